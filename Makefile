@@ -1,0 +1,61 @@
+# `make` builds build/csimux and installs nothing. It honours CC, CFLAGS, CPPFLAGS and LDFLAGS.
+VERSION := 0.1.0
+BUILD ?= build
+
+CFLAGS ?= -O2 -g
+PKG_CONFIG ?= pkg-config
+
+# These come before the user's flags, which can therefore override them. FORTIFY_SOURCE needs
+# optimisation, and must not be defined twice.
+FORTIFY = $(if $(findstring FORTIFY,$(CFLAGS) $(CPPFLAGS)),,\
+	$(if $(filter-out -O0,$(filter -O%,$(CFLAGS))),-U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2))
+HARDEN_CFLAGS = -fPIE -fstack-protector-strong -fstack-clash-protection $(FORTIFY)
+HARDEN_LDFLAGS = -pie -Wl,-z,relro,-z,now,-z,noexecstack,--as-needed
+WARNINGS = -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes -Wvla
+
+LIBRARIES = libevent_core libevent_extra libnghttp2 libprotobuf-c openssl
+LIBRARY_CFLAGS := $(shell $(PKG_CONFIG) --cflags $(LIBRARIES) 2>/dev/null)
+LDLIBS = $(shell $(PKG_CONFIG) $(PKG_CONFIG_FLAGS) --libs $(LIBRARIES))
+
+PROJECT_CPPFLAGS = -std=c11 -D_GNU_SOURCE -DCSIMUX_VERSION='"$(VERSION)"' -I. -isystem $(BUILD) \
+	$(LIBRARY_CFLAGS)
+COMPILE = $(CC) $(PROJECT_CPPFLAGS) $(WARNINGS) $(HARDEN_CFLAGS) $(CPPFLAGS) $(CFLAGS) -MD -MP
+LINK = $(CC) $(CFLAGS) $(HARDEN_LDFLAGS) $(LDFLAGS)
+
+# Targets other than `all` and `install` fetch what they lack: $(NEED) PACKAGE...
+NEED = .ci/need
+BUILD_PACKAGES = gcc libc6-dev pkg-config libevent-dev libnghttp2-dev libprotobuf-c-dev \
+	protobuf-c-compiler libssl-dev uthash-dev
+SUBMAKE = $(MAKE) --no-print-directory -j$(shell getconf _NPROCESSORS_ONLN)
+
+# `$(SUBMAKE) $(SANITIZED) build/asan/NAME` builds NAME under ASan and UBSan.
+SANITIZED = BUILD=build/asan \
+	CFLAGS='-O1 -g -Werror -U_FORTIFY_SOURCE -fsanitize=address,undefined -fno-sanitize-recover=all'
+
+objects = $(patsubst %.c,$(BUILD)/%.o,$(1))
+ROUTING_OBJECTS = $(call objects,$(wildcard routing/*.c))
+PROXY_OBJECTS = $(call objects,$(filter-out proxy/main.c,$(wildcard proxy/*.c)))
+
+.PHONY: all clean
+.DELETE_ON_ERROR:
+.SECONDARY:
+
+all: $(BUILD)/csimux
+
+$(BUILD)/%.o: %.c
+	@mkdir -p $(@D)
+	$(COMPILE) -c -o $@ $<
+
+$(BUILD)/proto/%.pb-c.c $(BUILD)/proto/%.pb-c.h: proto/%.proto
+	@mkdir -p $(@D)
+	protoc-c -Iproto --c_out=$(BUILD)/proto $<
+
+$(BUILD)/proto/%.pb-c.o: $(BUILD)/proto/%.pb-c.c
+	$(COMPILE) -c -o $@ $<
+
+clean:
+	rm -rf build
+
+# Each folder keeps its own targets.
+include $(wildcard proxy/*.mk bench/*.mk tests/*.mk tests/*/*.mk docs/*.mk)
+-include $(wildcard $(addprefix $(BUILD)/,proxy/*.d routing/*.d bench/*.d bench/*/*.d tests/*.d tests/*/*.d))
