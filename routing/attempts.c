@@ -1,0 +1,177 @@
+/* One try of a call on one replica, and the replay table for each way it can end. */
+#include "routing/internal.h"
+
+#define RETRY_STEP (5 * ROUTER_MILLISECOND)
+enum {
+    LONGEST_RETRY_DOUBLING = 7
+};
+
+void attempt_start(struct router *router, struct call *call, struct router_replica *replica)
+{
+    struct router_attempt *attempt = router_allocate(router, sizeof *attempt);
+    *attempt = (struct router_attempt){.call = call, .replica = replica, .expires = ROUTER_NEVER};
+    call->attempt = attempt;
+    replica->attempts++;
+    choice_attempt_started(router, attempt);
+
+    /* A replica that gave up on an attach or detach at a deadline would leave its fate unknown. */
+    router_time deadline =
+        is_attachment(call->request.kind) ? ROUTER_NEVER : call->request.deadline;
+    attempt->stream = router->actions.send(router->actions.context, attempt, replica->user,
+                                           call->request.user, deadline);
+}
+
+static void leave_call(struct router *router, struct router_attempt *attempt)
+{
+    if (!attempt->call)
+        return;
+    choice_attempt_stopped(router, attempt);
+    attempt->call->attempt = NULL;
+    attempt->call = NULL;
+}
+
+static void attempt_free(struct router *router, struct router_attempt *attempt)
+{
+    leave_call(router, attempt);
+    attempt->replica->attempts--;
+    router_release(router, attempt);
+}
+
+void attempt_cancel(struct router *router, struct router_attempt *attempt)
+{
+    router->actions.cancel(router->actions.context, attempt->stream);
+    attempt_free(router, attempt);
+}
+
+/* Only once, so that a call which crashes replicas cannot crash them all. */
+static bool may_be_replayed(const struct call *call)
+{
+    enum router_kind kind = call->request.kind;
+    return (kind == ROUTER_READ || is_attachment(kind)) && !call->replayed &&
+           !call->request.relayed && !call->attempt->answering;
+}
+
+static void prepare_replay(struct router *router, struct call *call)
+{
+    call->replayed = true;
+    call->refusals = 0;
+    call->held_since = is_held(call->wait) ? call->held_since : ROUTER_NEVER;
+    router->stats.replays++;
+    call_wake(router, call);
+}
+
+/* Fails the callers while the attempt can still name its replica. Returns whether to replay. */
+static bool replay_or_fail_callers(struct router *router, struct call *call, bool may_replay,
+                                   enum router_cause cause)
+{
+    call->may_have_run = true;
+    if (may_replay && may_be_replayed(call)) {
+        prepare_replay(router, call);
+        return true;
+    }
+    callers_fail(router, call, cause);
+    return false;
+}
+
+void attempt_abandon(struct router *router, struct router_attempt *attempt, bool may_replay,
+                     enum router_cause cause)
+{
+    struct call *call = attempt->call;
+    bool replay = replay_or_fail_callers(router, call, may_replay, cause);
+    if (is_attachment(call->request.kind)) {
+        leave_call(router, attempt);
+        fence_set(router, attempt, call);
+    } else {
+        attempt_cancel(router, attempt);
+    }
+    if (!replay)
+        call_drop(router, call);
+}
+
+static void lift_fence(struct router *router, struct router_attempt *attempt)
+{
+    fence_remove(router, attempt->fence, ROUTER_FENCE_LIFTED);
+    attempt_free(router, attempt);
+}
+
+void router_attempt_written(struct router *router, router_time now, struct router_attempt *attempt)
+{
+    router->now = now;
+    struct call *call = attempt->call;
+    attempt->written = true;
+    if (is_attachment(call->request.kind)) {
+        attempt->expires = now + router->config.call_timeout;
+        if (call->request.deadline != ROUTER_NEVER)
+            attempt->expires = later(attempt->expires, call->request.deadline);
+    }
+    call_wake(router, call);
+    router_settle(router);
+}
+
+void *router_attempt_answering(struct router_attempt *attempt)
+{
+    attempt->answering = true;
+    return TAILQ_FIRST(&attempt->call->callers)->user;
+}
+
+void router_attempt_answered(struct router *router, router_time now, struct router_attempt *attempt,
+                             int code)
+{
+    router->now = now;
+    struct call *call = attempt->call;
+    if (call) {
+        callers_answer(router, call, attempt->stream);
+        call->answered_by = attempt->replica->user;
+        attempt_free(router, attempt);
+        call_end(router, call, code);
+    } else {
+        struct fence *fence = attempt->fence;
+        if (code == ROUTER_OK && !fence->relayed)
+            suspects_note_result(router, fence->volume, fence->kind, fence->node, code);
+        lift_fence(router, attempt);
+    }
+    router_settle(router);
+}
+
+void router_attempt_refused(struct router *router, router_time now, struct router_attempt *attempt)
+{
+    router->now = now;
+    struct call *call = attempt->call;
+    if (call) {
+        /* One refusal is ordinary, as when a connection ages out. More could be a busy loop. */
+        unsigned doubling = (unsigned)earlier(call->refusals, LONGEST_RETRY_DOUBLING);
+        call->retry_at = call->refusals ? now + (RETRY_STEP << doubling) : now;
+        if (call->refusals++ == 0 && !is_held(call->wait))
+            call->held_since = ROUTER_NEVER;
+        call->refused_by = attempt->replica->id;
+        router->stats.retries++;
+        attempt_free(router, attempt);
+        call_wake(router, call);
+    } else {
+        lift_fence(router, attempt);
+    }
+    router_settle(router);
+}
+
+void router_attempt_lost(struct router *router, router_time now, struct router_attempt *attempt)
+{
+    router->now = now;
+    struct call *call = attempt->call;
+    if (call) {
+        bool replay = replay_or_fail_callers(router, call, true, ROUTER_CALL_LOST);
+        attempt_free(router, attempt);
+        if (!replay)
+            call_drop(router, call);
+    } else {
+        lift_fence(router, attempt);
+    }
+    router_settle(router);
+}
+
+void router_attempt_broken(struct router *router, router_time now, struct router_attempt *attempt)
+{
+    router->now = now;
+    if (attempt->call)
+        attempt_abandon(router, attempt, true, ROUTER_CALL_IN_DOUBT);
+    router_settle(router);
+}

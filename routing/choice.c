@@ -1,0 +1,142 @@
+/* Which replica gets a call. */
+#include "routing/internal.h"
+
+enum {
+    REFUSALS_BEFORE_MOVING_ON = 3
+};
+
+/* Under `spread`, a node stays with the replica that is running its attaches and detaches, even
+ * if the hash now says otherwise: two replicas would hand out the same device name. */
+struct node_pin {
+    UT_hash_handle hh;
+    uint64_t replica_id;
+    size_t attempts;
+    uint8_t node[];
+};
+
+static struct router_replica *best_usable(const struct router *router, uint64_t except_id)
+{
+    struct router_replica *replica;
+    TAILQ_FOREACH (replica, &router->replicas, by_rank) {
+        if (replica_usable(replica) && replica->id != except_id)
+            break;
+    }
+    return replica;
+}
+
+static void make_active(struct router *router, struct router_replica *replica,
+                        enum router_switch why)
+{
+    if (replica == router->active)
+        return;
+    router->active = replica;
+    if (replica) {
+        if (!router->last_active_id || router->last_active_id == replica->id)
+            why = ROUTER_CHOSEN;
+        router->last_active_id = replica->id;
+        router->stats.failovers += why == ROUTER_FAILOVER;
+        router->stats.failbacks += why == ROUTER_FAILBACK;
+    }
+    router->actions.active_changed(router->actions.context, replica ? replica->user : NULL, why);
+}
+
+static bool may_take_back(const struct router *router, const struct router_replica *replica)
+{
+    return replica_usable(replica) && replica->healthy_since != ROUTER_NEVER &&
+           router->now - replica->healthy_since >= router->config.failback_after;
+}
+
+void choice_review_active(struct router *router)
+{
+    if (!router->active || !replica_usable(router->active)) {
+        make_active(router, best_usable(router, 0), ROUTER_FAILOVER);
+    } else if (!router->has_mutated) {
+        make_active(router, best_usable(router, 0), ROUTER_CHOSEN);
+    } else if (router->mutations_in_flight == 0) {
+        struct router_replica *replica = TAILQ_FIRST(&router->replicas);
+        while (replica != router->active && !may_take_back(router, replica))
+            replica = TAILQ_NEXT(replica, by_rank);
+        make_active(router, replica, ROUTER_FAILBACK);
+    }
+}
+
+static bool is_spread(const struct router *router, const struct call *call)
+{
+    return router->config.policy == ROUTER_SPREAD && is_attachment(call->request.kind) &&
+           call->request.node.size;
+}
+
+static struct node_pin *find_pin(const struct router *router, struct router_bytes node)
+{
+    struct node_pin *pin;
+    HASH_FIND(hh, router->pins, node.data, node.size, pin);
+    return pin;
+}
+
+static struct router_replica *replica_for_node(const struct router *router,
+                                               struct router_bytes node)
+{
+    const struct node_pin *pin = find_pin(router, node);
+    uint64_t node_hash = hash_bytes(node), best_score = 0;
+    struct router_replica *replica, *best = NULL;
+    TAILQ_FOREACH (replica, &router->replicas, by_rank) {
+        if (!replica_usable(replica))
+            continue;
+        if (pin && pin->replica_id == replica->id)
+            return replica;
+        uint64_t score = hash_mix(node_hash ^ replica->hash);
+        if (!best || score > best_score) {
+            best = replica;
+            best_score = score;
+        }
+    }
+    return best;
+}
+
+struct router_replica *choice_for_call(struct router *router, const struct call *call)
+{
+    struct router_replica *chosen =
+        is_spread(router, call) ? replica_for_node(router, call->request.node) : router->active;
+    if (call->refusals >= REFUSALS_BEFORE_MOVING_ON && chosen->id == call->refused_by) {
+        struct router_replica *other = best_usable(router, chosen->id);
+        if (other)
+            return other;
+    }
+    return chosen;
+}
+
+void choice_attempt_started(struct router *router, struct router_attempt *attempt)
+{
+    const struct call *call = attempt->call;
+    router->plugin_pinned = true;
+    if (call->request.kind != ROUTER_READ) {
+        router->has_mutated = true;
+        router->mutations_in_flight++;
+    }
+    if (!is_spread(router, call))
+        return;
+
+    struct router_bytes node = call->request.node;
+    struct node_pin *pin = find_pin(router, node);
+    if (!pin) {
+        pin = router_allocate(router, sizeof *pin + node.size);
+        *pin = (struct node_pin){0};
+        memcpy(pin->node, node.data, node.size);
+        HASH_ADD(hh, router->pins, node, node.size, pin);
+    }
+    pin->replica_id = attempt->replica->id;
+    pin->attempts++;
+    attempt->pin = pin;
+}
+
+void choice_attempt_stopped(struct router *router, struct router_attempt *attempt)
+{
+    struct node_pin *pin = attempt->pin;
+    attempt->pin = NULL;
+    if (pin && --pin->attempts == 0) {
+        HASH_DEL(router->pins, pin);
+        router_release(router, pin);
+    }
+    if (attempt->call->request.kind != ROUTER_READ && --router->mutations_in_flight == 0)
+        choice_review_active(router);
+}

@@ -1,0 +1,190 @@
+/* Heartbeats, and the four states that follow from them. */
+#include "routing/internal.h"
+
+#define FIRST_BACKOFF (50 * ROUTER_MILLISECOND)
+#define LONGEST_BACKOFF ROUTER_SECOND
+
+static const char FOREIGN[] = "kept out: it is a different plugin";
+
+static void update_doubt(struct router *router, const struct router_replica *replica)
+{
+    /* Down says nothing about calls on an older connection, so it leaves their doubt as it is. */
+    if (replica->state == ROUTER_DOWN)
+        return;
+    struct call *call;
+    TAILQ_FOREACH (call, &router->calls, in_router) {
+        if (call->attempt && call->attempt->replica == replica)
+            call->attempt->silenced = replica->state == ROUTER_SILENT;
+    }
+}
+
+static void set_state(struct router *router, struct router_replica *replica,
+                      enum router_state state, const char *reason)
+{
+    enum router_state before = replica->state;
+    if (state == before && strncmp(reason, replica->reason, sizeof replica->reason - 1) == 0)
+        return;
+
+    size_t length = strnlen(reason, sizeof replica->reason - 1);
+    memcpy(replica->reason, reason, length);
+    replica->reason[length] = '\0';
+    replica->state = state;
+    replica->may_name_plugin = false;
+    if (state != before)
+        replica->since = router->now;
+
+    struct router_replica_view view;
+    router_replica_view(router, replica, &view);
+    router->actions.replica_changed(router->actions.context, &view, before);
+    if (state != before) {
+        update_doubt(router, replica);
+        replicas_changed(router);
+    }
+}
+
+static void record_beat(struct router_replica *replica, enum router_beat beat)
+{
+    memmove(replica->beats, replica->beats + 1, ROUTER_BEATS - 1);
+    replica->beats[ROUTER_BEATS - 1] = beat;
+    if (beat != ROUTER_BEAT_GOOD) {
+        replica->good_in_row = 0;
+        replica->healthy_since = ROUTER_NEVER;
+    }
+}
+
+static void end_probe(struct router *router, struct router_replica *replica)
+{
+    replica->probing = false;
+    timer_set(router, &replica->heartbeat,
+              later(router->now, replica->probe_sent + router->config.probe_interval));
+}
+
+static void end_answered_probe(struct router *router, struct router_replica *replica)
+{
+    replica->last_heartbeat = router->now;
+    replica->round_trip = router->now - replica->probe_sent;
+    replica->silent_in_row = 0;
+    replica->backoff = 0;
+    end_probe(router, replica);
+}
+
+static void count_good(struct router *router, struct router_replica *replica)
+{
+    record_beat(replica, ROUTER_BEAT_GOOD);
+    replica->bad_in_row = 0;
+    if (replica->state != ROUTER_LIVE && replica->ever_live &&
+        ++replica->good_in_row < router->config.probe_rise) {
+        set_state(router, replica, ROUTER_UNREADY, "recovering: needs more good probes in a row");
+        return;
+    }
+    replica->ever_live = true;
+    replica->healthy_since = earlier(replica->healthy_since, router->now);
+    set_state(router, replica, ROUTER_LIVE, "answers probes");
+    choice_review_active(router);
+}
+
+static void count_bad(struct router *router, struct router_replica *replica, const char *reason)
+{
+    record_beat(replica, ROUTER_BEAT_BAD);
+    replica->silent_in_row = 0;
+    if (++replica->bad_in_row >= router->config.probe_fall || replica->state != ROUTER_LIVE)
+        set_state(router, replica, ROUTER_UNREADY, reason);
+}
+
+static void count_missed(struct router *router, struct router_replica *replica)
+{
+    record_beat(replica, ROUTER_BEAT_MISSED);
+    replica->bad_in_row++;
+    if (++replica->silent_in_row >= router->config.probe_fall)
+        set_state(router, replica, ROUTER_SILENT, "no answer to probes: frozen or cut off");
+    else if (replica->state == ROUTER_LIVE && replica->bad_in_row >= router->config.probe_fall)
+        set_state(router, replica, ROUTER_UNREADY, "probes are late");
+}
+
+static void on_heartbeat(struct router *router, struct timer *timer)
+{
+    struct router_replica *replica = CONTAINER_OF(timer, struct router_replica, heartbeat);
+    if (replica->probing) {
+        end_probe(router, replica);
+        if (replica->heard)
+            count_bad(router, replica, "probes are late, though other frames arrive");
+        else
+            count_missed(router, replica);
+        return;
+    }
+    replica->probing = true;
+    replica->heard = false;
+    replica->probe_sent = router->now;
+    timer_set(router, timer, router->now + router->config.probe_timeout);
+    router->actions.probe(router->actions.context, replica->user);
+}
+
+void health_start(struct router *router, struct router_replica *replica)
+{
+    static const char reason[] = "connecting";
+    memcpy(replica->reason, reason, sizeof reason);
+    replica->state = ROUTER_DOWN;
+    replica->since = router->now;
+    replica->healthy_since = replica->last_heartbeat = ROUTER_NEVER;
+    replica->heartbeat.fire = on_heartbeat;
+    timer_set(router, &replica->heartbeat, router->now);
+}
+
+void health_keep_out(struct router *router, struct router_replica *replica)
+{
+    replica->good_in_row = 0;
+    replica->healthy_since = ROUTER_NEVER;
+    set_state(router, replica, ROUTER_UNREADY, FOREIGN);
+}
+
+void router_replica_heard(struct router_replica *replica)
+{
+    replica->heard = true;
+}
+
+void router_replica_probed(struct router *router, router_time now, struct router_replica *replica,
+                           enum router_probe_result result, const char *reason)
+{
+    router->now = now;
+    if (!replica->probing)
+        return; /* already counted as late */
+    end_answered_probe(router, replica);
+
+    if (replica->foreign)
+        count_bad(router, replica, FOREIGN);
+    else if (result == ROUTER_PROBE_READY)
+        count_good(router, replica);
+    else if (result == ROUTER_PROBE_NOT_READY)
+        count_bad(router, replica, reason);
+    else if (replica->state < ROUTER_UNREADY)
+        count_bad(router, replica, "responds, but has no stream free for a probe");
+    router_settle(router);
+}
+
+void router_replica_reported(struct router *router, router_time now, struct router_replica *replica,
+                             enum router_state state, const char *reason)
+{
+    router->now = now;
+    if (replica->probing)
+        end_answered_probe(router, replica);
+    record_beat(replica, state == ROUTER_UNREADY ? ROUTER_BEAT_BAD : ROUTER_BEAT_MISSED);
+    set_state(router, replica, state, reason);
+    router_settle(router);
+}
+
+void router_replica_down(struct router *router, router_time now, struct router_replica *replica,
+                         const char *reason)
+{
+    router->now = now;
+    replica->probing = false;
+    replica->silent_in_row = 0;
+    record_beat(replica, ROUTER_BEAT_MISSED);
+
+    /* Between half and all of the back-off, so that fronts do not redial in step. */
+    replica->backoff = earlier(later(replica->backoff * 2, FIRST_BACKOFF), LONGEST_BACKOFF);
+    uint64_t jitter = hash_mix(++router->random) % (uint64_t)(replica->backoff / 2);
+    timer_set(router, &replica->heartbeat, now + replica->backoff - (router_time)jitter);
+
+    set_state(router, replica, ROUTER_DOWN, reason);
+    router_settle(router);
+}

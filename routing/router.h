@@ -1,0 +1,315 @@
+/* The router: every decision about liveness, replica choice, ordering and failover.
+ *
+ * Events and the time go in; actions come out through `struct router_actions` before the event
+ * returns. An action may use the read-only views at the end of this file, but must not send the
+ * router an event. The time never goes backwards.
+ *
+ * A caller is one client waiting for an answer. A call is one piece of work, which identical
+ * Unpublishes share. An attempt is one try of a call on one replica. */
+#ifndef ROUTING_ROUTER_H
+#define ROUTING_ROUTER_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+typedef int64_t router_time; /* microseconds on any monotonic clock */
+#define ROUTER_NEVER INT64_MAX
+#define ROUTER_MILLISECOND INT64_C(1000)
+#define ROUTER_SECOND INT64_C(1000000)
+
+enum {
+    ROUTER_MAX_SUSPECTS = 1000,      /* past it, the oldest is dropped */
+    ROUTER_MAX_REMEMBERED = 10000,   /* volumes whose last attachment is remembered */
+    ROUTER_MAX_REMEMBERED_ID = 1024, /* a longer id is routed, but not remembered or listed */
+    ROUTER_REASON_SIZE = 256,
+    ROUTER_BEATS = 60,
+    ROUTER_KEY_SPACES = 8,
+};
+
+/* The gRPC status codes that the router reads or gives. */
+enum {
+    ROUTER_OK = 0,
+    ROUTER_CANCELLED = 1,
+    ROUTER_DEADLINE_EXCEEDED = 4,
+    ROUTER_ALREADY_EXISTS = 6,
+    ROUTER_FAILED_PRECONDITION = 9,
+    ROUTER_ABORTED = 10,
+    ROUTER_UNAVAILABLE = 14,
+};
+
+struct router;
+struct router_replica;
+struct router_caller;
+struct router_attempt;
+
+struct router_bytes {
+    const uint8_t *data;
+    size_t size;
+};
+
+enum router_policy {
+    ROUTER_ACTIVE,
+    ROUTER_SPREAD
+};
+
+struct router_config {
+    enum router_policy policy;
+    router_time probe_interval, probe_timeout;
+    unsigned probe_fall, probe_rise;
+    router_time failback_after; /* ROUTER_NEVER: off */
+    router_time hold_timeout, call_timeout, fence_timeout;
+    size_t max_calls; /* bounds the callers, and also the calls and fences together */
+    uint64_t seed;    /* for reconnection jitter */
+};
+
+enum router_state {
+    ROUTER_DOWN,
+    ROUTER_SILENT,
+    ROUTER_UNREADY,
+    ROUTER_LIVE
+};
+
+enum router_kind {
+    ROUTER_READ,      /* no queue; replayed */
+    ROUTER_PUBLISH,   /* queued; replayed; outlives its callers; fences */
+    ROUTER_UNPUBLISH, /* as Publish, and shared */
+    ROUTER_DELETE,    /* as MUTATE; its success forgets the volume */
+    ROUTER_MUTATE,    /* queued; never replayed */
+    ROUTER_OPAQUE,    /* effect unknown: no queue; never replayed */
+};
+
+struct router_request {
+    enum router_kind kind;
+    /* These bytes are borrowed until `call_ended`. */
+    struct router_bytes volume;      /* the queue's key; unused for READ and OPAQUE */
+    struct router_bytes node;        /* empty: every node */
+    struct router_bytes fingerprint; /* whatever else must be equal to share an Unpublish */
+    uint8_t key_space;               /* 0 for volume ids; keeps names and snapshot ids apart */
+    bool relayed;         /* from a front, which does the holding, replaying and timing out */
+    router_time deadline; /* or ROUTER_NEVER */
+    void *user;
+};
+
+enum router_wait {
+    ROUTER_RUNNING,
+    ROUTER_WAIT_QUEUE,  /* behind an earlier call on its volume */
+    ROUTER_WAIT_STREAM, /* given to a live replica, which has no free stream yet */
+    /* In these the call is held, and `hold_timeout` runs. */
+    ROUTER_WAIT_REPLICA,
+    ROUTER_WAIT_FENCE,
+    ROUTER_WAIT_RETRY, /* backing off after refusals */
+    ROUTER_WAIT_DOUBT, /* on a replica in doubt, with no other to go to */
+};
+
+struct router_call_view {
+    void *request;
+    enum router_kind kind;
+    struct router_bytes volume, node;
+    enum router_wait wait;
+    void *replica; /* of the current attempt, or NULL */
+    router_time arrived;
+    size_t callers;      /* waiting now */
+    size_t callers_ever; /* including those answered or gone */
+    bool replayed;
+};
+
+struct router_fence_view {
+    enum router_kind kind; /* of the doubtful call; its opposite is fenced */
+    struct router_bytes volume, node;
+    void *replica;
+    router_time since, expires;
+};
+
+enum router_fence_change {
+    ROUTER_FENCE_SET,
+    ROUTER_FENCE_LIFTED,
+    ROUTER_FENCE_EXPIRED
+};
+
+enum router_suspicion {
+    ROUTER_UNPUBLISH_FAILED,
+    ROUTER_PUBLISH_REFUSED,
+    ROUTER_PUBLISH_FENCE_EXPIRED,
+    ROUTER_UNPUBLISH_FENCE_EXPIRED,
+};
+
+struct router_suspect_view {
+    enum router_suspicion cause;
+    struct router_bytes volume;
+    struct router_bytes node;        /* the one that the call named */
+    struct router_bytes attached_to; /* where the volume was last seen attached, or empty */
+    struct router_bytes detach_from; /* the node to free it from; empty if unknown or all */
+    int code;                        /* the call's status; OK for a fence */
+    router_time since;
+};
+
+enum router_beat {
+    ROUTER_BEAT_NONE,
+    ROUTER_BEAT_GOOD,
+    ROUTER_BEAT_BAD,
+    ROUTER_BEAT_MISSED
+};
+
+struct router_replica_view {
+    void *user;
+    enum router_state state;
+    const char *reason;
+    router_time since;
+    router_time last_heartbeat; /* last answered one, or ROUTER_NEVER */
+    router_time round_trip;
+    bool active;
+    bool removed;
+    bool foreign; /* kept out, because it is another plugin */
+    struct router_bytes plugin;
+    size_t attempts;
+    uint8_t beats[ROUTER_BEATS]; /* enum router_beat, oldest first */
+};
+
+enum router_cause {
+    ROUTER_NO_REPLICA,
+    ROUTER_KEPT_REFUSED,
+    ROUTER_CALL_LOST,     /* the replica's own connection closed under it */
+    ROUTER_CALL_IN_DOUBT, /* it may still be running */
+    ROUTER_FENCED,
+    ROUTER_CALLER_DEADLINE,
+    ROUTER_CALL_TIMEOUT,
+    ROUTER_OVERLOADED,
+    ROUTER_SHUTDOWN,
+};
+
+struct router_failure {
+    enum router_cause cause;
+    int code; /* never OK */
+    bool never_ran;
+    struct router_call_view call;
+    struct router_fence_view fence; /* for ROUTER_FENCED */
+};
+
+enum router_switch {
+    ROUTER_CHOSEN,
+    ROUTER_FAILOVER,
+    ROUTER_FAILBACK
+};
+
+/* `replica`, `request`, `caller` and `stream` are the user's own pointers. */
+struct router_actions {
+    void *context;
+    void *(*allocate)(void *context, size_t size); /* never returns NULL */
+    void (*release)(void *context, void *memory);
+
+    /* Start an attempt and return its stream. `deadline` is what to tell the replica. */
+    void *(*send)(void *context, struct router_attempt *attempt, void *replica, void *request,
+                  router_time deadline);
+    /* The attempt is gone. If it was not written it must never be; otherwise reset its stream. */
+    void (*cancel)(void *context, void *stream);
+    /* A caller that has not left gets exactly one of these two. */
+    void (*answer)(void *context, void *caller, void *stream);
+    void (*fail)(void *context, void *caller, const struct router_failure *failure);
+    /* The router is done with the request. */
+    void (*call_ended)(void *context, const struct router_call_view *call, int code);
+
+    /* Send a heartbeat in place of any earlier one, dialling first if there is no connection. */
+    void (*probe)(void *context, void *replica);
+    /* A removed replica has no attempts or fences left; its handle is gone. */
+    void (*replica_released)(void *context, void *replica);
+
+    /* Notices. `replica_changed` also reports a new reason for the same state. */
+    void (*replica_changed)(void *context, const struct router_replica_view *replica,
+                            enum router_state before);
+    void (*active_changed)(void *context, void *replica, enum router_switch why);
+    void (*fence_changed)(void *context, const struct router_fence_view *fence,
+                          enum router_fence_change change);
+    void (*suspect_added)(void *context, const struct router_suspect_view *suspect);
+};
+
+struct router *router_new(const struct router_config *config, const struct router_actions *actions);
+/* Ends what is left, as `router_shut_down` does, then cancels fences and releases replicas. */
+void router_free(struct router *router, router_time now);
+/* Fails every caller and cancels every call. */
+void router_shut_down(struct router *router, router_time now);
+
+void router_tick(struct router *router, router_time now);
+router_time router_next_tick(const struct router *router);
+
+/* Replicas. Rank is by `order`, then by `name`, which is borrowed until the replica's release. */
+struct router_replica *router_replica_add(struct router *router, router_time now, const char *name,
+                                          unsigned order, void *user);
+/* Lists a replica again, or changes its order. */
+void router_replica_keep(struct router *router, router_time now, struct router_replica *replica,
+                         unsigned order);
+/* `blank`: its whole source came back empty, which removes only a replica that is down. */
+void router_replica_remove(struct router *router, router_time now, struct router_replica *replica,
+                           bool blank);
+
+/* Must precede a connection's first heartbeat result. */
+void router_replica_identified(struct router *router, router_time now,
+                               struct router_replica *replica, struct router_bytes plugin);
+/* A client has been told this plugin name, so it can no longer change. */
+void router_pin_plugin(struct router *router, struct router_bytes plugin);
+
+enum router_probe_result {
+    ROUTER_PROBE_READY,
+    ROUTER_PROBE_NOT_READY,
+    ROUTER_PROBE_BUSY, /* it responds, but had no stream free for the Probe */
+};
+void router_replica_probed(struct router *router, router_time now, struct router_replica *replica,
+                           enum router_probe_result result, const char *reason);
+/* Any frame arrived. */
+void router_replica_heard(struct router_replica *replica);
+/* The connection for new calls was lost or refused. Report this before the attempts on it. */
+void router_replica_down(struct router *router, router_time now, struct router_replica *replica,
+                         const char *reason);
+/* An exporter's word that its replica is not live. It has done the counting already. */
+void router_replica_reported(struct router *router, router_time now, struct router_replica *replica,
+                             enum router_state state, const char *reason);
+
+/* Callers. `*handle` is set now, and cleared when the caller is answered, failed or leaves.
+ * Returns false if the caller joined another's call: no `call_ended` comes for this request. */
+bool router_submit(struct router *router, router_time now, const struct router_request *request,
+                   void *caller, struct router_caller **handle);
+/* `cancelled`: it reset the stream on purpose, as opposed to losing its connection. */
+void router_caller_left(struct router *router, router_time now, struct router_caller *caller,
+                        bool cancelled);
+
+/* Attempts. From `written` on, the replica may run it. */
+void router_attempt_written(struct router *router, router_time now, struct router_attempt *attempt);
+/* Part of the answer is about to go out, which rules out a replay. Returns the one caller.
+ * Not for Publish and Unpublish, whose answers go out whole. */
+void *router_attempt_answering(struct router_attempt *attempt);
+/* These three end the attempt, with no `cancel`. */
+void router_attempt_answered(struct router *router, router_time now, struct router_attempt *attempt,
+                             int code);
+void router_attempt_refused(struct router *router, router_time now, struct router_attempt *attempt);
+/* The replica's own connection closed, so the attempt is no longer running. */
+void router_attempt_lost(struct router *router, router_time now, struct router_attempt *attempt);
+/* The stream ended with no word on its fate: a reset, no status, or a lost exporter. The attempt
+ * lasts until `cancel`, which may come at once, or until `router_attempt_lost`. */
+void router_attempt_broken(struct router *router, router_time now, struct router_attempt *attempt);
+
+/* Views. They are valid until the next event. */
+struct router_stats {
+    size_t replicas, live; /* neither counts removed replicas */
+    size_t callers, calls, held, fences, suspects;
+    uint64_t failovers, failbacks, replays, retries, coalesced, held_total;
+    uint64_t fences_set, fences_expired, suspects_dropped;
+};
+const struct router_stats *router_stats(const struct router *router);
+/* The name being served; `data` is NULL until one is known. */
+struct router_bytes router_plugin(const struct router *router);
+/* The best state of any listed replica: what an exporter tells its fronts. */
+enum router_state router_best_state(const struct router *router);
+void router_replica_view(const struct router *router, const struct router_replica *replica,
+                         struct router_replica_view *view);
+
+/* Replicas come by rank, calls and fences oldest first, suspects newest first. */
+void router_each_replica(const struct router *router,
+                         void (*visit)(void *, const struct router_replica_view *), void *context);
+void router_each_call(const struct router *router, size_t limit,
+                      void (*visit)(void *, const struct router_call_view *), void *context);
+void router_each_fence(const struct router *router, size_t limit,
+                       void (*visit)(void *, const struct router_fence_view *), void *context);
+void router_each_suspect(const struct router *router, size_t limit,
+                         void (*visit)(void *, const struct router_suspect_view *), void *context);
+
+#endif

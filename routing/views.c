@@ -1,0 +1,128 @@
+/* Read-only pictures of the router's state. */
+#include "routing/internal.h"
+
+struct router_call_view call_view(const struct call *call)
+{
+    return (struct router_call_view){
+        .request = call->request.user,
+        .kind = call->request.kind,
+        .volume = call->request.volume,
+        .node = call->request.node,
+        .wait = call->wait,
+        .replica = call->attempt ? call->attempt->replica->user : call->answered_by,
+        .arrived = call->arrived,
+        .callers = call->caller_count,
+        .callers_ever = call->callers_ever,
+        .replayed = call->replayed,
+    };
+}
+
+struct router_fence_view fence_view(const struct fence *fence)
+{
+    return (struct router_fence_view){
+        .kind = fence->kind,
+        .volume = fence->volume->id,
+        .node = fence->node,
+        .replica = fence->attempt->replica->user,
+        .since = fence->since,
+        .expires = fence->expires,
+    };
+}
+
+struct router_suspect_view suspect_view(const struct suspect *suspect)
+{
+    /* FAILED_PRECONDITION means that another node has it; ALREADY_EXISTS, that this one does. */
+    bool elsewhere =
+        suspect->cause == ROUTER_PUBLISH_REFUSED && suspect->code == ROUTER_FAILED_PRECONDITION;
+    return (struct router_suspect_view){
+        .cause = suspect->cause,
+        .volume = suspect->volume->id,
+        .node = suspect->node,
+        .attached_to = suspect->attached_to,
+        .detach_from = elsewhere ? suspect->attached_to : suspect->node,
+        .code = suspect->code,
+        .since = suspect->since,
+    };
+}
+
+void router_replica_view(const struct router *router, const struct router_replica *replica,
+                         struct router_replica_view *view)
+{
+    *view = (struct router_replica_view){
+        .user = replica->user,
+        .state = replica->state,
+        .reason = replica->reason,
+        .since = replica->since,
+        .last_heartbeat = replica->last_heartbeat,
+        .round_trip = replica->round_trip,
+        .active = replica == router->active,
+        .removed = replica->removed,
+        .foreign = replica->foreign,
+        .plugin = replica->plugin,
+        .attempts = replica->attempts,
+    };
+    memcpy(view->beats, replica->beats, sizeof view->beats);
+}
+
+const struct router_stats *router_stats(const struct router *router)
+{
+    return &router->stats;
+}
+
+struct router_bytes router_plugin(const struct router *router)
+{
+    return router->plugin;
+}
+
+enum router_state router_best_state(const struct router *router)
+{
+    /* Silence outranks down here: it is the state that puts a front's calls in doubt. */
+    enum router_state best = ROUTER_DOWN;
+    const struct router_replica *replica;
+    TAILQ_FOREACH (replica, &router->replicas, by_rank) {
+        if (!replica->removed && replica->state > best)
+            best = replica->state;
+    }
+    return best;
+}
+
+void router_each_replica(const struct router *router,
+                         void (*visit)(void *, const struct router_replica_view *), void *context)
+{
+    const struct router_replica *replica;
+    TAILQ_FOREACH (replica, &router->replicas, by_rank) {
+        struct router_replica_view view;
+        router_replica_view(router, replica, &view);
+        visit(context, &view);
+    }
+}
+
+void router_each_call(const struct router *router, size_t limit,
+                      void (*visit)(void *, const struct router_call_view *), void *context)
+{
+    const struct call *call = TAILQ_FIRST(&router->calls);
+    for (; call && limit--; call = TAILQ_NEXT(call, in_router)) {
+        struct router_call_view view = call_view(call);
+        visit(context, &view);
+    }
+}
+
+void router_each_fence(const struct router *router, size_t limit,
+                       void (*visit)(void *, const struct router_fence_view *), void *context)
+{
+    const struct fence *fence = TAILQ_FIRST(&router->fences);
+    for (; fence && limit--; fence = TAILQ_NEXT(fence, in_router)) {
+        struct router_fence_view view = fence_view(fence);
+        visit(context, &view);
+    }
+}
+
+void router_each_suspect(const struct router *router, size_t limit,
+                         void (*visit)(void *, const struct router_suspect_view *), void *context)
+{
+    const struct suspect *suspect = TAILQ_FIRST(&router->suspects);
+    for (; suspect && limit--; suspect = TAILQ_NEXT(suspect, in_router)) {
+        struct router_suspect_view view = suspect_view(suspect);
+        visit(context, &view);
+    }
+}
