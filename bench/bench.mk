@@ -10,3 +10,6 @@ $(BUILD)/bench/%.o: WARNINGS += -Wno-unused-parameter
 
 $(BUILD)/csi-sim: $(CSI_SIM_OBJECTS) $(TOOL_OBJECTS)
 	$(LINK) -o $@ $^ $(LDLIBS)
+
+$(BUILD)/csi-load: $(CSI_LOAD_OBJECTS) $(TOOL_OBJECTS)
+	$(LINK) -o $@ $^ $(LDLIBS)
