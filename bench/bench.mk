@@ -13,3 +13,24 @@ $(BUILD)/csi-sim: $(CSI_SIM_OBJECTS) $(TOOL_OBJECTS)
 
 $(BUILD)/csi-load: $(CSI_LOAD_OBJECTS) $(TOOL_OBJECTS)
 	$(LINK) -o $@ $^ $(LDLIBS)
+
+.PHONY: tools demo bench bench-smoke bench-docs
+
+PYTHON ?= python3
+HARNESS = CSIMUX_BUILD=$(BUILD) $(PYTHON) -m bench.harness
+
+tools: $(BUILD)/csi-sim $(BUILD)/csi-load
+
+demo:
+	@$(NEED) $(BUILD_PACKAGES) python3
+	@$(SUBMAKE) -s all tools
+	@$(HARNESS).demo
+
+# `make bench BENCH=--help` shows how to run a part of it.
+bench bench-smoke:
+	@$(NEED) $(BUILD_PACKAGES) python3 openssl haproxy nginx-light nghttp2-proxy
+	@$(SUBMAKE) -s all tools
+	@$(HARNESS).benchmark $(if $(filter bench-smoke,$@),--smoke) $(BENCH)
+
+bench-docs:
+	@$(HARNESS).publish

@@ -1,0 +1,28 @@
+"""What a benchmark case is, and what the cases of one run share."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+from .cloud import Cloud, Replica
+from .rig import Rig
+
+Metrics = dict[str, float]
+
+
+@dataclass
+class Run:
+    rig: Rig
+    seconds: float  # how long each timed load lasts
+
+    @cached_property
+    def replica(self) -> Replica:
+        """The one replica, with no delay, that every proxy's cost is measured against."""
+        return Cloud(self.rig).start_replica("a")
+
+
+@dataclass(frozen=True)
+class Case:
+    name: str  # SECTION/VARIANT/SUBJECT
+    measure: Callable[[Run, Rig], Metrics]  # gets a fresh rig each time
+    most_rounds: int | None = None

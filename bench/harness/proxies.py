@@ -1,0 +1,131 @@
+"""Starts csimux or one of its peers on a unix socket, in front of replicas on loopback TCP."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from string import Template
+
+from .cloud import Replica
+from .load import Load
+from .rig import ROOT, Argument, Failure, Process, Rig, free_port, output_of, program
+
+PEERS = ("HAProxy", "nginx", "nghttpx")
+PROXIES = ("csimux", *PEERS)
+
+# One second to notice a frozen replica, which is what the peers' failover files give them.
+QUICK_HEARTBEAT = ("--probe-interval", "250ms", "--probe-timeout", "500ms")
+
+
+@dataclass(frozen=True)
+class Proxy:
+    endpoint: str
+    process: Process
+
+
+def _socket(rig: Rig) -> Path:
+    return rig.directory / "csi.sock"
+
+
+def _fill(template: str, replicas: Sequence[Replica], **values: Argument) -> str:
+    ports = {f"port_{replica.name}": replica.port for replica in replicas}
+    return Template((ROOT / "bench/peers" / template).read_text()).substitute(ports, **values)
+
+
+def _config(rig: Rig, template: str, replicas: Sequence[Replica], **values: Argument) -> Path:
+    path = rig.directory / template
+    path.write_text(_fill(template, replicas, socket=_socket(rig), **values))
+    return path
+
+
+def _start(rig: Rig, command: Sequence[Argument]) -> Proxy:
+    proxy = Proxy(f"unix://{_socket(rig)}", rig.start("proxy", command))
+
+    def forwards() -> bool:
+        try:
+            Load(rig, proxy.endpoint, "get", 1, calls=1, timeout="2s").finish().checked()
+        except Failure:
+            return False
+        return True
+
+    proxy.process.wait_until(lambda: _socket(rig).exists() and forwards(), f"{command[0]} to serve")
+    return proxy
+
+
+def start_csimux(rig: Rig, backends: Sequence[str], *flags: Argument) -> Proxy:
+    listed = [word for backend in backends for word in ("--backend", backend)]
+    command = [program("csimux"), "--listen", f"unix://{_socket(rig)}", "--log-level", "warn"]
+    return _start(rig, [*command, *listed, *flags])
+
+
+def _start_haproxy(rig: Rig, config: Path) -> Proxy:
+    return _start(rig, [program("haproxy"), "-db", "-f", config])
+
+
+def _start_nginx(rig: Rig, servers: str, locations: str) -> Proxy:
+    config = _config(rig, "nginx.conf", [], servers=servers, locations=locations)
+    return _start(rig, [program("nginx"), "-e", "stderr", "-p", rig.directory, "-c", config])
+
+
+def _start_nghttpx(rig: Rig, backends: str) -> Proxy:
+    return _start(
+        rig, [program("nghttpx"), "--conf", _config(rig, "nghttpx.conf", [], backends=backends)]
+    )
+
+
+def start_for_speed(rig: Rig, name: str, replica: Replica) -> Proxy:
+    if name == "HAProxy":
+        return _start_haproxy(rig, _config(rig, "haproxy.cfg", [replica], transport="proto h2"))
+    if name == "nginx":
+        location = "location / { grpc_pass grpc://replicas; }"
+        return _start_nginx(rig, f"server 127.0.0.1:{replica.port}; keepalive 2048;", location)
+    if name == "nghttpx":
+        return _start_nghttpx(rig, f"backend=127.0.0.1,{replica.port};;proto=h2")
+    return start_csimux(rig, [replica.endpoint])
+
+
+def start_for_failover(rig: Rig, name: str, replicas: Sequence[Replica]) -> Proxy:
+    if name == "HAProxy":
+        return _start_haproxy(rig, _config(rig, "haproxy-failover.cfg", replicas))
+    if name == "nginx":
+        # The standbys are never marked down, so they serve the moment an outage ends. There is no
+        # keepalive: nginx 1.22 hangs when it resends a call first sent on a reused connection.
+        servers = f"server 127.0.0.1:{replicas[0].port};" + "".join(
+            f" server 127.0.0.1:{standby.port} backup max_fails=0;" for standby in replicas[1:]
+        )
+        return _start_nginx(rig, servers, _fill("nginx-failover.conf", replicas))
+    if name == "nghttpx":
+        return _start_nghttpx(rig, _fill("nghttpx-failover.conf", replicas))
+    return start_csimux(rig, [replica.endpoint for replica in replicas], *QUICK_HEARTBEAT)
+
+
+def start_with_tls(rig: Rig, name: str, replica: Replica) -> Proxy:
+    """Starts csimux or HAProxy, speaking mutual TLS to a terminator in front of the replica."""
+    pki = rig.directory / "pki"
+    output_of(ROOT / "certs/csimux-certs", pki, "front", "replica,127.0.0.1")
+    for holder in ("front", "replica"):
+        pair = "".join((pki / f"{holder}.{part}").read_text() for part in ("crt", "key"))
+        (pki / f"{holder}.pem").write_text(pair)
+
+    port = free_port()
+    config = _config(rig, "haproxy-terminator.cfg", [replica], tls_port=port, pki=pki)
+    terminator = Replica("a", port, rig.start("replica", [program("haproxy"), "-db", "-f", config]))
+    if name == "HAProxy":
+        tls = f"ssl crt {pki}/front.pem ca-file {pki}/ca.crt verify required verifyhost replica"
+        return _start_haproxy(
+            rig, _config(rig, "haproxy.cfg", [terminator], transport=f"{tls} alpn h2")
+        )
+    files = [f"--tls-cert={pki}/front.crt", f"--tls-key={pki}/front.key", f"--tls-ca={pki}/ca.crt"]
+    return start_csimux(rig, [f"tls://127.0.0.1:{port}"], *files)
+
+
+def versions() -> dict[str, str]:
+    """The version of each proxy that is present."""
+    found = {}
+    for name in PROXIES:
+        try:
+            banner = output_of(program(name.lower()), "--version" if name == "csimux" else "-v")
+        except Failure:
+            continue
+        words = banner.replace("/", " ").split()
+        found[name] = next((word for word in words if word[0].isdigit()), "unknown")
+    return found

@@ -1,0 +1,58 @@
+"""Every sample of a run, and the conditions that it was taken in."""
+
+import json
+import statistics
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+
+from .cases import Metrics
+
+
+@dataclass(frozen=True)
+class Figure:
+    median: float
+    low: float
+    high: float
+
+    def __str__(self) -> str:
+        if self.low == self.high:
+            return short(self.median)
+        return f"{short(self.median)} ({short(self.low)}–{short(self.high)})"
+
+
+@dataclass
+class Results:
+    conditions: dict[str, str]
+    complete: bool  # every case, at the default length or longer
+    samples: dict[str, dict[str, list[float]]] = field(default_factory=dict)
+    errors: list[str] = field(default_factory=list)
+
+    def add(self, case: str, metrics: Metrics) -> None:
+        for metric, value in metrics.items():
+            self.samples.setdefault(case, {}).setdefault(metric, []).append(value)
+
+    def figure(self, case: str, metric: str) -> Figure | None:
+        values = self.samples.get(case, {}).get(metric)
+        return Figure(statistics.median(values), min(values), max(values)) if values else None
+
+    def added_latency(self, variant: str, subject: str) -> Figure | None:
+        proxied = self.figure(f"cost/{variant}/{subject}", "median_us")
+        direct = self.figure(f"cost/{variant}/direct", "median_us")
+        if not proxied or not direct:
+            return None
+        return Figure(*(us - direct.median for us in (proxied.median, proxied.low, proxied.high)))
+
+    def save(self, path: Path, **derived: object) -> None:
+        path.write_text(json.dumps(asdict(self) | derived, indent=1) + "\n")
+
+    @staticmethod
+    def load(path: Path) -> "Results":
+        saved = json.loads(path.read_text())
+        return Results(saved["conditions"], saved["complete"], saved["samples"], saved["errors"])
+
+
+def short(value: float) -> str:
+    """About three significant digits, and never an exponent."""
+    if value == round(value) or abs(value) >= 100:
+        return f"{value:,.0f}"
+    return f"{value:.{1 if abs(value) >= 10 else 2 if abs(value) >= 0.2 else 3}f}"

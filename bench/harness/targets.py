@@ -1,0 +1,71 @@
+"""The figures that csimux aims for, each judged on the medians of one run."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+from .cost import VARIANTS
+from .proxies import PEERS
+from .results import Figure, Results, short
+from .scaling import PAIRS
+
+
+@dataclass(frozen=True)
+class Verdict:
+    what: str
+    target: str
+    measured: str
+    met: bool
+
+
+def _judge(what: str, value: float, sign: str, limit: float, unit: str, note: str = "") -> Verdict:
+    met = value <= limit if sign == "≤" else value < limit
+    return Verdict(what, f"{sign} {limit:g}{unit}", f"{short(value)}{unit}{note}", met)
+
+
+def _against_best(
+    what: str,
+    figure: Callable[[str], Figure | None],
+    sign: str,
+    limit: float,
+    peers: Sequence[str] = PEERS,
+) -> Iterator[Verdict]:
+    """Gives no verdict unless csimux and every peer were measured."""
+    medians = {name: each.median for name in ("csimux", *peers) if (each := figure(name))}
+    if len(medians) > len(peers):
+        best = min(peers, key=medians.__getitem__)
+        if medians[best] > 0:
+            yield _judge(what, medians["csimux"] / medians[best], sign, limit, "×", f" {best}")
+
+
+def growth(results: Results, pair: str) -> float | None:
+    small = results.figure(f"scaling/{pair}-small/csimux", "cpu_us")
+    large = results.figure(f"scaling/{pair}-large/csimux", "cpu_us")
+    return large.median / small.median if small and large else None
+
+
+def verdicts(results: Results) -> Iterator[Verdict]:
+    def of(case: str, metric: str) -> Callable[[str], Figure | None]:
+        return lambda name: results.figure(f"{case}/{name}", metric)
+
+    for variant, words in VARIANTS.items():
+        cpu = of(f"cost/{variant}", "cpu_us")
+        yield from _against_best(f"CPU per call: {words}", cpu, "≤", 0.8)
+    for variant in ("get-1x1", "cycle-1x1"):
+        added = partial(results.added_latency, variant)
+        yield from _against_best(f"Added latency: {VARIANTS[variant]}", added, "<", 1)
+    for variant, words in VARIANTS.items():
+        cpu = of(f"tls/{variant}", "cpu_us")
+        yield from _against_best(f"CPU per call with TLS: {words}", cpu, "<", 1, ["HAProxy"])
+
+    memory = partial(of, "memory/resident")
+    yield from _against_best("Memory, idle", memory("idle_mib"), "≤", 0.5)
+    yield from _against_best("Memory, 1,000 connections", memory("busy_mib"), "<", 1)
+
+    for name, pair in PAIRS.items():
+        if pair.has_target and (ratio := growth(results, name)):
+            yield _judge(f"CPU per call: {pair.words}", ratio, "≤", 1.3, "×")
+    if idle := results.figure("idle/cpu/csimux", "percent"):
+        yield _judge("Idle CPU, share of a core", idle.median, "<", 0.1, "%")
+    if kill := results.figure("replay/kill/csimux", "extra_ms"):
+        yield _judge("Cost of a kill with 30 calls in flight", kill.median, "<", 100, " ms")
