@@ -127,7 +127,8 @@ void router_attempt_answered(struct router *router, router_time now, struct rout
     } else {
         struct fence *fence = attempt->fence;
         if (code == ROUTER_OK && !fence->relayed)
-            suspects_note_result(router, fence->volume, fence->kind, fence->node, code);
+            suspects_note_result(router, fence->volume, fence->kind, fence->node, fence->call_id,
+                                 code);
         lift_fence(router, attempt);
     }
     router_settle(router);

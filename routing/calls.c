@@ -29,7 +29,8 @@ void call_end(struct router *router, struct call *call, int code)
     if (volume) {
         /* Only the front sees how a call ends after failover, so only it keeps the list. */
         if (!call->request.relayed)
-            suspects_note_result(router, volume, call->request.kind, call->request.node, code);
+            suspects_note_result(router, volume, call->request.kind, call->request.node, call->id,
+                                 code);
         TAILQ_REMOVE(&volume->queue, call, in_volume);
         if (!TAILQ_EMPTY(&volume->queue))
             call_wake(router, TAILQ_FIRST(&volume->queue));
@@ -174,6 +175,7 @@ static struct call *call_new(struct router *router, const struct router_request 
 {
     struct call *call = router_allocate(router, sizeof *call);
     *call = (struct call){
+        .id = ++router->next_id,
         .request = *request,
         .volume = volume,
         .wait = ROUTER_WAIT_QUEUE,

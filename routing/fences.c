@@ -17,7 +17,7 @@ static void on_expired(struct router *router, struct timer *timer)
         suspect_add(router, fence->volume,
                     fence->kind == ROUTER_PUBLISH ? ROUTER_PUBLISH_FENCE_EXPIRED
                                                   : ROUTER_UNPUBLISH_FENCE_EXPIRED,
-                    fence->node, ROUTER_OK);
+                    fence->node, fence->call_id, ROUTER_OK);
     }
     fence_remove(router, fence, ROUTER_FENCE_EXPIRED);
     attempt_cancel(router, attempt);
@@ -30,6 +30,7 @@ void fence_set(struct router *router, struct router_attempt *attempt, const stru
         .volume = call->volume,
         .attempt = attempt,
         .kind = call->request.kind,
+        .call_id = call->id,
         .relayed = call->request.relayed,
         .since = router->now,
         .expires = router->now + router->config.fence_timeout,

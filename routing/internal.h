@@ -62,6 +62,7 @@ struct call {
     TAILQ_ENTRY(call) in_router, in_volume, in_woken;
     TAILQ_HEAD(, router_caller) callers;
     size_t caller_count, callers_ever;
+    uint64_t id; /* rises with arrival */
     struct router_request request;
     struct volume *volume; /* NULL for a call with no queue */
     struct router_attempt *attempt;
@@ -97,6 +98,7 @@ struct fence {
     struct router_attempt *attempt;
     enum router_kind kind;
     struct router_bytes node; /* owned */
+    uint64_t call_id;
     bool relayed;
     router_time since, expires;
     struct timer expiry;
@@ -109,6 +111,7 @@ struct suspect {
     enum router_suspicion cause;
     struct router_bytes node, attached_to; /* owned */
     int code;
+    uint64_t call_id; /* the last to arrive of the calls that raised it */
     router_time since;
 };
 
@@ -255,9 +258,9 @@ void volume_forget(struct router *router, struct volume *volume);
 
 /* suspects.c. `volume` must have a call or a fence, which keeps it alive throughout. */
 void suspects_note_result(struct router *router, struct volume *volume, enum router_kind kind,
-                          struct router_bytes node, int code);
+                          struct router_bytes node, uint64_t call_id, int code);
 void suspect_add(struct router *router, struct volume *volume, enum router_suspicion cause,
-                 struct router_bytes node, int code);
+                 struct router_bytes node, uint64_t call_id, int code);
 void suspect_remove(struct router *router, struct suspect *suspect);
 
 /* views.c */

@@ -25,7 +25,7 @@ static struct suspect *find(const struct volume *volume, enum router_suspicion c
 }
 
 void suspect_add(struct router *router, struct volume *volume, enum router_suspicion cause,
-                 struct router_bytes node, int code)
+                 struct router_bytes node, uint64_t call_id, int code)
 {
     if (volume->id.size > ROUTER_MAX_REMEMBERED_ID || node.size > ROUTER_MAX_REMEMBERED_ID) {
         router->stats.suspects_dropped++;
@@ -46,6 +46,8 @@ void suspect_add(struct router *router, struct volume *volume, enum router_suspi
         router->stats.suspects++;
     }
     suspect->code = code;
+    if (call_id > suspect->call_id)
+        suspect->call_id = call_id;
     bytes_assign(router, &suspect->attached_to, volume->attached_to);
     if (is_new) {
         struct router_suspect_view view = suspect_view(suspect);
@@ -61,19 +63,20 @@ static bool cleared_by(const struct suspect *suspect, enum router_kind kind,
     struct router_bytes holder = suspect_view(suspect).detach_from;
     /* After a Publish, the node is meant to have the volume: detaching it would do harm. */
     if (kind == ROUTER_PUBLISH)
-        return bytes_equal(suspect->node, node) || !suspect->node.size;
+        return bytes_equal(suspect->node, node) || bytes_equal(holder, node) || !suspect->node.size;
     if (suspect->cause == ROUTER_PUBLISH_REFUSED && !holder.size)
         return !bytes_equal(suspect->node, node); /* the holder is unknown, but is another node */
     return bytes_equal(holder, node);
 }
 
 static void note_success(struct router *router, struct volume *volume, enum router_kind kind,
-                         struct router_bytes node)
+                         struct router_bytes node, uint64_t call_id)
 {
     struct suspect *next;
     for (struct suspect *suspect = LIST_FIRST(&volume->suspects); suspect; suspect = next) {
         next = LIST_NEXT(suspect, in_volume);
-        if (cleared_by(suspect, kind, node))
+        /* A slow attach that lands after its detach gave up is the very case to keep listed. */
+        if (call_id >= suspect->call_id && cleared_by(suspect, kind, node))
             suspect_remove(router, suspect);
     }
     if (kind == ROUTER_PUBLISH)
@@ -83,15 +86,15 @@ static void note_success(struct router *router, struct volume *volume, enum rout
 }
 
 void suspects_note_result(struct router *router, struct volume *volume, enum router_kind kind,
-                          struct router_bytes node, int code)
+                          struct router_bytes node, uint64_t call_id, int code)
 {
     if (code == ROUTER_OK) {
         if (kind != ROUTER_MUTATE)
-            note_success(router, volume, kind, node);
+            note_success(router, volume, kind, node, call_id);
     } else if (kind == ROUTER_UNPUBLISH) {
-        suspect_add(router, volume, ROUTER_UNPUBLISH_FAILED, node, code);
+        suspect_add(router, volume, ROUTER_UNPUBLISH_FAILED, node, call_id, code);
     } else if (kind == ROUTER_PUBLISH &&
                (code == ROUTER_FAILED_PRECONDITION || code == ROUTER_ALREADY_EXISTS)) {
-        suspect_add(router, volume, ROUTER_PUBLISH_REFUSED, node, code);
+        suspect_add(router, volume, ROUTER_PUBLISH_REFUSED, node, call_id, code);
     }
 }
