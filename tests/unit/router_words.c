@@ -1,0 +1,73 @@
+#include "tests/unit/router_words.h"
+
+#include <string.h>
+
+const char *const KIND_WORDS[] = {
+    [ROUTER_READ] = "read",     [ROUTER_PUBLISH] = "publish", [ROUTER_UNPUBLISH] = "unpublish",
+    [ROUTER_DELETE] = "delete", [ROUTER_MUTATE] = "mutate",   [ROUTER_OPAQUE] = "opaque",
+};
+
+const char *const STATE_WORDS[] = {
+    [ROUTER_DOWN] = "down",
+    [ROUTER_SILENT] = "silent",
+    [ROUTER_UNREADY] = "unready",
+    [ROUTER_LIVE] = "live",
+};
+
+const char *const CAUSE_WORDS[] = {
+    [ROUTER_NO_REPLICA] = "no-replica",
+    [ROUTER_KEPT_REFUSED] = "kept-refused",
+    [ROUTER_CALL_LOST] = "lost",
+    [ROUTER_CALL_IN_DOUBT] = "in-doubt",
+    [ROUTER_FENCED] = "fenced",
+    [ROUTER_CALLER_DEADLINE] = "deadline",
+    [ROUTER_CALL_TIMEOUT] = "call-timeout",
+    [ROUTER_OVERLOADED] = "overloaded",
+    [ROUTER_SHUTDOWN] = "shutdown",
+};
+
+const char *const SWITCH_WORDS[] = {
+    [ROUTER_CHOSEN] = "chosen",
+    [ROUTER_FAILOVER] = "failover",
+    [ROUTER_FAILBACK] = "failback",
+};
+
+const char *const FENCE_WORDS[] = {
+    [ROUTER_FENCE_SET] = "set",
+    [ROUTER_FENCE_LIFTED] = "lifted",
+    [ROUTER_FENCE_EXPIRED] = "expired",
+};
+
+const char *const SUSPICION_WORDS[] = {
+    [ROUTER_UNPUBLISH_FAILED] = "unpublish-failed",
+    [ROUTER_PUBLISH_REFUSED] = "publish-refused",
+    [ROUTER_PUBLISH_FENCE_EXPIRED] = "publish-fence-expired",
+    [ROUTER_UNPUBLISH_FENCE_EXPIRED] = "unpublish-fence-expired",
+};
+
+const char *word_for_code(int code)
+{
+    switch (code) {
+    case ROUTER_OK:
+        return "OK";
+    case ROUTER_CANCELLED:
+        return "CANCELLED";
+    case ROUTER_DEADLINE_EXCEEDED:
+        return "DEADLINE_EXCEEDED";
+    case ROUTER_ALREADY_EXISTS:
+        return "ALREADY_EXISTS";
+    case ROUTER_FAILED_PRECONDITION:
+        return "FAILED_PRECONDITION";
+    case ROUTER_ABORTED:
+        return "ABORTED";
+    case ROUTER_UNAVAILABLE:
+        return "UNAVAILABLE";
+    default:
+        return "OTHER";
+    }
+}
+
+struct router_bytes bytes_of_text(const char *text)
+{
+    return (struct router_bytes){(const uint8_t *)text, strlen(text)};
+}
