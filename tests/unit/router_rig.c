@@ -1,0 +1,409 @@
+#include "tests/unit/router_rig.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    REPLICAS = 4,
+    MAX_CALLERS = 12000,
+    MAX_STREAMS = 12000,
+    TEXT_SIZE = 8192,
+};
+
+struct stream {
+    struct router_attempt *handle;
+    struct rig_replica *replica;
+    int call, code;
+    bool written;
+};
+
+struct rig rig;
+
+static struct {
+    struct rig_replica replicas[REPLICAS];
+    struct router_caller *callers[MAX_CALLERS]; /* a slot's address stands for its caller */
+    struct stream streams[MAX_STREAMS];
+    int caller_count, stream_count, first_unwritten;
+    size_t allocations;
+    char trace[TEXT_SIZE];
+} script;
+
+static char *next_entry(char *text)
+{
+    size_t length = strlen(text);
+    assert_true(length < TEXT_SIZE / 2);
+    return stpcpy(text + length, length ? "; " : "");
+}
+
+#define append(text, ...) snprintf(next_entry(text), TEXT_SIZE / 4, __VA_ARGS__)
+#define note(topic, ...) ((void)((rig.watching & (topic)) && append(script.trace, __VA_ARGS__)))
+
+static int number_of(void *caller)
+{
+    return (int)((struct router_caller **)caller - script.callers);
+}
+
+static const char *name_of(const void *replica)
+{
+    return replica ? ((const struct rig_replica *)replica)->name : "none";
+}
+
+static void *rig_allocate(void *context, size_t size)
+{
+    (void)context;
+    script.allocations++;
+    void *memory = malloc(size);
+    assert_non_null(memory);
+    return memory;
+}
+
+static void rig_release(void *context, void *memory)
+{
+    (void)context;
+    script.allocations--;
+    free(memory);
+}
+
+static void *note_send(void *context, struct router_attempt *attempt, void *replica, void *request,
+                       router_time deadline)
+{
+    (void)context;
+    assert_true(script.stream_count < MAX_STREAMS);
+    struct stream *stream = &script.streams[script.stream_count++];
+    *stream = (struct stream){.handle = attempt, .replica = replica, .call = number_of(request)};
+    rig.sent_deadline = deadline;
+    rig.sent_to = *name_of(replica);
+    note(RIG_CALLS, "send %d to %s", stream->call, name_of(replica));
+    return stream;
+}
+
+static void note_cancel(void *context, void *cancelled)
+{
+    (void)context;
+    struct stream *stream = cancelled;
+    stream->handle = NULL;
+    note(RIG_CALLS, "cancel %d on %s", stream->call, name_of(stream->replica));
+}
+
+static void note_answer(void *context, void *caller, void *stream)
+{
+    (void)context;
+    note(RIG_CALLS, "answer %d %s", number_of(caller),
+         word_for_code(((struct stream *)stream)->code));
+}
+
+static void note_fail(void *context, void *caller, const struct router_failure *failure)
+{
+    (void)context;
+    note(RIG_CALLS, "fail %d %s %s%s", number_of(caller), word_for_code(failure->code),
+         CAUSE_WORDS[failure->cause], failure->never_ran ? " never-ran" : "");
+}
+
+static void ignore_call_ended(void *context, const struct router_call_view *call, int code)
+{
+    (void)context, (void)call, (void)code;
+}
+
+static void note_probe(void *context, void *probed)
+{
+    (void)context;
+    struct rig_replica *replica = probed;
+    replica->probed = true;
+    replica->probes++;
+}
+
+static void note_released(void *context, void *released)
+{
+    (void)context;
+    struct rig_replica *replica = released;
+    replica->handle = NULL;
+    note(RIG_STATES, "release %s", replica->name);
+}
+
+static void note_state(void *context, const struct router_replica_view *view,
+                       enum router_state before)
+{
+    (void)context;
+    if (view->state != before)
+        note(RIG_STATES, "%s %s%s", name_of(view->user), STATE_WORDS[view->state],
+             view->foreign ? " foreign" : "");
+}
+
+static void note_active(void *context, void *replica, enum router_switch why)
+{
+    (void)context;
+    note(RIG_ACTIVE, "%s: %s", SWITCH_WORDS[why], name_of(replica));
+}
+
+static void note_fence(void *context, const struct router_fence_view *fence,
+                       enum router_fence_change change)
+{
+    (void)context;
+    note(RIG_CALLS, "fence %s on %s", FENCE_WORDS[change], name_of(fence->replica));
+}
+
+static void describe_suspect(void *text, const struct router_suspect_view *suspect)
+{
+    append(text, "%s %.*s@%.*s, detach from '%.*s'", SUSPICION_WORDS[suspect->cause],
+           BYTES_ARGS(suspect->volume), BYTES_ARGS(suspect->node),
+           BYTES_ARGS(suspect->detach_from));
+}
+
+static void note_suspect(void *context, const struct router_suspect_view *suspect)
+{
+    (void)context;
+    if (rig.watching & RIG_SUSPECTS)
+        describe_suspect(script.trace, suspect);
+}
+
+int rig_set_up(void **state)
+{
+    (void)state;
+    memset(&script, 0, sizeof script);
+    rig = (struct rig){
+        .config = {.probe_interval = ROUTER_SECOND,
+                   .probe_timeout = 2 * ROUTER_SECOND,
+                   .probe_fall = 2,
+                   .probe_rise = 2,
+                   .failback_after = 30 * ROUTER_SECOND,
+                   .hold_timeout = 30 * ROUTER_SECOND,
+                   .call_timeout = 120 * ROUTER_SECOND,
+                   .fence_timeout = 300 * ROUTER_SECOND,
+                   .max_calls = 16384},
+        .watching = RIG_CALLS,
+    };
+    return 0;
+}
+
+int rig_tear_down(void **state)
+{
+    (void)state;
+    rig.watching = 0;
+    router_free(rig.router, rig.now);
+    return script.allocations != 0;
+}
+
+void rig_start(const char *replicas)
+{
+    static const struct router_actions actions = {
+        .allocate = rig_allocate,
+        .release = rig_release,
+        .send = note_send,
+        .cancel = note_cancel,
+        .answer = note_answer,
+        .fail = note_fail,
+        .call_ended = ignore_call_ended,
+        .probe = note_probe,
+        .replica_released = note_released,
+        .replica_changed = note_state,
+        .active_changed = note_active,
+        .fence_changed = note_fence,
+        .suspect_added = note_suspect,
+    };
+    rig.router = router_new(&rig.config, &actions);
+    for (unsigned order = 0; replicas[order]; order++)
+        rig_add(replicas[order], order);
+    rig_pass(0);
+    rig_take_trace();
+}
+
+struct rig_replica *rig_replica(char name)
+{
+    assert_in_range(name, 'a', 'a' + REPLICAS - 1);
+    return &script.replicas[name - 'a'];
+}
+
+struct rig_replica *rig_add(char name, unsigned order)
+{
+    struct rig_replica *replica = rig_replica(name);
+    *replica = (struct rig_replica){.name = {name}, .plugin = "disk.csi"};
+    replica->handle = router_replica_add(rig.router, rig.now, replica->name, order, replica);
+    return replica;
+}
+
+static void write_attempts(void)
+{
+    while (!rig.no_free_stream && script.first_unwritten < script.stream_count) {
+        struct stream *stream = &script.streams[script.first_unwritten++];
+        stream->written = true;
+        if (stream->handle)
+            router_attempt_written(rig.router, rig.now, stream->handle);
+    }
+}
+
+static void meet_probe(struct rig_replica *replica)
+{
+    static const enum router_probe_result RESULTS[] = {
+        [RIG_READY] = ROUTER_PROBE_READY,
+        [RIG_NOT_READY] = ROUTER_PROBE_NOT_READY,
+        [RIG_BUSY] = ROUTER_PROBE_BUSY,
+    };
+    if (!replica->probed || !replica->handle || replica->manner == RIG_FROZEN)
+        return;
+    replica->probed = false;
+    if (replica->manner == RIG_DEAD) {
+        router_replica_down(rig.router, rig.now, replica->handle, "connection refused");
+        return;
+    }
+    router_replica_heard(replica->handle);
+    if (replica->manner == RIG_LATE)
+        return;
+    router_replica_identified(rig.router, rig.now, replica->handle, bytes_of_text(replica->plugin));
+    router_replica_probed(rig.router, rig.now, replica->handle, RESULTS[replica->manner],
+                          "told so");
+}
+
+void rig_pass(int milliseconds)
+{
+    router_time end = rig.now + milliseconds * ROUTER_MILLISECOND;
+    for (;;) {
+        for (int i = 0; i < REPLICAS; i++)
+            meet_probe(&script.replicas[i]);
+        write_attempts();
+        router_time tick = router_next_tick(rig.router);
+        if (tick > end)
+            break;
+        rig.now = tick > rig.now ? tick : rig.now;
+        router_tick(rig.router, rig.now);
+    }
+    rig.now = end;
+}
+
+static void pass_until(char name, enum rig_manner manner, enum router_state state)
+{
+    rig_replica(name)->manner = manner;
+    struct router_replica_view view;
+    for (int waited = 0; waited < 60000; waited += 100) {
+        rig_pass(100);
+        router_replica_view(rig.router, rig_replica(name)->handle, &view);
+        if (view.state == state)
+            return;
+    }
+    fail_msg("%c never became %s", name, STATE_WORDS[state]);
+}
+
+void rig_freeze(char name)
+{
+    pass_until(name, RIG_FROZEN, ROUTER_SILENT);
+}
+
+void rig_revive(char name)
+{
+    pass_until(name, RIG_READY, ROUTER_LIVE);
+}
+
+void rig_remove(char name, bool blank)
+{
+    router_replica_remove(rig.router, rig.now, rig_replica(name)->handle, blank);
+    write_attempts();
+}
+
+static struct router_attempt *end_stream(struct stream *stream)
+{
+    struct router_attempt *handle = stream->handle;
+    stream->handle = NULL;
+    return handle;
+}
+
+void rig_kill(char name)
+{
+    struct rig_replica *replica = rig_replica(name);
+    replica->manner = RIG_DEAD;
+    replica->probed = false;
+    router_replica_down(rig.router, rig.now, replica->handle, "connection lost");
+    for (int i = 0; i < script.stream_count; i++) {
+        struct stream *stream = &script.streams[i];
+        if (stream->replica == replica && stream->handle && stream->written)
+            router_attempt_lost(rig.router, rig.now, end_stream(stream));
+    }
+    write_attempts();
+}
+
+int rig_submit(struct router_request request)
+{
+    assert_true(++script.caller_count < MAX_CALLERS);
+    struct router_caller **slot = &script.callers[script.caller_count];
+    request.user = slot;
+    request.deadline = request.deadline ? request.deadline : ROUTER_NEVER;
+    router_submit(rig.router, rig.now, &request, slot, slot);
+    write_attempts();
+    return script.caller_count;
+}
+
+struct router_request rig_request(enum router_kind kind, const char *volume, const char *node)
+{
+    return (struct router_request){
+        .kind = kind, .volume = bytes_of_text(volume), .node = bytes_of_text(node)};
+}
+
+int rig_call(enum router_kind kind, const char *volume, const char *node)
+{
+    return rig_submit(rig_request(kind, volume, node));
+}
+
+int rig_call_within(int milliseconds, enum router_kind kind, const char *volume, const char *node)
+{
+    struct router_request request = rig_request(kind, volume, node);
+    request.deadline = rig.now + milliseconds * ROUTER_MILLISECOND;
+    return rig_submit(request);
+}
+
+void rig_leave(int caller, bool cancelled)
+{
+    assert_non_null(script.callers[caller]);
+    router_caller_left(rig.router, rig.now, script.callers[caller], cancelled);
+    write_attempts();
+}
+
+static struct stream *find_stream(int call, char replica)
+{
+    for (int i = script.stream_count - 1; i >= 0; i--) {
+        struct stream *stream = &script.streams[i];
+        if (stream->handle && stream->call == call && stream->replica == rig_replica(replica))
+            return stream;
+    }
+    fail_msg("call %d has no attempt on %c; the trace is: %s", call, replica, script.trace);
+    abort();
+}
+
+struct router_attempt *rig_attempt(int call, char replica)
+{
+    return find_stream(call, replica)->handle;
+}
+
+void rig_answer(int call, char replica, int code)
+{
+    struct stream *stream = find_stream(call, replica);
+    stream->code = code;
+    router_attempt_answered(rig.router, rig.now, end_stream(stream), code);
+    write_attempts();
+}
+
+void rig_refuse(int call, char replica)
+{
+    router_attempt_refused(rig.router, rig.now, end_stream(find_stream(call, replica)));
+    write_attempts();
+}
+
+void rig_break(int call, char replica)
+{
+    router_attempt_broken(rig.router, rig.now, rig_attempt(call, replica));
+    write_attempts();
+}
+
+const char *rig_take_trace(void)
+{
+    static char taken[TEXT_SIZE];
+    memcpy(taken, script.trace, sizeof taken);
+    script.trace[0] = '\0';
+    return taken;
+}
+
+const char *rig_suspects(void)
+{
+    static char text[TEXT_SIZE];
+    text[0] = '\0';
+    router_each_suspect(rig.router, 3, describe_suspect, text);
+    return text;
+}

@@ -1,0 +1,85 @@
+/* A scripted world for the router's units. What the router does is collected as text, which
+ * `rig_expect` compares. Replicas are letters, and callers are numbered from 1. A call has the
+ * number of its first caller. */
+#ifndef TESTS_UNIT_ROUTER_RIG_H
+#define TESTS_UNIT_ROUTER_RIG_H
+
+#include "tests/unit/router_words.h"
+
+#include <setjmp.h>
+#include <stdarg.h>
+
+#include <cmocka.h>
+
+/* How a replica meets each probe. */
+enum rig_manner {
+    RIG_READY,
+    RIG_NOT_READY,
+    RIG_BUSY,
+    RIG_LATE, /* other frames, but no answer */
+    RIG_FROZEN,
+    RIG_DEAD,
+};
+
+/* What goes into the trace. */
+enum {
+    RIG_CALLS = 1, /* and fences */
+    RIG_STATES = 2,
+    RIG_ACTIVE = 4,
+    RIG_SUSPECTS = 8,
+};
+
+struct rig_replica {
+    char name[2];
+    struct router_replica *handle;
+    enum rig_manner manner;
+    const char *plugin;
+    bool probed;
+    unsigned probes;
+};
+
+struct rig {
+    struct router_config config; /* csimux's defaults; change them before `rig_start` */
+    struct router *router;
+    router_time now;
+    unsigned watching;
+    bool no_free_stream;       /* attempts stay unwritten */
+    router_time sent_deadline; /* of the last attempt */
+    char sent_to;
+};
+extern struct rig rig;
+
+int rig_set_up(void **state);
+int rig_tear_down(void **state); /* fails if the router left anything allocated */
+#define RIG_TEST(name) cmocka_unit_test_setup_teardown(name, rig_set_up, rig_tear_down)
+#define RIG_CASE(name) static void name(void **state __attribute__((unused)))
+
+/* Makes the router with these replicas live, best first, and an empty trace. */
+void rig_start(const char *replicas);
+struct rig_replica *rig_add(char name, unsigned order);
+struct rig_replica *rig_replica(char name);
+void rig_remove(char name, bool blank);
+void rig_kill(char name);   /* down, and then its attempts lost */
+void rig_freeze(char name); /* and waits until it is silent */
+void rig_revive(char name); /* and waits until it is live */
+void rig_pass(int milliseconds);
+
+/* The request's bytes must last as long as its call. A deadline of 0 means none. */
+int rig_submit(struct router_request request);
+struct router_request rig_request(enum router_kind kind, const char *volume, const char *node);
+int rig_call(enum router_kind kind, const char *volume, const char *node);
+int rig_call_within(int milliseconds, enum router_kind kind, const char *volume, const char *node);
+void rig_leave(int caller, bool cancelled);
+
+/* Each of these acts on the call's latest attempt on that replica. */
+struct router_attempt *rig_attempt(int call, char replica);
+void rig_answer(int call, char replica, int code);
+void rig_refuse(int call, char replica);
+void rig_break(int call, char replica);
+
+/* Returns the trace since the last time, its entries joined by "; ". */
+const char *rig_take_trace(void);
+const char *rig_suspects(void);
+#define rig_expect(trace) assert_string_equal(rig_take_trace(), trace)
+
+#endif
