@@ -20,6 +20,7 @@ MAX_STREAMS, WINDOW = 3, 4
 INTERNAL_ERROR, REFUSED_STREAM, CANCEL = 2, 7, 8
 LARGEST, FIRST_WINDOW, FRAME_SIZE = 2**31 - 1, 65535, 16384
 CODE_NAMES = {code.value[0]: code.name for code in grpc.StatusCode}
+TIMEOUT_UNITS = {"H": 3600, "M": 60, "S": 1, "m": 1e-3, "u": 1e-6, "n": 1e-9}
 REPLY_HEADERS = {":status": "200", "content-type": "application/grpc"}
 
 
@@ -223,6 +224,12 @@ class ServerStream(Stream):
     @property
     def request(self):
         return csi.Request(self.blocks[0][":path"], bytes(self.data[5:]))
+
+    @property
+    def time_left(self):
+        timeout = self.blocks[0]["grpc-timeout"]
+        assert len(timeout) <= 9
+        return int(timeout[:-1]) * TIMEOUT_UNITS[timeout[-1]]
 
     def begin(self, data=b""):
         self.send_headers(REPLY_HEADERS)

@@ -1,0 +1,97 @@
+"""Secrets stay out of every output, and ids stay harmless text in all of them."""
+import json
+import re
+import subprocess
+
+import pytest
+from harness import csi, frames
+from harness.browser import Page
+from harness.mux import SANITIZED
+from harness.system import tool
+
+HOSTILE = b"""v"'<script>document.write('pwn'+'ed')</script><img src=x>\n\r\x1b[2J\xc2\x9b\xff\0\\$(id)end"""
+CONTROL = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f]")
+
+
+def make_trouble(mux, replica, **ids):
+    """Leaves a suspect, a failed call, a fence, a running call and a queued one."""
+    replica.on_call = lambda call: call.fail(13, "refused")
+    mux.call(csi.unpublish(**ids))
+    replica.on_call = lambda call: call.reset(frames.INTERNAL_ERROR)
+    answers = [mux.call(csi.publish(**ids)), mux.call(csi.unpublish(**ids))]
+    assert [answer.code for answer in answers] == ["UNAVAILABLE", "ABORTED"]
+    replica.hold()
+    for _ in range(2):
+        mux.enqueue(csi.publish(**ids))
+    return [answer.message for answer in answers]
+
+
+def outputs(mux):
+    """Decoding them is itself the check for invalid UTF-8."""
+    found = [mux.http(route).text for route in ("/healthz", "/status", "/metrics", "/")]
+    return found + [mux.command(*words).stdout
+                    for words in (["status"], ["status", "--json"], ["check"])]
+
+
+@pytest.mark.parametrize("log_format", ["text", "json"])
+def test_secrets_and_mount_flags_appear_nowhere(world, log_format):
+    a, state = world.raw_replica(), world.mkdir("state")
+    flags = {"log_level": "debug", "log_format": log_format, "hold_timeout": "500ms"}
+    exporter = world.exporter(a, **flags)
+    front = world.front(exporter, state_dir=state, **flags)
+    secrets, mount = [("password", "hunter2")], csi.field(3, csi.field(2, csi.field(2, "pw=hunter2")))
+    a.on_call = lambda call: call.fail(9, "cannot log in with hunter2")
+    for request in (csi.publish(secrets=secrets, extra=mount), csi.unpublish(secrets=secrets),
+                    csi.Request(csi.PUBLISH, b"\xffhunter2"), csi.unknown(b"hunter2"),
+                    csi.Request(csi.create().method, csi.field(1, "new") + csi.string_map(5, secrets))):
+        front.call(request, metadata=[("authorization", "Bearer hunter2")])
+        assert b"hunter2" in a.calls[-1].data
+    seen = make_trouble(front, a, secrets=secrets) + outputs(front) + outputs(exporter)
+    front.stop()
+    exporter.stop()
+    for text in [*seen, front.log, exporter.log, (state / "identity").read_text("latin-1")]:
+        assert "hunter2" not in text
+
+
+@pytest.mark.parametrize("log_format", ["text", "json"])
+def test_a_hostile_id_stays_text_in_the_log_the_json_and_the_table(world, log_format):
+    a, b = world.raw_replica(), world.raw_replica()
+    a.identity = b.identity = {csi.PLUGIN_INFO: csi.field(1, HOSTILE) + csi.field(2, HOSTILE)}
+    a.identity.update({method: b"" for method in csi.identity() if method != csi.PLUGIN_INFO})
+    b.on_probe = lambda probe: probe.fail(13, "%0A%1B[2J%FF<img src=x>")
+    mux = world.mux(a, b, wait=False, log_level="debug", log_format=log_format, hold_timeout="500ms")
+    mux.wait_state("live", a)
+    mux.wait_state("unready", b)
+    mux.raw().call(csi.Request("/x\xff\x9b<img src=x>/y"))
+    make_trouble(mux, a, volume=HOSTILE, node=HOSTILE)
+
+    status = mux.status()
+    assert all("<script>" in status[part][0]["volume"] for part in ("calls", "fences", "suspects"))
+    for text in [*outputs(mux), mux.log]:
+        assert not CONTROL.search(text)
+    assert "<img" not in mux.http("/").text
+    mux.stop()
+    assert "<script>" in mux.log
+    for line in mux.log.split("\n")[:-1]:
+        assert json.loads(line) if log_format == "json" else re.match(r"\d{4}-", line)
+
+
+def test_a_hostile_id_stays_text_in_the_page(world):
+    a = world.raw_replica()
+    mux = world.mux(a, hold_timeout="200ms")
+    make_trouble(mux, a, volume=HOSTILE, node=HOSTILE)
+    page = Page(mux)
+    assert "<script>" in page.text and "pwned" not in page.text
+    assert "img" not in [tag for tag, _ in page.elements]
+
+
+def test_the_suggested_command_survives_a_shell(world):
+    a, volume = world.raw_replica(), HOSTILE.replace(b"\0", b"")
+    a.on_call = lambda call: call.fail(13)
+    mux = world.mux(a)
+    mux.call(csi.unpublish(volume, "it's `a` node"))
+    a.release()
+    command = mux.status()["suspects"][0]["command"].replace("detach", "detach --yes", 1)
+    subprocess.run([tool("bash"), "-c", command], check=True, cwd=world.directory,
+                   env={"PATH": SANITIZED.parent, "CSI_ENDPOINT": mux.endpoint})
+    assert a.requests[1] == a.requests[0]

@@ -1,0 +1,15 @@
+"""The status page in a real browser."""
+from harness.browser import Page
+
+
+def test_the_page_in_each_state(three_states):
+    for mux, state in three_states:
+        page = Page(mux)
+        assert state in page.text.lower()
+        assert state == "healthy" or "healthy" not in page.text.lower()
+        for replica in mux.status()["replicas"]:
+            assert replica["endpoint"] in page.text
+        attributes = [attributes for _, attributes in page.elements]
+        assert any(each.get("http-equiv") == "refresh" for each in attributes)
+        assert sum("beats" in each.get("class", "") for each in attributes) == 2
+        assert not any("//" in each.get("src", "") + each.get("href", "") for each in attributes)
