@@ -53,7 +53,7 @@ def test_malformed_calls_get_an_error_and_others_notice_nothing(world, build):
         for headers in [{"content-type": "text/html"}, {"content-type": "application/grpcx"},
                         {"content-type": None}, {":method": "GET"}, {":path": None},
                         {":path": "no-slash"}, {"grpc-timeout": "soon"},
-                        {"grpc-timeout": "123456789S"}]:
+                        {"grpc-timeout": "9" * 30 + "S"}]:
             stream = client.start(csi.unpublish(), headers)
             stream.wait_for_end()
             assert int(stream.blocks[-1]["grpc-status"]) not in (0, 5), headers

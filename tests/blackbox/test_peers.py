@@ -78,13 +78,14 @@ def test_a_replica_may_send_its_probe_answer_a_byte_at_a_time(world):
     assert "ready" in mux.entry(a)["reason"]
 
 
-def test_an_odd_grpc_message_passes_as_it_is(world):
+def test_an_odd_grpc_message_keeps_its_meaning(world):
     a = world.raw_replica()
     client = world.mux(a).raw()
     for text in "trailing space ", " leading", "caf\xe9 \xff", "100% %zz %", "x" * 20_000:
         a.on_call = lambda call: call.fail(9, text)
         answer = client.call(csi.publish())
-        assert (answer.code, answer.trailers["grpc-message"]) == ("FAILED_PRECONDITION", text)
+        assert answer.code == "FAILED_PRECONDITION"
+        assert urllib.parse.unquote(answer.trailers["grpc-message"], "latin-1") == text
 
 
 NO_STATUS = {

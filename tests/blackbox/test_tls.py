@@ -76,7 +76,7 @@ def test_a_stock_tls_server_is_a_backend_for_messages_of_any_size(world):
 def test_each_bad_backend_gets_its_own_reason(world):
     a = world.raw_replica()
     backends = {
-        "expired": world.exporter(a, **world.pki.issue_expired("old").flags),
+        "expired": world.replica("tls://127.0.0.1:0", tls=world.pki.issue_expired("old").pem),
         "unknown CA": world.exporter(a, **world.authority().issue("x").trusting(world.pki).flags),
         "name": world.exporter(a, addresses="127.0.0.2"),
         "plaintext": world.mux(a, listen="tcp://127.0.0.1:0"),
@@ -94,7 +94,7 @@ def test_a_front_says_why_it_is_turned_away(world):
     picky, plain = world.exporter(a, tls_allow="someone-else"), world.exporter(a)
     plain.endpoint = plain.endpoint.replace("tls:", "tcp:")
     front = world.front(picky, plain, wait=False)
-    until(lambda: re.search("(refused|rejected) our certificate", front.entry(picky)["reason"]))
+    until(lambda: re.search("refused.*our certificate", front.entry(picky)["reason"]))
     until(lambda: re.search("TLS|tls://", front.entry(plain)["reason"]))
     assert not front.client.ready()
 
@@ -116,6 +116,7 @@ def test_bad_files_at_start(world):
         return world.refused(a, listen="tls://127.0.0.1:0", **{**good.flags, **flags})
 
     assert "does not match" in complaint(tls_key=other.key)
+    assert "expired" in complaint(**world.pki.issue_expired("old").flags)
     for flag in good.flags:
         assert "--" + flag.replace("_", "-") in complaint(**{flag: None})
         assert str(noise) in complaint(**{flag: noise})

@@ -1,9 +1,10 @@
 """Certificates for a test, from the project's own script."""
 import subprocess
+import time
 
 import grpc
 
-from .system import PATIENCE, ROOT
+from .system import PATIENCE, ROOT, until
 
 
 def csimux_certs(*words):
@@ -48,6 +49,8 @@ class Authority:
     def issue_expired(self, name):
         identity, expired = self.issue(name), self.directory / "expired"
         openssl("x509", "-in", identity.cert, "-CA", self.ca, "-CAkey", self.directory / "ca.key",
-                "-days", "-1", "-out", expired)
+                "-days", "0", "-out", expired)
         expired.rename(identity.cert)
+        ended = int(time.time())
+        until(lambda: time.time() > ended + 1)
         return identity
