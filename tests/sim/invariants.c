@@ -366,6 +366,13 @@ static void check_attachment(const struct attachment *attachment)
         require(false, NO_LATE_DETACH, "a disk is detached after a later Publish succeeded");
 }
 
+static bool is_foreign(const char *plugin)
+{
+    struct router_bytes served = router_plugin(world.router);
+    return plugin && served.data &&
+           (served.size != strlen(plugin) || memcmp(served.data, plugin, served.size) != 0);
+}
+
 static void check_replicas(void)
 {
     const struct router_config *config = &world.config;
@@ -377,6 +384,10 @@ static void check_replicas(void)
         require(!usable(replica) ||
                     (!replica->told_failed && world.now <= replica->told_well_at + time_to_notice),
                 LIVE_ONLY, "a replica is live without the heartbeats for it");
+        require(!replica->handle || replica->state == ROUTER_SILENT ||
+                    is_foreign(replica->told_plugin) ||
+                    world.now <= replica->told_anything_at + time_to_notice + SECOND,
+                LIVE_ONLY, "a replica says nothing, and is not silent");
     }
     require(world.active ? usable(world.active) : !usable_set(), CHOICE,
             "the active replica is not a live one");
@@ -483,11 +494,9 @@ bool all_finished(void)
         return false;
     if (world.active && world.config.failback_after != ROUTER_NEVER && !is_best(world.active))
         return false;
-    struct router_bytes served = router_plugin(world.router);
     FOREACH_REPLICA (replica) {
-        bool foreign = served.data && (served.size != strlen(replica->plugin) ||
-                                       memcmp(served.data, replica->plugin, served.size) != 0);
-        if (replica->listed ? !foreign && !usable(replica) : replica->handle != NULL)
+        if (replica->listed ? !is_foreign(replica->plugin) && !usable(replica)
+                            : replica->handle != NULL)
             return false;
     }
     const struct stream *stream;

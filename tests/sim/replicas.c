@@ -18,6 +18,7 @@ void replica_list(struct replica *replica, unsigned order)
     }
     replica->identified = false;
     replica->told_failed = true;
+    replica->told_anything_at = world.now;
     replica->state = ROUTER_DOWN;
     replica->handle = router_replica_add(world.router, world.now, replica->name, order, replica);
 }
@@ -49,6 +50,7 @@ void replica_disconnect(struct replica *replica, const char *reason)
 {
     replica->identified = false;
     replica->told_failed = true;
+    replica->told_anything_at = world.now;
     unschedule(&replica->probe);
     if (replica->handle)
         router_replica_down(world.router, world.now, replica->handle, reason);
@@ -57,6 +59,7 @@ void replica_disconnect(struct replica *replica, const char *reason)
 static void exporter_reports(struct replica *replica, enum router_state state)
 {
     replica->told_failed = true;
+    replica->told_anything_at = world.now;
     unschedule(&replica->probe);
     if (replica->handle)
         router_replica_reported(world.router, world.now, replica->handle, state, "its exporter");
@@ -124,6 +127,7 @@ static void probe_arrives(void *subject)
         return;
     }
 
+    replica->told_anything_at = world.now;
     router_replica_heard(replica->handle);
     if (during(replica->dead_until))
         exporter_reports(replica, ROUTER_DOWN);

@@ -90,7 +90,7 @@ struct replica {
     unsigned order;
     const char *told_plugin;
     bool told_failed; /* down, or an exporter's word, with no good probe since */
-    router_time told_well_at;
+    router_time told_well_at, told_anything_at;
 
     /* What the router said. */
     enum router_state state;

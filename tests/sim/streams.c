@@ -28,6 +28,7 @@ struct stream *stream_open(struct call *call, struct replica *replica,
     TAILQ_INSERT_TAIL(&world.streams, stream, in_world);
     TAILQ_INSERT_TAIL(&world.held, stream, in_held);
     call->current = stream;
+    call->held_since = ROUTER_NEVER;
     go_on(stream, UNWRITTEN, world.now, 2 * MS);
     return stream;
 }

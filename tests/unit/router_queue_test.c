@@ -47,25 +47,28 @@ RIG_CASE(a_hundred_identical_unpublishes_share_one_call_and_nothing_is_cached)
     rig_expect("send 101 to a");
 }
 
+static void submit_unshared(enum router_kind kind, struct router_bytes volume,
+                            struct router_bytes node, struct router_bytes fingerprint)
+{
+    size_t calls = router_stats(rig.router)->calls;
+    rig_submit((struct router_request){
+        .kind = kind, .volume = volume, .node = node, .fingerprint = fingerprint});
+    assert_int_equal(router_stats(rig.router)->calls, calls + 1);
+}
+
 RIG_CASE(calls_that_differ_in_anything_are_not_shared)
 {
     struct router_bytes x = {(const uint8_t *)"i\0x", 3}, y = {(const uint8_t *)"i\0y", 3},
                         none = {0};
-    const struct router_request requests[] = {
-        {.kind = ROUTER_UNPUBLISH, .volume = y, .node = x},
-        {.kind = ROUTER_UNPUBLISH, .volume = x, .node = x},
-        {.kind = ROUTER_UNPUBLISH, .volume = x, .node = y},
-        {.kind = ROUTER_UNPUBLISH, .volume = x, .node = none},
-        {.kind = ROUTER_UNPUBLISH, .volume = x, .node = none, .fingerprint = x},
-        {.kind = ROUTER_UNPUBLISH, .volume = x, .node = none, .fingerprint = y},
-        {.kind = ROUTER_PUBLISH, .volume = x, .node = x},
-        {.kind = ROUTER_PUBLISH, .volume = x, .node = x},
-    };
     rig_start("a");
-    for (size_t i = 0; i < sizeof requests / sizeof *requests; i++) {
-        rig_submit(requests[i]);
-        assert_int_equal(router_stats(rig.router)->calls, i + 1);
-    }
+    submit_unshared(ROUTER_UNPUBLISH, y, x, none);
+    submit_unshared(ROUTER_UNPUBLISH, x, x, none);
+    submit_unshared(ROUTER_UNPUBLISH, x, y, none);
+    submit_unshared(ROUTER_UNPUBLISH, x, none, none);
+    submit_unshared(ROUTER_UNPUBLISH, x, none, x);
+    submit_unshared(ROUTER_UNPUBLISH, x, none, y);
+    submit_unshared(ROUTER_PUBLISH, x, x, none);
+    submit_unshared(ROUTER_PUBLISH, x, x, none);
     rig_expect("send 1 to a; send 2 to a");
 }
 
