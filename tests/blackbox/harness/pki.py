@@ -1,10 +1,9 @@
 """Certificates for a test, from the project's own script."""
 import subprocess
-import time
 
 import grpc
 
-from .system import PATIENCE, ROOT, until
+from .system import PATIENCE, ROOT
 
 
 def csimux_certs(*words):
@@ -47,10 +46,9 @@ class Authority:
         return Identity(self.ca, self.directory, name)
 
     def issue_expired(self, name):
-        identity, expired = self.issue(name), self.directory / "expired"
-        openssl("x509", "-in", identity.cert, "-CA", self.ca, "-CAkey", self.directory / "ca.key",
-                "-days", "0", "-out", expired)
-        expired.rename(identity.cert)
-        ended = int(time.time())
-        until(lambda: time.time() > ended + 1)
+        identity, request = self.issue(name), self.directory / "request"
+        openssl("x509", "-x509toreq", "-in", identity.cert, "-key", identity.key,
+                "-copy_extensions", "copy", "-out", request)
+        openssl("x509", "-req", "-in", request, "-CA", self.ca, "-CAkey", self.directory / "ca.key",
+                "-copy_extensions", "copy", "-days", "-1", "-out", identity.cert)
         return identity
