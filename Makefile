@@ -11,7 +11,9 @@ FORTIFY = $(if $(findstring FORTIFY,$(CFLAGS) $(CPPFLAGS)),,\
 	$(if $(filter-out -O0,$(filter -O%,$(CFLAGS))),-U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2))
 HARDEN_CFLAGS = -fPIE -fstack-protector-strong -fstack-clash-protection $(FORTIFY)
 HARDEN_LDFLAGS = -pie -Wl,-z,relro,-z,now,-z,noexecstack,--as-needed
-WARNINGS = -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes -Wvla
+# Callbacks take the arguments that their library gives, used or not.
+WARNINGS = -Wall -Wextra -Wno-unused-parameter -Wshadow -Wformat=2 -Wstrict-prototypes \
+	-Wmissing-prototypes -Wvla
 
 LIBRARIES = libevent_core libevent_extra libnghttp2 libprotobuf-c openssl
 LIBRARY_CFLAGS := $(shell $(PKG_CONFIG) --cflags $(LIBRARIES) 2>/dev/null)

@@ -112,6 +112,7 @@ struct router_call_view {
     size_t callers;      /* waiting now */
     size_t callers_ever; /* including those answered or gone */
     bool replayed;
+    bool answered; /* in `call_ended`: the code is the replica's own */
 };
 
 struct router_fence_view {

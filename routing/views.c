@@ -14,6 +14,7 @@ struct router_call_view call_view(const struct call *call)
         .callers = call->caller_count,
         .callers_ever = call->callers_ever,
         .replayed = call->replayed,
+        .answered = call->answered_by != NULL,
     };
 }
 

@@ -1,0 +1,81 @@
+/* The connections that clients dialled, and the calls that they make there. */
+#ifndef PROXY_CLIENT_H
+#define PROXY_CLIENT_H
+
+#include "proxy/connection.h"
+#include "proxy/grpc.h"
+#include "proxy/message.h"
+#include "proxy/options.h"
+#include "proxy/relay.h"
+
+struct client {
+    struct connection connection;
+    TAILQ_ENTRY(client) in_clients;
+    LIST_HEAD(, inbound) inbounds;
+    size_t local_calls; /* open streams of the methods that are served under any load */
+    struct inbound *reading_headers;
+    bool greeted;
+    bool overflow; /* past --max-connections: only local answers, and not for long */
+    bool said_goodbye;
+    char peer[INET6_ADDRSTRLEN];
+};
+
+/* One call from a client. It lives exactly as long as its stream. */
+struct inbound {
+    LIST_ENTRY(inbound) in_client;
+    TAILQ_ENTRY(inbound) in_unfinished;
+    struct client *client;
+    int32_t stream_id;
+    const struct csi_method *method;
+    router_time arrived, deadline;
+    size_t charged;
+
+    struct request *request; /* NULL once nothing more of it is wanted */
+    struct grpc_framing framing;
+    size_t header_size;
+    const char *problem; /* the first thing wrong with its headers */
+    bool is_post, has_path, is_grpc, has_encoding, past_pseudo_headers;
+    bool relayed;
+    bool unfinished; /* --request-timeout is running */
+    bool is_local, dispatched, request_ended;
+
+    struct router_caller *caller; /* while the router owes it an answer */
+    struct reply *reply;
+    size_t body_sent;
+    bool counted;
+};
+
+void clients_start(const struct options *options, size_t max_connections, size_t max_overflow);
+void clients_stop(void);
+/* Takes `fd`. `peer` is NULL for a unix socket. */
+void client_accept(int fd, bool is_tls, const struct sockaddr *peer);
+size_t clients_count(void);
+/* Two-stage GOAWAY: each connection closes once its calls are answered. */
+void clients_drain(void);
+/* Lets an overflow connection stay if there is room now. Returns whether it may make calls. */
+bool client_is_admitted(struct client *client);
+
+/* inbound.c: from the first header to the router. */
+void inbounds_start(const struct options *options);
+void inbounds_stop(void);
+struct inbound *inbound_new(struct client *client, int32_t stream_id);
+void inbound_on_header(struct inbound *inbound, bytes name, bytes value, bool sensitive);
+void inbound_on_headers_end(struct inbound *inbound);
+void inbound_on_data(struct inbound *inbound, bytes data);
+void inbound_on_request_end(struct inbound *inbound);
+void inbound_free(struct inbound *inbound, bool cancelled);
+/* Answers with csimux's own error, taking the call back from the router if it got that far. */
+void inbound_refuse(struct inbound *inbound, int code, const char *format, ...) PRINTF_LIKE(3);
+void inbound_refuse_for_memory(struct inbound *inbound);
+/* Lets go of the request, because the answer is settled. */
+void inbound_stop_reading(struct inbound *inbound);
+
+/* answer.c: from the reply to the client. */
+/* Starts sending the reply, or sends what has been added to it since. */
+void answer_with(struct inbound *inbound, struct reply *reply);
+/* A reply of csimux's own, which tells a front how the replica is. */
+void answer_locally(struct inbound *inbound, const struct reply *reply);
+void answer_with_error(struct inbound *inbound, int code, const char *text,
+                       enum relay_outcome outcome);
+
+#endif

@@ -1,0 +1,16 @@
+/* One attempt of the router's, carried out as a stream on a link. */
+#ifndef PROXY_FORWARD_H
+#define PROXY_FORWARD_H
+
+#include "proxy/client.h"
+#include "proxy/link.h"
+
+struct forward;
+
+struct forward *forward_start(struct router_attempt *attempt, struct link *link,
+                              struct request *request, router_time deadline);
+struct reply *forward_reply(const struct forward *forward);
+/* Resets the stream if it is open, and frees. */
+void forward_free(struct forward *forward);
+
+#endif

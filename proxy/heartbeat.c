@@ -1,0 +1,206 @@
+/* The calls that a link makes for itself: who the plugin is, what it can do, and Probe. */
+#include "proxy/driver.h"
+#include "proxy/headers.h"
+#include "proxy/link.h"
+#include "proxy/memory.h"
+#include "proxy/text.h"
+
+#define CAPABILITIES_TIMEOUT (10 * ROUTER_SECOND)
+#define NOT_READY "it says ready=false"
+
+static struct errand *errand_of(struct upstream *upstream)
+{
+    return CONTAINER_OF(upstream, struct errand, upstream);
+}
+
+static void prepare(struct errand *errand, enum csi_method_id method,
+                    const struct upstream_events *events, router_time deadline)
+{
+    struct request *request = request_new(&csi_methods[method]);
+    headers_add_text(&request->headers, "content-type", GRPC_CONTENT_TYPE);
+    headers_add_text(&request->headers, "user-agent", "csimux/" CSIMUX_VERSION);
+    grpc_add_prefix(&request->body, 0);
+    request->complete = true;
+    upstream_init(&errand->upstream, events, request, deadline);
+    request_drop(request);
+    errand->upstream.announces_front = true;
+    errand->due = false;
+}
+
+/* Releases the errand's upstream, and reports the heartbeat as bad. */
+static void report_failure(struct errand *errand, enum upstream_end end)
+{
+    struct upstream *upstream = &errand->upstream;
+    struct buffer reason = {0}, text = {0};
+    buffer_format(&reason, "%s failed: ", upstream->request->method->name);
+    if (end != UPSTREAM_ANSWERED) {
+        buffer_add_text(&reason, end == UPSTREAM_REFUSED ? "the stream was refused"
+                                                         : "a reset, or no gRPC status");
+    } else if (upstream->reply->code == GRPC_OK) {
+        buffer_add_text(&reason, "the answer cannot be read");
+    } else {
+        reply_add_status_text(upstream->reply, &text);
+        buffer_format(&reason, "%s%s", grpc_code_name(upstream->reply->code),
+                      text.size ? ": " : "");
+        text_add_plain(&reason, buffer_bytes(&text), ROUTER_REASON_SIZE / 2);
+    }
+    upstream_release(upstream);
+    driver_replica_probed(errand->link, ROUTER_PROBE_NOT_READY, buffer_text(&reason));
+    buffer_free(&reason);
+    buffer_free(&text);
+}
+
+static void on_capabilities(struct upstream *upstream, enum upstream_end end)
+{
+    struct errand *errand = errand_of(upstream);
+    struct link *link = errand->link;
+    size_t method = csi_index(upstream->request->method);
+    errand->due =
+        end != UPSTREAM_ANSWERED || !identity_learn(&link->identity, method, upstream->reply);
+    upstream_release(upstream);
+    if (!errand->due)
+        driver_offer_identity(link);
+}
+
+static void ask_for_capabilities(struct link *link)
+{
+    static const struct upstream_events events = {.ended = on_capabilities};
+    for (size_t method = CSI_PLUGIN_INFO + 1; method < IDENTITY_METHODS; method++) {
+        struct errand *errand = &link->identity_errands[method];
+        if (errand->upstream.request && loop_now() > errand->upstream.deadline) {
+            upstream_release(&errand->upstream);
+            errand->due = true;
+        }
+        if (errand->due && !errand->upstream.request) {
+            prepare(errand, method, &events, loop_now() + CAPABILITIES_TIMEOUT);
+            upstream_enqueue(&errand->upstream, &link->queue);
+        }
+    }
+}
+
+static void on_plugin_info(struct upstream *upstream, enum upstream_end end)
+{
+    struct errand *errand = errand_of(upstream);
+    struct link *link = errand->link;
+    if (end != UPSTREAM_ANSWERED ||
+        !identity_learn(&link->identity, CSI_PLUGIN_INFO, upstream->reply)) {
+        link->probe.due = false;
+        report_failure(errand, end);
+        return;
+    }
+    upstream_release(upstream);
+    driver_replica_identified(link);
+    if (!link->replica)
+        return;
+    if (driver_view(link).foreign) {
+        link->probe.due = false;
+        driver_replica_probed(link, ROUTER_PROBE_NOT_READY, "");
+        return;
+    }
+    link->identified = true;
+    driver_offer_identity(link);
+    for (size_t method = CSI_PLUGIN_INFO + 1; method < IDENTITY_METHODS; method++)
+        link->identity_errands[method].due = true;
+    ask_for_capabilities(link);
+}
+
+static void report_readiness(struct link *link, bool ready)
+{
+    driver_replica_probed(link, ready ? ROUTER_PROBE_READY : ROUTER_PROBE_NOT_READY, NOT_READY);
+}
+
+static void on_probe(struct upstream *upstream, enum upstream_end end)
+{
+    struct errand *errand = errand_of(upstream);
+    struct link *link = errand->link;
+    bytes message;
+    bool ready = false;
+    bool readable = end == UPSTREAM_ANSWERED && upstream->reply->code == GRPC_OK &&
+                    grpc_single_message(buffer_bytes(&upstream->reply->body), &message) &&
+                    csi_read_probe(message, &ready);
+    if (end != UPSTREAM_ANSWERED && link->probe_outlived_channel) {
+        /* Its connection was going away, which is no fault: ask again on the new one. */
+        upstream_release(upstream);
+        errand->due = true;
+        link_flush(link);
+        return;
+    }
+    link->has_late_result = link->probe_was_blocked;
+    link->late_ready = ready;
+    if (!readable) {
+        report_failure(errand, end);
+        return;
+    }
+    upstream_release(upstream);
+    report_readiness(link, ready);
+}
+
+void heartbeat_pinged_back(struct link *link)
+{
+    if (!link->probe_was_blocked || !link->probe.due)
+        return;
+    /* A Probe that got its turn between two calls came too late to count, so it counts now. */
+    bool has_result = link->has_late_result;
+    link->has_late_result = false;
+    if (has_result)
+        report_readiness(link, link->late_ready);
+    else
+        driver_replica_probed(link, ROUTER_PROBE_BUSY, "");
+}
+
+size_t heartbeat_write(struct link *link, struct channel *channel)
+{
+    static const struct upstream_events info_events = {.ended = on_plugin_info};
+    static const struct upstream_events probe_events = {.ended = on_probe};
+    struct errand *errand =
+        link->identified ? &link->probe : &link->identity_errands[CSI_PLUGIN_INFO];
+    if (errand->due && !errand->upstream.request) {
+        if (channel->open_streams < channel_max_streams(channel)) {
+            prepare(errand, link->identified ? CSI_PROBE : CSI_PLUGIN_INFO,
+                    link->identified ? &probe_events : &info_events, ROUTER_NEVER);
+            upstream_start(&errand->upstream, channel);
+            if (link->identified)
+                link->probe_outlived_channel = false;
+        } else if (!link->probe_was_blocked && channel->open_streams) {
+            link->probe_was_blocked = true;
+            channel_ping(channel);
+        }
+    }
+    return errand->upstream.channel == channel;
+}
+
+void heartbeat_request(struct link *link)
+{
+    upstream_release(&link->probe.upstream);
+    link->probe.due = true;
+    link->probe_was_blocked = false;
+    if (link->identified) {
+        ask_for_capabilities(link);
+    } else {
+        upstream_release(&link->identity_errands[CSI_PLUGIN_INFO].upstream);
+        link->identity_errands[CSI_PLUGIN_INFO].due = true;
+    }
+}
+
+void heartbeat_forget_identity(struct link *link)
+{
+    link->identified = false;
+    for (size_t method = 0; method < IDENTITY_METHODS; method++) {
+        upstream_release(&link->identity_errands[method].upstream);
+        link->identity_errands[method].due = false;
+    }
+}
+
+void heartbeat_stop(struct link *link)
+{
+    heartbeat_forget_identity(link);
+    upstream_release(&link->probe.upstream);
+    link->probe.due = link->has_late_result = false;
+}
+
+void heartbeat_init(struct link *link)
+{
+    link->probe.link = link;
+    for (size_t method = 0; method < IDENTITY_METHODS; method++)
+        link->identity_errands[method].link = link;
+}

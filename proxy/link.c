@@ -1,0 +1,211 @@
+#include "proxy/link.h"
+
+#include "proxy/driver.h"
+#include "proxy/memory.h"
+#include "proxy/tls.h"
+
+#include <stdlib.h>
+
+/* How long a TCP connection gets to show life before another is tried. */
+#define REDIAL_AFTER (3 * ROUTER_SECOND)
+#define SHORT_LIVED (50 * ROUTER_MILLISECOND)
+enum {
+    MAX_WASTED_DIALS = 3
+};
+
+static struct link_list links = LIST_HEAD_INITIALIZER(links);
+static void dial(struct link *link);
+
+const struct link_list *links_all(void)
+{
+    return &links;
+}
+
+static void on_before_write(struct channel *channel)
+{
+    struct link *link = channel->owner;
+    size_t heartbeat_streams = heartbeat_write(link, channel);
+    if (!link->identified)
+        return;
+    link->wasted_dials = 0;
+
+    /* One stream is kept for the heartbeat, unless there is only one. */
+    size_t max = channel_max_streams(channel);
+    size_t limit = heartbeat_streams || max <= 1 ? max : max - 1;
+    struct upstream *upstream;
+    while (channel->open_streams < limit && (upstream = TAILQ_FIRST(&link->queue))) {
+        upstream_start(upstream, channel);
+        if (upstream->events->written)
+            upstream->events->written(upstream);
+    }
+}
+
+static void on_heard(struct channel *channel)
+{
+    struct link *link = channel->owner;
+    channel->suspected = false;
+    driver_replica_heard(link);
+}
+
+static void on_pinged_back(struct channel *channel)
+{
+    struct link *link = channel->owner;
+    if (channel != link->current)
+        return;
+    link->certificate_expiry = tls_peer_expiry(channel->connection.ssl);
+    heartbeat_pinged_back(link);
+}
+
+static void on_reported(struct channel *channel, const struct relay_report *report)
+{
+    struct link *link = channel->owner;
+    link->is_exporter = true;
+    if (report->state == ROUTER_LIVE || channel != link->current)
+        return;
+    heartbeat_stop(link);
+    driver_replica_reported(link, report->state, report->reason);
+}
+
+static void on_going_away(struct channel *channel)
+{
+    struct link *link = channel->owner;
+    bool wasted = !link->identified;
+    link->current = NULL;
+    link->probe_outlived_channel = true;
+    heartbeat_forget_identity(link);
+    if (wasted && ++link->wasted_dials >= MAX_WASTED_DIALS) {
+        heartbeat_stop(link);
+        driver_replica_down(link, "it sends GOAWAY on each new connection");
+    } else if (loop_now() - channel->dialled > SHORT_LIVED || !TAILQ_EMPTY(&link->queue) ||
+               link->probe.due) {
+        dial(link); /* otherwise the next call or heartbeat does, so that this cannot spin */
+    }
+}
+
+static void on_closed(struct channel *channel, const char *reason)
+{
+    struct link *link = channel->owner;
+    LIST_REMOVE(channel, in_owner);
+    channel->events = NULL;
+    if (channel != link->current)
+        return;
+    link->current = NULL;
+    heartbeat_stop(link);
+    driver_replica_down(link, reason);
+}
+
+static void dial(struct link *link)
+{
+    static const struct channel_events events = {
+        .before_write = on_before_write,
+        .heard = on_heard,
+        .pinged_back = on_pinged_back,
+        .reported = on_reported,
+        .going_away = on_going_away,
+        .closed = on_closed,
+    };
+    link->current = channel_dial(&link->endpoint, &events, link);
+    LIST_INSERT_HEAD(&link->channels, link->current, in_owner);
+    heartbeat_forget_identity(link);
+    link->identity_errands[CSI_PLUGIN_INFO].due = true;
+}
+
+void link_flush(struct link *link)
+{
+    if (!link->current)
+        dial(link);
+    connection_flush_later(&link->current->connection);
+}
+
+void link_send(struct link *link, struct upstream *upstream)
+{
+    upstream_enqueue(upstream, &link->queue);
+    link_flush(link);
+}
+
+/* A half-open connection stays mute for minutes after the network heals. So heartbeats move to a
+ * new one, and the old stays open for the answers that would lift its fences. */
+static void replace_if_mute(struct link *link)
+{
+    struct channel *channel = link->current;
+    if (!channel || link->endpoint.scheme == ENDPOINT_UNIX ||
+        loop_now() - channel->dialled < REDIAL_AFTER)
+        return;
+    if (channel->connection.state == CONNECTION_OPEN && driver_view(link).state != ROUTER_SILENT)
+        return;
+    link->current = NULL;
+    heartbeat_stop(link);
+    channel->suspected = true;
+    channel_ping(channel);
+    channel_retire(channel);
+}
+
+static struct upstream *first_stranded(const struct link *link)
+{
+    struct channel *channel;
+    LIST_FOREACH (channel, &link->channels, in_owner) {
+        struct upstream *upstream;
+        if (!channel->suspected)
+            continue;
+        TAILQ_FOREACH (upstream, &channel->upstreams, in_list) {
+            if (upstream->events->stranded && !upstream->was_stranded)
+                return upstream;
+        }
+    }
+    return NULL;
+}
+
+/* The replica is live on a new connection while an old one is still mute. */
+static void strand_calls(struct deferred *deferred)
+{
+    struct link *link = CONTAINER_OF(deferred, struct link, strand_later);
+    struct upstream *upstream;
+    while (link->replica && (upstream = first_stranded(link))) {
+        upstream->was_stranded = true;
+        upstream->events->stranded(upstream);
+    }
+}
+
+void link_probe(struct link *link)
+{
+    replace_if_mute(link);
+    link_flush(link);
+    heartbeat_request(link);
+    if (driver_view(link).state == ROUTER_LIVE && first_stranded(link))
+        loop_defer(&link->strand_later); /* this is a router action, so it cannot report now */
+}
+
+static void link_free(struct deferred *deferred)
+{
+    struct link *link = CONTAINER_OF(deferred, struct link, free_later);
+    loop_cancel(&link->strand_later);
+    LIST_REMOVE(link, in_links);
+    identity_clear(&link->identity);
+    free(link);
+}
+
+struct link *link_new(const struct endpoint *endpoint, unsigned order)
+{
+    struct link *link = memory_allocate(sizeof *link);
+    *link = (struct link){
+        .endpoint = *endpoint, .free_later.run = link_free, .strand_later.run = strand_calls};
+    TAILQ_INIT(&link->queue);
+    heartbeat_init(link);
+    LIST_INSERT_HEAD(&links, link, in_links);
+    driver_add_replica(link, order);
+    return link;
+}
+
+void link_release(struct link *link)
+{
+    link->replica = NULL;
+    link->current = NULL;
+    link->identified = false;
+    heartbeat_stop(link);
+    struct channel *channel;
+    while ((channel = LIST_FIRST(&link->channels))) {
+        LIST_REMOVE(channel, in_owner);
+        channel_abandon(channel);
+    }
+    loop_defer(&link->free_later);
+}

@@ -1,0 +1,27 @@
+/* Keeps a host name's addresses up to date, through libevent's resolver. */
+#ifndef PROXY_RESOLVER_H
+#define PROXY_RESOLVER_H
+
+#include "proxy/loop.h"
+#include "proxy/options.h"
+
+struct lookup;
+
+struct resolution {
+    struct endpoint endpoint;
+    struct endpoint_list addresses; /* the last answer that had any */
+    bool blank;                     /* the latest answer had none */
+    const char *problem;            /* why there are no addresses, or no fresh ones */
+    struct event *timer;
+    struct lookup *lookup; /* in flight */
+};
+
+/* `changed` is deferred after each answer. */
+void resolver_start(const struct options *options, struct deferred *changed);
+/* Every resolution must have been stopped. */
+void resolver_stop(void);
+
+void resolution_start(struct resolution *resolution, const struct endpoint *endpoint);
+void resolution_stop(struct resolution *resolution);
+
+#endif
