@@ -1,0 +1,67 @@
+# The CSI sidecars, dialling csimux where they would dial the driver. See docs/kubernetes.md.
+# NOT RUN on Kubernetes: the tests only parse this file and have csimux accept its flags.
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: csi-front
+  namespace: kube-system
+spec:
+  replicas: 2
+  selector:
+    matchLabels: {app: csi-front}
+  template:
+    metadata:
+      labels: {app: csi-front}
+    spec:
+      serviceAccountName: csi-controller # your driver's, with the sidecars' RBAC rules
+      priorityClassName: system-cluster-critical
+      terminationGracePeriodSeconds: 60
+      # One user for all, because only the socket's owner and group can open it.
+      securityContext: {runAsNonRoot: true, runAsUser: 65532, runAsGroup: 65532, fsGroup: 65532}
+      initContainers:
+        - name: csimux
+          image: example.com/csimux
+          restartPolicy: Always # starts before the sidecars and stops after them
+          args:
+            - --listen=unix:///csi/csi.sock
+            - --backend=tls://csi-replicas.kube-system.svc.cluster.local:9810
+            - --health-listen=0.0.0.0:9811
+            - --state-dir=/state
+            - --tls-cert=/tls/cert.pem
+            - --tls-key=/tls/key.pem
+            - --tls-ca=/tls/ca.pem
+            - --tls-server-name=exporter
+          ports:
+            - {name: health, containerPort: 9811}
+          # Not /healthz: restarting csimux mends no replica, and the sidecars exit with it.
+          livenessProbe:
+            httpGet: {path: /livez, port: health}
+          readinessProbe:
+            httpGet: {path: /healthz, port: health}
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+          resources:
+            requests: {cpu: 10m, memory: 32Mi}
+            limits: {memory: 256Mi} # above --max-buffered
+          volumeMounts:
+            - {name: socket, mountPath: /csi}
+            - {name: state, mountPath: /state}
+            - {name: tls, mountPath: /tls, readOnly: true}
+      containers:
+        - name: csi-attacher
+          image: example.com/csi-attacher
+          args: [--csi-address=/csi/csi.sock, --leader-election, --timeout=60s]
+          volumeMounts:
+            - {name: socket, mountPath: /csi}
+        - name: csi-provisioner
+          image: example.com/csi-provisioner
+          args: [--csi-address=/csi/csi.sock, --leader-election, --timeout=60s]
+          volumeMounts:
+            - {name: socket, mountPath: /csi}
+      volumes:
+        - {name: socket, emptyDir: {}}
+        - {name: state, emptyDir: {}}
+        - name: tls
+          secret: {secretName: csimux-front, defaultMode: 0440}

@@ -1,0 +1,164 @@
+# front.nomad.hcl and replicas.nomad.hcl as one Docker job, for the AWS EBS driver. Those two files
+# give the reasons for the settings.
+#
+# NOT RUN: the tests only have Nomad parse this file and csimux accept its flags.
+#
+#   nomad var put nomad/jobs/ebs/front   cert=@pki/front.crt    key=@pki/front.key    ca=@pki/ca.crt
+#   nomad var put nomad/jobs/ebs/replica cert=@pki/exporter.crt key=@pki/exporter.key ca=@pki/ca.crt
+
+variable "plugin_id" {
+  default = "aws-ebs"
+}
+
+variable "csimux_image" {
+  description = "An image built from ../Containerfile."
+  type        = string
+}
+
+variable "driver_image" {
+  description = "The aws-ebs-csi-driver image that your node plugin runs."
+  type        = string
+}
+
+locals {
+  tls_flags = [
+    "--tls-cert", "/secrets/cert.pem",
+    "--tls-key", "/secrets/key.pem",
+    "--tls-ca", "/secrets/ca.pem",
+  ]
+}
+
+job "ebs" {
+  type = "system"
+
+  group "front" {
+    network {
+      port "health" { to = 9811 }
+    }
+
+    restart {
+      delay    = "1s"
+      attempts = 30
+      interval = "1m"
+      mode     = "delay"
+    }
+
+    service {
+      name     = "ebs-front"
+      provider = "nomad"
+      port     = "health"
+
+      check {
+        type     = "http"
+        path     = "/healthz"
+        interval = "5s"
+        timeout  = "2s"
+      }
+    }
+
+    task "csimux" {
+      driver       = "docker"
+      user         = "0" # Nomad's socket directory and the key belong to root
+      kill_timeout = "30s"
+
+      csi_plugin {
+        id             = var.plugin_id
+        type           = "controller"
+        mount_dir      = "/csi"
+        health_timeout = "5m"
+      }
+
+      config {
+        image = var.csimux_image
+        ports = ["health"]
+        args = concat(local.tls_flags, [
+          "--tls-server-name", "exporter",
+          "--backends-file", "/local/backends",
+          "--health-listen", "0.0.0.0:9811",
+          "--state-dir", "/alloc/data",
+        ])
+      }
+
+      template {
+        destination = "local/backends"
+        change_mode = "noop"
+        data        = <<-EOT
+          {{ range nomadService "ebs-exporter" -}}
+          tls://{{ .Address }}:{{ .Port }}
+          {{ end -}}
+        EOT
+      }
+
+      dynamic "template" {
+        for_each = ["cert", "key", "ca"]
+        content {
+          destination = "secrets/${template.value}.pem"
+          perms       = "0600"
+          change_mode = "noop"
+          data        = "{{ with nomadVar \"nomad/jobs/ebs/front\" }}{{ .${template.value} }}{{ end }}"
+        }
+      }
+    }
+  }
+
+  group "replica" {
+    network {
+      port "csi" { to = 9810 }
+    }
+
+    restart {
+      delay    = "1s"
+      attempts = 30
+      interval = "1m"
+      mode     = "delay"
+    }
+
+    service {
+      name     = "ebs-exporter"
+      provider = "nomad"
+      port     = "csi"
+    }
+
+    # It takes its credentials from the instance's IAM role.
+    task "driver" {
+      driver       = "docker"
+      kill_timeout = "30s"
+
+      lifecycle {
+        hook    = "prestart"
+        sidecar = true
+      }
+
+      config {
+        image = var.driver_image
+        args  = ["controller", "--endpoint=unix:///alloc/csi.sock"]
+      }
+    }
+
+    task "exporter" {
+      driver       = "docker"
+      user         = "0"
+      kill_timeout = "30s"
+
+      config {
+        image = var.csimux_image
+        ports = ["csi"]
+        args = concat(local.tls_flags, [
+          "--tls-allow", "front",
+          "--listen", "tls://0.0.0.0:9810",
+          "--backend", "unix:///alloc/csi.sock",
+        ])
+      }
+
+      dynamic "template" {
+        for_each = ["cert", "key", "ca"]
+        content {
+          destination = "secrets/${template.value}.pem"
+          perms       = "0600"
+          change_mode = "noop"
+          data        = "{{ with nomadVar \"nomad/jobs/ebs/replica\" }}{{ .${template.value} }}{{ end }}"
+        }
+      }
+    }
+  }
+}

@@ -1,0 +1,95 @@
+# csimux as the controller plugin that Nomad sees. It finds the exporters of replicas.nomad.hcl
+# through Nomad's own services, and dials them over mutual TLS. See docs/nomad.md.
+
+variable "plugin_id" {
+  description = "The id that the node plugin and the volumes use."
+  type        = string
+}
+
+variable "csimux" {
+  description = "Where csimux is installed on the clients."
+  default     = "/usr/local/bin/csimux"
+}
+
+job "csimux-front" {
+  # A drain stops system jobs last, so a front is still there for the workloads' detaches.
+  type = "system"
+
+  group "front" {
+    network {
+      port "health" {}
+    }
+
+    restart {
+      delay    = "1s"
+      attempts = 30
+      interval = "1m"
+      mode     = "delay"
+    }
+
+    # No check_restart: /healthz fails when the replicas do, and a restart forgets the fences.
+    service {
+      name     = "csimux-front"
+      provider = "nomad"
+      port     = "health"
+
+      check {
+        type     = "http"
+        path     = "/healthz"
+        interval = "5s"
+        timeout  = "2s"
+      }
+    }
+
+    task "csimux" {
+      driver       = "raw_exec"
+      kill_timeout = "30s" # longer than --drain-timeout
+
+      # Nomad sets CSI_ENDPOINT, which is where csimux listens.
+      csi_plugin {
+        id             = var.plugin_id
+        type           = "controller"
+        health_timeout = "5m" # a new front is not ready until it reaches a replica
+      }
+
+      config {
+        command = var.csimux
+        args = [
+          "--backends-file", "${NOMAD_TASK_DIR}/backends",
+          "--health-listen", "${NOMAD_ADDR_health}",
+          "--state-dir", "${NOMAD_ALLOC_DIR}/data",
+          "--tls-cert", "${NOMAD_SECRETS_DIR}/cert.pem",
+          "--tls-key", "${NOMAD_SECRETS_DIR}/key.pem",
+          "--tls-ca", "${NOMAD_SECRETS_DIR}/ca.pem",
+          "--tls-server-name", "exporter",
+        ]
+      }
+
+      # csimux follows these files itself, so no change needs a restart or a signal.
+      template {
+        destination = "local/backends"
+        change_mode = "noop"
+        data        = <<-EOT
+          {{ range nomadService "csimux-exporter" -}}
+          tls://{{ if .Address | contains ":" }}[{{ .Address }}]{{ else }}{{ .Address }}{{ end }}:{{ .Port }}
+          {{ end -}}
+        EOT
+      }
+
+      dynamic "template" {
+        for_each = ["cert", "key", "ca"]
+        content {
+          destination = "secrets/${template.value}.pem"
+          perms       = "0600"
+          change_mode = "noop"
+          data        = "{{ with nomadVar \"nomad/jobs/csimux-front\" }}{{ .${template.value} }}{{ end }}"
+        }
+      }
+
+      resources {
+        cpu    = 50
+        memory = 256 # above --max-buffered
+      }
+    }
+  }
+}

@@ -1,0 +1,107 @@
+"""The examples parse, and csimux starts with the settings in each."""
+
+import json
+import os
+import re
+import shutil
+import urllib.request
+
+import pytest
+import yaml
+from programs import BUILD, EXAMPLES, UNSHARE, await_log, grpcurl, run, unix
+
+NOMAD_JOBS = {
+    "front": ["plugin_id=p"],
+    "replicas": ["driver_command=driver"],
+    "ebs-docker": ["csimux_image=csimux", "driver_image=driver"],
+}
+NOMAD_RUNTIME = {"TASK_DIR": "/local", "ALLOC_DIR": "/alloc", "SECRETS_DIR": "/secrets",
+                 "ADDR_csi": "127.0.0.1:9810", "ADDR_health": "127.0.0.1:9811"}
+
+
+@pytest.fixture
+def assert_starts(start, pki, tmp_path_factory):
+    """Runs the static csimux with the example's own paths and ports, in a chroot with only lo."""
+
+    def assert_starts(arguments=(), **environment):
+        root = tmp_path_factory.mktemp("root")
+        shutil.copy(BUILD / "static/csimux", root / "program")
+        for word in [*arguments, *environment.values()]:
+            if not (match := re.search(r"(?:^|=|unix://)/(.+)", word)):
+                continue
+            path = root / match[1]
+            path.parent.mkdir(parents=True, exist_ok=True)
+            pem = {"cert.pem": "front.crt", "key.pem": "front.key", "ca.pem": "ca.crt"}.get(path.name, path.name)
+            if (pki / pem).exists():
+                shutil.copy(pki / pem, path)
+            elif path.name == "backends":
+                path.write_text("tls://127.0.0.1:9810\n")
+            elif path.suffix != ".sock":
+                path.mkdir(exist_ok=True)
+        csimux = start(*UNSHARE, "--net", "sh", "-c", 'ip link set lo up && exec chroot "$@"', "sh", root, "/program",
+                       *arguments, "--log-format=json", "--dns-server=127.0.0.1:53", **environment)
+        await_log(csimux, "listening")
+        csimux.terminate()
+        assert csimux.wait(timeout=30) == 0
+
+    return assert_starts
+
+
+@pytest.mark.parametrize("name", sorted(path.name.split(".")[0] for path in EXAMPLES.glob("nomad/*")))
+def test_nomad_job(name, assert_starts):
+    variables = [f"-var={variable}" for variable in NOMAD_JOBS[name]]
+    job = json.loads(run(*UNSHARE, "--net", os.environ.get("NOMAD", "nomad"), "job", "run", "-output", *variables,
+                         EXAMPLES / f"nomad/{name}.nomad.hcl"))["Job"]
+    for group in job["TaskGroups"]:
+        [task] = [task for task in group["Tasks"] if task["Name"] != "driver"]
+        arguments = [re.sub(r"\$\{NOMAD_(\w+)\}", lambda match: NOMAD_RUNTIME[match[1]], word)
+                     for word in task["Config"]["args"]]
+        assert_starts(arguments, **({"CSI_ENDPOINT": "unix:///csi/csi.sock"} if task.get("CSIPluginConfig") else {}))
+
+
+@pytest.mark.parametrize("path", sorted(EXAMPLES.glob("kubernetes/*")), ids=lambda path: path.name)
+def test_kubernetes_manifest(path, assert_starts):
+    [pod] = [document["spec"]["template"]["spec"] for document in yaml.safe_load_all(path.read_text())
+             if document["kind"] == "Deployment"]
+    [csimux] = [container for container in pod["initContainers"] + pod["containers"]
+                if container["image"].endswith("/csimux")]
+    assert csimux["livenessProbe"]["httpGet"]["path"] == "/livez"
+    assert_starts(csimux["args"])
+
+
+@pytest.mark.parametrize("path", sorted(EXAMPLES.glob("systemd/*.env")), ids=lambda path: path.name)
+def test_systemd_settings(path, assert_starts):
+    settings = dict(line.split("=", 1) for line in path.read_text().splitlines() if not line.startswith("#"))
+    assert_starts(**settings)
+    # A misspelt variable could pass unnoticed, where a flag cannot.
+    assert_starts([f"--{name.removeprefix('CSIMUX_').lower().replace('_', '-')}={value}"
+                   for name, value in settings.items()])
+
+
+def test_systemd_unit(tmp_path):
+    unit = tmp_path / "csimux@front.service"
+    text = (EXAMPLES / "systemd/csimux@.service").read_text()
+    unit.write_text(text.replace("ExecStart=csimux", f"ExecStart={BUILD}/csimux"))
+    # An unknown setting is only a warning, so the exit status is not enough.
+    assert "csimux" not in run("systemd-analyze", "verify", unit)
+    run("systemd-analyze", "security", "--offline=true", "--threshold=20", unit)
+
+
+def test_alert_rules_are_valid():
+    run("promtool", "check", "rules", "--lint-fatal", EXAMPLES / "alerts.yml")
+
+
+def test_alert_rules_name_real_metrics(start, replica, pki, tmp_path):
+    replica(tmp_path / "replica.sock")
+    csimux = start(BUILD / "csimux", "--log-format=json", "--health-listen=127.0.0.1:0",
+                   f"--listen={tmp_path}/csi.sock", "--listen=tls://127.0.0.1:0", f"--backend={tmp_path}/replica.sock",
+                   f"--tls-cert={pki}/front.crt", f"--tls-key={pki}/front.key", f"--tls-ca={pki}/ca.crt")
+    health, *_ = await_log(csimux, "health listening", "listening", "replica live")
+    grpcurl(unix(tmp_path / "csi.sock"), "Controller/ControllerPublishVolume", volume_id="vol", node_id="node")
+    with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(f"http://{health['address']}/metrics") as reply:
+        metrics = reply.read().decode()
+
+    used = set(re.findall(r"csimux_\w+", (EXAMPLES / "alerts.yml").read_text()))
+    assert used and used <= set(re.findall(r"^csimux_\w+", metrics, re.MULTILINE))
+    for label in ['method="ControllerPublishVolume"', 'code="OK"', 'state="live"']:
+        assert label in metrics

@@ -1,0 +1,15 @@
+import pytest
+from cluster import BUILD, Cluster
+
+
+@pytest.fixture
+def cluster(request):
+    """A namespace holds one cluster, so each test needs its own run of pytest."""
+    cluster = Cluster()
+    logs = BUILD / "nomad-logs" / request.node.name.replace("[", "-").rstrip("]")
+    try:
+        cluster.start()
+        yield cluster
+    finally:
+        cluster.stop(logs)
+        print(f"logs: {logs}")

@@ -1,0 +1,44 @@
+# A job that holds the volume of its own name. cluster.py fills in NAME: a label takes no variable.
+variable "node" { type = string }
+
+job "NAME" {
+  affinity {
+    attribute = "${node.unique.name}"
+    value     = var.node
+    weight    = 100
+  }
+
+  group "workload" {
+    volume "data" {
+      type            = "csi"
+      source          = "NAME"
+      access_mode     = "single-node-writer"
+      attachment_mode = "file-system"
+    }
+
+    # raw_exec cannot mount volumes.
+    task "sleep" {
+      driver      = "exec"
+      kill_signal = "SIGKILL" # as process 1, sleep ignores the others, which would add 5 s
+
+      config {
+        command = "/usr/bin/sleep"
+        args    = ["1h"]
+      }
+
+      volume_mount {
+        volume      = "data"
+        destination = "/data"
+      }
+
+      logs {
+        disabled = true
+      }
+
+      resources {
+        cpu    = 20
+        memory = 64
+      }
+    }
+  }
+}
