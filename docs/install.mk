@@ -46,6 +46,6 @@ static:
 test-install:
 	$(NEED) $(BUILD_PACKAGES) python3-pytest python3-yaml binutils iproute2 openssl prometheus systemd
 	$(SUBMAKE) $(BUILD)/csimux $(BUILD)/csi-sim
-	$(SUBMAKE) deb static
+	$(MAKE) --no-print-directory -j1 deb static
 	GRPCURL=$$(tests/nomad/conda-program grpcurl) && NOMAD=$$(tests/nomad/conda-program nomad 1.11) && \
 		export GRPCURL NOMAD && BUILD=$(BUILD) /usr/bin/python3 -B -m pytest -q -p no:cacheprovider tests/install
