@@ -59,7 +59,7 @@ struct router_config {
     unsigned probe_fall, probe_rise;
     router_time failback_after; /* ROUTER_NEVER: off */
     router_time hold_timeout, call_timeout, fence_timeout;
-    size_t max_calls; /* bounds the callers, and also the calls and fences together */
+    size_t max_calls; /* admits no more callers than this, nor calls and fences together */
     uint64_t seed;    /* for reconnection jitter */
 };
 

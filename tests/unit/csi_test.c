@@ -1,0 +1,93 @@
+#include "proxy/csi.h"
+#include "tests/unit/proxy_checks.h"
+
+#define VOLUME_AND_NODE "\012\001v\022\001n"
+#define SECRET(key, value) "\032\006\012\001" key "\022\001" value
+
+static bool same_unpublish(bytes a, bytes b)
+{
+    struct buffer keys[2] = {0};
+    size_t volume[2], node[2];
+    for (int i = 0; i < 2; i++)
+        assert_int_equal(
+            csi_read_keys(&csi_methods[CSI_UNPUBLISH], i ? b : a, &keys[i], &volume[i], &node[i]),
+            CSI_KEYS_READ);
+    bool same = volume[0] == volume[1] && node[0] == node[1] &&
+                bytes_same(buffer_bytes(&keys[0]), buffer_bytes(&keys[1]));
+    buffer_free(&keys[0]);
+    buffer_free(&keys[1]);
+    return same;
+}
+
+static void the_order_of_secrets_and_fields_does_not_matter(void **state)
+{
+    assert_true(same_unpublish(BYTES(VOLUME_AND_NODE SECRET("a", "1") SECRET("b", "2")),
+                               BYTES(SECRET("b", "2") VOLUME_AND_NODE SECRET("a", "1"))));
+}
+
+static void any_other_difference_does(void **state)
+{
+    assert_false(same_unpublish(BYTES(VOLUME_AND_NODE SECRET("a", "1")),
+                                BYTES(VOLUME_AND_NODE SECRET("a", "2"))));
+    /* Of two entries with one key, the driver takes the last. */
+    assert_false(same_unpublish(BYTES(VOLUME_AND_NODE SECRET("a", "1") SECRET("a", "2")),
+                                BYTES(VOLUME_AND_NODE SECRET("a", "2") SECRET("a", "1"))));
+    assert_false(same_unpublish(BYTES(VOLUME_AND_NODE), BYTES(VOLUME_AND_NODE "\110\001")));
+    assert_false(same_unpublish(BYTES("\012\003v\000x"), BYTES("\012\003v\000y")));
+}
+
+static void every_method_is_found_by_its_path(void **state)
+{
+    for (size_t i = 0; i < CSI_METHODS; i++) {
+        assert_non_null(csi_methods[i].name);
+        assert_ptr_equal(csi_find_method(csi_methods[i].path), &csi_methods[i]);
+    }
+    assert_true(csi_is(csi_find_method(BYTES("/csi.v1.Node/NodeNewThing")), CSI_NODE));
+    assert_true(csi_is(csi_find_method(BYTES("/csi.v1.Controller/NewThing")), CSI_OTHER));
+}
+
+static void a_request_without_a_volume_has_no_key(void **state)
+{
+    struct buffer keys = {0};
+    size_t volume, node;
+    const bytes cases[] = {BYTES(""), BYTES("\022\001n"), BYTES("\012\005v")};
+    for (size_t i = 0; i < COUNT_OF(cases); i++)
+        assert_int_equal(csi_read_keys(&csi_methods[CSI_PUBLISH], cases[i], &keys, &volume, &node),
+                         CSI_KEYS_UNREADABLE);
+    assert_int_equal(keys.size, 0);
+}
+
+static void a_flood_of_tiny_fields_is_told_from_an_unreadable_request(void **state)
+{
+    struct buffer message = {0}, keys = {0};
+    buffer_add_text(&message, VOLUME_AND_NODE);
+    for (int i = 0; i < 500000; i++)
+        buffer_add_text(&message, "\110\001");
+    size_t volume, node;
+    assert_int_equal(
+        csi_read_keys(&csi_methods[CSI_PUBLISH], buffer_bytes(&message), &keys, &volume, &node),
+        CSI_KEYS_TOO_MANY_FIELDS);
+    buffer_free(&message);
+}
+
+static void probe_is_ready_unless_it_says_false(void **state)
+{
+    bool ready;
+    assert_true(csi_read_probe(BYTES(""), &ready) && ready);
+    assert_true(csi_read_probe(BYTES("\012\002\010\001"), &ready) && ready);
+    assert_true(csi_read_probe(BYTES("\012\000"), &ready) && !ready);
+    assert_false(csi_read_probe(BYTES("\012\002"), &ready));
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(the_order_of_secrets_and_fields_does_not_matter),
+        cmocka_unit_test(any_other_difference_does),
+        cmocka_unit_test(every_method_is_found_by_its_path),
+        cmocka_unit_test(a_request_without_a_volume_has_no_key),
+        cmocka_unit_test(a_flood_of_tiny_fields_is_told_from_an_unreadable_request),
+        cmocka_unit_test(probe_is_ready_unless_it_says_false),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
