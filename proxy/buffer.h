@@ -60,7 +60,7 @@ static inline bool bytes_are(bytes value, const char *text)
 static inline bool bytes_begin(bytes value, const char *prefix)
 {
     size_t size = strlen(prefix);
-    return value.size >= size && memcmp(value.data, prefix, size) == 0;
+    return value.data && value.size >= size && memcmp(value.data, prefix, size) == 0;
 }
 
 static inline bytes bytes_after(bytes value, size_t skipped)

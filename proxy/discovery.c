@@ -70,7 +70,7 @@ static void each_address(void (*visit)(const struct endpoint *, unsigned order, 
         const struct resolution *resolution = &source->resolution;
         if (!is_name(source))
             visit(&source->endpoint, source->order, blank);
-        for (size_t i = 0; i < resolution->addresses.count; i++)
+        for (size_t i = 0; resolution->addresses.items && i < resolution->addresses.count; i++)
             visit(&resolution->addresses.items[i], source->order, blank || resolution->blank);
     }
 }

@@ -199,7 +199,7 @@ int command_serve(struct options *options, struct buffer *error)
     sigset_t all;
     sigfillset(&all);
     sigprocmask(SIG_BLOCK, &all, NULL);
-    for (size_t i = 0; i < COUNT_OF(server.signals); i++)
+    for (size_t i = 0; i < COUNT_OF(signal_numbers); i++)
         event_free(server.signals[i]);
     return exit_code;
 }
