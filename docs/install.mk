@@ -44,7 +44,8 @@ static:
 		$(BUILD)/static/csimux
 
 test-install:
-	$(NEED) $(BUILD_PACKAGES) python3-pytest python3-yaml binutils iproute2 openssl prometheus systemd
+	$(NEED) $(BUILD_PACKAGES) python3-pytest python3-yaml python3-dnslib binutils iproute2 \
+		openssl prometheus systemd
 	$(SUBMAKE) $(BUILD)/csimux $(BUILD)/csi-sim
 	$(MAKE) --no-print-directory -j1 deb static
 	GRPCURL=$$(tests/nomad/conda-program grpcurl) && NOMAD=$$(tests/nomad/conda-program nomad 1.11) && \

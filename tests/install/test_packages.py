@@ -2,8 +2,11 @@
 
 import re
 import shutil
+import socket
 
 import pytest
+from dnslib.server import DNSLogger, DNSServer
+from dnslib.zoneresolver import ZoneResolver
 from programs import BUILD, ROOT, UNSHARE, await_log, grpcurl, run, unix
 
 FILES = ["bin/csimux", "bin/csimux-certs", "share/man/man1/csimux.1"]
@@ -79,6 +82,22 @@ def test_static_speaks_tls_in_a_chroot(start, replica, pki, tmp_path):
     target = ["-cacert", pki / "ca.crt", "-cert", pki / "front.crt", "-key", pki / "front.key",
               "-servername", "exporter", listening["endpoint"].removeprefix("tls://")]
     assert_moves_a_volume(target, attachments)
+
+
+def test_static_resolves_names_in_an_empty_chroot(start, tmp_path):
+    # A static glibc cannot load its name service modules, so this must not depend on them.
+    shutil.copy(BUILD / "static/csimux", tmp_path)
+    dns = DNSServer(ZoneResolver("replicas.test. 60 IN A 127.0.0.1"), "127.0.0.1", 0, logger=DNSLogger("-request,-reply"))
+    dns.start_thread()
+    try:
+        with socket.create_server(("127.0.0.1", 0)) as listener:
+            port = listener.getsockname()[1]
+            csimux = start(*UNSHARE, f"--root={tmp_path}", "/csimux", "--log-format=json", "--listen=/csi.sock",
+                           f"--backend=tcp://replicas.test:{port}", "--allow-plaintext",
+                           f"--dns-server=127.0.0.1:{dns.server.server_address[1]}")
+            assert await_log(csimux, "replica added")[0]["replica"] == f"tcp://127.0.0.1:{port}"
+    finally:
+        dns.stop()
 
 
 def test_grpcurl_reads_the_answers(serve):
