@@ -14,9 +14,11 @@ NAME = "controllers.example.test"
 class NameServer:
     def __init__(self):
         self.addresses, self.rcode, self.queries = [], dnslib.RCODE.NOERROR, 0
+        self.failing_type = None
         self.socket = socket.socket(type=socket.SOCK_DGRAM)
         self.socket.bind(("127.0.0.1", 0))
-        self.flags = {"dns_server": "%s:%d" % self.socket.getsockname(), "dns_interval": "100ms"}
+        self.flags = {"dns_server": "%s:%d" % self.socket.getsockname(), "dns_interval": "100ms",
+                      "allow_plaintext": True}
         threading.Thread(target=self._serve, daemon=True).start()
 
     def _serve(self):
@@ -26,8 +28,9 @@ class NameServer:
                 self.queries += 1
                 if self.rcode is None:
                     continue
-                reply.header.rcode = self.rcode
-                for address in [] if self.rcode or reply.q.qname != NAME else self.addresses:
+                failing = reply.q.qtype == self.failing_type
+                rcode = reply.header.rcode = dnslib.RCODE.SERVFAIL if failing else self.rcode
+                for address in [] if rcode or reply.q.qname != NAME else self.addresses:
                     kind = dnslib.AAAA if ":" in address else dnslib.A
                     if dnslib.QTYPE[reply.q.qtype] == kind.__name__:
                         reply.add_answer(dnslib.RR(reply.q.qname, reply.q.qtype, rdata=kind(address)))
@@ -82,15 +85,27 @@ def test_a_blank_or_failed_look_up_drops_no_live_replica(world, dns, rcode):
     mux.wait_listed(b)
 
 
-def test_with_the_server_gone_the_last_answer_stands(world, dns):
+@pytest.mark.parametrize("how", ["mute", "closed"])
+def test_with_the_server_gone_the_last_answer_stands(world, dns, how):
     mux, a, b = two_addresses(world, dns)
-    dns.rcode = None  # the port stays ours
+    dns.rcode = None
+    if how == "closed":
+        dns.close()
     a.kill()
-    until(lambda: any(NAME in str(line) and "replica" not in line["msg"]
-                      for line in mux.lines(level="warn")))
+    assert NAME in mux.logged("name not resolved")["backend"]
     mux.call(csi.publish()).ok(by=b)
     a.start()
     mux.wait_listed(a, b)
+
+
+def test_a_look_up_that_fails_for_one_family_keeps_that_familys_addresses(world, dns):
+    mux, a, b = two_addresses(world, dns)
+    c = world.replica(f"tcp://[::1]:{a.port}")
+    dns.addresses = ["127.0.0.1", "::1"]
+    mux.wait_listed(a, c)
+    dns.failing_type = dnslib.QTYPE.A
+    dns.wait_for_queries(8)
+    assert not mux.lines("replica removed", replica=a.endpoint)
 
 
 def test_a_name_that_does_not_resolve_yet_is_named_and_then_used(world, dns):
@@ -112,6 +127,10 @@ def test_a_name_can_leave_the_file_in_mid_look_up(world, dns):
     until(lambda: dns.queries)
     file.write_text(a.endpoint)
     mux.wait_listed(a)
+
+
+def test_plaintext_to_a_name_must_be_allowed_since_it_may_lead_anywhere(world):
+    assert "--allow-plaintext" in world.refused(backend=f"tcp://{NAME}:9000")
 
 
 def test_tls_checks_the_name_and_not_the_address_behind_it(world, dns):

@@ -67,6 +67,12 @@ def test_an_attach_with_no_caller_left_is_waited_for(world):
     mux.exits(0)
 
 
+def test_sighup_with_nothing_to_reload_stops_nothing(world):
+    mux = world.mux(world.raw_replica())
+    mux.signal("SIGHUP")
+    mux.call(csi.publish()).ok()
+
+
 def test_a_second_signal_exits_at_once(world):
     mux, _, _ = draining(world)
     mux.signal("SIGINT")

@@ -109,14 +109,18 @@ def test_half_an_answer_does_not_leak_into_the_replay(world, request_):
     assert world.mux(a, b).call(request_).ok(by=b).body == b"fresh"
 
 
-def test_a_call_in_doubt_stays_put_while_no_other_replica_is_live(world):
-    a = world.replica().hold()
+@pytest.mark.parametrize("endpoint", [None, "tcp://127.0.0.1:0"], ids=["unix", "tcp"])
+def test_a_call_in_doubt_stays_put_while_no_other_replica_is_live(world, endpoint):
+    a = world.replica(endpoint).hold()
     mux = world.mux(a, world.absent_replica(), wait=False, **NOTICE_FREEZES)
     calls = [mux.start(csi.publish()), mux.start(csi.create("new"))]
     a.received(2)
     a.freeze()
     mux.wait_waits("doubt", "doubt")
+    if endpoint:  # long enough for csimux to try a new connection
+        until(lambda: mux.status()["calls"][0]["age_ms"] > 4500)
     a.thaw()
+    mux.wait_waits(None, None)
     for call in a.calls:
         call.answer()
     for call in calls:

@@ -5,12 +5,13 @@ from harness.mux import NOTICE_FREEZES
 from harness.system import until
 
 
-@pytest.fixture(params=["direct", "through an exporter"])
+@pytest.fixture(params=["unix", "tcp", "exporter"])
 def frozen_during(request, world):
     """Freezes the active replica in a call, which then succeeds on another replica."""
     def arrange(doubtful, **flags):
-        a, b = world.replica().hold(), world.replica()
-        route = a if request.param == "direct" else world.exporter(a, **NOTICE_FREEZES)
+        a = world.replica("tcp://127.0.0.1:0" if request.param == "tcp" else None).hold()
+        b = world.replica()
+        route = world.exporter(a, **NOTICE_FREEZES) if request.param == "exporter" else a
         mux = world.front(route, b, **NOTICE_FREEZES, **flags)
         pending = mux.start(doubtful)
         a.received()
@@ -65,6 +66,25 @@ def test_a_fence_outlasts_the_replicas_recovery(frozen_during):
     mux.wait_metric("replicas_live", 2)
     mux.call(csi.publish()).own_failure("ABORTED", "fence", retryable=True)
     assert not a.calls[0].cancelled
+
+
+@pytest.mark.parametrize("victim", ["replica", "exporter"])
+def test_a_fence_survives_the_redials_of_a_long_freeze(world, victim):
+    a, b = world.replica("tcp://127.0.0.1:0").hold(), world.raw_replica()
+    route = a if victim == "replica" else world.exporter(a)
+    mux = world.front(route, b, **NOTICE_FREEZES)
+    detach = mux.start(csi.unpublish())
+    call = a.received()
+    a.release()
+    route.freeze()
+    detach.ok(by=b)
+    attach = mux.start(csi.publish())
+    until(lambda: mux.status()["fences"][0]["age_ms"] > 4000)
+    route.thaw()
+    mux.wait_state("live", route)
+    assert (mux.waits(), call.cancelled) == (["fence"], False)
+    call.answer()
+    attach.ok()
 
 
 def reset_during(world, doubtful, **flags):

@@ -114,7 +114,8 @@ def test_health_answers_with_ten_thousand_calls_held_and_other_clients_stalled(w
     status = mux.status()
     assert (len(status["calls"]), status["calls_total"], status["calls_held"]) == (100, 10_000, 10_000)
     assert mux.metric("held_calls_total") == 10_000
-    assert re.search("9,?900|10,?000", mux.command("status").stdout)
+    table = mux.command("status").stdout
+    assert table.count(" vol-") + int(re.search(r"and (\d+) more", table)[1]) == 10_000
 
 
 def test_oversized_and_garbled_http_requests_are_turned_away(world):

@@ -122,7 +122,8 @@ def test_identity_survives_a_restart_during_an_outage(world, state):
     assert_identity(mux)
     assert not mux.client.ready()
     assert os.listdir(state) == ["identity"]
-    assert b"hunter2" not in (state / "identity").read_bytes()
+    saved = (state / "identity").read_text()
+    assert "hunter2" not in saved and b"hunter2".hex() not in saved
 
 
 def test_identity_is_saved_when_learned_and_not_only_at_exit(world):
@@ -152,11 +153,12 @@ def test_the_file_is_replaced_and_never_rewritten(world, state):
 
 @pytest.mark.parametrize("damage", [
     lambda good: b"",
-    lambda good: good[:-1],
+    lambda good: good[:-2],
     lambda good: good[:len(good) // 2],
-    lambda good: good.replace(b"disk", b"dusk"),
+    lambda good: good.replace(b"disk".hex().encode(), b"dusk".hex().encode()),
+    lambda good: good.replace(b"identity 1", b"identity 2"),
     lambda good: b"\xff" * len(good),
-], ids=["empty", "a byte short", "half", "altered", "noise"])
+], ids=["empty", "cut short", "half", "altered", "a later version", "noise"])
 def test_a_damaged_file_is_ignored_with_a_warning(world, state, damage):
     file = state / "identity"
     file.write_bytes(damage(file.read_bytes()))

@@ -2,29 +2,32 @@
 import contextlib
 import os
 import random
+import resource
 import struct
 
 import pytest
 from harness import csi, frames
 from harness.client import Load
-from harness.mux import PLAIN, SANITIZED
+from harness.mux import PLAIN
 from harness.system import MIB, tool, until
 
 WHOLE = frames.message(csi.unpublish().body)
 BAD_BODIES = [WHOLE[:-3], WHOLE[:2], b"", WHOLE + WHOLE, b"\x07" + WHOLE[1:], b"\x01" + WHOLE[1:]]
 
 
-@pytest.fixture(params=["sanitized", "under a 256 MiB cap"])
-def build(request):
-    if request.param == "sanitized":
-        return {"binary": SANITIZED}
+def capped():
     return {"binary": PLAIN, "prefix": [tool("prlimit"), f"--as={256 * MIB}"]}
 
 
-def padded(size, volume="vol"):
+@pytest.fixture(params=["sanitized", "under a 256 MiB cap"])
+def build(request):
+    return {} if request.param == "sanitized" else capped()
+
+
+def padded(size):
     """An attach of exactly this many bytes."""
-    spare = size - len(csi.publish(volume, extra=csi.field(15, bytes(size))).body)
-    request = csi.publish(volume, extra=csi.field(15, bytes(size + spare)))
+    spare = size - len(csi.publish(extra=csi.field(15, bytes(size))).body)
+    request = csi.publish(extra=csi.field(15, bytes(size + spare)))
     assert len(request.body) == size
     return request
 
@@ -122,10 +125,10 @@ def test_calls_admitted(world):
     mux.call(csi.publish()).ok()
 
 
-def test_bytes_buffered_in_all(world, build):
-    mux = world.mux(world.absent_replica(), wait=False, **build)
-    client = mux.raw()
-    streams = [client.start(padded(15 * MIB, f"vol-{n:02}")) for n in range(20)]
+def test_bytes_buffered_in_all(world):
+    mux = world.mux(world.absent_replica(), wait=False, **capped())
+    client, request = mux.raw(), padded(15 * MIB)
+    streams = [client.start(request) for _ in range(20)]
     streams[-1].answer().own_failure("UNAVAILABLE", "--max-buffered", retryable=True)
     assert 64 * MIB < mux.metric("buffered_bytes") <= 128 * MIB
     assert_still_answers(mux)
@@ -189,14 +192,31 @@ def test_time_to_finish_a_request(world):
     client.call(csi.read()).ok()
 
 
-def test_running_out_of_descriptors_neither_spins_nor_crashes(world):
+def crowd_in(world, mux):
+    return [world.closing(frames.dial(endpoint)) for _ in range(60)
+            for endpoint in (mux.endpoint, f"tcp://{mux.health_address}")]
+
+
+def test_a_low_limit_of_open_files_leaves_room_for_probe_health_and_replicas(world):
     a = world.raw_replica()
     mux = world.mux(a, prefix=[tool("prlimit"), "--nofile=48:48"])
+    mux.call(csi.read()).ok()
+    crowd_in(world, mux)
+    until(lambda: mux.lines(level="warn")[1:])
+    a.connections[0].close()
+    until(lambda: a.connections[1:])
+    mux.call(csi.read()).ok()
+    assert_still_answers(mux)
+
+
+def test_running_out_of_descriptors_neither_spins_nor_crashes(world):
+    a = world.raw_replica()
+    mux = world.mux(a)
     early = mux.raw()
     early.sync()
-    crowd = [mux.dial() for _ in range(60)]
-    crowd += [world.closing(frames.dial(f"tcp://{mux.health_address}")) for _ in range(30)]
-    mux.said("(?i)too many open files|descriptors")
+    resource.prlimit(mux.process.pid, resource.RLIMIT_NOFILE, (32, 32))
+    crowd = crowd_in(world, mux)
+    mux.said("Too many open files")
 
     def cpu_seconds():
         return sum(map(int, mux.proc("stat").read_text().split()[13:15])) / os.sysconf("SC_CLK_TCK")

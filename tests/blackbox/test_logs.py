@@ -55,6 +55,15 @@ def test_text_is_the_default_format(world):
     assert all(re.match(r"\d{4}-\d\d-\d\dT", line) for line in mux.log.splitlines())
 
 
+def test_with_stderr_closed_no_line_lands_in_a_connection(world):
+    a = world.raw_replica()
+    mux = world.spawn(a, health_listen=None, prefix=["sh", "-c", 'exec "$@" <&- >&- 2>&-', "sh"])
+    a.wait_for_probes(2)
+    mux.endpoint = mux.flags["listen"]
+    mux.call(csi.publish()).ok()
+    assert "socket" not in os.readlink(mux.proc("fd/2"))
+
+
 @pytest.mark.parametrize("make_pipe", [
     os.pipe, lambda: [end.detach() for end in socket.socketpair()], os.openpty,
 ], ids=["pipe", "socket", "terminal"])

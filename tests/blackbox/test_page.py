@@ -11,5 +11,7 @@ def test_the_page_in_each_state(three_states):
             assert replica["endpoint"] in page.text
         attributes = [attributes for _, attributes in page.elements]
         assert any(each.get("http-equiv") == "refresh" for each in attributes)
-        assert sum("beats" in each.get("class", "") for each in attributes) == 2
+        beats = {each["class"] for tag, each in page.elements if tag == "i"}
+        assert ("live" if state == "healthy" else "down") in beats
+        assert state != "healthy" or "down" not in beats
         assert not any("//" in each.get("src", "") + each.get("href", "") for each in attributes)

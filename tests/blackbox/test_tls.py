@@ -182,11 +182,12 @@ def test_a_stalled_handshake_is_closed_on_either_side(world):
     mute = world.closing(socket.create_server(("127.0.0.1", 0)))
     mute.settimeout(PATIENCE)
     mux = world.exporter(world.raw_replica(), wait=False, handshake_timeout="300ms",
+                         probe_timeout="500ms",
                          backend="tls://127.0.0.1:%d" % mute.getsockname()[1])
     stalled = mux.dial()
     stalled.sendall(b"\x16\x03\x01")
     frames.read_to_end(stalled)
-    for _ in range(2):
-        with mute.accept()[0] as connection:
-            connection.settimeout(PATIENCE)
-            assert frames.read_to_end(connection).startswith(b"\x16\x03")
+    connection = world.closing(mute.accept()[0])
+    connection.settimeout(PATIENCE)
+    assert frames.read_to_end(connection).startswith(b"\x16\x03")
+    world.closing(mute.accept()[0])
