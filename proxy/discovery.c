@@ -71,7 +71,7 @@ static void each_address(void (*visit)(const struct endpoint *, unsigned order, 
         if (!is_name(source))
             visit(&source->endpoint, source->order, blank);
         for (size_t i = 0; resolution->addresses.items && i < resolution->addresses.count; i++)
-            visit(&resolution->addresses.items[i], source->order, blank || resolution->blank);
+            visit(&resolution->addresses.items[i], source->order, blank || i >= resolution->fresh);
     }
 }
 

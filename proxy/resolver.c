@@ -34,6 +34,15 @@ static struct evdns_base *dns(void)
     return base;
 }
 
+static bool has_family(const struct endpoint *addresses, size_t count, sa_family_t family)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (addresses[i].address.any.sa_family == family)
+            return true;
+    }
+    return false;
+}
+
 static void take_answer(struct resolution *resolution, const struct evutil_addrinfo *found)
 {
     struct endpoint_list addresses = {0};
@@ -47,12 +56,19 @@ static void take_answer(struct resolution *resolution, const struct evutil_addri
         else if (!endpoint_list_has(&addresses, address.name))
             endpoint_list_add(&addresses, &address);
     }
-    resolution->blank = addresses.count == 0;
-    if (!resolution->blank) {
-        endpoint_list_free(&resolution->addresses);
-        resolution->addresses = addresses;
+    resolution->fresh = addresses.count;
+    if (resolution->fresh)
         resolution->problem = NULL;
+
+    /* evdns reports success if either of its A and AAAA queries does. So a family with no address
+     * may only have failed, and counts as a blank answer. */
+    for (size_t i = 0; i < resolution->addresses.count; i++) {
+        const struct endpoint *old = &resolution->addresses.items[i];
+        if (!has_family(addresses.items, resolution->fresh, old->address.any.sa_family))
+            endpoint_list_add(&addresses, old);
     }
+    endpoint_list_free(&resolution->addresses);
+    resolution->addresses = addresses;
     loop_defer(resolver.changed);
 }
 

@@ -9,8 +9,8 @@ struct lookup;
 
 struct resolution {
     struct endpoint endpoint;
-    struct endpoint_list addresses; /* the last answer that had any */
-    bool blank;                     /* the latest answer had none */
+    struct endpoint_list addresses; /* for each family, from the last answer that had any */
+    size_t fresh;                   /* the first so many are from the latest answer */
     const char *problem;            /* why there are no addresses, or no fresh ones */
     struct event *timer;
     struct lookup *lookup; /* in flight */

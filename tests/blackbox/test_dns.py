@@ -69,6 +69,7 @@ def test_each_address_is_a_replica_as_they_come_and_go(world, dns):
     mux.wait_listed(b, c)
     mux.call(csi.publish()).ok(by=b)
     dns.addresses = ["::1"]
+    b.kill()
     mux.wait_listed(c)
 
 
