@@ -50,6 +50,7 @@ class Cloud:
         """How many such calls have reached each replica."""
         return Counter({name: int(n) for name, called, n in self._ask("calls") if called == method})
 
-    def actors(self) -> list[str]:
-        """The replica behind each operation that has taken effect, in order."""
-        return [line.split()[1] for line in self._journal.read_text().splitlines()]
+    def effects(self) -> list[tuple[str, str]]:
+        """The replica and the operation behind each change to the cloud, in order."""
+        lines = map(str.split, self._journal.read_text().splitlines())
+        return [(words[1], words[2]) for words in lines]

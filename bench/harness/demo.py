@@ -49,10 +49,12 @@ class Demo:
     def finish(self, load: Load, what: str) -> None:
         report = load.finish().checked()
         self.calls += report.calls
-        actors = Counter(self.cloud.actors()[self.effects_told :])
-        self.effects_told += actors.total()
-        work = ", ".join(f"{count} by replica {name}" for name, count in actors.items())
-        say(f"   {what}: {report.calls} OK in {report.seconds:.1f} s (carried out: {work})")
+        effects = Counter(self.cloud.effects()[self.effects_told :])
+        self.effects_told += effects.total()
+        work = ", then ".join(
+            f"{name} {operation}ed {count}" for (name, operation), count in effects.items()
+        )
+        say(f"   {what}: {report.calls} OK in {report.seconds:.1f} s. Replica {work}.")
 
     def expect_attached(self, node: str, count: int) -> None:
         found = Counter(self.cloud.attachments().values())
@@ -89,7 +91,7 @@ class Demo:
         say(f"   Asked for {VOLUMES} attaches: after 1 s csimux has let {through} through.")
         sleeper.process.thaw()
         say(f"   Thawed replica {sleeper.name}.")
-        self.finish(load, "Attach to node-2, after those old detaches")
+        self.finish(load, "Attach to node-2")
         self.expect_attached("node-2", VOLUMES)
 
     def storm(self) -> None:

@@ -61,7 +61,7 @@ class Process:
 class Rig:
     def __init__(self, pin: bool = False) -> None:
         """With `pin`, the proxy gets a core to itself, as do the others if there are enough."""
-        self.directory = Path(tempfile.mkdtemp(prefix="csimux-"))
+        self.directory = Path(tempfile.mkdtemp(prefix="csimux-bench-"))
         self._processes: list[Process] = []
         cores = sorted(os.sched_getaffinity(0))
         self._cores = (
