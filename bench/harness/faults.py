@@ -71,7 +71,7 @@ def _freeze(scene: Scene) -> Metrics:
 def _outage(scene: Scene) -> Metrics:
     load = scene.start_steady("attach", 300)
     for replica in scene.replicas:
-        replica.process.kill()
+        replica.process.handle.kill()  # with no wait in between, so that they go together
     time.sleep(OUTAGE_SECONDS)
     for replica in scene.replicas:
         scene.cloud.start_replica(replica.name, replica.port)
