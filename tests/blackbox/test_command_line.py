@@ -130,6 +130,12 @@ def test_tcp_on_loopback(world, host):
     mux.call(csi.publish()).ok(by=a)
 
 
+def test_localhost_counts_as_loopback(world):
+    a = world.raw_replica(tcp=True)
+    mux = world.mux(listen="tcp://localhost:0", backend=a.endpoint.replace("127.0.0.1", "localhost"))
+    mux.call(csi.publish()).ok(by=a)
+
+
 def test_listen_repeats(world):
     a, endpoints = world.raw_replica(), [world.socket(), world.socket()]
     mux = world.mux(a, listen=endpoints)

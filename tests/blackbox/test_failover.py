@@ -1,5 +1,6 @@
 """The replay table: what happens to a call when its replica goes."""
 import struct
+import threading
 import time
 
 import grpc
@@ -139,6 +140,23 @@ def test_a_call_in_doubt_moves_once_another_replica_is_live(world):
     call.ok(by=b)
 
 
+def test_a_call_on_a_half_open_connection_is_replayed_on_a_new_one_and_fenced(world):
+    a = world.raw_replica(tcp=True).hold()
+    mux = world.mux(a, **NOTICE_FREEZES)
+    detach, creating = mux.enqueue(csi.unpublish()), mux.enqueue(csi.create("new"))
+    a.received(2)
+    old = a.calls[0]
+    a.release()
+    with old.peer.stalled():
+        detach.ok()
+        creating.answer().own_failure("UNAVAILABLE", retryable=False)
+        attach = mux.start(csi.publish())
+        mux.wait_waits("fence")
+    old.answer()
+    attach.ok()
+    assert a.requests[2:] == [csi.unpublish(), csi.publish()]
+
+
 def test_a_refused_stream_is_tried_again_whatever_the_method(world):
     a = world.raw_replica()
     a.on_call = lambda call: call.reset(frames.REFUSED_STREAM) if len(a.calls) % 3 else call.answer()
@@ -202,11 +220,11 @@ def test_a_replica_that_stops_gracefully_finishes_its_call(world):
 
 def test_replicas_that_age_out_connections_every_400_ms(world):
     aging = {"grpc.max_connection_age_ms": 400}
-    a, b = world.replica(options=aging), world.replica(options=aging)
+    a, b = (world.replica("tcp://127.0.0.1:0", options=aging) for _ in range(2))
+    a.on_call = lambda call: threading.Timer(0.03, call.answer).start()
     mux = world.mux(a, b)
-    end = time.monotonic() + 3
     with Load(mux.client) as load:
-        until(lambda: time.monotonic() > end)
+        until(lambda: len({call.peer for call in a.calls}) >= 8, "eight connections")
     assert len(a.calls) == len(set(a.requests)) == len(load.answers)
     assert (b.calls, mux.metric("failovers_total"), mux.metric("replays_total")) == ([], 0, 0)
     assert len(mux.lines("replica live")) == 2

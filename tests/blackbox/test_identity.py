@@ -67,6 +67,16 @@ def test_a_passing_error_is_not_cached(world):
     assert_identity(mux)
 
 
+def test_a_replica_is_not_live_until_it_says_which_plugin_it_is(world):
+    a = world.raw_replica()
+    a.identity[csi.PLUGIN_INFO] = 14
+    mux = world.mux(a, wait=False)
+    until(lambda: "GetPluginInfo" in mux.entry(a)["reason"])
+    assert not mux.client.ready()
+    a.identity = csi.identity()
+    assert_identity(mux)
+
+
 def test_an_upgraded_replica_refreshes_the_cache(world):
     a = world.raw_replica()
     mux = world.mux(a)
@@ -165,6 +175,13 @@ def test_a_damaged_file_is_ignored_with_a_warning(world, state, damage):
     mux = restart_in_outage(world, state)
     assert any(str(file) in str(line) for line in mux.lines(level="warn"))
     assert_knows_nothing(mux)
+
+
+def test_a_state_directory_is_made_if_missing_and_refused_if_a_file(world):
+    path, a = world.path("state"), world.raw_replica()
+    world.mux(a, state_dir=path)
+    until(lambda: (path / "identity").exists())
+    assert "--state-dir" in world.refused(a, state_dir=path / "identity")
 
 
 def test_a_state_directory_that_vanishes_costs_only_a_warning(world):

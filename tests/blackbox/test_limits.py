@@ -101,6 +101,13 @@ def test_the_request_size_can_be_set(world):
         mux.call(request).own_failure("RESOURCE_EXHAUSTED", "--max-request-size")
 
 
+def test_a_request_of_millions_of_tiny_fields_is_refused(world, build):
+    a = world.raw_replica()
+    answer = world.mux(a, **build).call(csi.unpublish(extra=b"\x78\x01" * (4 * MIB)))
+    answer.own_failure("RESOURCE_EXHAUSTED", "fields")
+    assert a.calls == []
+
+
 def test_header_size(world):
     a = world.raw_replica()
     client = world.mux(a).raw()
@@ -259,12 +266,46 @@ def test_a_client_that_stops_reading_its_socket_holds_up_nobody(world):
     client.start(csi.server_stream()).keep_data = False
     call = a.received()
     a.release()
-    with client.changed:  # which stops its reader
+    with client.stalled():
         call.send(bytes(MIB), times=250)
         until(lambda: mux.call(csi.publish()).ok() and mux.status()["calls"][0]["age_ms"] > 1500)
         assert mux.peak_memory() < 32 * MIB
     client.close()
     until(lambda: call.cancelled)
+
+
+def test_many_stalled_streams_stay_within_the_buffer_limit(world):
+    a = world.replica()
+    a.on_call = lambda call: call.send(bytes(MIB), times=4)
+    mux = world.mux(a, max_buffered="1MiB", max_request_size="1MiB")
+    client = mux.raw({frames.WINDOW: 0})
+    streams = [client.start(csi.server_stream()) for _ in range(40)]
+    until(lambda: any(call.cancelled for call in a.calls))
+    assert mux.metric("buffered_bytes") < 8 * MIB
+    assert_still_answers(mux)
+    for stream in streams:
+        stream.grant(8 * MIB)
+    until(lambda: any(stream.ended for stream in streams))
+    for stream in [stream for stream in streams if stream.ended]:
+        stream.answer().own_failure("UNAVAILABLE", "--max-buffered")
+    client.close()
+    mux.wait_metric("buffered_bytes", 0)
+
+
+def test_a_flood_from_a_client_that_never_reads_is_bounded(world):
+    mux = world.mux(world.raw_replica(), **capped())
+    connection = mux.dial()
+    connection.sendall(frames.PREFACE + frames.frame(frames.SETTINGS, 0, 0))
+    connection.settimeout(1)
+    with pytest.raises((TimeoutError, ConnectionError)):
+        for first in range(1, 4_000_000, 2000):  # each is a bare `:method: POST`
+            connection.sendall(b"".join(
+                frames.frame(frames.HEADERS, frames.END_STREAM | frames.END_HEADERS, number, b"\x83")
+                for number in range(first, first + 2000, 2)))
+    assert_still_answers(mux)
+    connection.close()
+    until(lambda: mux.metric("buffered_bytes") == 0)
+    mux.call(csi.publish()).ok()
 
 
 def test_an_endless_reply_to_an_attach_cannot_exhaust_memory(world, build):

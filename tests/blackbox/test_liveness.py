@@ -157,3 +157,35 @@ def test_redialling_backs_off_but_never_gives_up(world):
     a.identity = csi.identity()
     del a.dispatch
     mux.wait_state("live", a)
+
+
+def test_a_probe_cut_off_by_a_goaway_is_no_failure(world):
+    a = world.raw_replica()
+    mux = world.mux(a, probe_fall=1)
+    a.on_probe = lambda probe: (probe.answer() if probe.peer is not a.connections[0]
+                                else probe.peer.go_away(probe.id - 2))
+    a.wait_for_probes(4)
+    assert len(a.connections) == 2
+    assert mux.lines("replica unready") + mux.lines("replica down") == []
+
+
+def test_a_replica_that_sends_goaway_on_every_connection_is_down(world):
+    a, b = world.raw_replica(), world.raw_replica()
+    mux = world.mux(a, b)
+    a.dispatch = lambda stream: stream.peer.go_away(0)
+    mux.wait_state("down", a)
+    assert "GOAWAY" in mux.logged("replica down", replica=a.endpoint)["reason"]
+    mux.call(csi.create()).ok(by=b)
+
+
+@pytest.mark.parametrize("reply", [
+    lambda probe: probe.answer(b"\xff"),
+    lambda probe: probe.fail(0),
+    lambda probe: probe.reset(frames.INTERNAL_ERROR),
+], ids=["garbled", "no message", "reset"])
+def test_an_unreadable_probe_answer_is_not_readiness(world, reply):
+    a = world.raw_replica()
+    mux = world.mux(a)
+    a.on_probe = reply
+    mux.wait_state("unready", a)
+    assert "Probe" in mux.entry(a)["reason"]

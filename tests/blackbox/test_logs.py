@@ -1,11 +1,12 @@
 """What is logged, and what a log reader cannot do to the proxy."""
 import os
 import re
+import select
 import socket
 
 import pytest
 from harness import csi
-from harness.system import until
+from harness.system import PATIENCE, until
 
 
 def test_one_line_for_each_mutating_call_and_state_change(world):
@@ -73,9 +74,15 @@ def test_a_log_reader_cannot_stall_or_kill_the_proxy(world, make_pipe, reader):
     source = world.closing(open(near, "rb", buffering=0))
     mux = world.spawn(a, stderr=far)
     os.close(far)
-    seen = b""
-    while b"replica live" not in seen:
-        seen += source.read(4096)
+
+    def read_up_to(text):
+        seen = b""
+        while text not in seen:
+            assert select.select([source], [], [], PATIENCE)[0] and mux.process.poll() is None
+            seen = seen[-4096:] + source.read(65536)
+        return seen
+
+    seen = read_up_to(b"replica live")
     mux.endpoint = mux.flags["listen"]
     mux.health_address = re.search(rb'"address": ?"([^"]+)', seen)[1].decode()
     if reader == "goes away":
@@ -90,3 +97,5 @@ def test_a_log_reader_cannot_stall_or_kill_the_proxy(world, make_pipe, reader):
 
     until(flood)
     assert mux.http("/healthz").status == 200
+    if reader == "stalls":
+        read_up_to(b"log lines dropped")

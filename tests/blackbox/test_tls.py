@@ -73,6 +73,16 @@ def test_a_stock_tls_server_is_a_backend_for_messages_of_any_size(world):
         assert client.call(csi.unknown(b"x" * size)).ok().body == b"x" * size
 
 
+def test_a_large_call_waits_out_a_full_tls_connection(world):
+    a = world.replica()
+    exporter = world.exporter(a)
+    front, request = world.front(exporter), csi.unknown(bytes(range(256)) * 3500)
+    exporter.freeze()
+    calls = [front.enqueue(request) for _ in range(12)]
+    exporter.thaw()
+    assert all(call.ok() for call in calls) and a.requests == [request] * 12
+
+
 def test_each_bad_backend_gets_its_own_reason(world):
     a = world.raw_replica()
     backends = {
@@ -93,7 +103,9 @@ def test_a_front_says_why_it_is_turned_away(world):
     a = world.raw_replica()
     picky, plain = world.exporter(a, tls_allow="someone-else"), world.exporter(a)
     plain.endpoint = plain.endpoint.replace("tls:", "tcp:")
-    front = world.front(picky, plain, wait=False)
+    distrustful = world.exporter(a, tls_ca=world.authority().issue("other").ca)
+    front = world.front(picky, plain, distrustful, wait=False)
+    until(lambda: re.search("our certificate.*unknown CA", front.entry(distrustful)["reason"]))
     until(lambda: re.search("refused.*our certificate", front.entry(picky)["reason"]))
     until(lambda: re.search("TLS|tls://", front.entry(plain)["reason"]))
     assert not front.client.ready()

@@ -78,8 +78,7 @@ class Stream:
             return min(FRAME_SIZE, peer.credit, peer.settings[WINDOW] + self.credit)
 
         def over():
-            return peer.closed or self.reset_code is not None or self.id % 2 == peer.ours and (
-                self.ended)
+            return peer.closed or self.reset_code is not None or (peer.is_client and self.ended)
 
         while True:
             with peer.changed:
@@ -110,12 +109,12 @@ class Peer:
     def __init__(self, connection, settings):
         self.socket, self.streams, self.goaways, self.pings = connection, {}, [], 0
         self.settings, self.credit = {WINDOW: FIRST_WINDOW}, FIRST_WINDOW
-        self.closed = self.greeted = False
+        self.closed = False
         self.encoder, self.decoder = hpack.Encoder(), hpack.Decoder(1 << 20)
         self.writing, self.changed = threading.RLock(), threading.Condition()
         connection.settimeout(None)
         pairs = {WINDOW: 1 << 30, **settings}.items()
-        self.write(PREFACE * self.ours
+        self.write(PREFACE * self.is_client
                    + frame(SETTINGS, 0, 0, b"".join(struct.pack(">HI", *p) for p in pairs))
                    + frame(WINDOW_UPDATE, 0, 0, struct.pack(">I", LARGEST - FIRST_WINDOW)))
         threading.Thread(target=self._read, daemon=True).start()
@@ -132,7 +131,7 @@ class Peer:
     def _read(self):
         self._block = b""
         with contextlib.suppress(OSError), self.socket.makefile("rb") as source:
-            source.read(0 if self.ours else len(PREFACE))
+            source.read(0 if self.is_client else len(PREFACE))
             while len(head := source.read(9)) == 9:
                 size_and_kind, flags, stream_id = struct.unpack(">IBI", head)
                 kind, payload = size_and_kind & 255, source.read(size_and_kind >> 8)
@@ -165,7 +164,6 @@ class Peer:
             (stream or self).credit += int.from_bytes(payload, "big")
         elif kind == SETTINGS:
             self.settings.update(struct.iter_unpack(">HI", payload))
-            self.greeted = True
         elif kind == GOAWAY:
             self.goaways.append(struct.unpack(">II", payload[:8]))
         elif kind == PING:
@@ -175,6 +173,10 @@ class Peer:
 
     def on_end(self, stream):
         pass
+
+    def stalled(self):
+        """Within this `with` block, this end reads and acknowledges nothing."""
+        return self.changed
 
 
 class ClientStream(Stream):
@@ -194,7 +196,7 @@ class ClientStream(Stream):
 
 
 class RawClient(Peer):
-    ours, stream_type, _next_id = 1, ClientStream, 1
+    is_client, stream_type, _next_id = True, ClientStream, 1
 
     def open(self, method, headers=(), end=False):
         stream = self.streams[self._next_id] = ClientStream(self, self._next_id)
@@ -252,7 +254,7 @@ class ServerStream(Stream):
 
 
 class ServerConnection(Peer):
-    ours, stream_type = 0, ServerStream
+    is_client, stream_type = False, ServerStream
 
     def __init__(self, connection, replica):
         self.replica, self.last_id = replica, LARGEST
@@ -270,12 +272,13 @@ class ServerConnection(Peer):
 class RawReplica(Recorder):
     """A replica in the test's own process, whose calls are `ServerStream`s."""
 
-    def __init__(self, name, path, settings):
-        self.name, self.endpoint, self.settings = name, f"unix://{path}", settings
+    def __init__(self, name, listener, settings):
+        self.name, self._listener, self.settings = name, listener, settings
+        form = "unix://%s" if listener.family == socket.AF_UNIX else "tcp://%s:%d"
+        self.endpoint = form % listener.getsockname()
         self.calls, self.connections, self.probes, self.asked = [], [], [], []
         self.identity, self.on_probe = csi.identity(), lambda stream: stream.answer()
         self.release()
-        self._listener = socket.create_server(str(path), family=socket.AF_UNIX)
         threading.Thread(target=self._accept, daemon=True).start()
 
     def _accept(self):

@@ -33,9 +33,9 @@ class Recorder:
 
 
 class Call:
-    def __init__(self, tell, number, request, metadata, time_left):
+    def __init__(self, tell, number, request, metadata, time_left, peer):
         self._tell, self._number = tell, number
-        self.request, self.metadata = request, metadata
+        self.request, self.metadata, self.peer = request, metadata, peer
         self.time_left = time_left if time_left < 1e15 else None
         self.cancelled = self.finished = False
 

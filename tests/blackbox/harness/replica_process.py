@@ -47,7 +47,7 @@ class Controller(grpc.GenericRpcHandler):
         number, finished = next(self.numbers), threading.Event()
         orders = self.orders[number] = queue.SimpleQueue()
         self.report("arrived", number, request, [tuple(m) for m in context.invocation_metadata()],
-                    context.time_remaining())
+                    context.time_remaining(), context.peer())
 
         def ended():
             if not finished.is_set():

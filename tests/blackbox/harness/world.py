@@ -67,9 +67,11 @@ class World(contextlib.ExitStack):
     def replicas(self, count):
         return [self.replica() for _ in range(count)]
 
-    def raw_replica(self, settings=()):
+    def raw_replica(self, settings=(), tcp=False):
         name = next(self._names)
-        return self.closing(RawReplica(name, self.directory / f"{name}.sock", dict(settings)))
+        listener = (socket.create_server(("127.0.0.1", 0)) if tcp else
+                    socket.create_server(f"{self.directory}/{name}.sock", family=socket.AF_UNIX))
+        return self.closing(RawReplica(name, listener, dict(settings)))
 
     def _flags(self, backends, flags):
         return {"listen": self.socket(), "backend": [backend.endpoint for backend in backends],
