@@ -98,7 +98,8 @@ def test_alert_rules_name_real_metrics(start, replica, pki, tmp_path):
                    f"--tls-cert={pki}/front.crt", f"--tls-key={pki}/front.key", f"--tls-ca={pki}/ca.crt")
     health, *_ = await_log(csimux, "health listening", "listening", "replica live")
     grpcurl(unix(tmp_path / "csi.sock"), "Controller/ControllerPublishVolume", volume_id="vol", node_id="node")
-    with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(f"http://{health['address']}/metrics") as reply:
+    direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    with direct.open(f"http://{health['address']}/metrics") as reply:
         metrics = reply.read().decode()
 
     used = set(re.findall(r"csimux_\w+", (EXAMPLES / "alerts.yml").read_text()))

@@ -87,7 +87,8 @@ def test_static_speaks_tls_in_a_chroot(start, replica, pki, tmp_path):
 def test_static_resolves_names_in_an_empty_chroot(start, tmp_path):
     # A static glibc cannot load its name service modules, so this must not depend on them.
     shutil.copy(BUILD / "static/csimux", tmp_path)
-    dns = DNSServer(ZoneResolver("replicas.test. 60 IN A 127.0.0.1"), "127.0.0.1", 0, logger=DNSLogger("-request,-reply"))
+    zone = ZoneResolver("replicas.test. 60 IN A 127.0.0.1")
+    dns = DNSServer(zone, "127.0.0.1", 0, logger=DNSLogger("-request,-reply"))
     dns.start_thread()
     try:
         with socket.create_server(("127.0.0.1", 0)) as listener:

@@ -25,4 +25,5 @@ def test_alone_six_jobs(cluster):
     print(f"Nomad alone: {len(cluster.attachments())} of 6 volumes attached when the freeze ended")
     cluster.thaw_replica(frozen)
     leaked = left_attached(cluster, PATIENCE)
-    print(f"Nomad alone: {len(leaked)} of 6 still attached {PATIENCE} s later; Nomad's claims: {claims(cluster, leaked)}")
+    print(f"Nomad alone: {len(leaked)} of 6 still attached {PATIENCE} s later;",
+          f"Nomad's claims: {claims(cluster, leaked)}")
