@@ -106,7 +106,8 @@ def test_variables_stand_in_for_flags(world):
 def test_a_flag_beats_its_variable(world):
     a, b, unused = world.raw_replica(), world.raw_replica(), world.path("unused.sock")
     mux = world.mux(a, policy="active", env={
-        "CSI_ENDPOINT": f"unix://{unused}", "CSIMUX_POLICY": "spread", "CSIMUX_BACKEND": b.endpoint})
+        "CSI_ENDPOINT": f"unix://{unused}", "CSIMUX_POLICY": "spread",
+        "CSIMUX_BACKEND": b.endpoint})
     assert list(mux.replicas()) == [a.endpoint]
     assert mux.status()["policy"] == "active"
     assert not unused.exists()
@@ -132,7 +133,8 @@ def test_tcp_on_loopback(world, host):
 
 def test_localhost_counts_as_loopback(world):
     a = world.raw_replica(tcp=True)
-    mux = world.mux(listen="tcp://localhost:0", backend=a.endpoint.replace("127.0.0.1", "localhost"))
+    mux = world.mux(listen="tcp://localhost:0",
+                    backend=a.endpoint.replace("127.0.0.1", "localhost"))
     mux.call(csi.publish()).ok(by=a)
 
 

@@ -19,7 +19,8 @@ class Terminal:
     def __init__(self, world, *words, env=()):
         self.screen, (self._fd, far_end) = "", os.openpty()
         self.process = subprocess.Popen([SANITIZED, *words], stdin=far_end, stdout=far_end,
-                                        stderr=far_end, env=environment({"TERM": "xterm", **dict(env)}))
+                                        stderr=far_end,
+                                        env=environment({"TERM": "xterm", **dict(env)}))
         os.close(far_end)
         world.closing(self)
 
@@ -82,8 +83,8 @@ def test_status_is_an_aligned_table_of_what_is_stuck(world):
 
     done = mux.command("status")
     assert done.returncode == 0 and "\x1b" not in done.stdout
-    live, down = (next(line for line in done.stdout.splitlines()[1:] if f"{replica.endpoint} " in line)
-                  for replica in (a, b))
+    rows = done.stdout.splitlines()[1:]
+    live, down = (next(row for row in rows if f"{each.endpoint} " in row) for each in (a, b))
     assert live.index(" live") == down.index(" down")
     assert mux.entry(b)["reason"] in down
     assert re.search("slow +node-7", done.stdout)
@@ -148,7 +149,8 @@ def test_detach_from_all_nodes_with_secrets(world):
     secrets.write_bytes(b"# for the cloud\r\npassword=hunter2=#x\r\n\r\nuser=me")
     done = detach(world.mux(a), "vol", "--all-nodes", "--yes", "--secrets-file", secrets)
     assert done.returncode == 0 and "hunter2" not in done.stdout + done.stderr
-    assert a.requests == [csi.unpublish(node="", secrets=[("password", "hunter2=#x"), ("user", "me")])]
+    assert a.requests == [csi.unpublish(node="",
+                                        secrets=[("password", "hunter2=#x"), ("user", "me")])]
 
 
 def test_detach_reports_the_drivers_answer_as_plain_text(world):
@@ -161,7 +163,8 @@ def test_detach_reports_the_drivers_answer_as_plain_text(world):
 
 
 def test_detach_gives_up_at_its_timeout(world):
-    done = detach(world.mux(world.raw_replica().hold()), "vol", "node", "--yes", "--timeout", "500ms")
+    mux = world.mux(world.raw_replica().hold())
+    done = detach(mux, "vol", "node", "--yes", "--timeout", "500ms")
     assert done.returncode == 1 and "DEADLINE_EXCEEDED" in done.stderr
 
 

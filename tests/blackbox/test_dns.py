@@ -33,7 +33,8 @@ class NameServer:
                 for address in [] if rcode or reply.q.qname != NAME else self.addresses:
                     kind = dnslib.AAAA if ":" in address else dnslib.A
                     if dnslib.QTYPE[reply.q.qtype] == kind.__name__:
-                        reply.add_answer(dnslib.RR(reply.q.qname, reply.q.qtype, rdata=kind(address)))
+                        reply.add_answer(dnslib.RR(reply.q.qname, reply.q.qtype,
+                                                   rdata=kind(address)))
                 self.socket.sendto(reply.pack(), packet[1])
 
     def wait_for_queries(self, count):

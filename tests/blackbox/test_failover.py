@@ -159,7 +159,8 @@ def test_a_call_on_a_half_open_connection_is_replayed_on_a_new_one_and_fenced(wo
 
 def test_a_refused_stream_is_tried_again_whatever_the_method(world):
     a = world.raw_replica()
-    a.on_call = lambda call: call.reset(frames.REFUSED_STREAM) if len(a.calls) % 3 else call.answer()
+    a.on_call = lambda call: (call.reset(frames.REFUSED_STREAM) if len(a.calls) % 3
+                              else call.answer())
     mux = world.mux(a)
     for request in csi.create(), csi.unknown(b"body"), csi.publish():
         mux.call(request).ok()
@@ -198,7 +199,8 @@ def test_a_call_above_a_goaway_is_tried_again_and_one_below_it_finishes(world):
 def test_a_goaway_with_an_error_loses_the_calls_below_it(world):
     a, b = world.raw_replica().hold(), world.raw_replica()
     call = world.mux(a, b).start(csi.create())
-    a.received().peer.write(frames.frame(frames.GOAWAY, 0, 0, struct.pack(">II", frames.LARGEST, 2)))
+    a.received().peer.write(frames.frame(frames.GOAWAY, 0, 0,
+                                         struct.pack(">II", frames.LARGEST, 2)))
     a.close()
     call.answer().own_failure("UNAVAILABLE", retryable=False)
     assert b.calls == []

@@ -29,7 +29,8 @@ def test_bytes_and_metadata_pass_both_ways(world, method):
 def test_a_replicas_own_status_is_the_answer(world):
     a, b = world.replica(), world.raw_replica()
     mux = world.mux(a, b)
-    text, codes = "locked: 100% sûr\n", [code.name for code in grpc.StatusCode if code.name != "OK"]
+    text = "locked: 100% sûr\n"
+    codes = [code.name for code in grpc.StatusCode if code.name != "OK"]
     for code in codes:
         a.on_call = lambda call: call.answer(
             code=code, message=text, trailers=[("grpc-status-details-bin", b"\x01")])

@@ -9,7 +9,8 @@ from harness.browser import Page
 from harness.mux import SANITIZED
 from harness.system import tool
 
-HOSTILE = b"""v"'<script>document.write('pwn'+'ed')</script><img src=x>\n\r\x1b[2J\xc2\x9b\xff\0\\$(id)end"""
+HOSTILE = (b"""v"'<script>document.write('pwn'+'ed')</script><img src=x>"""
+           b"\n\r\x1b[2J\xc2\x9b\xff\0\\$(id)end")
 CONTROL = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f]")
 
 
@@ -39,11 +40,13 @@ def test_secrets_and_mount_flags_appear_nowhere(world, log_format):
     flags = {"log_level": "debug", "log_format": log_format, "hold_timeout": "500ms"}
     exporter = world.exporter(a, **flags)
     front = world.front(exporter, state_dir=state, **flags)
-    secrets, mount = [("password", "hunter2")], csi.field(3, csi.field(2, csi.field(2, "pw=hunter2")))
+    secrets = [("password", "hunter2")]
+    mount = csi.field(3, csi.field(2, csi.field(2, "pw=hunter2")))
     a.on_call = lambda call: call.fail(9, "cannot log in with hunter2")
     for request in (csi.publish(secrets=secrets, extra=mount), csi.unpublish(secrets=secrets),
                     csi.Request(csi.PUBLISH, b"\xffhunter2"), csi.unknown(b"hunter2"),
-                    csi.Request(csi.create().method, csi.field(1, "new") + csi.string_map(5, secrets))):
+                    csi.Request(csi.create().method,
+                                csi.field(1, "new") + csi.string_map(5, secrets))):
         front.call(request, metadata=[("authorization", "Bearer hunter2")])
         assert b"hunter2" in a.calls[-1].data
     seen = make_trouble(front, a, secrets=secrets) + outputs(front) + outputs(exporter)
@@ -59,7 +62,8 @@ def test_a_hostile_id_stays_text_in_the_log_the_json_and_the_table(world, log_fo
     a.identity = b.identity = {csi.PLUGIN_INFO: csi.field(1, HOSTILE) + csi.field(2, HOSTILE)}
     a.identity.update({method: b"" for method in csi.identity() if method != csi.PLUGIN_INFO})
     b.on_probe = lambda probe: probe.fail(13, "%0A%1B[2J%FF<img src=x>")
-    mux = world.mux(a, b, wait=False, log_level="debug", log_format=log_format, hold_timeout="500ms")
+    mux = world.mux(a, b, wait=False, log_level="debug", log_format=log_format,
+                    hold_timeout="500ms")
     mux.wait_state("live", a)
     mux.wait_state("unready", b)
     mux.raw().call(csi.Request("/x\xff\x9b<img src=x>/y"))

@@ -34,7 +34,8 @@ def test_routes_are_read_only(world):
         for method in "POST", "PUT", "DELETE":
             assert mux.http(route, method).status in (405, 501)
     assert mux.http("/nothing").status == 404
-    for route, kind in ("/status", "application/json"), ("/metrics", "text/plain"), ("/", "text/html"):
+    for route, kind in [("/status", "application/json"), ("/metrics", "text/plain"),
+                        ("/", "text/html")]:
         assert mux.http(route).getheader("Content-Type").startswith(kind)
 
 
@@ -69,7 +70,8 @@ def test_status_describes_replicas_calls_and_events(world):
 def test_metrics_count_calls_under_bounded_labels_and_pass_promtool(world):
     a = world.raw_replica()
     exporter = world.exporter(a)
-    mux = world.front(exporter, world.absent_replica(f'unix://{world.directory}/q"uo\\te'), wait=False)
+    mux = world.front(exporter, world.absent_replica(f'unix://{world.directory}/q"uo\\te'),
+                      wait=False)
     for n in range(3):
         mux.call(csi.publish(f"private-{n}")).ok()
         mux.call(csi.Request(f"/private.Service/Method{n}")).ok()
@@ -112,7 +114,8 @@ def test_health_answers_with_ten_thousand_calls_held_and_other_clients_stalled(w
     assert mux.http("/healthz").status == 503
     assert not mux.client.ready()
     status = mux.status()
-    assert (len(status["calls"]), status["calls_total"], status["calls_held"]) == (100, 10_000, 10_000)
+    assert len(status["calls"]) == 100
+    assert status["calls_total"] == status["calls_held"] == 10_000
     assert mux.metric("held_calls_total") == 10_000
     table = mux.command("status").stdout
     assert table.count(" vol-") + int(re.search(r"and (\d+) more", table)[1]) == 10_000

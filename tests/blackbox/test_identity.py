@@ -118,7 +118,8 @@ def state(world):
     directory, a = world.mkdir("state"), world.raw_replica()
     mux = world.mux(a, state_dir=directory)
     a.wait_for_probes(2)
-    mux.call(csi.publish(secrets=[("key", "hunter2")]), metadata=[("authorization", "hunter2")]).ok()
+    mux.call(csi.publish(secrets=[("key", "hunter2")]),
+             metadata=[("authorization", "hunter2")]).ok()
     mux.stop()
     return directory
 

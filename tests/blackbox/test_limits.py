@@ -68,7 +68,8 @@ def test_malformed_calls_get_an_error_and_others_notice_nothing(world, build):
 def test_illegal_headers_never_reach_the_replicas_shared_connection(world):
     a = world.raw_replica()
     client = world.mux(a).raw()
-    for name, value in [("Upper", "x"), ("a b", "x"), ("", "x"), ("split", "a\r\nb: c"), ("nul", "\0"),
+    for name, value in [("Upper", "x"), ("a b", "x"), ("", "x"), ("split", "a\r\nb: c"),
+                        ("nul", "\0"),
                         (":made-up", "x"), (":status", "200"), ("connection", "close"),
                         ("transfer-encoding", "chunked"), ("content-length", "1")]:
         client.start(csi.read(), {name: value}).wait_for_end()
@@ -153,7 +154,8 @@ def test_unfinished_requests_cannot_exhaust_memory(world, build):
 
 
 def test_headers_count_as_buffered_bytes(world):
-    mux = world.mux(world.absent_replica(), wait=False, max_buffered="1MiB", max_request_size="1MiB")
+    mux = world.mux(world.absent_replica(), wait=False, max_buffered="1MiB",
+                    max_request_size="1MiB")
     client = mux.raw()
     streams = [client.start(csi.read(), {"token": "t" * 50_000}) for _ in range(30)]
     streams[-1].answer().own_failure("UNAVAILABLE", "--max-buffered")
@@ -300,7 +302,8 @@ def test_a_flood_from_a_client_that_never_reads_is_bounded(world):
     with pytest.raises((TimeoutError, ConnectionError)):
         for first in range(1, 4_000_000, 2000):  # each is a bare `:method: POST`
             connection.sendall(b"".join(
-                frames.frame(frames.HEADERS, frames.END_STREAM | frames.END_HEADERS, number, b"\x83")
+                frames.frame(frames.HEADERS, frames.END_STREAM | frames.END_HEADERS, number,
+                             b"\x83")
                 for number in range(first, first + 2000, 2)))
     assert_still_answers(mux)
     connection.close()

@@ -111,7 +111,8 @@ def test_a_reply_with_no_status_is_unavailable_and_never_ok(world, habit):
     a.on_call = NO_STATUS[habit]
     mux = world.mux(a)
     client = mux.raw()
-    for request, tries in (csi.unpublish(), 2), (csi.read(), 2), (csi.create(), 1), (csi.unknown(), 1):
+    for request, tries in [(csi.unpublish(), 2), (csi.read(), 2), (csi.create(), 1),
+                           (csi.unknown(), 1)]:
         client.call(request).own_failure("UNAVAILABLE", retryable=False)
         assert a.requests.count(request) == tries
     assert mux.entry(a)["state"] == "live"
@@ -127,7 +128,8 @@ def test_a_replica_may_answer_before_the_request_ends(world):
 
 def test_a_replica_that_talks_nonsense_is_failed_over(world):
     a, b = world.raw_replica(), world.raw_replica()
-    a.on_call = lambda call: (a.stop_listening(), call.peer.write(b"HTTP/1.1 400 Bad Request\r\n\r\n"))
+    a.on_call = lambda call: (a.stop_listening(),
+                              call.peer.write(b"HTTP/1.1 400 Bad Request\r\n\r\n"))
     mux = world.mux(a, b)
     mux.call(csi.unpublish()).ok(by=b)
 

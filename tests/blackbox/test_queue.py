@@ -12,7 +12,8 @@ SECRETS = [("user", "u"), ("password", "p"), ("region", "r")]
 def test_a_hundred_identical_unpublishes_share_one_call(world):
     a = world.replica().hold()
     mux = world.mux(a)
-    orders, clients = itertools.cycle(itertools.permutations(SECRETS)), [mux.client, mux.new_client()]
+    orders = itertools.cycle(itertools.permutations(SECRETS))
+    clients = [mux.client, mux.new_client()]
     calls = [clients[n % 2].start(csi.unpublish(secrets=next(orders)), metadata=[("trace", str(n))])
              for n in range(100)]
     mux.wait_callers(100)
@@ -45,7 +46,8 @@ DIFFERENT = {
     "unknown value": (csi.unpublish(extra=b"\x78\x01"), csi.unpublish(extra=b"\x78\x02")),
     "volume after NUL": (csi.unpublish(b"v\0a"), csi.unpublish(b"v\0b")),
     "node after NUL": (csi.unpublish(node=b"n\0a"), csi.unpublish(node=b"n\0b")),
-    "secret after NUL": (csi.unpublish(secrets=[("k", "\0a")]), csi.unpublish(secrets=[("k", "\0b")])),
+    "secret after NUL": (csi.unpublish(secrets=[("k", "\0a")]),
+                         csi.unpublish(secrets=[("k", "\0b")])),
     "long id": (csi.unpublish("v" * 5000 + "a"), csi.unpublish("v" * 5000 + "b")),
     "publish": (csi.publish(), csi.publish()),
 }
@@ -68,7 +70,8 @@ def test_calls_that_differ_are_never_shared(world, difference):
 
 
 def test_calls_with_different_authorization_are_never_shared(world):
-    assert_not_shared(world, *[(csi.unpublish(), {"authorization": who}) for who in ("x", "y", None)])
+    assert_not_shared(world,
+                      *[(csi.unpublish(), {"authorization": who}) for who in ("x", "y", None)])
 
 
 def test_unpublish_publish_unpublish_are_three_calls_in_order(world):
@@ -87,7 +90,8 @@ def test_an_unpublish_joins_the_waiting_tail(world):
 def test_mutations_of_a_volume_run_one_at_a_time_and_nothing_else_waits(world):
     a = world.replica().hold()
     mux = world.mux(a)
-    requests = [csi.unpublish(), csi.publish(node="node-2"), csi.controller("ControllerExpandVolume"),
+    requests = [csi.unpublish(), csi.publish(node="node-2"),
+                csi.controller("ControllerExpandVolume"),
                 csi.controller("ControllerModifyVolume"), csi.controller("DeleteVolume")]
     calls = [mux.enqueue(request) for request in requests]
     a.received()

@@ -14,7 +14,7 @@ class Page(html.parser.HTMLParser):
     def __init__(self, mux):
         super().__init__()
         self.elements, self.text = [], ""
-        sandbox = ["--no-sandbox"] if os.geteuid() == 0 else []  # it will not start as root with one
+        sandbox = ["--no-sandbox"] if os.geteuid() == 0 else []  # root cannot have one
         self.feed(subprocess.run(
             [tool("chromium"), "--headless", "--disable-gpu", *OFFLINE, *sandbox,
              f"--user-data-dir={mux.world.path('browser')}", "--dump-dom",

@@ -35,7 +35,8 @@ class Host:
     def cut_off(self):
         self.run("nft add table inet partition")
         for hook, interface in ("input", "iifname"), ("output", "oifname"):
-            self.run(f"nft add chain inet partition {hook} {{ type filter hook {hook} priority 0; }}")
+            self.run(f"nft add chain inet partition {hook} "
+                     f"{{ type filter hook {hook} priority 0; }}")
             self.run(f"nft add rule inet partition {hook} {interface} != lo drop")
 
     def heal(self):
