@@ -1,0 +1,107 @@
+"""Usage: seeds.py DIRECTORY. Writes the fuzzers' first inputs, a folder for each target."""
+import random
+import shutil
+import sys
+from pathlib import Path
+
+
+def chunk(data):
+    return bytes([len(data)]) + data
+
+
+def field(number, data):
+    return bytes([number << 3 | 2]) + chunk(data)
+
+
+def framed(message):
+    return len(message).to_bytes(5, "big") + message
+
+
+DETACH = field(1, b"vol") + field(2, b"node") + 2 * field(3, field(1, b"key") + field(2, b"value"))
+INFO = framed(field(1, b"disk.csi.test") + field(2, b"1.0"))
+SERVE = "--listen /a.sock --backend tcp://127.0.0.1:9 "
+
+SEEDS = {
+    "options": [line.replace(" ", "\0").encode() for line in [
+        SERVE + "--policy=spread --hold-timeout 1m30.5s --failback-after off --max-buffered 1.5MiB",
+        SERVE + "--backend tls://[::1]:9 --tls-cert c --tls-key k --tls-ca a --tls-allow front",
+        SERVE + "--allow-plaintext --backend tcp://Host.test:9/ --dns-server 127.0.0.1:53",
+        SERVE + "--backends-file f --probe-fall 3 --log-level debug --log-format json",
+        "detach --listen unix:///a//b --yes --all-nodes --timeout 100ms --secrets-file s -- vol",
+        "status --json --health-listen http://:80", "check --help --version",
+    ]],
+    "files": [
+        b"\xef\xbb\xbf# replicas\r\nunix:///a.sock # first\ntcp://localhost:9\n\ntls://[::1]:9\r./b",
+        b"# secrets\nuser = admin\r\ntoken=abc=abc\nother.key-1=bc=a\nempty=\n",
+    ],
+    "state": [
+        b"csimux-identity 1\nGetPluginInfo 0 %s\nGetPluginCapabilities 0 0000000000\n"
+        b"ControllerGetCapabilities 12 \nGroupControllerGetCapabilities 12 \n" % INFO.hex().encode(),
+        b"csimux-identity 2\n",
+    ],
+    "grpc": [
+        b"100m", b"999999999H", b"1500n", b" 50% %41\xff ", framed(DETACH), 3 * framed(b"a"),
+        b"\0" + chunk(b"live"),
+        b"\0" + chunk(b"silent") + b"\1" + chunk(b"not-run") + b"\2" + chunk(b"no%20answer"),
+    ],
+    "csi": [bytes([method]) + DETACH + b"\x20\x01" for method in (6, 7, 10, 11, 14)] + [
+        b"\7" + b"".join(map(chunk, [b"vol", b"node", b"a", b"1", b"b", b"2"])) + b"2",
+        b"\0/csi.v1.Identity/Probe", b"\0" + field(1, b"\x08\x01"),
+    ],
+    "text": [b"\xffvol-1", b"\xffit's <a> \"$x\" \\ &\r\n", b"\x05" + "é€😀\x1b".encode() + b"\xed\xa0"],
+}
+
+
+def scripts(moves):
+    """Inputs for stage_play: a byte of settings, then moves, each of which is a number and its
+    arguments. `moves` are a target's own, in its order."""
+    dice = random.Random(1)
+
+    def numbers(*limits):
+        return bytes(dice.randrange(limit) for limit in limits)
+
+    shared = [lambda: numbers(256, 4), lambda: numbers(4), lambda: numbers(4, 2),
+              lambda: numbers(8), lambda: b""]
+    every = shared + moves(dice, numbers)
+    weights = [4, 1, 2, 3, 1] + [2] * (len(every) - 7) + [1, 0.2]
+    for _ in range(200):
+        played = dice.choices(range(len(every)), weights, k=dice.randrange(2, 24))
+        yield numbers(16) + b"".join(bytes([move]) + every[move]() for move in played)
+
+
+def raw_moves(dice, numbers):
+    """A frame, then bytes: RST_STREAM, SETTINGS, PING, GOAWAY and WINDOW_UPDATE to begin with."""
+    frames = [(3, 0, 1, b"\0\0\0\x08"), (4, 0, 0, b"\0\4\0\0\0\1"), (6, 1, 0, bytes(8)),
+              (7, 0, 0, bytes(8)), (8, 0, 0, b"\0\1\0\0")]
+    return [lambda: dice.choice([bytes(frame[:3]) + chunk(frame[3]) for frame in frames]),
+            lambda: chunk(b"\0\0\0\4\0\0\0\0\0")]
+
+
+def client_moves(dice, numbers):
+    headers = [(0, b"300m"), (1, b"1"), (2, b"gzip"), (3, b"Bearer x"), (4, b"/x/y"), (5, b"x")]
+    call = lambda: numbers(256, 4) + dice.choice(
+        [b"\0"] + [bytes([1, name]) + chunk(value) for name, value in headers])
+    return [call, call, lambda: numbers(3, 2, 2) + chunk(framed(DETACH)), lambda: numbers(3, 10),
+            lambda: numbers(4), *raw_moves(dice, numbers)]
+
+
+def replica_moves(dice, numbers):
+    def headers():
+        return numbers(3, 8, 4, 5, 4) + dice.choice([b"\0", b"\1\0" + chunk(b"a%20reason ")])
+
+    data = lambda: numbers(3, 2, 12) + chunk(dice.choice([INFO, framed(b"\x0a\0"), framed(b"")]))
+    return [headers, headers, data, lambda: numbers(3, 10), lambda: numbers(3),
+            lambda: numbers(6), *raw_moves(dice, numbers)]
+
+
+def main(directory):
+    seeds = {**SEEDS, "client": scripts(client_moves), "replica": scripts(replica_moves)}
+    for target, inputs in seeds.items():
+        shutil.rmtree(directory / target, ignore_errors=True)
+        (directory / target).mkdir(parents=True)
+        for number, data in enumerate(inputs):
+            (directory / target / str(number)).write_bytes(data)
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))

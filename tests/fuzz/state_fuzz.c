@@ -1,0 +1,51 @@
+/* The state file. The input is read as it is, and again with a true checksum added. */
+#include "proxy/state_file.h"
+#include "tests/fuzz/fuzz.h"
+
+static void assert_same(const struct identity *a, const struct identity *b)
+{
+    assert(bytes_same(buffer_bytes(&a->name), buffer_bytes(&b->name)));
+    for (size_t i = 0; i < IDENTITY_METHODS; i++) {
+        const struct reply *x = a->answers[i], *y = b->answers[i];
+        assert(x && y ? x->code == y->code &&
+                            bytes_same(buffer_bytes(&x->body), buffer_bytes(&y->body))
+                      : x == y);
+    }
+}
+
+static void check(bytes text)
+{
+    struct identity identity = {0}, again = {0};
+    struct buffer saved = {0};
+    if (state_file_decode(&identity, text)) {
+        assert_same(&identity, &again);
+        return;
+    }
+    state_file_encode(&saved, &identity);
+    assert(!state_file_decode(&again, buffer_bytes(&saved)));
+    assert_same(&identity, &again);
+    identity_clear(&again);
+
+    /* A file cut short, or with one bit wrong, is never believed. The last newline is spare. */
+    size_t at = text.size * 7919 % (saved.size - 1);
+    assert(state_file_decode(&again, (bytes){saved.data, at}));
+    saved.data[at] ^= 1;
+    assert(state_file_decode(&again, buffer_bytes(&saved)));
+    identity_clear(&identity);
+    buffer_free(&saved);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    check((bytes){data, size});
+    uint32_t hash = 0x811c9dc5;
+    for (const uint8_t *at = data; at < data + size; at++)
+        hash = (hash ^ *at) * 0x01000193;
+    struct buffer sealed = {0};
+    buffer_add(&sealed, data, size);
+    buffer_format(&sealed, "end %u\n", hash);
+    check(buffer_bytes(&sealed));
+    buffer_free(&sealed);
+    assert(budget_used() == 0);
+    return 0;
+}
