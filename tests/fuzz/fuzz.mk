@@ -9,6 +9,9 @@ LINT_PACKAGES += libjansson-dev
 
 .PHONY: fuzz test-fuzz fuzz-programs
 
+# Only the paths taken in csimux should guide the search.
+$(FUZZ_HELPERS): override CFLAGS += -fno-sanitize=fuzzer-no-link
+
 $(BUILD)/%_fuzz: $(BUILD)/tests/fuzz/%_fuzz.o $(FUZZ_HELPERS) $(CSIMUX_OBJECTS)
 	$(LINK) -fsanitize=fuzzer -o $@ $^ $(LDLIBS) -ljansson
 

@@ -1,0 +1,114 @@
+"""Real processes under seeded faults. The seed fixes each actor's choices, but not their timing."""
+import contextlib
+import os
+import random
+import re
+import threading
+import time
+from collections import Counter
+from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
+
+import history
+import pytest
+from cluster import Cluster, Operator
+from harness.world import World
+from history import Call, Effect
+from movers import EXPECTED, Mover
+
+SECONDS, SEED = int(os.environ["CHAOS_SECONDS"]), os.environ["CHAOS_SEED"]
+VOLUMES = 12
+
+
+@pytest.fixture
+def world():
+    with World() as made:
+        yield made
+
+
+def dice(name):
+    return random.Random(f"{SEED} {name}")
+
+
+class Storm:
+    def __init__(self, world, **flags):
+        self.cluster = Cluster(world, **flags)
+        self.movers = [Mover(self.cluster.front, f"vol-{n}", dice(n)) for n in range(VOLUMES)]
+
+    @contextlib.contextmanager
+    def raging(self, only=None):
+        """Yields a function that lets some seconds pass."""
+        cluster, stopping = self.cluster, threading.Event()
+        victims = cluster.sites + ([] if only else [Operator(cluster, dice("choices"))])
+
+        def let_pass(seconds):
+            for actor in wait(actors, seconds, FIRST_EXCEPTION).done:
+                actor.result()
+
+        with ThreadPoolExecutor(VOLUMES + len(victims)) as pool:
+            actors = [pool.submit(mover.run, stopping) for mover in self.movers]
+            actors += [pool.submit(cluster.afflict, victim, only, dice(victim.name), stopping)
+                       for victim in victims]
+            try:
+                yield let_pass
+            finally:
+                stopping.set()
+        let_pass(0)
+
+    def violations(self):
+        # An OK is in the journal before it is told, and a call is on record before it is sent.
+        now = time.monotonic()
+        effects = history.read_journal(self.cluster.journal.read_text())
+        return [(kind, mover.volume, evidence) for mover in self.movers
+                for kind, evidence in history.violations(mover.recorded(now), effects[mover.volume])]
+
+
+def resident_kib(mux):
+    return int(re.search(r"VmRSS:\s*(\d+)", mux.proc("status").read_text())[1])
+
+
+def test_an_ok_that_the_provider_never_saw_is_caught():
+    calls = [Call("attach", "n", 1, 2, "OK"), Call("detach", "n", 3, 4, "OK")]
+    effects = [Effect(1, 1.5, "attach", "n", "OK")]
+    assert list(history.violations(calls, effects)) == [("OK without the effect", calls[1])]
+
+
+def test_late_calls_are_caught_without_the_fence(world, capsys):
+    storm, found = Storm(world, policy="spread", fence_timeout="0s"), Counter()
+    with storm.raging(only=["freeze_replica"]) as let_pass:
+        for seconds in range(1, 300):
+            let_pass(1)
+            found = Counter(kind for kind, _, _ in storm.violations())
+            if len(found) >= 2:
+                break
+    assert set(found) == {"late attach", "late detach"}
+    with capsys.disabled():
+        print(f"\nwith no fence, after {seconds} s: {dict(found)}")
+
+
+def test_the_promises_hold(world, capsys):
+    storm = Storm(world, policy="spread" if int(SEED) % 2 else "active", fence_timeout="10s")
+    cluster, front, memory = storm.cluster, storm.cluster.front, []
+    front.wait_metric("connections", VOLUMES)
+    descriptors = min(front.descriptors() for _ in range(100))  # with no status request open
+    with storm.raging() as let_pass:
+        for _ in range(10):
+            let_pass(SECONDS / 10)
+            memory.append(resident_kib(front))
+    cluster.wait_for_calm()
+
+    codes = Counter(call.code for mover in storm.movers for call in mover.calls)
+    counts = {name: int(front.metric(f"{name}_total")) for name in (
+        "failovers", "failbacks", "replays", "coalesced_calls", "held_calls", "fences",
+        "fences_expired")}
+    with capsys.disabled():
+        print(f"\nseed {SEED}, {SECONDS} s: {codes.total()} calls {dict(codes)}",
+              f"{cluster.faults.total()} faults {dict(cluster.faults)}", f"front: {counts}",
+              f"resident KiB: {memory}; descriptors at rest: {descriptors}", sep="\n")
+
+    assert storm.violations() == []
+    assert set(codes) <= EXPECTED and codes["OK"] > codes.total() / 2
+    assert counts["replays"] and counts["fences"] and counts["coalesced_calls"]
+    assert cluster.cloud.attachments() == {}
+    assert memory[-1] <= 1.1 * memory[4]
+    front.until(lambda: front.descriptors() <= descriptors, "descriptors to be closed")
+    # Leaving `world` stops each csimux, and looks for sanitizer reports, leaks among them.
