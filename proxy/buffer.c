@@ -12,7 +12,7 @@
 void buffer_free(struct buffer *buffer)
 {
     if (!buffer->borrowed)
-        free(buffer->data);
+        memory_recycle(buffer->data);
     *buffer = (struct buffer){0};
 }
 
@@ -22,7 +22,8 @@ uint8_t *buffer_reserve(struct buffer *buffer, size_t extra)
     if (needed > buffer->capacity || !buffer->data) {
         /* Growing by a quarter keeps the slack that the budget must pay for small. */
         size_t capacity = needed + needed / 4 + 64;
-        uint8_t *data = memory_resize(buffer->borrowed ? NULL : buffer->data, capacity);
+        uint8_t *data = buffer->borrowed || !buffer->data ? memory_allocate(capacity)
+                                                          : memory_resize(buffer->data, capacity);
         if (buffer->borrowed && buffer->data)
             memcpy(data, buffer->data, buffer->size);
         *buffer = (struct buffer){data, buffer->size, capacity, false};

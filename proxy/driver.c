@@ -6,7 +6,6 @@
 #include "proxy/notices.h"
 #include "proxy/state_file.h"
 
-#include <stdlib.h>
 #include <unistd.h>
 
 static struct {
@@ -43,7 +42,7 @@ static void *allocate(void *context, size_t size)
 
 static void release(void *context, void *memory)
 {
-    free(memory);
+    memory_recycle(memory);
 }
 
 static void *send_attempt(void *context, struct router_attempt *attempt, void *link, void *request,

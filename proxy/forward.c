@@ -3,8 +3,6 @@
 #include "proxy/driver.h"
 #include "proxy/memory.h"
 
-#include <stdlib.h>
-
 /* Up to this much of a reply is held back, so that a call can still be replayed, or can still
  * end at a message boundary. It must leave most of STREAM_WINDOW free. */
 enum {
@@ -89,5 +87,5 @@ struct reply *forward_reply(const struct forward *forward)
 void forward_free(struct forward *forward)
 {
     upstream_release(&forward->upstream);
-    free(forward);
+    memory_recycle(forward);
 }

@@ -8,8 +8,6 @@
 #include "proxy/metrics.h"
 #include "proxy/text.h"
 
-#include <stdlib.h>
-
 enum {
     STREAM_COST = 1024,   /* nghttp2's and the router's records, as charged to the budget */
     SMALL_REQUEST = 4096, /* a local call up to this size is served under any load, */
@@ -122,7 +120,7 @@ void inbound_free(struct inbound *inbound, bool cancelled)
     if (client->reading_headers == inbound)
         client->reading_headers = NULL;
     LIST_REMOVE(inbound, in_client);
-    free(inbound);
+    memory_recycle(inbound);
 }
 
 static const char *read_path(struct inbound *inbound, bytes path)

@@ -3,11 +3,37 @@
 #include "proxy/log.h"
 
 #include <event2/event.h>
+#include <malloc.h>
 #include <openssl/crypto.h>
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
+
+/* A busy pass frees hundreds of blocks of a few sizes, and the next wants them again, which is
+ * malloc's slow case. Shelf n holds blocks of at least SHELF_SIZE(n) bytes, a size that glibc
+ * serves with no waste. Under ASan nothing is kept, so that it sees each free. */
+#define SHELF_SIZE(shelf) (16 * (shelf) + 8)
+enum {
+    SHELVES = 64
+};
+#if defined(__has_feature)
+#if __has_feature(address_sanitizer)
+#define UNDER_ASAN
+#endif
+#endif
+#if defined(UNDER_ASAN) || defined(__SANITIZE_ADDRESS__)
+enum {
+    MAX_SHELVED = 0
+};
+#else
+enum {
+    MAX_SHELVED = 4 << 20
+};
+#endif
+
+static void *shelves[SHELVES]; /* each block begins with a pointer to the next */
+static size_t shelved;
 
 static size_t limit = SIZE_MAX / 2, used;
 
@@ -26,7 +52,29 @@ static void *checked(void *memory)
 
 void *memory_allocate(size_t size)
 {
-    return checked(malloc(size ? size : 1));
+    if (!MAX_SHELVED || size > SHELF_SIZE(SHELVES - 1))
+        return checked(malloc(size ? size : 1));
+    size_t shelf = (size + 7) / 16;
+    void **block = shelves[shelf];
+    if (!block)
+        return checked(malloc(SHELF_SIZE(shelf)));
+    shelves[shelf] = *block;
+    shelved -= SHELF_SIZE(shelf);
+    return block;
+}
+
+void memory_recycle(void *memory)
+{
+    if (!memory)
+        return;
+    size_t shelf = (malloc_usable_size(memory) - SHELF_SIZE(0)) / 16;
+    if (shelf >= SHELVES || shelved + SHELF_SIZE(shelf) > MAX_SHELVED) {
+        free(memory);
+        return;
+    }
+    *(void **)memory = shelves[shelf];
+    shelves[shelf] = memory;
+    shelved += SHELF_SIZE(shelf);
 }
 
 void *memory_zeroed(size_t size)
@@ -57,7 +105,7 @@ static void *resize_for_openssl(void *memory, size_t size, const char *file, int
 
 static void free_for_openssl(void *memory, const char *file, int line)
 {
-    free(memory);
+    memory_recycle(memory);
 }
 
 void memory_hook_libraries(void)

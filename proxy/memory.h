@@ -15,6 +15,8 @@ _Noreturn void memory_exhausted(void);
 void *memory_allocate(size_t size);
 void *memory_zeroed(size_t size);
 void *memory_resize(void *memory, size_t size);
+/* As free(), but keeps small blocks for reuse. For what is allocated anew for each call. */
+void memory_recycle(void *memory);
 char *memory_copy_text(const char *text);
 /* Gives libevent and OpenSSL the same rule. Call it before either is used. */
 void memory_hook_libraries(void);

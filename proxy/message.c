@@ -4,8 +4,6 @@
 #include "proxy/headers.h"
 #include "proxy/memory.h"
 
-#include <stdlib.h>
-
 static size_t heap_size(const struct buffer *buffer)
 {
     return buffer->borrowed ? 0 : buffer->capacity;
@@ -38,7 +36,7 @@ void request_drop(struct request *request)
     buffer_free(&request->headers);
     buffer_free(&request->body);
     buffer_free(&request->keys);
-    free(request);
+    memory_recycle(request);
 }
 
 bytes request_path(const struct request *request)
@@ -104,7 +102,7 @@ void reply_drop(struct reply *reply)
     buffer_free(&reply->headers);
     buffer_free(&reply->trailers);
     buffer_free(&reply->body);
-    free(reply);
+    memory_recycle(reply);
 }
 
 void reply_recharge(struct reply *reply)

@@ -3,8 +3,6 @@
 #include "proxy/connection.h"
 #include "proxy/memory.h"
 
-#include <stdlib.h>
-
 #ifndef HAVE_NGHTTP2_RESET_RATE_LIMIT
 #define nghttp2_option_set_stream_reset_rate_limit(...) ((void)0)
 #endif
@@ -29,7 +27,7 @@ static void *resize(void *memory, size_t size, void *context)
 
 static void release(void *memory, void *context)
 {
-    free(memory);
+    memory_recycle(memory);
 }
 
 nghttp2_session *session_new(bool is_server, const nghttp2_session_callbacks *callbacks,
