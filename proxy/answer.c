@@ -7,9 +7,12 @@
 
 static void add_status(struct header_block *block, const struct reply *reply, char code[12])
 {
-    if (reply->code != GRPC_OK)
+    if (reply->code == GRPC_OK) {
+        header_block_add_lasting(block, "grpc-status", bytes_of("0"));
+    } else {
         snprintf(code, 12, "%d", reply->code);
-    header_block_add_text(block, "grpc-status", reply->code == GRPC_OK ? "0" : code);
+        header_block_add(block, "grpc-status", bytes_of(code));
+    }
     header_block_add_list(block, &reply->trailers);
 }
 
@@ -64,7 +67,9 @@ static void submit_headers(struct inbound *inbound)
     char code[12];
     struct header_block block;
     header_block_init(&block);
-    header_block_add_text(&block, ":status", "200");
+    header_block_add_lasting(&block, ":status", bytes_of("200"));
+    if (!reply->has_own_type)
+        header_block_add_lasting(&block, "content-type", bytes_of(GRPC_CONTENT_TYPE));
     header_block_add_list(&block, &reply->headers);
     if (reply->trailers_only)
         add_status(&block, reply, code);

@@ -16,19 +16,15 @@ void buffer_free(struct buffer *buffer)
     *buffer = (struct buffer){0};
 }
 
-uint8_t *buffer_reserve(struct buffer *buffer, size_t extra)
+void buffer_grow(struct buffer *buffer, size_t needed)
 {
-    size_t needed = buffer->size + extra;
-    if (needed > buffer->capacity || !buffer->data) {
-        /* Growing by a quarter keeps the slack that the budget must pay for small. */
-        size_t capacity = needed + needed / 4 + 64;
-        uint8_t *data = buffer->borrowed || !buffer->data ? memory_allocate(capacity)
-                                                          : memory_resize(buffer->data, capacity);
-        if (buffer->borrowed && buffer->data)
-            memcpy(data, buffer->data, buffer->size);
-        *buffer = (struct buffer){data, buffer->size, capacity, false};
-    }
-    return buffer->data + buffer->size;
+    /* Growing by a quarter keeps the slack that the budget must pay for small. */
+    size_t capacity = needed + needed / 4 + 64;
+    bool on_heap = buffer->data && !buffer->borrowed;
+    uint8_t *data = on_heap ? memory_resize(buffer->data, capacity) : memory_allocate(capacity);
+    if (buffer->data && !on_heap)
+        memcpy(data, buffer->data, buffer->size);
+    *buffer = (struct buffer){data, buffer->size, capacity, false};
 }
 
 void buffer_add(struct buffer *buffer, const void *data, size_t size)

@@ -21,8 +21,7 @@ struct buffer {
 #define BUFFER_IN(array) ((struct buffer){(uint8_t *)(array), 0, sizeof(array), true})
 
 void buffer_free(struct buffer *buffer);
-/* Makes room for `extra` more bytes, and returns where they go. */
-uint8_t *buffer_reserve(struct buffer *buffer, size_t extra);
+void buffer_grow(struct buffer *buffer, size_t needed);
 void buffer_add(struct buffer *buffer, const void *data, size_t size);
 void buffer_add_text(struct buffer *buffer, const char *text);
 void buffer_add_char(struct buffer *buffer, char character);
@@ -36,6 +35,14 @@ const char *buffer_text(struct buffer *buffer);
 const char *buffer_read_file(struct buffer *buffer, const char *path, size_t limit);
 /* The same for any file, even a pipe, and so it may block. */
 const char *buffer_read_stream(struct buffer *buffer, const char *path, size_t limit);
+
+/* Makes room for `extra` more bytes, and returns where they go. */
+static inline uint8_t *buffer_reserve(struct buffer *buffer, size_t extra)
+{
+    if (buffer->size + extra > buffer->capacity || !buffer->data)
+        buffer_grow(buffer, buffer->size + extra);
+    return buffer->data + buffer->size;
+}
 
 static inline bytes buffer_bytes(const struct buffer *buffer)
 {

@@ -1,7 +1,6 @@
 /* `csimux detach`: one Unpublish through the CSI socket, so that it takes its turn in the queue. */
 #include "proxy/channel.h"
 #include "proxy/commands.h"
-#include "proxy/headers.h"
 #include "proxy/secrets.h"
 #include "proxy/text.h"
 #include "proxy/tls.h"
@@ -90,7 +89,6 @@ static void call(const struct options *options, const struct buffer *secrets)
     static const struct channel_events channel_events = {.closed = on_closed};
     static const struct upstream_events upstream_events = {.ended = on_ended};
     struct request *request = request_new(&csi_methods[CSI_UNPUBLISH]);
-    headers_add_text(&request->headers, "content-type", GRPC_CONTENT_TYPE);
     csi_write_unpublish(&request->body, bytes_of(options->volume),
                         bytes_of(options->node ? options->node : ""), secrets);
     request->complete = true;

@@ -26,6 +26,12 @@ enum {
 const char *grpc_code_name(int code); /* UNKNOWN for a code that gRPC does not define */
 bool grpc_is_content_type(bytes value);
 
+/* Nearly every request and reply has this field, so it is implied rather than stored. */
+static inline bool grpc_is_plain_type(bytes name, bytes value)
+{
+    return bytes_are(name, "content-type") && bytes_are(value, GRPC_CONTENT_TYPE);
+}
+
 /* Both round up, so that a replica's clock never runs out before the caller's. */
 bool grpc_parse_timeout(bytes value, router_time *timeout);
 bytes grpc_format_timeout(router_time timeout, uint8_t storage[GRPC_TIMEOUT_SIZE]);

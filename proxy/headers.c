@@ -64,28 +64,19 @@ void header_block_init(struct header_block *block)
     block->fields = BUFFER_IN(block->storage);
 }
 
-void header_block_add(struct header_block *block, struct header header)
+void header_block_add_field(struct header_block *block, bytes name, bytes value, uint8_t flags)
 {
-    *(nghttp2_nv *)buffer_reserve(&block->fields, sizeof(nghttp2_nv)) = (nghttp2_nv){
-        .name = (uint8_t *)header.name.data,
-        .value = (uint8_t *)header.value.data,
-        .namelen = header.name.size,
-        .valuelen = header.value.size,
-        .flags = header.sensitive ? NGHTTP2_NV_FLAG_NO_INDEX : NGHTTP2_NV_FLAG_NONE,
-    };
+    *(nghttp2_nv *)buffer_reserve(&block->fields, sizeof(nghttp2_nv)) =
+        (nghttp2_nv){(uint8_t *)name.data, (uint8_t *)value.data, name.size, value.size, flags};
     block->fields.size += sizeof(nghttp2_nv);
-}
-
-void header_block_add_text(struct header_block *block, const char *name, const char *value)
-{
-    header_block_add(block, (struct header){bytes_of(name), bytes_of(value), false});
 }
 
 void header_block_add_list(struct header_block *block, const struct buffer *list)
 {
     struct header header;
     for (size_t position = 0; headers_next(list, &position, &header);)
-        header_block_add(block, header);
+        header_block_add_field(block, header.name, header.value,
+                               header.sensitive ? NGHTTP2_NV_FLAG_NO_INDEX : NGHTTP2_NV_FLAG_NONE);
 }
 
 void header_block_free(struct header_block *block)

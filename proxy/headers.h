@@ -34,8 +34,21 @@ struct header_block {
 };
 
 void header_block_init(struct header_block *block);
-void header_block_add(struct header_block *block, struct header header);
-void header_block_add_text(struct header_block *block, const char *name, const char *value);
+void header_block_add_field(struct header_block *block, bytes name, bytes value, uint8_t flags);
+
+static inline void header_block_add(struct header_block *block, const char *name, bytes value)
+{
+    header_block_add_field(block, bytes_of(name), value, NGHTTP2_NV_FLAG_NO_COPY_NAME);
+}
+
+/* Uncopied, so both must outlast the session. */
+static inline void header_block_add_lasting(struct header_block *block, const char *name,
+                                            bytes value)
+{
+    header_block_add_field(block, bytes_of(name), value,
+                           NGHTTP2_NV_FLAG_NO_COPY_NAME | NGHTTP2_NV_FLAG_NO_COPY_VALUE);
+}
+
 void header_block_add_list(struct header_block *block, const struct buffer *list);
 void header_block_free(struct header_block *block);
 

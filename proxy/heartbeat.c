@@ -17,7 +17,6 @@ static void prepare(struct errand *errand, enum csi_method_id method,
                     const struct upstream_events *events, router_time deadline)
 {
     struct request *request = request_new(&csi_methods[method]);
-    headers_add_text(&request->headers, "content-type", GRPC_CONTENT_TYPE);
     headers_add_text(&request->headers, "user-agent", "csimux/" CSIMUX_VERSION);
     grpc_add_prefix(&request->body, 0);
     request->complete = true;

@@ -150,6 +150,10 @@ static const char *read_pseudo_header(struct inbound *inbound, bytes name, bytes
 static const char *read_metadata(struct inbound *inbound, struct header header)
 {
     inbound->past_pseudo_headers = true;
+    if (grpc_is_plain_type(header.name, header.value)) {
+        inbound->is_grpc = true;
+        return NULL;
+    }
     if (header_is_hop_by_hop(header.name))
         return NULL;
     if (bytes_are(header.name, "grpc-timeout")) {
@@ -171,7 +175,7 @@ static const char *read_metadata(struct inbound *inbound, struct header header)
     if (is_encoding)
         inbound->has_encoding = !bytes_are(header.value, "identity");
     else if (bytes_are(header.name, "content-type"))
-        inbound->is_grpc = grpc_is_content_type(header.value);
+        inbound->is_grpc = inbound->request->has_own_type = grpc_is_content_type(header.value);
     /* Callers that share an Unpublish get one answer, so it must not be compressed for one. */
     bool negotiates = is_encoding || bytes_are(header.name, "grpc-accept-encoding");
     if (!negotiates || !csi_is(inbound->method, CSI_UNPUBLISH))

@@ -39,11 +39,6 @@ void request_drop(struct request *request)
     memory_recycle(request);
 }
 
-bytes request_path(const struct request *request)
-{
-    return request->path.size ? buffer_bytes(&request->path) : request->method->path;
-}
-
 void request_recharge(struct request *request)
 {
     /* The keys count twice, for the router's copy of them. */
@@ -63,26 +58,19 @@ struct reply *reply_new(void)
     return reply;
 }
 
-static struct reply *reply_new_local(void)
-{
-    struct reply *reply = reply_new();
-    headers_add_text(&reply->headers, "content-type", GRPC_CONTENT_TYPE);
-    reply->complete = true;
-    return reply;
-}
-
 struct reply *reply_new_message(bytes message)
 {
-    struct reply *reply = reply_new_local();
+    struct reply *reply = reply_new();
     grpc_add_prefix(&reply->body, message.size);
     buffer_add(&reply->body, message.data, message.size);
     reply->released = reply->body.size;
+    reply->complete = true;
     return reply;
 }
 
 struct reply *reply_new_error(int code, const char *text)
 {
-    struct reply *reply = reply_new_local();
+    struct reply *reply = reply_new();
     reply->trailers_only = true;
     reply_set_error(reply, code, text);
     return reply;

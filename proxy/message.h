@@ -15,6 +15,7 @@ struct request {
     struct buffer body;    /* framed, and kept whole so that it can be sent again */
     struct buffer keys;    /* what the router borrows */
     bool complete;
+    bool has_own_type;        /* `headers` holds a content-type other than the plain one */
     struct upstream *waiting; /* the stream that has sent all there is so far */
     const char *failure;      /* why csimux failed it, if it did */
     size_t charged;
@@ -27,7 +28,7 @@ struct reply {
     struct buffer body;
     size_t released;         /* how much of `body` a client may be sent */
     struct upstream *source; /* to be told what has been passed on, while it is streaming */
-    bool complete, trailers_only;
+    bool complete, trailers_only, has_own_type;
     int code;
     size_t charged;
     uint8_t header_storage[96], trailer_storage[32], body_storage[96];
@@ -36,7 +37,6 @@ struct reply {
 struct request *request_new(const struct csi_method *method);
 struct request *request_hold(struct request *request);
 void request_drop(struct request *request);
-bytes request_path(const struct request *request);
 /* Brings the budget up to date with the buffers. */
 void request_recharge(struct request *request);
 

@@ -110,21 +110,25 @@ void upstream_start(struct upstream *upstream, struct channel *channel)
 {
     struct header_block block;
     header_block_init(&block);
-    header_block_add_text(&block, ":method", "POST");
-    header_block_add_text(&block, ":scheme", channel->is_tls ? "https" : "http");
-    header_block_add(&block,
-                     (struct header){bytes_of(":path"), request_path(upstream->request), false});
-    header_block_add_text(&block, ":authority", channel->authority);
-    header_block_add_text(&block, "te", "trailers");
+    const struct request *request = upstream->request;
+    header_block_add_lasting(&block, ":method", bytes_of("POST"));
+    header_block_add_lasting(&block, ":scheme",
+                             channel->is_tls ? bytes_of("https") : bytes_of("http"));
+    if (request->path.size)
+        header_block_add(&block, ":path", buffer_bytes(&request->path));
+    else
+        header_block_add_lasting(&block, ":path", request->method->path);
+    header_block_add_lasting(&block, ":authority", bytes_of(channel->authority));
+    header_block_add_lasting(&block, "te", bytes_of("trailers"));
     uint8_t timeout[GRPC_TIMEOUT_SIZE];
-    if (upstream->deadline != ROUTER_NEVER) {
-        /* Never the same twice, so it would only push useful fields out of the table. */
-        bytes value = grpc_format_timeout(upstream->deadline - loop_now(), timeout);
-        header_block_add(&block, (struct header){bytes_of("grpc-timeout"), value, true});
-    }
-    header_block_add_list(&block, &upstream->request->headers);
+    if (upstream->deadline != ROUTER_NEVER)
+        header_block_add(&block, "grpc-timeout",
+                         grpc_format_timeout(upstream->deadline - loop_now(), timeout));
+    if (!request->has_own_type)
+        header_block_add_lasting(&block, "content-type", bytes_of(GRPC_CONTENT_TYPE));
+    header_block_add_list(&block, &request->headers);
     if (upstream->announces_front || channel->is_exporter)
-        header_block_add_text(&block, RELAY_FRONT_HEADER, "1");
+        header_block_add_lasting(&block, RELAY_FRONT_HEADER, bytes_of("1"));
 
     struct connection *connection = &channel->connection;
     static const nghttp2_data_provider body = {.read_callback = read_body};
@@ -185,7 +189,7 @@ void upstream_on_header(struct upstream *upstream, bytes name, bytes value, bool
         upstream->http_ok = bytes_are(name, ":status") && bytes_are(value, "200");
     } else if (bytes_are(name, "grpc-status")) {
         read_status(upstream, value);
-    } else {
+    } else if (!grpc_is_plain_type(name, value)) {
         /* Metadata past the limit is left out, so that the status still gets through. */
         size_t size = upstream->header_size + name.size + value.size + HEADER_OVERHEAD;
         if (size > MAX_REPLY_HEADERS && !relay_is_header(name))
@@ -209,7 +213,7 @@ void upstream_on_data(struct upstream *upstream, bytes data)
     buffer_add(&reply->body, data.data, data.size);
     reply_recharge(reply);
     grpc_framing_feed(&upstream->framing, data);
-    if (held_whole)
+    if (held_whole && size > STREAM_WINDOW / 4) /* a short reply needs no more window */
         upstream_consumed(upstream, data.size);
 }
 
@@ -254,8 +258,7 @@ static bool accept_headers(struct upstream *upstream, bool last)
 {
     struct reply *reply = upstream->reply;
     bytes type = headers_find(&reply->headers, "content-type");
-    if (!type.data)
-        headers_add_text(&reply->headers, "content-type", GRPC_CONTENT_TYPE);
+    reply->has_own_type = type.data != NULL;
     upstream->has_headers = true;
     upstream->has_status = upstream->has_status && last; /* only the last block has the status */
     reply->trailers_only = last;
