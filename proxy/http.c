@@ -15,6 +15,7 @@
 
 enum {
     MAX_REQUEST_SIZE = 16 * 1024,
+    MAX_UNREAD = 2 * MAX_REQUEST_SIZE,
     IDLE_SECONDS = 10
 };
 #define ACCEPT_PAUSE (100 * ROUTER_MILLISECOND)
@@ -119,11 +120,22 @@ static void adopt_newcomer(evutil_socket_t fd, short events, void *argument)
     evhttp_connection_set_closecb(connection, on_visitor_left, visitor);
 }
 
+/* evhttp waits without limit for the end of a chunk's size line, and at a full buffer libevent
+ * would call it again for ever. */
+static void drop_if_full(struct evbuffer *input, const struct evbuffer_cb_info *change,
+                         void *socket)
+{
+    if (change->n_added && evbuffer_get_length(input) >= MAX_UNREAD)
+        bufferevent_trigger_event(socket, BEV_EVENT_READING | BEV_EVENT_ERROR,
+                                  BEV_TRIG_DEFER_CALLBACKS);
+}
+
 static struct bufferevent *on_accepted(struct event_base *base, void *argument)
 {
     adopt_newcomer(-1, 0, NULL);
     http.newcomer = bufferevent_socket_new(base, -1, 0);
-    bufferevent_setwatermark(http.newcomer, EV_READ, 0, 2 * MAX_REQUEST_SIZE);
+    bufferevent_setwatermark(http.newcomer, EV_READ, 0, MAX_UNREAD);
+    evbuffer_add_cb(bufferevent_get_input(http.newcomer), drop_if_full, http.newcomer);
     bufferevent_incref(http.newcomer);
     event_active(http.adopt, 0, 0);
     return http.newcomer;

@@ -139,3 +139,11 @@ def test_idle_http_connections_cannot_lock_out_a_health_check(world):
         world.closing(frames.dial(f"tcp://{mux.health_address}"))
     assert mux.http("/healthz").status == 200
     until(lambda: mux.descriptors() < before + 400)
+
+
+def test_a_chunk_size_without_end_closes_its_own_connection_only(world):
+    mux = world.mux(world.raw_replica())
+    with frames.dial(f"tcp://{mux.health_address}") as visitor:
+        visitor.sendall(b"POST / HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\n" + b"1" * 40000)
+        frames.read_to_end(visitor)
+    mux.call(csi.publish()).ok()
