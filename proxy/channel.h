@@ -45,6 +45,7 @@ struct upstream {
     router_time deadline;
     bool announces_front; /* even to a peer not known to be an exporter */
     bool was_stranded;
+    enum relay_outcome outcome; /* once it has ended */
 
     struct channel *channel;
     int32_t stream_id; /* 0 unless the stream is open */

@@ -61,8 +61,9 @@ static void answer_caller(void *context, void *inbound, void *forward)
     answer_with(inbound, forward_reply(forward));
 }
 
-static void fail_caller(void *context, void *inbound, const struct router_failure *failure)
+static void fail_caller(void *context, void *caller, const struct router_failure *failure)
 {
+    struct inbound *inbound = caller;
     struct request *request = failure->call.request;
     request->failure = explain_cause(failure->cause);
     enum relay_outcome outcome = RELAY_UNKNOWN;
@@ -73,6 +74,7 @@ static void fail_caller(void *context, void *inbound, const struct router_failur
 
     struct buffer text = {0};
     explain_failure(&text, failure);
+    explain_whether_it_ran(&text, failure->never_ran && !inbound->relayed);
     answer_with_error(inbound, failure->code, buffer_text(&text), outcome);
     buffer_free(&text);
 }

@@ -10,6 +10,8 @@ enum {
     LONGEST_NAME = 100
 };
 
+#define NEVER_RAN "CSI client error (retryable)"
+
 static const struct options *options;
 
 void explain_start(const struct options *in_force)
@@ -186,13 +188,16 @@ void explain_failure(struct buffer *out, const struct router_failure *failure)
         buffer_add_text(out, ". Replicas: ");
         explain_replicas(out);
     }
+}
 
+void explain_whether_it_ran(struct buffer *text, bool never_ran)
+{
     /* A node id or a replica's message must not be able to say this for us. */
     uint8_t *forged;
-    while ((forged = memmem(out->data, out->size, NEVER_RAN, strlen(NEVER_RAN))))
+    while (text->size && (forged = memmem(text->data, text->size, NEVER_RAN, strlen(NEVER_RAN))))
         forged[strlen("CSI")] = '_';
-    if (failure->never_ran)
-        buffer_add_text(out, ". The call never ran: " NEVER_RAN);
+    if (never_ran)
+        buffer_add_text(text, ". The call never ran: " NEVER_RAN);
 }
 
 const char *explain_health_word(enum health health)

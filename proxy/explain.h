@@ -4,9 +4,6 @@
 
 #include "proxy/options.h"
 
-/* Nomad tries again when an error holds this, so it appears only if the call never ran. */
-#define NEVER_RAN "CSI client error (retryable)"
-
 enum health {
     HEALTH_HEALTHY,
     HEALTH_DEGRADED,
@@ -26,6 +23,9 @@ void explain_reason(struct buffer *out, const struct router_replica_view *replic
 /* Each replica with its state and reason, cut to what a gRPC client will take. */
 void explain_replicas(struct buffer *out);
 void explain_failure(struct buffer *out, const struct router_failure *failure);
+/* Ends an error with the words on which Nomad tries again, if and only if `never_ran`. An exporter
+ * never says them, since only the front knows of the call's other attempts. */
+void explain_whether_it_ran(struct buffer *text, bool never_ran);
 
 const char *explain_health_word(enum health health);
 /* One line that begins with the word. */

@@ -1,6 +1,7 @@
 #include "proxy/forward.h"
 
 #include "proxy/driver.h"
+#include "proxy/explain.h"
 #include "proxy/memory.h"
 
 /* Up to this much of a reply is held back, so that a call can still be replayed, or can still
@@ -22,6 +23,7 @@ static struct forward *forward_of(struct upstream *upstream)
 
 static void on_written(struct upstream *upstream)
 {
+    upstream->request->attempts++;
     driver_attempt_written(forward_of(upstream)->attempt);
 }
 
@@ -48,6 +50,18 @@ static void on_broken(struct upstream *upstream)
     driver_attempt_broken(forward_of(upstream)->attempt);
 }
 
+/* The exporter's own fence stopped this attempt. That is final, since another replica would let
+ * the call past the fence. Whether the call as a whole never ran is for the front to say. */
+static void complete_exporters_refusal(struct upstream *upstream)
+{
+    struct buffer text = {0};
+    reply_add_status_text(upstream->reply, &text);
+    explain_whether_it_ran(&text, upstream->request->attempts == 1);
+    reply_drop(upstream->reply);
+    upstream->reply = reply_new_error(ROUTER_ABORTED, buffer_text(&text));
+    buffer_free(&text);
+}
+
 static void on_ended(struct upstream *upstream, enum upstream_end end)
 {
     struct forward *forward = forward_of(upstream);
@@ -55,6 +69,11 @@ static void on_ended(struct upstream *upstream, enum upstream_end end)
         on_broken(upstream);
         return;
     }
+    if (end == UPSTREAM_REFUSED)
+        upstream->request->attempts--;
+    else if (upstream->outcome == RELAY_NOT_RUN && upstream->reply->code == ROUTER_ABORTED &&
+             !forward->reader)
+        complete_exporters_refusal(upstream);
     driver_attempt_ended(forward->attempt, end, upstream->reply->code);
     forward_free(forward);
 }

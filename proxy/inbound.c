@@ -47,8 +47,7 @@ void inbound_refuse(struct inbound *inbound, int code, const char *format, ...)
                   LOG_TEXT("code", grpc_code_name(code)), LOG_TEXT("reason", buffer_text(&text)));
 
     bool never_ran = !inbound->dispatched;
-    if (never_ran && code == GRPC_UNAVAILABLE)
-        buffer_add_text(&text, "; " NEVER_RAN);
+    explain_whether_it_ran(&text, never_ran && code == GRPC_UNAVAILABLE && !inbound->relayed);
     if (inbound->caller)
         driver_caller_left(inbound, true);
     answer_with_error(inbound, code, buffer_text(&text),

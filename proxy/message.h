@@ -16,6 +16,7 @@ struct request {
     struct buffer keys;    /* what the router borrows */
     bool complete;
     bool has_own_type;        /* `headers` holds a content-type other than the plain one */
+    unsigned attempts;        /* written, and not refused */
     struct upstream *waiting; /* the stream that has sent all there is so far */
     const char *failure;      /* why csimux failed it, if it did */
     size_t charged;

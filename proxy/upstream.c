@@ -217,8 +217,9 @@ void upstream_on_data(struct upstream *upstream, bytes data)
         upstream_consumed(upstream, data.size);
 }
 
-static enum upstream_end judge(const struct upstream *upstream, enum relay_outcome outcome)
+static enum upstream_end judge(const struct upstream *upstream)
 {
+    enum relay_outcome outcome = upstream->outcome;
     int code = upstream->reply->code;
     /* An OK counts only if all around it is in order. */
     bool sound = code != GRPC_OK || (upstream->http_ok && !upstream->framing.partial);
@@ -245,7 +246,8 @@ static void finish(struct upstream *upstream)
         if (!nghttp2_session_get_stream_user_data(channel->connection.session, stream_id))
             return;
     }
-    enum upstream_end how = judge(upstream, report.outcome);
+    upstream->outcome = report.outcome;
+    enum upstream_end how = judge(upstream);
     if (how == UPSTREAM_ANSWERED) {
         upstream->reply->complete = true;
         upstream->reply->released = upstream->reply->body.size;

@@ -130,3 +130,18 @@ def test_a_replicas_unavailable_passes_and_csimuxs_own_metadata_does_not(world):
     assert answers[-1][:2] == ("UNAVAILABLE", "locked")
     assert (len(a.calls), b.calls) == (3, [])
     assert "csimux-" not in str(answers)
+
+
+def test_an_exporters_fence_is_retryable_only_if_no_other_attempt_ran(world):
+    a, b = world.raw_replica().hold(), world.raw_replica().hold()
+    first, second = world.exporter(a), world.exporter(b)
+    detach = world.front(second).start(csi.unpublish())
+    b.received().reset(2)
+    b.received(2).answer()
+    detach.ok()
+    world.front(second).call(csi.publish()).own_failure("ABORTED", retryable=True)
+
+    attach = world.front(first, second).start(csi.publish())
+    a.received()
+    a.close()
+    attach.answer().own_failure("ABORTED", retryable=False)
