@@ -62,7 +62,7 @@ struct channel_events {
     void (*before_write)(struct channel *channel);
     void (*heard)(struct channel *channel);
     void (*pinged_back)(struct channel *channel);
-    void (*reported)(struct channel *channel, const struct relay_report *report);
+    void (*reported)(struct channel *channel, const struct relay_report *report, bool on_heartbeat);
     void (*going_away)(struct channel *channel);
     /* Comes before the ends of its upstreams. The channel is freed afterwards. */
     void (*closed)(struct channel *channel, const char *reason);

@@ -56,14 +56,23 @@ static void on_pinged_back(struct channel *channel)
     heartbeat_pinged_back(link);
 }
 
-static void on_reported(struct channel *channel, const struct relay_report *report)
+static void on_reported(struct channel *channel, const struct relay_report *report,
+                        bool on_heartbeat)
 {
     struct link *link = channel->owner;
     link->is_exporter = true;
     if (report->state == ROUTER_LIVE || channel != link->current)
         return;
+    enum router_state state = report->state;
+    if (state == ROUTER_SILENT && !on_heartbeat) {
+        /* Silence puts every written call in doubt, and more refusals may be right behind this
+         * one. So it only stops new calls, until the next heartbeat's answer has followed them. */
+        if (driver_view(link).state != ROUTER_LIVE)
+            return;
+        state = ROUTER_UNREADY;
+    }
     heartbeat_stop(link);
-    driver_replica_reported(link, report->state, report->reason);
+    driver_replica_reported(link, state, report->reason);
 }
 
 static void on_going_away(struct channel *channel)

@@ -241,7 +241,7 @@ static void finish(struct upstream *upstream)
         channel->is_exporter = true;
         int32_t stream_id = upstream->stream_id;
         if (channel->events && channel->events->reported)
-            channel->events->reported(channel, &report);
+            channel->events->reported(channel, &report, upstream->announces_front);
         /* The news may have ended this very call. */
         if (!nghttp2_session_get_stream_user_data(channel->connection.session, stream_id))
             return;

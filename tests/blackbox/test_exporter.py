@@ -145,3 +145,14 @@ def test_an_exporters_fence_is_retryable_only_if_no_other_attempt_ran(world):
     a.received()
     a.close()
     attach.answer().own_failure("ABORTED", retryable=False)
+
+
+def test_calls_that_an_exporter_turns_back_before_the_front_sees_the_freeze_move_on(world):
+    a, b = world.replica(), world.raw_replica()
+    first = world.exporter(a, **NOTICE_FREEZES)
+    front = world.front(first, world.exporter(b), probe_interval="1h")
+    a.freeze()
+    first.wait_state("silent", a)
+    for call in [front.start(csi.controller("CreateVolume", f"name-{n}")) for n in range(10)]:
+        call.ok(by=b)
+    assert front.metric("replays_total") == 0
