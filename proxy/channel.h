@@ -45,6 +45,7 @@ struct upstream {
     router_time deadline;
     bool announces_front; /* even to a peer not known to be an exporter */
     bool was_stranded;
+    bool let_run;               /* its reset must not ask an exporter to cancel the call */
     enum relay_outcome outcome; /* once it has ended */
 
     struct channel *channel;

@@ -15,6 +15,7 @@ static struct {
     router_time tick_at;
     struct identity served;
     struct deferred save;
+    bool shutting_down;
 } driver;
 
 /* Follows every event. A tick that comes too early costs less than moving the timer each call. */
@@ -53,7 +54,7 @@ static void *send_attempt(void *context, struct router_attempt *attempt, void *l
 
 static void cancel_attempt(void *context, void *forward)
 {
-    forward_free(forward);
+    forward_cancel(forward, driver.shutting_down);
 }
 
 static void answer_caller(void *context, void *inbound, void *forward)
@@ -141,6 +142,7 @@ void driver_start(const struct options *options)
 
 void driver_shut_down(void)
 {
+    driver.shutting_down = true;
     router_shut_down(driver.router, loop_now());
 }
 

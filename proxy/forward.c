@@ -75,7 +75,7 @@ static void on_ended(struct upstream *upstream, enum upstream_end end)
              !forward->reader)
         complete_exporters_refusal(upstream);
     driver_attempt_ended(forward->attempt, end, upstream->reply->code);
-    forward_free(forward);
+    forward_cancel(forward, false);
 }
 
 struct forward *forward_start(struct router_attempt *attempt, struct link *link,
@@ -103,8 +103,9 @@ struct reply *forward_reply(const struct forward *forward)
     return forward->upstream.reply;
 }
 
-void forward_free(struct forward *forward)
+void forward_cancel(struct forward *forward, bool let_run)
 {
+    forward->upstream.let_run = let_run;
     upstream_release(&forward->upstream);
     memory_recycle(forward);
 }

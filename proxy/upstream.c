@@ -38,7 +38,8 @@ static void close_stream(struct upstream *upstream, bool reset)
     nghttp2_session *session = channel->connection.session;
     nghttp2_session_set_stream_user_data(session, upstream->stream_id, NULL);
     if (reset)
-        nghttp2_submit_rst_stream(session, NGHTTP2_FLAG_NONE, upstream->stream_id, NGHTTP2_CANCEL);
+        nghttp2_submit_rst_stream(session, NGHTTP2_FLAG_NONE, upstream->stream_id,
+                                  upstream->let_run ? NGHTTP2_NO_ERROR : NGHTTP2_CANCEL);
     connection_flush_later(&channel->connection); /* a queued call may want the stream */
     channel->open_streams--;
     upstream->stream_id = 0;

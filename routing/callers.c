@@ -132,10 +132,13 @@ void router_caller_left(struct router *router, router_time now, struct router_ca
     struct call *call = caller->call;
     call->last_code = ROUTER_CANCELLED;
     caller_free(router, caller);
-    /* A front resets a stream only once its own call or fence timeout has run out. */
-    if (call->request.relayed && cancelled && call->caller_count == 0)
-        call_drop(router, call);
-    else
+    /* A front cancels a stream only once its own call or fence timeout has run out. */
+    struct router_attempt *attempt = call->attempt;
+    if (!call->request.relayed || !cancelled || call->caller_count)
         call_wake(router, call);
+    else if (attempt && attempt->written && attempt->replica->state != ROUTER_LIVE)
+        attempt_abandon(router, attempt, false, ROUTER_CALL_TIMEOUT);
+    else
+        call_drop(router, call);
     router_settle(router);
 }

@@ -105,13 +105,14 @@ def test_the_same_unpublish_from_two_fronts_reaches_the_replica_once(world):
     assert a.requests == [csi.unpublish(), csi.publish()]
 
 
-def test_an_attach_keeps_its_place_when_its_front_dies(world):
+@pytest.mark.parametrize("ending", ["kill", "stop"])
+def test_an_attach_keeps_its_place_when_its_front_ends(world, ending):
     a = world.raw_replica().hold()
     exporter = world.exporter(a)
-    one, two = world.front(exporter), world.front(exporter)
+    one, two = world.front(exporter, drain_timeout="0s"), world.front(exporter)
     one.start(csi.publish())
     attach = a.received()
-    one.kill()
+    getattr(one, ending)()
     detach = two.start(csi.unpublish())
     exporter.wait_waits(None, "queue")
     attach.answer()
@@ -156,3 +157,14 @@ def test_calls_that_an_exporter_turns_back_before_the_front_sees_the_freeze_move
     for call in [front.start(csi.controller("CreateVolume", f"name-{n}")) for n in range(10)]:
         call.ok(by=b)
     assert front.metric("replays_total") == 0
+
+
+def test_an_exporter_fences_a_cancelled_call_whose_replica_is_silent(world):
+    a, b = world.replica().hold(), world.raw_replica()
+    exporter = world.mux(a, b, **NOTICE_FREEZES)
+    detach = exporter.raw().start(csi.unpublish(), {"csimux-front": "1"})
+    a.received()
+    a.freeze()
+    exporter.wait_state("silent", a)
+    detach.reset(8)
+    exporter.wait_metric("fences", 1)
