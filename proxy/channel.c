@@ -170,6 +170,7 @@ struct channel *channel_dial(const struct endpoint *endpoint, const struct chann
         .events = events,
         .owner = owner,
         .dialled = loop_now(),
+        .mute_since = ROUTER_NEVER,
         .is_tls = endpoint->scheme == ENDPOINT_TLS,
         .unacknowledged_settings = 1,
     };
@@ -187,6 +188,8 @@ struct channel *channel_dial(const struct endpoint *endpoint, const struct chann
     static const nghttp2_settings_entry settings[] = {
         {NGHTTP2_SETTINGS_ENABLE_PUSH, 0},
         {NGHTTP2_SETTINGS_INITIAL_WINDOW_SIZE, STREAM_WINDOW},
+        /* nghttp2 drops the connection over a longer field. Told this, a server fails one call. */
+        {NGHTTP2_SETTINGS_MAX_HEADER_LIST_SIZE, MAX_HEADER_SIZE},
     };
     nghttp2_submit_settings(connection->session, NGHTTP2_FLAG_NONE, settings, COUNT_OF(settings));
     nghttp2_session_set_local_window_size(connection->session, NGHTTP2_FLAG_NONE, 0,

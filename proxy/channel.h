@@ -79,7 +79,7 @@ struct channel {
     struct upstream *reading_headers;
     router_time dialled;
     bool is_tls, is_exporter, retired;
-    bool suspected; /* retired for being mute, and not heard from since */
+    router_time mute_since; /* when a retired channel was pinged, if it has not been heard since */
     unsigned unacknowledged_settings;
     char authority[ENDPOINT_NAME_SIZE];
 };

@@ -167,6 +167,14 @@ struct router_replica_view driver_view(const struct link *link)
     return view;
 }
 
+router_time driver_silence_time(void)
+{
+    const struct router_config *config = &driver.options->router;
+    return config->probe_timeout < ROUTER_NEVER / config->probe_fall
+               ? config->probe_timeout * config->probe_fall
+               : ROUTER_NEVER;
+}
+
 bool driver_answer_locally(struct inbound *inbound)
 {
     static const uint8_t probe[2][4] = {{0x0a, 0}, {0x0a, 2, 0x08, 1}}; /* ready: false, true */
@@ -196,6 +204,8 @@ void driver_submit(struct inbound *inbound, const struct router_request *request
         request_drop(held);
         inbound_stop_reading(inbound);
     }
+    if (request->deadline <= loop_now())
+        router_tick(driver.router, loop_now()); /* ends it before it is written */
     schedule_tick();
 }
 

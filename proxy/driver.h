@@ -13,6 +13,8 @@ void driver_shut_down(void);
 /* For the read-only views. */
 const struct router *driver_router(void);
 struct router_replica_view driver_view(const struct link *link);
+/* How long a replica may send nothing before it counts as silent. */
+router_time driver_silence_time(void);
 
 /* Probe, the health check and the cached identity. Returns false if a replica has to answer. */
 bool driver_answer_locally(struct inbound *inbound);

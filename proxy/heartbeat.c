@@ -158,8 +158,10 @@ size_t heartbeat_write(struct link *link, struct channel *channel)
             prepare(errand, link->identified ? CSI_PROBE : CSI_PLUGIN_INFO,
                     link->identified ? &probe_events : &info_events, ROUTER_NEVER);
             upstream_start(&errand->upstream, channel);
-            if (link->identified)
+            if (link->identified) {
                 link->probe_outlived_channel = false;
+                link->unused_dials = 0;
+            }
         } else if (!link->probe_was_blocked && channel->open_streams) {
             link->probe_was_blocked = true;
             channel_ping(channel);

@@ -10,7 +10,7 @@
 #define REDIAL_AFTER (3 * ROUTER_SECOND)
 #define SHORT_LIVED (50 * ROUTER_MILLISECOND)
 enum {
-    MAX_WASTED_DIALS = 3
+    MAX_UNUSED_DIALS = 3
 };
 
 static struct link_list links = LIST_HEAD_INITIALIZER(links);
@@ -27,7 +27,6 @@ static void on_before_write(struct channel *channel)
     size_t heartbeat_streams = heartbeat_write(link, channel);
     if (!link->identified)
         return;
-    link->wasted_dials = 0;
 
     /* One stream is kept for the heartbeat, unless there is only one. */
     size_t max = channel_max_streams(channel);
@@ -35,15 +34,17 @@ static void on_before_write(struct channel *channel)
     struct upstream *upstream;
     while (channel->open_streams < limit && (upstream = TAILQ_FIRST(&link->queue))) {
         upstream_start(upstream, channel);
-        if (upstream->events->written)
+        if (upstream->events->written) {
+            link->unused_dials = 0;
             upstream->events->written(upstream);
+        }
     }
 }
 
 static void on_heard(struct channel *channel)
 {
     struct link *link = channel->owner;
-    channel->suspected = false;
+    channel->mute_since = ROUTER_NEVER;
     driver_replica_heard(link);
 }
 
@@ -78,15 +79,16 @@ static void on_reported(struct channel *channel, const struct relay_report *repo
 static void on_going_away(struct channel *channel)
 {
     struct link *link = channel->owner;
-    bool wasted = !link->identified;
     link->current = NULL;
     link->probe_outlived_channel = true;
+    bool short_lived = loop_now() - channel->dialled < SHORT_LIVED;
+    if (!short_lived)
+        link->unused_dials = 0;
     heartbeat_forget_identity(link);
-    if (wasted && ++link->wasted_dials >= MAX_WASTED_DIALS) {
+    if (link->unused_dials >= MAX_UNUSED_DIALS) {
         heartbeat_stop(link);
         driver_replica_down(link, "it sends GOAWAY on each new connection");
-    } else if (loop_now() - channel->dialled > SHORT_LIVED || !TAILQ_EMPTY(&link->queue) ||
-               link->probe.due) {
+    } else if (!short_lived || !TAILQ_EMPTY(&link->queue) || link->probe.due) {
         dial(link); /* otherwise the next call or heartbeat does, so that this cannot spin */
     }
 }
@@ -114,6 +116,7 @@ static void dial(struct link *link)
         .closed = on_closed,
     };
     link->current = channel_dial(&link->endpoint, &events, link);
+    link->unused_dials++;
     LIST_INSERT_HEAD(&link->channels, link->current, in_owner);
     heartbeat_forget_identity(link);
     link->identity_errands[CSI_PLUGIN_INFO].due = true;
@@ -144,17 +147,29 @@ static void replace_if_mute(struct link *link)
         return;
     link->current = NULL;
     heartbeat_stop(link);
-    channel->suspected = true;
-    channel_ping(channel);
     channel_retire(channel);
+}
+
+/* Heartbeats do not cover a retired channel, whose process may freeze while a successor answers. */
+static void ping_retired(const struct link *link)
+{
+    struct channel *channel;
+    LIST_FOREACH (channel, &link->channels, in_owner) {
+        if (channel->retired && channel->mute_since == ROUTER_NEVER) {
+            channel->mute_since = loop_now();
+            channel_ping(channel);
+        }
+    }
 }
 
 static struct upstream *first_stranded(const struct link *link)
 {
+    router_time patience =
+        driver_silence_time() > REDIAL_AFTER ? driver_silence_time() : REDIAL_AFTER;
     struct channel *channel;
     LIST_FOREACH (channel, &link->channels, in_owner) {
         struct upstream *upstream;
-        if (!channel->suspected)
+        if (loop_now() - channel->mute_since < patience)
             continue;
         TAILQ_FOREACH (upstream, &channel->upstreams, in_list) {
             if (upstream->events->stranded && !upstream->was_stranded)
@@ -178,6 +193,7 @@ static void strand_calls(struct deferred *deferred)
 void link_probe(struct link *link)
 {
     replace_if_mute(link);
+    ping_retired(link);
     link_flush(link);
     heartbeat_request(link);
     if (driver_view(link).state == ROUTER_LIVE && first_stranded(link))

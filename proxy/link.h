@@ -26,7 +26,7 @@ struct link {
     struct channel *current; /* takes new calls; the others are finishing theirs */
     LIST_HEAD(, channel) channels;
     struct upstream_list queue; /* not yet written */
-    unsigned wasted_dials;      /* in a row, each told to go away before it was of use */
+    unsigned unused_dials;      /* in a row, that carried neither a call nor a Probe */
 
     /* Calls wait for this, since another plugin may have taken over the address. */
     bool identified;

@@ -41,7 +41,7 @@ nghttp2_session *session_new(bool is_server, const nghttp2_session_callbacks *ca
     nghttp2_option_set_no_http_messaging(option, 1);
     nghttp2_option_set_no_closed_streams(option, 1);
     nghttp2_option_set_no_auto_window_update(option, !is_server);
-    nghttp2_option_set_max_send_header_block_length(option, 4 * MAX_HEADER_SIZE);
+    nghttp2_option_set_max_send_header_block_length(option, 16 * MAX_HEADER_SIZE);
     /* A sidecar may cancel thousands of calls at once, and exits if it loses its connection. */
     nghttp2_option_set_stream_reset_rate_limit(option, UINT32_MAX, UINT32_MAX);
     nghttp2_option_set_max_continuations(option, 128);

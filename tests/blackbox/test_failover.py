@@ -230,3 +230,41 @@ def test_replicas_that_age_out_connections_every_400_ms(world):
     assert len(a.calls) == len(set(a.requests)) == len(load.answers)
     assert (b.calls, mux.metric("failovers_total"), mux.metric("replays_total")) == ([], 0, 0)
     assert len(mux.lines("replica live")) == 2
+
+
+def test_a_call_on_a_frozen_predecessor_is_fenced_and_replayed(world):
+    a = world.raw_replica().hold()
+    mux = world.mux(a, **NOTICE_FREEZES)
+    detach = mux.start(csi.unpublish())
+    predecessor = a.received().peer
+    predecessor.go_away(2**31 - 1)
+    predecessor.write = lambda data: None
+    a.received(2).answer()
+    detach.ok()
+    assert mux.metric("fences") == 1
+
+
+def test_a_replica_that_sends_every_new_connection_away_is_down(world):
+    a = world.raw_replica()
+    mux = world.mux(a)
+    dispatch = a.dispatch
+
+    def answer_and_go_away_in_one_write(stream):
+        peer, written = stream.peer, []
+        write, peer.write = peer.write, written.append
+        dispatch(stream)
+        peer.go_away(stream.id)
+        peer.write = write
+        write(b"".join(written))
+
+    a.dispatch = answer_and_go_away_in_one_write
+    a.connections[0].go_away(2**31 - 1)
+    mux.logged("replica down", reason="it sends GOAWAY on each new connection")
+
+
+def test_a_call_that_arrives_past_its_deadline_is_not_sent(world):
+    a = world.raw_replica()
+    client = world.mux(a).raw()
+    assert client.call(csi.publish(), {"grpc-timeout": "0n"}).code == "DEADLINE_EXCEEDED"
+    client.call(csi.unpublish()).ok()
+    assert a.requests == [csi.unpublish()]
