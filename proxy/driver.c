@@ -126,6 +126,7 @@ void driver_start(const struct options *options)
         .suspect_added = notice_suspect_added,
     };
     struct router_config config = options->router;
+    config.replay_pause = 10 * ROUTER_MILLISECOND;
     config.seed = (uint64_t)loop_now() ^ (uint64_t)getpid() << 32;
     driver.options = options;
     driver.router = router_new(&config, &actions);

@@ -27,8 +27,8 @@ const char *explain_state(enum router_state state)
 
 const char *explain_wait(enum router_wait wait)
 {
-    static const char *const names[] = {NULL,    "queue", "stream", "replica",
-                                        "fence", "retry", "doubt"};
+    static const char *const names[] = {NULL,      "queue", "stream", "retry",
+                                        "replica", "fence", "retry",  "doubt"};
     return names[wait];
 }
 

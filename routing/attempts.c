@@ -160,6 +160,7 @@ void router_attempt_lost(struct router *router, router_time now, struct router_a
     struct call *call = attempt->call;
     if (call) {
         bool replay = replay_or_fail_callers(router, call, true, ROUTER_CALL_LOST);
+        call->retry_at = now + router->config.replay_pause;
         attempt_free(router, attempt);
         if (!replay)
             call_drop(router, call);

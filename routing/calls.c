@@ -129,7 +129,8 @@ static void try_to_start(struct router *router, struct call *call)
         else
             wait_for(router, call, ROUTER_WAIT_FENCE, ROUTER_NEVER);
     } else if (router->now < call->retry_at) {
-        wait_for(router, call, ROUTER_WAIT_RETRY, call->retry_at);
+        wait_for(router, call, call->refusals ? ROUTER_WAIT_RETRY : ROUTER_WAIT_REPLAY,
+                 call->retry_at);
     } else {
         attempt_start(router, call, choice_for_call(router, call));
         wait_for(router, call, ROUTER_WAIT_STREAM, ROUTER_NEVER);

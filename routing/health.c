@@ -3,6 +3,7 @@
 
 #define FIRST_BACKOFF (50 * ROUTER_MILLISECOND)
 #define LONGEST_BACKOFF ROUTER_SECOND
+#define URGENT_INTERVAL (100 * ROUTER_MILLISECOND)
 
 static const char FOREIGN[] = "kept out: it is a different plugin";
 
@@ -52,6 +53,13 @@ static void record_beat(struct router_replica *replica, enum router_beat beat)
     }
 }
 
+/* With calls held and nothing live, every moment that a returning replica goes unseen is outage. */
+static router_time hurried(const struct router *router, router_time delay)
+{
+    bool urgent = router->stats.live == 0 && router->stats.held > 0;
+    return urgent ? earlier(delay, URGENT_INTERVAL) : delay;
+}
+
 static void end_probe(struct router *router, struct router_replica *replica)
 {
     replica->probing = false;
@@ -74,6 +82,9 @@ static void count_good(struct router *router, struct router_replica *replica)
     replica->bad_in_row = 0;
     if (replica->state != ROUTER_LIVE && replica->ever_live &&
         ++replica->good_in_row < router->config.probe_rise) {
+        timer_set(router, &replica->heartbeat,
+                  later(router->now,
+                        replica->probe_sent + hurried(router, router->config.probe_interval)));
         set_state(router, replica, ROUTER_UNREADY, "recovering: needs more good probes in a row");
         return;
     }
@@ -181,7 +192,8 @@ void router_replica_down(struct router *router, router_time now, struct router_r
     record_beat(replica, ROUTER_BEAT_MISSED);
 
     /* Between half and all of the back-off, so that fronts do not redial in step. */
-    replica->backoff = earlier(later(replica->backoff * 2, FIRST_BACKOFF), LONGEST_BACKOFF);
+    replica->backoff =
+        earlier(later(replica->backoff * 2, FIRST_BACKOFF), hurried(router, LONGEST_BACKOFF));
     uint64_t jitter = hash_mix(++router->random) % (uint64_t)(replica->backoff / 2);
     timer_set(router, &replica->heartbeat, now + replica->backoff - (router_time)jitter);
 

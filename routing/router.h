@@ -59,6 +59,9 @@ struct router_config {
     unsigned probe_fall, probe_rise;
     router_time failback_after; /* ROUTER_NEVER: off */
     router_time hold_timeout, call_timeout, fence_timeout;
+    /* Replicas often die together. This is the time that the others get to be seen dead, before
+     * a lost call spends its one replay. */
+    router_time replay_pause;
     size_t max_calls; /* admits no more callers than this, nor calls and fences together */
     uint64_t seed;    /* for reconnection jitter */
 };
@@ -95,6 +98,7 @@ enum router_wait {
     ROUTER_RUNNING,
     ROUTER_WAIT_QUEUE,  /* behind an earlier call on its volume */
     ROUTER_WAIT_STREAM, /* given to a live replica, which has no free stream yet */
+    ROUTER_WAIT_REPLAY, /* in `replay_pause` */
     /* In these the call is held, and `hold_timeout` runs. */
     ROUTER_WAIT_REPLICA,
     ROUTER_WAIT_FENCE,

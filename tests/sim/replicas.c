@@ -86,6 +86,7 @@ void replica_kill(struct replica *replica)
         /* An exporter has no way to report on a stream that is already gone. */
         if (stream->handle && !(replica->exported && stream->broken)) {
             trace("attempt %d is lost", stream->id);
+            stream->call->replay_due = world.now + world.config.replay_pause;
             router_attempt_lost(world.router, world.now, stream_let_go(stream));
         }
     }

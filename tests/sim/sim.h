@@ -109,6 +109,7 @@ struct call {
     size_t waiting, callers_ever;
     struct stream *current; /* the attempt whose answer would be the call's */
     router_time held_since; /* as of the last step, or ROUTER_NEVER */
+    router_time replay_due; /* after a loss */
     int may_have_run;       /* attempts written and not refused */
     bool ran, was_refused, was_fenced, answer_begun, answered;
 };

@@ -41,6 +41,31 @@ RIG_CASE(a_call_that_crashes_replicas_leaves_one_of_three)
     rig_expect("send 1 to a; send 1 to b; fail 1 UNAVAILABLE lost");
 }
 
+RIG_CASE(replicas_that_die_together_do_not_use_up_the_replay)
+{
+    rig.config.replay_pause = 10 * ROUTER_MILLISECOND;
+    rig_start("abc");
+    rig_call(ROUTER_PUBLISH, "v", "n");
+    rig_kill('a');
+    rig_pass(9);
+    rig_kill('b');
+    rig_expect("send 1 to a");
+    rig_pass(1);
+    rig_expect("send 1 to c");
+    assert_int_equal(router_stats(rig.router)->held_total, 0);
+}
+
+RIG_CASE(a_held_call_goes_out_soon_after_its_replica_returns)
+{
+    rig_start("a");
+    rig_kill('a');
+    rig_call(ROUTER_PUBLISH, "v", "n");
+    rig_pass(5000);
+    rig_replica('a')->manner = RIG_READY;
+    rig_pass(200);
+    rig_expect("send 1 to a");
+}
+
 RIG_CASE(of_the_other_calls_only_a_read_is_replayed)
 {
     rig_start("ab");
@@ -186,6 +211,8 @@ int main(void)
         RIG_TEST(thirty_calls_survive_a_kill_with_no_time_lost),
         RIG_TEST(thirty_calls_survive_a_freeze),
         RIG_TEST(a_call_that_crashes_replicas_leaves_one_of_three),
+        RIG_TEST(replicas_that_die_together_do_not_use_up_the_replay),
+        RIG_TEST(a_held_call_goes_out_soon_after_its_replica_returns),
         RIG_TEST(of_the_other_calls_only_a_read_is_replayed),
         RIG_TEST(doubt_cancels_other_calls_and_sets_no_fence),
         RIG_TEST(a_read_with_part_of_its_answer_out_is_not_replayed),
