@@ -70,9 +70,8 @@ bool grpc_parse_timeout(bytes value, router_time *timeout)
 
 bytes grpc_format_timeout(router_time timeout, uint8_t storage[GRPC_TIMEOUT_SIZE])
 {
-    /* Whole milliseconds, which calls that come together share, and HPACK then sends as a byte. */
-    size_t unit = 1;
-    router_time number = timeout > 0 ? (timeout - 1) / ROUTER_MILLISECOND + 1 : 1;
+    router_time number = timeout > 0 ? timeout : 1;
+    size_t unit = 0;
     while (number > LARGEST_TIMEOUT_VALUE && timeout_units[unit + 1].letter) {
         unit++;
         number = (timeout - 1) / timeout_units[unit].length + 1;

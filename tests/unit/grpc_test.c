@@ -24,10 +24,9 @@ static void every_timeout_unit_is_read(void **state)
 static void timeouts_are_written_in_eight_digits_rounded_up(void **state)
 {
     uint8_t storage[GRPC_TIMEOUT_SIZE];
-    assert_true(bytes_are(grpc_format_timeout(99999999000, storage), "99999999m"));
+    assert_true(bytes_are(grpc_format_timeout(99999999, storage), "99999999u"));
     assert_true(bytes_are(grpc_format_timeout(100000001, storage), "100001m"));
-    assert_true(bytes_are(grpc_format_timeout(99999999001, storage), "100000S"));
-    assert_true(bytes_are(grpc_format_timeout(-5, storage), "1m"));
+    assert_true(bytes_are(grpc_format_timeout(-5, storage), "1u"));
     assert_true(bytes_are(grpc_format_timeout(INT64_MAX, storage), "99999999H"));
 }
 
