@@ -99,10 +99,20 @@ static int on_frame(nghttp2_session *session, const nghttp2_frame *frame, void *
     return 0;
 }
 
+/* grpc-go closes with a GOAWAY whose stream id nghttp2 rejects. That is not worth a warning. */
+static int on_invalid_frame(nghttp2_session *session, const nghttp2_frame *frame, int error,
+                            void *argument)
+{
+    struct client *client = argument;
+    client->heard_goodbye |= frame->hd.type == NGHTTP2_GOAWAY;
+    return 0;
+}
+
 static int on_frame_sent(nghttp2_session *session, const nghttp2_frame *frame, void *argument)
 {
     struct client *client = argument;
-    if (frame->hd.type == NGHTTP2_GOAWAY && frame->goaway.error_code != NGHTTP2_NO_ERROR)
+    if (frame->hd.type == NGHTTP2_GOAWAY && frame->goaway.error_code != NGHTTP2_NO_ERROR &&
+        !client->heard_goodbye)
         connection_blame(&client->connection, "the client broke the rules of HTTP/2");
     if (frame->hd.type != NGHTTP2_HEADERS || !(frame->hd.flags & NGHTTP2_FLAG_END_STREAM))
         return 0;
@@ -269,6 +279,7 @@ void clients_start(const struct options *options, size_t max_connections, size_t
     nghttp2_session_callbacks_set_on_header_callback(table, on_header);
     nghttp2_session_callbacks_set_on_data_chunk_recv_callback(table, on_data);
     nghttp2_session_callbacks_set_on_frame_recv_callback(table, on_frame);
+    nghttp2_session_callbacks_set_on_invalid_frame_recv_callback(table, on_invalid_frame);
     nghttp2_session_callbacks_set_on_frame_send_callback(table, on_frame_sent);
     nghttp2_session_callbacks_set_on_stream_close_callback(table, on_stream_closed);
 }

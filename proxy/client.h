@@ -16,7 +16,7 @@ struct client {
     struct inbound *reading_headers;
     bool greeted;
     bool overflow; /* past --max-connections: only local answers, and not for long */
-    bool said_goodbye;
+    bool said_goodbye, heard_goodbye;
     char peer[INET6_ADDRSTRLEN];
 };
 

@@ -159,3 +159,15 @@ def test_a_client_may_ping_as_often_as_it_likes(world):
         client.write(frames.frame(frames.PING, 0, 0, bytes(8)) * 10)
         client.sync()
     assert client.goaways == []
+
+
+def test_the_way_grpc_go_closes_is_no_cause_for_a_warning(world):
+    mux = world.mux(world.raw_replica())
+    client = mux.raw()
+    client.call(csi.publish()).ok()
+    client.write(frames.frame(7, 0, 0, (1).to_bytes(4, "big") + bytes(4)))
+    client.wait_closed()
+    client.close()
+    mux.wait_metric("connections", 0)
+    mux.stop()
+    assert not mux.lines("client connection failed")
