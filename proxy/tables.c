@@ -160,7 +160,8 @@ void tables_build(struct tables *tables, size_t max_rows, size_t beats)
     router_each_replica(router, add_replica, tables);
     router_each_suspect(router, max_rows, add_suspect,
                         begin(&each[TABLE_SUSPECTS], "Suspect attachments",
-                              "VOLUME|NODE|LAST SEEN ON|AGE|CAUSE|TO FREE IT|", stats->suspects));
+                              "VOLUME|NODE|LAST SEEN ON|AGE|CAUSE|TO FREE IT, IF UNUSED THERE|",
+                              stats->suspects));
     router_each_fence(router, max_rows, add_fence,
                       begin(&each[TABLE_FENCES], "Fences",
                             "VOLUME|NODE|CALL IN DOUBT|REPLICA|AGE|EXPIRES IN|", stats->fences));
