@@ -82,7 +82,8 @@ def failover(trial):
 
 def status(trial):
     connected(trial)
-    assert [entry["state"] for entry in json.loads(trial.page("/status"))["replicas"]] == 2 * ["live"]
+    replicas = json.loads(trial.page("/status"))["replicas"]
+    assert [entry["state"] for entry in replicas] == ["live", "live"]
     assert "\ncsimux_replicas_live 2\n" in trial.page("/metrics")
     assert trial.page("/healthz").startswith("healthy:")
     assert trial.b.endpoint in trial.page("/")

@@ -58,8 +58,8 @@ class Storm:
         # An OK is in the journal before it is told, and a call is on record before it is sent.
         now = time.monotonic()
         effects = history.read_journal(self.cluster.journal.read_text())
-        return [(kind, mover.volume, evidence) for mover in self.movers
-                for kind, evidence in history.violations(mover.recorded(now), effects[mover.volume])]
+        return [(*broken, mover.volume) for mover in self.movers
+                for broken in history.violations(mover.recorded(now), effects[mover.volume])]
 
 
 def resident_kib(mux):

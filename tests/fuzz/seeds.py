@@ -31,12 +31,14 @@ SEEDS = {
         "status --json --health-listen http://:80", "check --help --version",
     ]],
     "files": [
-        b"\xef\xbb\xbf# replicas\r\nunix:///a.sock # first\ntcp://localhost:9\n\ntls://[::1]:9\r./b",
+        b"\xef\xbb\xbf# replicas\r\nunix:///a.sock # first\n"
+        b"tcp://localhost:9\n\ntls://[::1]:9\r./b",
         b"# secrets\nuser = admin\r\ntoken=abc=abc\nother.key-1=bc=a\nempty=\n",
     ],
     "state": [
         b"csimux-identity 1\nGetPluginInfo 0 %s\nGetPluginCapabilities 0 0000000000\n"
-        b"ControllerGetCapabilities 12 \nGroupControllerGetCapabilities 12 \n" % INFO.hex().encode(),
+        b"ControllerGetCapabilities 12 \nGroupControllerGetCapabilities 12 \n"
+        % INFO.hex().encode(),
         b"csimux-identity 2\n",
     ],
     "grpc": [
@@ -48,7 +50,8 @@ SEEDS = {
         b"\7" + b"".join(map(chunk, [b"vol", b"node", b"a", b"1", b"b", b"2"])) + b"2",
         b"\0/csi.v1.Identity/Probe", b"\0" + field(1, b"\x08\x01"),
     ],
-    "text": [b"\xffvol-1", b"\xffit's <a> \"$x\" \\ &\r\n", b"\x05" + "é€😀\x1b".encode() + b"\xed\xa0"],
+    "text": [b"\xffvol-1", b"\xffit's <a> \"$x\" \\ &\r\n",
+             b"\x05" + "é€😀\x1b".encode() + b"\xed\xa0"],
 }
 
 
