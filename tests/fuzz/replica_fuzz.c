@@ -84,7 +84,7 @@ static void change_condition(bytes *input)
     } else if (choice % 4 == 2) {
         replicas.first_holds_heartbeats = !replicas.first_holds_heartbeats;
     } else if (peer->session) {
-        peer->tampered = true; /* the session does not see its streams end, so it miscounts */
+        peer->tampered = true; /* the session may not see a stream end, and so miscount */
         nghttp2_submit_settings(peer->session, NGHTTP2_FLAG_NONE, &limit, 1);
     }
 }

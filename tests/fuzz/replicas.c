@@ -72,6 +72,8 @@ static void answer(struct held_call call)
     buffer_free(&body);
     headers_add_text(&list, "grpc-status", "0");
     peer_send_headers(call.peer, call.stream, &list, true);
+    if (call.peer->session) /* so that it, too, takes the stream as closed */
+        nghttp2_submit_rst_stream(call.peer->session, NGHTTP2_FLAG_NONE, call.stream, 0);
     if (call.request >= 0)
         strict.earned_ok[call.request] = true;
 }

@@ -55,7 +55,35 @@ SEEDS = {
 }
 
 
-def scripts(moves):
+CALL, CANCEL, ANSWER, WAIT = range(4)
+WILD_CALL, WILD_DATA = 5, 7
+HEADERS, DATA, RESET, CONDITION = 5, 7, 8, 10
+ATTACH, UNKNOWN_METHOD, SERVER_STREAM = 6, 9, 25
+BEGIN, MESSAGE = [HEADERS, 0, 2, 0, 0, 0, 0], chunk(framed(b"part"))
+
+# Moves that seldom fall into order by chance.
+STORIES = {
+    "client": [
+        [[WILD_CALL, UNKNOWN_METHOD, 2, 0], *([WILD_DATA, 0, last, 0, *MESSAGE] for last in (0, 1))],
+        [[WILD_CALL, UNKNOWN_METHOD, 2, 0], [WILD_DATA, 0, 0, 7, *chunk(framed(99 * b"x"))]],
+        [[WILD_CALL, ATTACH, 3, 1, 2, *chunk(b"gzip")], [WILD_DATA, 0, 1, 0, 5, 1, 0, 0, 0, 0]],
+    ],
+    "replica": [
+        [[CALL, method, 0], BEGIN, *2 * [[DATA, 0, 0, 11, *MESSAGE]], ending]
+        for method in (ATTACH, SERVER_STREAM, 17)
+        for ending in ([HEADERS, 0, 1, 1, 0, 0, 0], [RESET, 0, 2], [CANCEL, 0])
+    ] + [
+        [[CONDITION, 19], *2 * [[CALL, ATTACH + 64 * n, 0] for n in (0, 1)], [WAIT, 3],
+         [ANSWER, 0, 0], [WAIT, 3]],
+    ] + [
+        [[CONDITION, 2], *redial, [WAIT, 0], BEGIN, [DATA, 0, 0, 0, *chunk(INFO)],
+         [HEADERS, 0, 1, code, state, 0, 0], [CALL, ATTACH, 0]]
+        for redial in ([], [[CONDITION, 0]]) for code, state in ((1, 0), (2, 0), (1, 3))
+    ],
+}
+
+
+def scripts(stories, moves):
     """Inputs for stage_play: a byte of settings, then moves, each of which is a number and its
     arguments. `moves` are a target's own, in its order."""
     dice = random.Random(1)
@@ -67,9 +95,11 @@ def scripts(moves):
               lambda: numbers(8), lambda: b""]
     every = shared + moves(dice, numbers)
     weights = [4, 1, 2, 3, 1] + [2] * (len(every) - 7) + [1, 0.2]
+    for settings in 0, 2, 16:
+        yield from (bytes([settings]) + b"".join(map(bytes, story)) for story in stories)
     for _ in range(200):
         played = dice.choices(range(len(every)), weights, k=dice.randrange(2, 24))
-        yield numbers(16) + b"".join(bytes([move]) + every[move]() for move in played)
+        yield numbers(48) + b"".join(bytes([move]) + every[move]() for move in played)
 
 
 def raw_moves(dice, numbers):
@@ -98,7 +128,8 @@ def replica_moves(dice, numbers):
 
 
 def main(directory):
-    seeds = {**SEEDS, "client": scripts(client_moves), "replica": scripts(replica_moves)}
+    seeds = {**SEEDS, "client": scripts(STORIES["client"], client_moves),
+             "replica": scripts(STORIES["replica"], replica_moves)}
     for target, inputs in seeds.items():
         shutil.rmtree(directory / target, ignore_errors=True)
         (directory / target).mkdir(parents=True)

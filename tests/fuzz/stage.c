@@ -21,10 +21,13 @@ enum setting {
     TIGHT_LIMITS = 2,
     COLD_START = 4, /* the moves begin before any replica has answered */
     ENDS_ABRUPTLY = 8,
+    ENDS_IN_DRAIN = 16,
+    ONE_CONNECTION = 32,
 };
 
 static struct options options;
 static router_time now;
+static bool draining;
 struct peer wild_client = {.fd = -1};
 
 /* Replaces libc's for csimux and libevent. libFuzzer keeps time by the real-time clock. */
@@ -47,7 +50,7 @@ static void settle(void)
         moved |= peer_exchange(&wild_client);
         quiet = moved ? 0 : quiet + 1;
     }
-    assert(strict.peer.fd >= 0);
+    assert(strict.peer.fd >= 0 || (draining && !strict.waiting));
 }
 
 static void pass_time(size_t steps)
@@ -123,7 +126,7 @@ static void start(unsigned settings)
     loop_refresh_clock();
     log_start(LOG_DEBUG, LOG_AS_TEXT);
     budget_set_limit(options.max_buffered);
-    clients_start(&options, 2, 1);
+    clients_start(&options, settings & ONE_CONNECTION ? 1 : 2, 1);
     driver_start(&options);
     assert(discovery_start(&options, &error));
     strict_start();
@@ -170,9 +173,20 @@ static void check_recovery(unsigned settings, bool replica_is_wild)
     assert(strict.succeeded == before + 1);
 }
 
+static void drain(void)
+{
+    settle();
+    draining = true;
+    clients_drain();
+    settle();
+    finish_calls();
+    pass_time(3);
+    assert(strict.peer.fd < 0);
+    draining = false;
+}
+
 static void stop(void)
 {
-    clients_drain();
     driver_shut_down();
     loop_pass(false);
     log_stop();
@@ -201,7 +215,9 @@ void stage_play(bytes input, stage_move *const *moves, size_t count, bool replic
         if (byte < 128)
             settle();
     }
-    if (!(settings & ENDS_ABRUPTLY))
+    if (settings & ENDS_IN_DRAIN)
+        drain();
+    else if (!(settings & ENDS_ABRUPTLY))
         check_recovery(settings, replica_is_wild);
     stop();
 }
