@@ -30,6 +30,18 @@ static bool has_key(const struct buffer *secrets, bytes key)
     return false;
 }
 
+/* Takes off one pair of quotes. Returns false if an unquoted value may end in a comment. */
+static bool unquote(bytes *value)
+{
+    const uint8_t *data = value->data;
+    if (value->size >= 2 && (data[0] == '"' || data[0] == '\'') &&
+        data[value->size - 1] == data[0]) {
+        *value = (bytes){data + 1, value->size - 2};
+        return true;
+    }
+    return !memmem(data, value->size, " #", 2) && !memmem(data, value->size, "\t#", 2);
+}
+
 const char *secrets_parse(struct buffer *secrets, bytes text, size_t *line_number)
 {
     bytes line;
@@ -49,8 +61,10 @@ const char *secrets_parse(struct buffer *secrets, bytes text, size_t *line_numbe
             return "this key was given before";
         if (++count > MAX_SECRETS)
             return "too many secrets: at most 1024 are allowed";
-        headers_add(secrets,
-                    (struct header){key, text_trim(bytes_after(line, key_size + 1)), true});
+        bytes value = text_trim(bytes_after(line, key_size + 1));
+        if (!unquote(&value))
+            return "is that # a comment? Move it to its own line, or put the value in quotes";
+        headers_add(secrets, (struct header){key, value, true});
     }
     return NULL;
 }

@@ -1,3 +1,4 @@
+#include "proxy/headers.h"
 #include "proxy/secrets.h"
 #include "proxy/text.h"
 #include "proxy/units.h"
@@ -77,6 +78,10 @@ static void secrets_are_read_and_hidden(void **state)
     expect_text(&out, "1 [secret] 2 [secret]");
     assert_non_null(secrets_parse(&secrets, BYTES("c=1\na=2\n"), &line));
     assert_int_equal(line, 2);
+    assert_non_null(secrets_parse(&secrets, BYTES("d=1 # a comment, or not"), &line));
+    assert_null(secrets_parse(&secrets, BYTES("e=\" 1 # \"\nf='\"2\"'"), &line));
+    assert_true(bytes_are(headers_find(&secrets, "e"), " 1 # "));
+    assert_true(bytes_are(headers_find(&secrets, "f"), "\"2\""));
     buffer_free(&secrets);
 }
 
