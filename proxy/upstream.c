@@ -218,6 +218,13 @@ void upstream_on_data(struct upstream *upstream, bytes data)
         upstream_consumed(upstream, data.size);
 }
 
+/* A call whose answer has begun did run, whatever the peer says next. */
+static enum upstream_end refusal(const struct upstream *upstream)
+{
+    bool has_begun = upstream->has_headers && !upstream->reply->trailers_only;
+    return has_begun ? UPSTREAM_BROKEN : UPSTREAM_REFUSED;
+}
+
 static enum upstream_end judge(const struct upstream *upstream)
 {
     enum relay_outcome outcome = upstream->outcome;
@@ -230,7 +237,7 @@ static enum upstream_end judge(const struct upstream *upstream)
         return UPSTREAM_LOST;
     /* An exporter's other refusals, of an oversized request say, would be the same anywhere. */
     bool refused = outcome == RELAY_NOT_RUN && code == GRPC_UNAVAILABLE;
-    return refused ? UPSTREAM_REFUSED : UPSTREAM_ANSWERED;
+    return refused ? refusal(upstream) : UPSTREAM_ANSWERED;
 }
 
 static void finish(struct upstream *upstream)
@@ -287,8 +294,8 @@ void upstream_on_frame(struct upstream *upstream, const nghttp2_frame *frame)
 
 void upstream_on_reset(struct upstream *upstream, uint32_t error_code)
 {
-    bool refused = error_code == NGHTTP2_REFUSED_STREAM && !upstream->has_headers;
-    end(upstream, refused ? UPSTREAM_REFUSED : UPSTREAM_BROKEN, false);
+    bool refused = error_code == NGHTTP2_REFUSED_STREAM;
+    end(upstream, refused ? refusal(upstream) : UPSTREAM_BROKEN, false);
 }
 
 void upstream_on_channel_closed(struct upstream *upstream)
@@ -297,7 +304,7 @@ void upstream_on_channel_closed(struct upstream *upstream)
     bool was_open = upstream->stream_id != 0;
     enum upstream_end how = UPSTREAM_BROKEN;
     if (was_open && upstream->first_byte >= channel->connection.bytes_offered)
-        how = UPSTREAM_REFUSED;
+        how = refusal(upstream);
     else if (channel->connection.end == CONNECTION_PEER_LEFT && !channel->is_exporter)
         how = UPSTREAM_LOST;
 

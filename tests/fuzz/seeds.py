@@ -82,6 +82,12 @@ STORIES = {
     ],
 }
 
+# What fuzzing has found.
+STORIES["replica"] += [
+    # "Not run", after the answer had begun to flow: the call was sent again, and its caller hung.
+    [[CALL, UNKNOWN_METHOD, 0], BEGIN, [HEADERS, 0, 1, 2, 1, 1, 0]],
+]
+
 
 def scripts(stories, moves):
     """Inputs for stage_play: a byte of settings, then moves, each of which is a number and its
