@@ -12,7 +12,7 @@ enum {
     VOLUME_IDS,
     VOLUME_NAMES,
     SNAPSHOT_IDS,
-    SNAPSHOT_NAMES,
+
     GROUP_IDS,
     GROUP_NAMES
 };
@@ -37,9 +37,7 @@ const struct csi_method csi_methods[CSI_METHODS] = {
     {METHOD(Controller, DeleteVolume, ROUTER_DELETE)},
     {METHOD(Controller, ControllerExpandVolume, ROUTER_MUTATE)},
     {METHOD(Controller, ControllerModifyVolume, ROUTER_MUTATE)},
-    /* By its name: a slow snapshot leaves its source as it is, and must not delay a detach. */
-    {METHOD(Controller, CreateSnapshot, ROUTER_MUTATE), .key_space = SNAPSHOT_NAMES,
-     .keyed_by_second_field = true},
+    {METHOD(Controller, CreateSnapshot, ROUTER_MUTATE)}, /* in its source volume's queue */
     {METHOD(Controller, DeleteSnapshot, ROUTER_MUTATE), .key_space = SNAPSHOT_IDS},
     {METHOD(Controller, ValidateVolumeCapabilities, ROUTER_READ)},
     {METHOD(Controller, ControllerGetVolume, ROUTER_READ)},
@@ -179,13 +177,11 @@ enum csi_keys_result csi_read_keys(const struct csi_method *method, bytes messag
             volume = from_field(unpublish->volume);
             node = from_field(unpublish->node);
         }
-    } else if (method->kind == ROUTER_PUBLISH || method->keyed_by_second_field) {
-        const Csimux__TwoKeys *two = unpack(&arena, &csimux__two_keys__descriptor, message);
-        if (two && method->keyed_by_second_field) {
-            volume = from_field(two->second);
-        } else if (two) {
-            volume = from_field(two->first);
-            node = from_field(two->second);
+    } else if (method->kind == ROUTER_PUBLISH) {
+        const Csimux__Publish *publish = unpack(&arena, &csimux__publish__descriptor, message);
+        if (publish) {
+            volume = from_field(publish->volume);
+            node = from_field(publish->node);
         }
     } else {
         const Csimux__FirstKey *one = unpack(&arena, &csimux__first_key__descriptor, message);

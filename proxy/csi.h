@@ -27,7 +27,6 @@ struct csi_method {
     bytes path;
     enum router_kind kind;
     uint8_t key_space;
-    bool keyed_by_second_field;
     bool streams; /* its answer may be any number of messages */
 };
 

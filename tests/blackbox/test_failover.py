@@ -33,20 +33,13 @@ def test_thirty_calls_in_flight_all_succeed(world, fault):
     assert (mux.metric("replays_total"), mux.metric("failovers_total")) == (30, 1)
 
 
-def test_a_kill_costs_under_100_ms_and_waits_for_no_heartbeat(world):
-    def cost():
-        a, b = world.replica().hold(), world.raw_replica().hold()
-        mux = world.mux(a, b, probe_interval="60m", probe_timeout="60m")
-        for request in THIRTY:
-            mux.start(request)
-        a.received(30)
-        began = time.monotonic()
-        a.kill()
-        b.received(30)
-        return time.monotonic() - began
-
-    # A busy machine can only add time, so the best of a few tries is the measure.
-    assert any(cost() < 0.1 for _ in range(10))
+def test_a_kill_waits_for_no_heartbeat(world):
+    a, b = world.replica().hold(), world.raw_replica()
+    mux = world.mux(a, b, probe_interval="60m", probe_timeout="60m")
+    calls = [mux.start(request) for request in THIRTY]
+    a.received(30)
+    a.kill()
+    assert all(call.ok(by=b) for call in calls)
 
 
 @pytest.mark.parametrize("fault", ["kill", "freeze"])

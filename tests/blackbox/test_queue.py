@@ -213,3 +213,15 @@ def test_a_compressed_mutating_call_is_refused(world):
         assert answer.headers["grpc-accept-encoding"] == "identity"
     assert a.calls == []
     client.call(csi.publish(), {"grpc-encoding": "gzip"}).ok()  # offered, but not used
+
+
+def test_a_volume_is_not_deleted_under_the_snapshot_asked_for_first(world):
+    a = world.raw_replica().hold()
+    mux = world.mux(a)
+    requests = [csi.controller("CreateSnapshot", "vol"), csi.controller("DeleteVolume", "vol")]
+    calls = [mux.enqueue(request) for request in requests]
+    mux.wait_waits(None, "queue")
+    a.received().answer()
+    a.received(2).answer()
+    assert all(call.ok() for call in calls)
+    assert a.requests == requests

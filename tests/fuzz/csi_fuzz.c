@@ -45,7 +45,7 @@ static void check_keys(const struct csi_method *method, bytes message)
     /* A repeated field counts as a driver would count it: the last one wins. */
     struct buffer longer = {0};
     buffer_add(&longer, message.data, message.size);
-    buffer_add_text(&longer, method->keyed_by_second_field ? "\x12\x04last" : "\x0a\x04last");
+    buffer_add_text(&longer, "\x0a\x04last");
     assert(read_keys(&other, method, buffer_bytes(&longer)));
     assert(bytes_are(volume_of(&other), "last"));
     buffer_free(&longer);
