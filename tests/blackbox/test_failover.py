@@ -1,7 +1,6 @@
 """The replay table: what happens to a call when its replica goes."""
 import struct
 import threading
-import time
 
 import grpc
 import pytest
