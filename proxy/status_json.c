@@ -77,7 +77,7 @@ static void put_replica(void *out, const struct router_replica_view *replica)
     struct buffer reason = {0};
     explain_reason(&reason, replica);
     put_raw(out, NULL, "{");
-    put_text(out, "endpoint", link->endpoint.name);
+    put_text(out, "endpoint", explain_link(link));
     put_id(out, "host", bytes_of(link->endpoint.host));
     put_text(out, "state", explain_state(replica->state));
     put_text(out, "reason", buffer_text(&reason));
