@@ -12,7 +12,6 @@ enum {
     VOLUME_IDS,
     VOLUME_NAMES,
     SNAPSHOT_IDS,
-
     GROUP_IDS,
     GROUP_NAMES
 };

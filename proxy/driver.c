@@ -127,6 +127,8 @@ void driver_start(const struct options *options)
     };
     struct router_config config = options->router;
     config.replay_pause = 10 * ROUTER_MILLISECOND;
+    config.start_grace =
+        config.probe_timeout < ROUTER_SECOND ? config.probe_timeout : ROUTER_SECOND;
     config.seed = (uint64_t)loop_now() ^ (uint64_t)getpid() << 32;
     driver.options = options;
     driver.router = router_new(&config, &actions);
@@ -191,7 +193,8 @@ bool driver_answer_locally(struct inbound *inbound)
     }
 
     bytes name = buffer_bytes(&driver.served.name);
-    if (!driver.served.answers[method] || !bytes_same(name, router_plugin(driver.router)))
+    if (!driver.served.answers[method] || !bytes_same(name, router_plugin(driver.router)) ||
+        router_plugin_in_question(driver.router, loop_now()))
         return false;
     router_pin_plugin(driver.router, name);
     answer_locally(inbound, driver.served.answers[method]);

@@ -110,7 +110,7 @@ static void add_call(void *context, const struct router_call_view *call)
         [ROUTER_RUNNING] = "the driver's answer",
         [ROUTER_WAIT_QUEUE] = "an earlier call on the volume",
         [ROUTER_WAIT_STREAM] = "a free stream",
-        [ROUTER_WAIT_REPLAY] = "its replay",
+        [ROUTER_WAIT_PAUSE] = "word from other replicas",
         [ROUTER_WAIT_REPLICA] = "a live replica",
         [ROUTER_WAIT_FENCE] = "a fence to lift",
         [ROUTER_WAIT_RETRY] = "a retry after refusals",

@@ -129,8 +129,10 @@ static void try_to_start(struct router *router, struct call *call)
         else
             wait_for(router, call, ROUTER_WAIT_FENCE, ROUTER_NEVER);
     } else if (router->now < call->retry_at) {
-        wait_for(router, call, call->refusals ? ROUTER_WAIT_RETRY : ROUTER_WAIT_REPLAY,
+        wait_for(router, call, call->refusals ? ROUTER_WAIT_RETRY : ROUTER_WAIT_PAUSE,
                  call->retry_at);
+    } else if (router->now < choice_ready_at(router)) {
+        wait_for(router, call, ROUTER_WAIT_PAUSE, choice_ready_at(router));
     } else {
         attempt_start(router, call, choice_for_call(router, call));
         wait_for(router, call, ROUTER_WAIT_STREAM, ROUTER_NEVER);

@@ -60,6 +60,31 @@ void choice_review_active(struct router *router)
     }
 }
 
+/* At start the replicas race to answer. A call that went to the winner would make it active, on
+ * one front and not another, and could even make the wrong plugin the one served. */
+static router_time grace_ends(const struct router *router, bool for_name)
+{
+    router_time end = INT64_MIN;
+    const struct router_replica *replica;
+    TAILQ_FOREACH (replica, &router->replicas, by_rank) {
+        if (for_name ? replica->plugin.data != NULL : replica_usable(replica))
+            break;
+        if (!replica->tried)
+            end = later(end, replica->since + router->config.start_grace);
+    }
+    return end;
+}
+
+router_time choice_ready_at(const struct router *router)
+{
+    return router->has_sent ? INT64_MIN : grace_ends(router, false);
+}
+
+bool router_plugin_in_question(const struct router *router, router_time now)
+{
+    return !router->plugin_pinned && now < grace_ends(router, true);
+}
+
 static bool is_spread(const struct router *router, const struct call *call)
 {
     return router->config.policy == ROUTER_SPREAD && is_attachment(call->request.kind) &&
@@ -108,7 +133,7 @@ struct router_replica *choice_for_call(struct router *router, const struct call 
 void choice_attempt_started(struct router *router, struct router_attempt *attempt)
 {
     const struct call *call = attempt->call;
-    router->plugin_pinned = true;
+    router->plugin_pinned = router->has_sent = true;
     if (call->request.kind != ROUTER_READ) {
         router->has_mutated = true;
         router->mutations_in_flight++;

@@ -31,16 +31,18 @@ static void set_state(struct router *router, struct router_replica *replica,
     replica->reason[length] = '\0';
     replica->state = state;
     replica->may_name_plugin = false;
+    bool first_result = !replica->tried;
+    replica->tried = true;
     if (state != before)
         replica->since = router->now;
 
     struct router_replica_view view;
     router_replica_view(router, replica, &view);
     router->actions.replica_changed(router->actions.context, &view, before);
-    if (state != before) {
+    if (state != before)
         update_doubt(router, replica);
+    if (state != before || first_result)
         replicas_changed(router);
-    }
 }
 
 static void record_beat(struct router_replica *replica, enum router_beat beat)

@@ -40,6 +40,7 @@ struct router_replica {
     char reason[ROUTER_REASON_SIZE];
     router_time since;
     router_time healthy_since; /* ROUTER_NEVER unless live with its last heartbeat good */
+    bool tried;                /* its first dial and heartbeat have had a result */
     bool ever_live;
 
     struct timer heartbeat; /* the timeout while probing, otherwise the next probe */
@@ -141,7 +142,7 @@ struct router {
     TAILQ_HEAD(, router_replica) replicas;
     struct router_replica *active;
     uint64_t last_active_id;
-    bool has_mutated;
+    bool has_sent, has_mutated;
     size_t mutations_in_flight;
     bool has_removed_replicas;
     struct router_bytes plugin; /* owned */
@@ -216,6 +217,7 @@ void health_start(struct router *router, struct router_replica *replica);
 void health_keep_out(struct router *router, struct router_replica *replica);
 
 /* choice.c */
+router_time choice_ready_at(const struct router *router);
 void choice_review_active(struct router *router);
 struct router_replica *choice_for_call(struct router *router, const struct call *call);
 void choice_attempt_started(struct router *router, struct router_attempt *attempt);

@@ -62,6 +62,8 @@ struct router_config {
     /* Replicas often die together. This is the time that the others get to be seen dead, before
      * a lost call spends its one replay. */
     router_time replay_pause;
+    /* At start, how long the first calls wait for a better-ranked replica's first result. */
+    router_time start_grace;
     size_t max_calls; /* admits no more callers than this, nor calls and fences together */
     uint64_t seed;    /* for reconnection jitter */
 };
@@ -98,7 +100,7 @@ enum router_wait {
     ROUTER_RUNNING,
     ROUTER_WAIT_QUEUE,  /* behind an earlier call on its volume */
     ROUTER_WAIT_STREAM, /* given to a live replica, which has no free stream yet */
-    ROUTER_WAIT_REPLAY, /* in `replay_pause` */
+    ROUTER_WAIT_PAUSE,  /* in `replay_pause` or `start_grace` */
     /* In these the call is held, and `hold_timeout` runs. */
     ROUTER_WAIT_REPLICA,
     ROUTER_WAIT_FENCE,
@@ -302,6 +304,8 @@ struct router_stats {
 const struct router_stats *router_stats(const struct router *router);
 /* The name being served; `data` is NULL until one is known. */
 struct router_bytes router_plugin(const struct router *router);
+/* Whether a better-ranked replica, still on its first try, may yet change that name. */
+bool router_plugin_in_question(const struct router *router, router_time now);
 /* The best state of any listed replica: what an exporter tells its fronts. */
 enum router_state router_best_state(const struct router *router);
 void router_replica_view(const struct router *router, const struct router_replica *replica,

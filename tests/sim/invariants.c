@@ -432,8 +432,9 @@ static void check_waiting(const struct caller *caller, bool any_usable)
     require(call->open && !call->answered, ONE_ANSWER, "a caller was forgotten");
     require(due <= caller->own.deadline, IN_TIME, "a caller waits past its deadline");
     require(due <= hold_ends(caller), IN_TIME, "a caller is held for too long");
-    require(!is_next || fenced || call->was_refused || due <= call->replay_due, NO_NEEDLESS_WAIT,
-            "a call waits for nothing");
+    require(!is_next || fenced || call->was_refused ||
+                due <= latest(call->replay_due, world.grace_ends),
+            NO_NEEDLESS_WAIT, "a call waits for nothing");
     require(!fenced || last_in_queue(call) == call, NO_NEEDLESS_WAIT,
             "a fenced call holds up others");
 }

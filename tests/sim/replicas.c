@@ -20,6 +20,8 @@ void replica_list(struct replica *replica, unsigned order)
     replica->told_failed = true;
     replica->told_anything_at = world.now;
     replica->state = ROUTER_DOWN;
+    if (TAILQ_EMPTY(&world.streams))
+        world.grace_ends = world.now + world.config.start_grace;
     replica->handle = router_replica_add(world.router, world.now, replica->name, order, replica);
 }
 

@@ -166,7 +166,8 @@ struct attachment {
 struct world {
     uint64_t seed, random;
     router_time now, faults_end;
-    router_time tick_lag; /* a real loop runs its timers a little late */
+    router_time tick_lag;   /* a real loop runs its timers a little late */
+    router_time grace_ends; /* for replicas listed before the first attempt */
     TAILQ_HEAD(, event) agenda;
     struct event next_arrival, next_fault;
     router_time arrival_gap, fault_gap;

@@ -23,6 +23,45 @@ RIG_CASE(rank_is_by_order_and_then_by_name)
     rig_expect("failover: c; failover: a; failover: none");
 }
 
+static void start_with_a_slow_favourite(void)
+{
+    rig.config.start_grace = ROUTER_SECOND;
+    rig_start("");
+    rig_add('a', 0)->manner = RIG_FROZEN;
+    rig_add('b', 1)->plugin = "another";
+    rig_pass(0);
+    rig_call(ROUTER_UNPUBLISH, "v", "n");
+    rig_pass(999);
+    rig_expect("");
+    assert_true(router_plugin_in_question(rig.router, rig.now));
+}
+
+RIG_CASE(the_first_call_waits_for_a_better_replica_that_is_slower_to_answer)
+{
+    start_with_a_slow_favourite();
+    struct router_replica *a = rig_replica('a')->handle;
+    router_replica_identified(rig.router, rig.now, a, bytes_of_text("right"));
+    router_replica_probed(rig.router, rig.now, a, ROUTER_PROBE_READY, "");
+    rig_pass(0);
+    rig_expect("send 1 to a");
+    assert_int_equal(router_stats(rig.router)->live, 1);
+}
+
+RIG_CASE(the_first_call_stops_waiting_when_that_replica_fails)
+{
+    start_with_a_slow_favourite();
+    rig_kill('a');
+    rig_expect("send 1 to b");
+}
+
+RIG_CASE(the_first_call_waits_no_longer_than_the_grace)
+{
+    start_with_a_slow_favourite();
+    rig_pass(1);
+    rig_expect("send 1 to b");
+    assert_false(router_plugin_in_question(rig.router, rig.now));
+}
+
 RIG_CASE(until_the_first_mutation_the_best_takes_over_at_once)
 {
     rig.watching = RIG_ACTIVE;
@@ -150,6 +189,9 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         RIG_TEST(rank_is_by_order_and_then_by_name),
+        RIG_TEST(the_first_call_waits_for_a_better_replica_that_is_slower_to_answer),
+        RIG_TEST(the_first_call_stops_waiting_when_that_replica_fails),
+        RIG_TEST(the_first_call_waits_no_longer_than_the_grace),
         RIG_TEST(until_the_first_mutation_the_best_takes_over_at_once),
         RIG_TEST(failback_needs_unbroken_health),
         RIG_TEST(failback_waits_for_a_slow_attach_but_not_for_a_read),
