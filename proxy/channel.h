@@ -29,7 +29,7 @@ struct upstream_events {
     void (*progressed)(struct upstream *upstream);
     /* Optional: it has just been taken from a link's queue and written. */
     void (*written)(struct upstream *upstream);
-    /* Optional: its connection looks dead, though the replica answers on another. */
+    /* Optional: its connection, which heartbeats no longer cover, looks dead. */
     void (*stranded)(struct upstream *upstream);
 };
 

@@ -45,7 +45,8 @@ static void on_heard(struct channel *channel)
 {
     struct link *link = channel->owner;
     channel->mute_since = ROUTER_NEVER;
-    driver_replica_heard(link);
+    if (channel == link->current) /* a predecessor must not vouch for a frozen successor */
+        driver_replica_heard(link);
 }
 
 static void on_pinged_back(struct channel *channel)
@@ -179,7 +180,7 @@ static struct upstream *first_stranded(const struct link *link)
     return NULL;
 }
 
-/* The replica is live on a new connection while an old one is still mute. */
+/* An old connection has stayed mute, and there is a live replica to go to. */
 static void strand_calls(struct deferred *deferred)
 {
     struct link *link = CONTAINER_OF(deferred, struct link, strand_later);
@@ -196,7 +197,7 @@ void link_probe(struct link *link)
     ping_retired(link);
     link_flush(link);
     heartbeat_request(link);
-    if (driver_view(link).state == ROUTER_LIVE && first_stranded(link))
+    if (router_stats(driver_router())->live && first_stranded(link))
         loop_defer(&link->strand_later); /* this is a router action, so it cannot report now */
 }
 

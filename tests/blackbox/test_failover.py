@@ -260,3 +260,28 @@ def test_a_call_that_arrives_past_its_deadline_is_not_sent(world):
     assert client.call(csi.publish(), {"grpc-timeout": "0n"}).code == "DEADLINE_EXCEEDED"
     client.call(csi.unpublish()).ok()
     assert a.requests == [csi.unpublish()]
+
+
+def test_a_replica_that_freezes_while_stopping_gives_up_its_call(world):
+    a, b = world.raw_replica().hold(), world.raw_replica()
+    mux = world.mux(a, b, **NOTICE_FREEZES)
+    detach = mux.start(csi.unpublish())
+    stopping = a.received().peer
+    a.stop_listening()
+    stopping.go_away(2**31 - 1)
+    stopping.write = lambda data: None
+    detach.ok(by=b)
+    assert mux.metric("fences") == 1
+
+
+def test_a_predecessor_that_answers_does_not_hide_a_frozen_successor(world):
+    a, b = world.raw_replica().hold(), world.raw_replica()
+    mux = world.mux(a, b, **NOTICE_FREEZES)
+    mux.start(csi.publish("old"))
+    a.received().peer.go_away(2**31 - 1)
+    until(lambda: len(a.connections) > 1)
+    detach = mux.start(csi.unpublish())
+    successor = a.received(2).peer
+    assert successor is not a.calls[0].peer
+    successor.write = lambda data: None
+    detach.ok(by=b)
