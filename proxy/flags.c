@@ -193,7 +193,7 @@ const struct flag flags[] = {
 
     {FLAG("max-request-size", "SIZE", read_size, max_request_size, "16MiB"), .heading = "Limits",
      .help = "largest request"},
-    {FLAG("max-buffered", "SIZE", read_size, max_buffered, "128MiB"),
+    {FLAG("max-buffered", "SIZE", read_size, max_buffered, "96MiB"),
      .help = "memory for all requests and answers"},
     {FLAG("max-calls", "N", read_count, router.max_calls, "16384"),
      .help = "calls running or waiting"},

@@ -138,7 +138,7 @@ def test_bytes_buffered_in_all(world):
     client, request = mux.raw(), padded(15 * MIB)
     streams = [client.start(request) for _ in range(20)]
     streams[-1].answer().own_failure("UNAVAILABLE", "--max-buffered", retryable=True)
-    assert 64 * MIB < mux.metric("buffered_bytes") <= 128 * MIB
+    assert 64 * MIB < mux.metric("buffered_bytes") <= 96 * MIB
     assert_still_answers(mux)
     client.close()
     mux.wait_metric("buffered_bytes", 0)
