@@ -93,7 +93,7 @@ static int on_frame(nghttp2_session *session, const nghttp2_frame *frame, void *
         if (!client->overflow)
             connection_close_after(&client->connection, ROUTER_NEVER);
     } else if (type == NGHTTP2_PING && (frame->hd.flags & NGHTTP2_FLAG_ACK) &&
-               clients.goodbye_timer) {
+               clients_are_draining()) {
         say_goodbye(client); /* it has seen the first GOAWAY, so no call is still on its way */
     }
     return 0;
@@ -263,6 +263,11 @@ void clients_drain(void)
     each_client(ask_for_receipt);
     clients.goodbye_timer = loop_new_timer(on_goodbye_due, NULL);
     loop_set_timer(clients.goodbye_timer, GOODBYE_WAIT);
+}
+
+bool clients_are_draining(void)
+{
+    return clients.goodbye_timer != NULL;
 }
 
 void clients_start(const struct options *options, size_t max_connections, size_t max_overflow)

@@ -52,6 +52,7 @@ void client_accept(int fd, bool is_tls, const struct sockaddr *peer);
 size_t clients_count(void);
 /* Two-stage GOAWAY: each connection closes once its calls are answered. */
 void clients_drain(void);
+bool clients_are_draining(void);
 /* Lets an overflow connection stay if there is room now. Returns whether it may make calls. */
 bool client_is_admitted(struct client *client);
 

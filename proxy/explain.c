@@ -210,7 +210,11 @@ enum health explain_health(struct buffer *out)
 {
     const struct router_stats *stats = router_stats(driver_router());
     struct buffer unfit = {0};
-    enum health health = list_replicas(&unfit, true) ? HEALTH_DEGRADED : HEALTH_HEALTHY;
+    if (list_replicas(&unfit, true) && clients_are_draining())
+        buffer_add_text(&unfit, "; ");
+    if (clients_are_draining())
+        buffer_add_text(&unfit, "this csimux is draining, and takes no new connections");
+    enum health health = unfit.size ? HEALTH_DEGRADED : HEALTH_HEALTHY;
     if (stats->live == 0)
         health = HEALTH_DOWN;
     buffer_format(out, "%s: %zu of %zu replicas live", explain_health_word(health), stats->live,

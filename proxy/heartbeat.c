@@ -6,6 +6,9 @@
 #include "proxy/text.h"
 
 #define CAPABILITIES_TIMEOUT (10 * ROUTER_SECOND)
+enum {
+    MAX_INFO_PATIENCE = 8
+};
 #define NOT_READY "it says ready=false"
 
 static struct errand *errand_of(struct upstream *upstream)
@@ -177,10 +180,18 @@ void heartbeat_request(struct link *link)
     link->probe_was_blocked = false;
     if (link->identified) {
         ask_for_capabilities(link);
-    } else {
-        upstream_release(&link->identity_errands[CSI_PLUGIN_INFO].upstream);
-        link->identity_errands[CSI_PLUGIN_INFO].due = true;
+        return;
     }
+    /* A hung GetPluginInfo is asked again, with more patience each time, so a slow one can end. */
+    struct errand *info = &link->identity_errands[CSI_PLUGIN_INFO];
+    if (info->upstream.request) {
+        if (link->info_waited++ < link->info_patience)
+            return;
+        link->info_patience += link->info_patience < MAX_INFO_PATIENCE;
+    }
+    upstream_release(&info->upstream);
+    link->info_waited = 0;
+    info->due = true;
 }
 
 void heartbeat_forget_identity(struct link *link)

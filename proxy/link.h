@@ -30,6 +30,7 @@ struct link {
 
     /* Calls wait for this, since another plugin may have taken over the address. */
     bool identified;
+    unsigned info_waited, info_patience; /* heartbeats for which GetPluginInfo has run, and may */
     struct errand identity_errands[IDENTITY_METHODS], probe;
     bool probe_outlived_channel; /* it was sent on a channel that has since been told to go */
     bool probe_was_blocked;      /* every stream was taken, so a ping stands in */

@@ -113,3 +113,17 @@ def test_an_exporter_that_runs_out_of_drain_time_leaves_the_call_in_doubt(world)
     exporter.stop()
     running.ok(by=b)
     assert front.metric("fences") == 1
+
+
+def test_a_drain_shows_in_the_health_line(world):
+    a = world.raw_replica().hold()
+    mux = world.mux(a, drain_timeout="1h")
+    call = mux.start(csi.publish())
+    running = a.received()
+    mux.signal("SIGTERM")
+    mux.logged("draining")
+    check = mux.command("check")
+    assert check.returncode == 1 and "draining" in check.stdout
+    running.answer()
+    call.ok()
+    mux.exits()

@@ -1,6 +1,7 @@
 """Probe, the cached identity calls, and --state-dir."""
 import os
 import shutil
+import threading
 from pathlib import Path
 
 import pytest
@@ -193,3 +194,17 @@ def test_a_state_directory_that_vanishes_costs_only_a_warning(world):
     a.start()
     mux.call(csi.publish()).ok()
     until(lambda: any(str(directory) in str(line) for line in mux.lines(level="warn")))
+
+
+def test_a_replica_that_is_slower_to_say_its_name_than_a_probe_may_be_gets_in(world):
+    a = world.raw_replica()
+    dispatch = a.dispatch
+
+    def dispatch_slowly(stream):
+        if stream.blocks[0][":path"] == csi.PLUGIN_INFO:
+            threading.Timer(0.5, dispatch, [stream]).start()
+        else:
+            dispatch(stream)
+
+    a.dispatch = dispatch_slowly
+    world.mux(a, probe_timeout="200ms").call(csi.publish()).ok()
