@@ -200,11 +200,12 @@ def test_a_goaway_with_an_error_loses_the_calls_below_it(world):
 
 def test_a_replica_that_stops_gracefully_finishes_its_call(world):
     a, b = world.replica().hold(), world.raw_replica()
-    mux = world.mux(a, b)
+    mux = world.mux(a, b, **NOTICE_FREEZES)
     running = mux.start(csi.publish("old"))
     call = a.received()
     a.stop_gracefully()
     mux.wait_active(b)
+    b.wait_for_probes(100)  # longer than a connection may stay mute
     mux.call(csi.publish("new")).ok(by=b)
     call.answer()
     running.ok(by=a)
