@@ -36,7 +36,7 @@ static void check_secrets(bytes text)
         secrets_redact(&redacted, text, &secrets);
         struct header secret;
         for (size_t at = 0; headers_next(&secrets, &at, &secret);) {
-            buffer_format(&canonical, "%.*s=%.*s\n", (int)secret.name.size, secret.name.data,
+            buffer_format(&canonical, "%.*s=\"%.*s\"\n", (int)secret.name.size, secret.name.data,
                           (int)secret.value.size, secret.value.data);
             bool like_the_marker = contains(bytes_of("[secret]"), secret.value) ||
                                    contains(secret.value, bytes_of("[")) ||

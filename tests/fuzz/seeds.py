@@ -33,7 +33,7 @@ SEEDS = {
     "files": [
         b"\xef\xbb\xbf# replicas\r\nunix:///a.sock # first\n"
         b"tcp://localhost:9\n\ntls://[::1]:9\r./b",
-        b"# secrets\nuser = admin\r\ntoken=abc=abc\nother.key-1=bc=a\nempty=\n",
+        b"# secrets\nuser = admin\r\ntoken=abc=abc\nother.key-1=bc=a\nempty=\nquoted=' a #b'\n",
     ],
     "state": [
         b"csimux-identity 1\nGetPluginInfo 0 %s\nGetPluginCapabilities 0 0000000000\n"
@@ -64,7 +64,8 @@ BEGIN, MESSAGE = [HEADERS, 0, 2, 0, 0, 0, 0], chunk(framed(b"part"))
 # Moves that seldom fall into order by chance.
 STORIES = {
     "client": [
-        [[WILD_CALL, UNKNOWN_METHOD, 2, 0], *([WILD_DATA, 0, last, 0, *MESSAGE] for last in (0, 1))],
+        [[WILD_CALL, UNKNOWN_METHOD, 2, 0],
+         *([WILD_DATA, 0, last, 0, *MESSAGE] for last in (0, 1))],
         [[WILD_CALL, UNKNOWN_METHOD, 2, 0], [WILD_DATA, 0, 0, 7, *chunk(framed(99 * b"x"))]],
         [[WILD_CALL, ATTACH, 3, 1, 2, *chunk(b"gzip")], [WILD_DATA, 0, 1, 0, 5, 1, 0, 0, 0, 0]],
     ],
