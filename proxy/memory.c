@@ -28,7 +28,7 @@ enum {
 };
 #else
 enum {
-    MAX_SHELVED = 4 << 20
+    MAX_SHELVED = 32 << 20
 };
 #endif
 

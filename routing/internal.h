@@ -16,9 +16,7 @@
 #define CONTAINER_OF(pointer, type, member) ((type *)((char *)(pointer)-offsetof(type, member)))
 
 struct timer {
-    router_time at;
-    uint64_t sequence; /* ties fire in the order they were set */
-    size_t position;   /* in the heap, from 1; 0 when not set */
+    size_t position; /* in the heap, from 1; 0 when not set */
     void (*fire)(struct router *router, struct timer *timer);
 };
 
@@ -136,7 +134,7 @@ struct router {
     router_time now;
     uint64_t random, next_id;
 
-    struct timer **timers; /* a binary heap, from index 1; one timer at most per object */
+    struct heap_entry *timers; /* a binary heap, from index 1; one timer at most per object */
     size_t timer_count, timer_capacity;
 
     TAILQ_HEAD(, router_replica) replicas;
@@ -206,7 +204,7 @@ uint64_t hash_mix(uint64_t value);
 
 /* timers.c */
 void timer_set(struct router *router, struct timer *timer, router_time at); /* NEVER clears it */
-struct timer *timer_first(const struct router *router);
+struct timer *timer_due(const struct router *router);
 
 /* replicas.c */
 void replicas_changed(struct router *router);

@@ -64,17 +64,11 @@ void router_tick(struct router *router, router_time now)
 {
     router->now = now;
     struct timer *timer;
-    while ((timer = timer_first(router)) && timer->at <= now) {
+    while ((timer = timer_due(router))) {
         timer_set(router, timer, ROUTER_NEVER);
         timer->fire(router, timer);
         router_settle(router);
     }
-}
-
-router_time router_next_tick(const struct router *router)
-{
-    const struct timer *timer = timer_first(router);
-    return timer ? timer->at : ROUTER_NEVER;
 }
 
 void bytes_assign(struct router *router, struct router_bytes *owned, struct router_bytes value)
