@@ -16,11 +16,11 @@ from .results import Results, short
 from .rig import BUILD, Failure, Rig, run_main
 
 OUTPUT = BUILD / "bench-results"
-ROUNDS, SECONDS = 5, 1.0
+ROUNDS, SECONDS = 9, 1.0
 
 # Every proxy in both of its configurations, and every kind of case but the slow faults.
 SMOKE = (
-    r"^cost/cycle-4x32/|^tls/cycle-1x1/|^memory/.*/csimux|^scaling/callers-small|^idle/"
+    r"^cost/cycle-4x32/|^tls/cycle-1x1/|^memory/.*/csimux|^scaling/callers/small|^idle/"
     r"|^faults/storm/|^faults/kill/csimux|^replay/"
 )
 
@@ -30,7 +30,7 @@ def _parse_arguments() -> argparse.Namespace:
     add = parser.add_argument
     add("patterns", nargs="*", metavar="REGEX", help="run only cases that match one of these")
     add("--rounds", type=int, default=ROUNDS, help="default %(default)s; at most 3 for slow cases")
-    add("--seconds", type=float, default=SECONDS, help="length of a load (default %(default)s)")
+    add("--seconds", type=float, default=SECONDS, help="scales every load (default %(default)s)")
     add("--seed", type=int, default=1, help="for the order of the cases")
     add("--smoke", action="store_true", help="a few seconds that only show that all of it runs")
     add("--list", action="store_true", help="print the names of the cases, and run nothing")
@@ -54,17 +54,21 @@ def _conditions(rounds: int, seconds: float) -> dict[str, str]:
     return {
         "Machine": f"{len(os.sched_getaffinity(0))} cores of {processor}, Linux {kernel}",
         "Versions": ", ".join(f"{name} {number}" for name, number in proxies.versions().items()),
-        "Run": f"{time.strftime('%Y-%m-%d')}, rounds: {rounds}, each load: {seconds:g} s",
+        "Run": f"{time.strftime('%Y-%m-%d')}, `--rounds {rounds} --seconds {seconds:g}`",
     }
 
 
 def _schedule(cases: list[Case], rounds: int, seed: int) -> list[Case]:
-    """Shuffles each round, so that drift in the machine favours nobody."""
+    """Shuffles each round, but keeps rivals together, so that they meet the machine in one mood."""
     generator = random.Random(seed)
     schedule = []
     for number in range(rounds):
-        due = [case for case in cases if number < (case.most_rounds or rounds)]
-        schedule += generator.sample(due, len(due))
+        contests: dict[str, list[Case]] = {}
+        for case in cases:
+            if number < (case.most_rounds or rounds):
+                contests.setdefault(case.contest, []).append(case)
+        for rivals in generator.sample(list(contests.values()), len(contests)):
+            schedule += generator.sample(rivals, len(rivals))
     return schedule
 
 

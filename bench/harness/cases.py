@@ -26,3 +26,8 @@ class Case:
     name: str  # SECTION/VARIANT/SUBJECT
     measure: Callable[[Run, Rig], Metrics]  # gets a fresh rig each time
     most_rounds: int | None = None
+
+    @property
+    def contest(self) -> str:
+        """What the cases that are compared with one another have in common."""
+        return self.name.rpartition("/")[0]

@@ -23,7 +23,7 @@ VARIANTS = {
 
 
 def timed_load(
-    rig: Rig, target: Proxy, workload: str, shape: tuple[int, int], seconds: float
+    rig: Rig, target: Proxy, workload: str, shape: tuple[int, int], seconds: float, warm_up: float
 ) -> Report:
     connections, streams = shape
     load = Load(
@@ -34,7 +34,7 @@ def timed_load(
         nodes=NODES,
         connections=connections,
         streams=streams,
-        warm_up=f"{seconds / 5}s",
+        warm_up=f"{warm_up}s",
         duration=f"{seconds}s",
         timeout="15s",
         watch=target.process.handle.pid,
@@ -55,7 +55,8 @@ def _speed(
     run: Run,
     rig: Rig,
 ) -> Metrics:
-    report = timed_load(rig, start(rig, name, run.replica), workload, shape, run.seconds)
+    proxy = start(rig, name, run.replica)
+    report = timed_load(rig, proxy, workload, shape, run.seconds * 0.4, run.seconds / 5)
     return {
         "cpu_us": report.cpu_us_per_call,
         "median_us": report.median_us,
@@ -66,7 +67,7 @@ def _speed(
 def _memory(name: str, run: Run, rig: Rig) -> Metrics:
     proxy = start_for_speed(rig, name, run.replica)
     idle = proxy.process.memory_mib("VmRSS")
-    timed_load(rig, proxy, "cycle", (1000, 1), run.seconds / 2)
+    timed_load(rig, proxy, "cycle", (1000, 1), run.seconds / 2, run.seconds / 10)
     return {"idle_mib": idle, "busy_mib": proxy.process.memory_mib("VmHWM")}
 
 

@@ -31,16 +31,19 @@ class Results:
         for metric, value in metrics.items():
             self.samples.setdefault(case, {}).setdefault(metric, []).append(value)
 
+    def rounds(self, case: str, metric: str) -> list[float]:
+        return self.samples.get(case, {}).get(metric, [])
+
     def figure(self, case: str, metric: str) -> Figure | None:
-        values = self.samples.get(case, {}).get(metric)
-        return Figure(statistics.median(values), min(values), max(values)) if values else None
+        return summary(self.rounds(case, metric))
+
+    def added_rounds(self, variant: str, subject: str) -> list[float]:
+        proxied = self.rounds(f"cost/{variant}/{subject}", "median_us")
+        direct = self.rounds(f"cost/{variant}/direct", "median_us")
+        return [through - without for through, without in zip(proxied, direct)]
 
     def added_latency(self, variant: str, subject: str) -> Figure | None:
-        proxied = self.figure(f"cost/{variant}/{subject}", "median_us")
-        direct = self.figure(f"cost/{variant}/direct", "median_us")
-        if not proxied or not direct:
-            return None
-        return Figure(*(us - direct.median for us in (proxied.median, proxied.low, proxied.high)))
+        return summary(self.added_rounds(variant, subject))
 
     def save(self, path: Path, **derived: object) -> None:
         path.write_text(json.dumps(asdict(self) | derived, indent=1) + "\n")
@@ -49,6 +52,15 @@ class Results:
     def load(path: Path) -> "Results":
         saved = json.loads(path.read_text())
         return Results(saved["conditions"], saved["complete"], saved["samples"], saved["errors"])
+
+
+def summary(values: list[float]) -> Figure | None:
+    return Figure(statistics.median(values), min(values), max(values)) if values else None
+
+
+def ratio(above: list[float], below: list[float]) -> Figure | None:
+    """Round by round, since a shared machine's speed drifts by more than the proxies differ."""
+    return summary([a / b for a, b in zip(above, below) if b > 0])
 
 
 def short(value: float) -> str:

@@ -60,7 +60,7 @@ def _cost(setting: Setting, run: Run, rig: Rig) -> Metrics:
     cloud = Cloud(rig, setting.delay_ms)
     backends = [cloud.start_replica(f"r{n}").endpoint for n in range(setting.replicas)]
     proxy = start_csimux(rig, backends, "--policy", setting.policy)
-    report = timed_load(rig, proxy, setting.workload, setting.shape, run.seconds)
+    report = timed_load(rig, proxy, setting.workload, setting.shape, run.seconds, run.seconds / 5)
     return {"cpu_us": report.cpu_us_per_call}
 
 
@@ -74,6 +74,6 @@ def _idle(run: Run, rig: Rig) -> Metrics:
 
 def cases() -> Iterator[Case]:
     for name, pair in PAIRS.items():
-        yield Case(f"scaling/{name}-small/csimux", partial(_cost, pair.small))
-        yield Case(f"scaling/{name}-large/csimux", partial(_cost, pair.large))
+        yield Case(f"scaling/{name}/small", partial(_cost, pair.small))
+        yield Case(f"scaling/{name}/large", partial(_cost, pair.large))
     yield Case("idle/cpu/csimux", _idle, most_rounds=3)

@@ -88,8 +88,8 @@ def _tables(results: Results) -> Iterator[str]:
         [
             [
                 pair.words,
-                results.figure(f"scaling/{name}-small/csimux", "cpu_us"),
-                results.figure(f"scaling/{name}-large/csimux", "cpu_us"),
+                results.figure(f"scaling/{name}/small", "cpu_us"),
+                results.figure(f"scaling/{name}/large", "cpu_us"),
                 f"{short(ratio)}×" if (ratio := growth(results, name)) else None,
             ]
             for name, pair in PAIRS.items()

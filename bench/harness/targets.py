@@ -1,4 +1,4 @@
-"""The figures that csimux aims for, each judged on the medians of one run."""
+"""The figures that csimux aims for, each judged within one run."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -6,7 +6,7 @@ from functools import partial
 
 from .cost import VARIANTS
 from .proxies import PEERS
-from .results import Figure, Results, short
+from .results import Results, ratio, short
 from .scaling import PAIRS
 
 
@@ -25,34 +25,34 @@ def _judge(what: str, value: float, sign: str, limit: float, unit: str, note: st
 
 def _against_best(
     what: str,
-    figure: Callable[[str], Figure | None],
+    rounds: Callable[[str], list[float]],
     sign: str,
     limit: float,
     peers: Sequence[str] = PEERS,
 ) -> Iterator[Verdict]:
     """Gives no verdict unless csimux and every peer were measured."""
-    medians = {name: each.median for name in ("csimux", *peers) if (each := figure(name))}
-    if len(medians) > len(peers):
-        best = min(peers, key=medians.__getitem__)
-        if medians[best] > 0:
-            yield _judge(what, medians["csimux"] / medians[best], sign, limit, "×", f" {best}")
+    ratios = {name: each for name in peers if (each := ratio(rounds("csimux"), rounds(name)))}
+    if len(ratios) == len(peers):
+        best = max(peers, key=lambda name: ratios[name].median)
+        found = ratios[best]
+        spread = f" ({short(found.low)}–{short(found.high)})" if found.low < found.high else ""
+        yield _judge(what, found.median, sign, limit, "×", f" {best}{spread}")
 
 
 def growth(results: Results, pair: str) -> float | None:
-    small = results.figure(f"scaling/{pair}-small/csimux", "cpu_us")
-    large = results.figure(f"scaling/{pair}-large/csimux", "cpu_us")
-    return large.median / small.median if small and large else None
+    large, small = (results.rounds(f"scaling/{pair}/{end}", "cpu_us") for end in ("large", "small"))
+    return found.median if (found := ratio(large, small)) else None
 
 
 def verdicts(results: Results) -> Iterator[Verdict]:
-    def of(case: str, metric: str) -> Callable[[str], Figure | None]:
-        return lambda name: results.figure(f"{case}/{name}", metric)
+    def of(case: str, metric: str) -> Callable[[str], list[float]]:
+        return lambda name: results.rounds(f"{case}/{name}", metric)
 
     for variant, words in VARIANTS.items():
         cpu = of(f"cost/{variant}", "cpu_us")
         yield from _against_best(f"CPU per call: {words}", cpu, "≤", 0.8)
     for variant in ("get-1x1", "cycle-1x1"):
-        added = partial(results.added_latency, variant)
+        added = partial(results.added_rounds, variant)
         yield from _against_best(f"Added latency: {VARIANTS[variant]}", added, "<", 1)
     for variant, words in VARIANTS.items():
         cpu = of(f"tls/{variant}", "cpu_us")
@@ -63,8 +63,8 @@ def verdicts(results: Results) -> Iterator[Verdict]:
     yield from _against_best("Memory, 1,000 connections", memory("busy_mib"), "<", 1)
 
     for name, pair in PAIRS.items():
-        if pair.has_target and (ratio := growth(results, name)):
-            yield _judge(f"CPU per call: {pair.words}", ratio, "≤", 1.3, "×")
+        if pair.has_target and (grown := growth(results, name)):
+            yield _judge(f"CPU per call: {pair.words}", grown, "≤", 1.3, "×")
     if idle := results.figure("idle/cpu/csimux", "percent"):
         yield _judge("Idle CPU, share of a core", idle.median, "<", 0.1, "%")
     if kill := results.figure("replay/kill/csimux", "extra_ms"):
