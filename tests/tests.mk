@@ -5,8 +5,8 @@ UNIT_HELPERS = $(call objects,$(filter-out %_test.c,$(wildcard tests/unit/*.c)))
 # Debian's Python packages are installed for this interpreter, whatever comes first on PATH.
 TEST_PYTHON ?= /usr/bin/python3
 PYTEST = $(TEST_PYTHON) -m pytest -c tests/pytest.ini
-PYTEST_PACKAGES = python3 python3-pytest python3-pytest-xdist python3-grpcio python3-protobuf \
-	python3-h2 python3-dnslib protobuf-compiler
+PYTEST_PACKAGES = python3 python3-pytest python3-pytest-xdist python3-grpcio \
+	python3-h2 python3-dnslib
 TEST_PACKAGES = $(BUILD_PACKAGES) $(PYTEST_PACKAGES) libcmocka-dev binutils openssl iproute2 \
 	nftables util-linux prometheus chromium
 LINT_PACKAGES = clang-format clang-tidy shellcheck pyflakes3 mypy libcmocka-dev
