@@ -22,6 +22,11 @@ void replica_list(struct replica *replica, unsigned order)
     replica->state = ROUTER_DOWN;
     if (TAILQ_EMPTY(&world.streams))
         world.grace_ends = world.now + world.config.start_grace;
+    /* It was released, so no node's calls are on it. */
+    for (size_t node = 0; node < MAX_NODES; node++) {
+        if (world.last_for_node[node] == replica)
+            world.last_for_node[node] = NULL;
+    }
     replica->handle = router_replica_add(world.router, world.now, replica->name, order, replica);
 }
 
