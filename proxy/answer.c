@@ -27,7 +27,7 @@ static void submit_trailers(struct inbound *inbound)
     header_block_free(&block);
 }
 
-/* A streaming reply has one reader, so what that has been sent can go. */
+/* A streaming reply has one reader, so what it has been sent can go. */
 static void make_room(struct inbound *inbound, size_t just_sent)
 {
     struct reply *reply = inbound->reply;
@@ -107,7 +107,6 @@ static void send_own_reply(struct inbound *inbound, struct reply *reply, enum re
 void answer_locally(struct inbound *inbound, const struct reply *reply)
 {
     struct reply *copy = reply_new();
-    buffer_add(&copy->headers, reply->headers.data, reply->headers.size);
     buffer_add(&copy->body, reply->body.data, reply->body.size);
     buffer_add(&copy->trailers, reply->trailers.data, reply->trailers.size);
     copy->released = copy->body.size;

@@ -74,7 +74,7 @@ void inbound_stop_reading(struct inbound *inbound);
 /* answer.c: from the reply to the client. */
 /* Starts sending the reply, or sends what has been added to it since. */
 void answer_with(struct inbound *inbound, struct reply *reply);
-/* A reply of csimux's own, which tells a front how the replica is. */
+/* A reply of csimux's own, which has no headers. It also tells a front how the replica is. */
 void answer_locally(struct inbound *inbound, const struct reply *reply);
 void answer_with_error(struct inbound *inbound, int code, const char *text,
                        enum relay_outcome outcome);
