@@ -36,7 +36,7 @@ SANITIZED = BUILD=build/asan \
 
 objects = $(patsubst %.c,$(BUILD)/%.o,$(1))
 ROUTING_OBJECTS = $(call objects,$(wildcard routing/*.c))
-PROXY_OBJECTS = $(call objects,$(filter-out proxy/main.c,$(wildcard proxy/*.c)))
+PROXY_OBJECTS = $(call objects,$(filter-out proxy/cli/main.c,$(wildcard proxy/*/*.c proxy/*/*/*.c)))
 
 .PHONY: all clean
 .DELETE_ON_ERROR:
@@ -60,4 +60,4 @@ clean:
 
 # Each folder keeps its own targets.
 include $(wildcard proxy/*.mk bench/*.mk tests/*.mk tests/*/*.mk docs/*.mk)
--include $(wildcard $(addprefix $(BUILD)/,proxy/*.d routing/*.d bench/*.d bench/*/*.d tests/*.d tests/*/*.d))
+-include $(wildcard $(addprefix $(BUILD)/,proxy/*/*.d proxy/*/*/*.d routing/*.d bench/*.d bench/*/*.d tests/*.d tests/*/*.d))

@@ -1,6 +1,6 @@
 # The simulated controller, the load generator, and what is built on them.
 TOOL_OBJECTS = $(call objects,$(wildcard bench/common/*.c)) $(BUILD)/proto/csi.pb-c.o
-CSI_SIM_OBJECTS = $(call objects,$(wildcard bench/sim/*.c))
+CSI_SIM_OBJECTS = $(call objects,$(wildcard bench/csi-sim/*.c))
 CSI_LOAD_OBJECTS = $(call objects,$(wildcard bench/load/*.c))
 
 $(CSI_SIM_OBJECTS) $(CSI_LOAD_OBJECTS): $(BUILD)/proto/csi.pb-c.h

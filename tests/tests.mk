@@ -60,7 +60,7 @@ $(BUILD)/tidy/%.ok: %.c .clang-tidy $(FIELDS).h $(BUILD)/proto/csi.pb-c.h
 	@$(CC) $(PROJECT_CPPFLAGS) -MM -MP -MT $@ -MF $@.d $<
 	@touch $@
 
--include $(wildcard $(BUILD)/tidy/*/*.d $(BUILD)/tidy/*/*/*.d)
+-include $(wildcard $(BUILD)/tidy/*/*.d $(BUILD)/tidy/*/*/*.d $(BUILD)/tidy/*/*/*/*.d)
 
 lint:
 	@$(NEED) $(BUILD_PACKAGES) $(LINT_PACKAGES)

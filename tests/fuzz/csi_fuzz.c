@@ -1,7 +1,7 @@
 /* The fields that csimux reads from CSI messages. The input is a method's number and a message. */
-#include "proxy/csi.h"
-#include "proxy/grpc.h"
-#include "proxy/headers.h"
+#include "proxy/wire/csi.h"
+#include "proxy/wire/grpc.h"
+#include "proxy/wire/headers.h"
 #include "tests/fuzz/fuzz.h"
 
 struct keys {

@@ -1,7 +1,7 @@
 /* The two files that people write. The input is read as each. */
-#include "proxy/backends_file.h"
-#include "proxy/headers.h"
-#include "proxy/secrets.h"
+#include "proxy/config/backends_file.h"
+#include "proxy/config/secrets.h"
+#include "proxy/wire/headers.h"
 #include "tests/fuzz/fuzz.h"
 
 static void check_backends(bytes text)

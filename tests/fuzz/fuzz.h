@@ -2,8 +2,8 @@
 #ifndef TESTS_FUZZ_FUZZ_H
 #define TESTS_FUZZ_FUZZ_H
 
-#include "proxy/buffer.h"
-#include "proxy/memory.h"
+#include "proxy/base/buffer.h"
+#include "proxy/base/memory.h"
 
 #include <assert.h>
 #include <jansson.h>

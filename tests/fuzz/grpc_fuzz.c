@@ -1,7 +1,7 @@
 /* Timeouts, status messages, framing, and an exporter's metadata. The input is read as each. */
-#include "proxy/grpc.h"
-#include "proxy/headers.h"
-#include "proxy/relay.h"
+#include "proxy/wire/exporter_protocol.h"
+#include "proxy/wire/grpc.h"
+#include "proxy/wire/headers.h"
 #include "tests/fuzz/fuzz.h"
 
 static void check_timeout(bytes text)
@@ -67,15 +67,15 @@ static void check_relay(bytes input)
         bytes name = bytes_of(TAKE_ONE_OF(&input, names));
         headers_add(&list, (struct header){name, take_chunk(&input), false});
     }
-    struct relay_report report, again;
-    if (relay_read(&list, &report)) {
+    struct exporter_report report, again;
+    if (exporter_read(&list, &report)) {
         bytes outcome = headers_find(&list, names[1]);
         assert(is_printable(bytes_of(report.reason)));
         assert((report.state == ROUTER_LIVE) == bytes_are(headers_find(&list, names[0]), "live"));
         assert((report.outcome == RELAY_NOT_RUN) == bytes_are(outcome, "not-run"));
         assert((report.outcome == RELAY_ANSWERED) == !outcome.data);
-        relay_write(&written, report.state, report.reason, report.outcome);
-        assert(relay_read(&written, &again));
+        exporter_write(&written, report.state, report.reason, report.outcome);
+        assert(exporter_read(&written, &again));
         assert(again.state == report.state && again.outcome == report.outcome);
     }
     buffer_free(&list);

@@ -1,7 +1,7 @@
 /* The command line, endpoints and units. The input is the arguments, with a NUL after each. */
-#include "proxy/options.h"
-#include "proxy/text.h"
-#include "proxy/units.h"
+#include "proxy/base/text.h"
+#include "proxy/base/units.h"
+#include "proxy/config/options.h"
 #include "tests/fuzz/fuzz.h"
 
 #include <stdlib.h>

@@ -2,7 +2,7 @@
 #ifndef TESTS_FUZZ_PEER_H
 #define TESTS_FUZZ_PEER_H
 
-#include "proxy/headers.h"
+#include "proxy/wire/headers.h"
 #include "tests/fuzz/fuzz.h"
 
 struct peer {

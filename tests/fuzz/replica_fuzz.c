@@ -1,5 +1,5 @@
 /* Replicas, or exporters, that answer a strict client's calls with anything at all. */
-#include "proxy/grpc.h"
+#include "proxy/wire/grpc.h"
 #include "tests/fuzz/stage.h"
 
 /* One of the newest calls, which is forgotten if this move ends it. With none, a closed peer. */

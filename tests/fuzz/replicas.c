@@ -1,6 +1,6 @@
-#include "proxy/endpoint.h"
-#include "proxy/grpc.h"
-#include "proxy/text.h"
+#include "proxy/base/text.h"
+#include "proxy/net/endpoint.h"
+#include "proxy/wire/grpc.h"
 #include "tests/fuzz/stage.h"
 
 #include <poll.h>

@@ -1,4 +1,4 @@
-#include "proxy/grpc.h"
+#include "proxy/wire/grpc.h"
 #include "tests/fuzz/stage.h"
 
 #include <stdio.h>

@@ -1,9 +1,9 @@
 #include "tests/fuzz/stage.h"
 
-#include "proxy/discovery.h"
-#include "proxy/driver.h"
-#include "proxy/metrics.h"
-#include "proxy/status.h"
+#include "proxy/core/dispatch.h"
+#include "proxy/core/replicas/discovery.h"
+#include "proxy/report/metrics.h"
+#include "proxy/report/status.h"
 
 #include <sys/syscall.h>
 #include <time.h>

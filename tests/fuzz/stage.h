@@ -5,7 +5,7 @@
 #ifndef TESTS_FUZZ_STAGE_H
 #define TESTS_FUZZ_STAGE_H
 
-#include "proxy/csi.h"
+#include "proxy/wire/csi.h"
 #include "tests/fuzz/peer.h"
 
 extern struct peer wild_client; /* closed unless a move opens it */

@@ -1,5 +1,5 @@
 /* The state file. The input is read as it is, and again with a true checksum added. */
-#include "proxy/state_file.h"
+#include "proxy/store/identity_file.h"
 #include "tests/fuzz/fuzz.h"
 
 static void assert_same(const struct identity *a, const struct identity *b)
@@ -17,20 +17,20 @@ static void check(bytes text)
 {
     struct identity identity = {0}, again = {0};
     struct buffer saved = {0};
-    if (state_file_decode(&identity, text)) {
+    if (identity_file_decode(&identity, text)) {
         assert_same(&identity, &again);
         return;
     }
-    state_file_encode(&saved, &identity);
-    assert(!state_file_decode(&again, buffer_bytes(&saved)));
+    identity_file_encode(&saved, &identity);
+    assert(!identity_file_decode(&again, buffer_bytes(&saved)));
     assert_same(&identity, &again);
     identity_clear(&again);
 
     /* A file cut short, or with one bit wrong, is never believed. The last newline is spare. */
     size_t at = text.size * 7919 % (saved.size - 1);
-    assert(state_file_decode(&again, (bytes){saved.data, at}));
+    assert(identity_file_decode(&again, (bytes){saved.data, at}));
     saved.data[at] ^= 1;
-    assert(state_file_decode(&again, buffer_bytes(&saved)));
+    assert(identity_file_decode(&again, buffer_bytes(&saved)));
     identity_clear(&identity);
     buffer_free(&saved);
 }

@@ -1,5 +1,5 @@
-#include "proxy/client.h"
-#include "proxy/text.h"
+#include "proxy/base/text.h"
+#include "proxy/core/clients/client.h"
 #include "tests/fuzz/stage.h"
 
 struct strict_client strict;
@@ -26,7 +26,7 @@ static int on_header(nghttp2_session *session, const nghttp2_frame *frame, const
                      void *argument)
 {
     struct call *call = nghttp2_session_get_stream_user_data(session, frame->hd.stream_id);
-    assert(!relay_is_header((bytes){name, name_size}));
+    assert(!exporter_is_header((bytes){name, name_size}));
     if (bytes_are((bytes){name, name_size}, "grpc-status")) {
         assert(frame->hd.flags & NGHTTP2_FLAG_END_STREAM);
         assert(text_to_number((bytes){value, value_size}, INT32_MAX, &call->code));

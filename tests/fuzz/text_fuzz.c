@@ -1,5 +1,5 @@
 /* Escaping. The input is a limit, and the text. */
-#include "proxy/text.h"
+#include "proxy/base/text.h"
 #include "tests/fuzz/fuzz.h"
 
 /* Takes one quoted run off `*text`, whose opening quote is gone, and appends what it stands for. */

@@ -1,4 +1,4 @@
-#include "proxy/csi.h"
+#include "proxy/wire/csi.h"
 #include "tests/unit/proxy_checks.h"
 
 #define VOLUME_AND_NODE "\012\001v\022\001n"

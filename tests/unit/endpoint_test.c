@@ -1,4 +1,4 @@
-#include "proxy/endpoint.h"
+#include "proxy/net/endpoint.h"
 #include "tests/unit/proxy_checks.h"
 
 static void spellings_of_one_endpoint_have_one_name(void **state)

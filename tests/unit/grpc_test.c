@@ -1,6 +1,6 @@
-#include "proxy/grpc.h"
-#include "proxy/headers.h"
-#include "proxy/relay.h"
+#include "proxy/wire/exporter_protocol.h"
+#include "proxy/wire/grpc.h"
+#include "proxy/wire/headers.h"
 #include "tests/unit/proxy_checks.h"
 
 static void every_timeout_unit_is_read(void **state)
@@ -60,11 +60,11 @@ static void status_messages_are_made_safe_without_changing_their_meaning(void **
 static void a_later_exporters_words_are_read_with_caution(void **state)
 {
     struct buffer list = {0};
-    struct relay_report report;
-    assert_false(relay_read(&list, &report));
+    struct exporter_report report;
+    assert_false(exporter_read(&list, &report));
     headers_add_text(&list, "csimux-replica", "hibernating");
     headers_add_text(&list, "csimux-outcome", "postponed");
-    assert_true(relay_read(&list, &report));
+    assert_true(exporter_read(&list, &report));
     assert_int_equal(report.state, ROUTER_UNREADY);
     assert_int_equal(report.outcome, RELAY_UNKNOWN);
     buffer_free(&list);

@@ -2,8 +2,8 @@
 #ifndef TESTS_UNIT_PROXY_CHECKS_H
 #define TESTS_UNIT_PROXY_CHECKS_H
 
-#include "proxy/buffer.h"
-#include "proxy/memory.h"
+#include "proxy/base/buffer.h"
+#include "proxy/base/memory.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

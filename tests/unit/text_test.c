@@ -1,7 +1,7 @@
-#include "proxy/headers.h"
-#include "proxy/secrets.h"
-#include "proxy/text.h"
-#include "proxy/units.h"
+#include "proxy/base/text.h"
+#include "proxy/base/units.h"
+#include "proxy/config/secrets.h"
+#include "proxy/wire/headers.h"
 #include "tests/unit/proxy_checks.h"
 
 #define HOSTILE BYTES("a\"b\\c\n\x1b[0m<i>\0\xff\xc3\xa9")

@@ -1,0 +1,28 @@
+/* Turning bytes that nobody vouches for into harmless text, and reading text that people write. */
+#ifndef PROXY_BASE_TEXT_H
+#define PROXY_BASE_TEXT_H
+
+#include "proxy/base/buffer.h"
+
+/* Printable ASCII, with \xNN for any other byte, and "..." in place of what is past `limit`. */
+void text_add_plain(struct buffer *out, bytes text, size_t limit);
+/* The same, in double quotes if it is empty or holds anything that could end a word. */
+void text_add_word(struct buffer *out, bytes text, size_t limit);
+/* A JSON string, all ASCII. A byte that is not UTF-8 becomes the four characters \xNN. */
+void text_add_json(struct buffer *out, bytes text, size_t limit);
+void text_add_html(struct buffer *out, bytes text);
+/* One shell word. `text` must hold no NUL. */
+void text_add_shell(struct buffer *out, bytes text);
+
+void text_add_duration(struct buffer *out, router_time duration);
+/* RFC 3339 in UTC, from microseconds since 1970. */
+void text_add_time(struct buffer *out, int64_t wall_time);
+
+bytes text_trim(bytes text);
+/* Takes the next line off `*rest`, without its LF, CRLF or CR, and without a leading BOM. */
+bool text_next_line(bytes *rest, bytes *line);
+/* Decimal digits only, and at most `max`. */
+bool text_to_number(bytes text, uint64_t max, uint64_t *number);
+int text_hex_digit(uint8_t character); /* or -1 */
+
+#endif

@@ -1,0 +1,205 @@
+/* The proxy's life: starting, signals, and the drain. */
+#include "proxy/base/memory.h"
+#include "proxy/base/text.h"
+#include "proxy/base/watch.h"
+#include "proxy/cli/commands.h"
+#include "proxy/core/dispatch.h"
+#include "proxy/core/replicas/discovery.h"
+#include "proxy/net/listener.h"
+#include "proxy/net/tls.h"
+#include "proxy/report/http.h"
+#include "proxy/store/identity_file.h"
+
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+/* Descriptors kept from clients: for replicas and files, HTTP, and connections past the limit. */
+enum {
+    RESERVED_FILES = 1024,
+    MAX_HTTP_CONNECTIONS = 256,
+    MAX_OVERFLOW_CONNECTIONS = 64
+};
+/* After --drain-timeout, for the last answers to be read. */
+#define FAREWELL_TIME (250 * ROUTER_MILLISECOND)
+
+static struct {
+    const struct options *options;
+    struct watch *certificates;
+    struct event *signals[3], *timer;
+    enum {
+        SERVING,
+        DRAINING,
+        FAREWELL,
+        DONE
+    } phase;
+    bool drain_requested;
+} server;
+
+static bool reload_certificates(bool retry)
+{
+    struct buffer error = {0};
+    bool loaded = tls_load(server.options, &error);
+    if (loaded)
+        log_line(LOG_INFO, "certificates loaded", LOG_TEXT("file", server.options->tls_cert));
+    else if (!retry)
+        log_line(LOG_ERROR, "certificates not loaded; the old ones stay in force",
+                 LOG_TEXT("reason", buffer_text(&error)));
+    buffer_free(&error);
+    return loaded;
+}
+
+static void on_signal(evutil_socket_t number, short events, void *argument)
+{
+    if (number == SIGHUP) {
+        watch_reload_now(server.certificates);
+        discovery_reload();
+    } else if (server.drain_requested) {
+        log_line(LOG_WARN, "second signal; exiting at once", LOG_NUMBER("signal", number));
+        log_flush();
+        listeners_close(false);
+        _exit(128 + number);
+    } else {
+        server.drain_requested = true;
+    }
+}
+
+static void on_time_up(evutil_socket_t fd, short events, void *argument)
+{
+    if (server.phase == FAREWELL) {
+        server.phase = DONE;
+        return;
+    }
+    log_line(LOG_WARN, "--drain-timeout has passed",
+             LOG_NUMBER("calls", router_stats(driver_router())->calls));
+    server.phase = FAREWELL;
+    driver_shut_down();
+    loop_set_timer(server.timer, FAREWELL_TIME);
+}
+
+static void begin_drain(void)
+{
+    log_line(LOG_INFO, "draining", LOG_NUMBER("calls", router_stats(driver_router())->calls));
+    server.phase = DRAINING;
+    listeners_close(true);
+    clients_drain();
+    loop_set_timer(server.timer, server.options->drain_timeout);
+}
+
+static void run(void)
+{
+    while (server.phase != DONE) {
+        loop_pass(true);
+        if (server.phase == SERVING && server.drain_requested)
+            begin_drain();
+        /* A detach whose callers have gone is still worth finishing. */
+        if (server.phase != SERVING && !clients_count() && !router_stats(driver_router())->calls)
+            server.phase = DONE;
+    }
+}
+
+/* Raises the limit of open files as far as allowed, and returns it. */
+static size_t open_file_limit(void)
+{
+    struct rlimit limit = {1024, 1024};
+    getrlimit(RLIMIT_NOFILE, &limit);
+    if (setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max}) == 0)
+        limit.rlim_cur = limit.rlim_max;
+    return limit.rlim_cur < SIZE_MAX ? (size_t)limit.rlim_cur : SIZE_MAX;
+}
+
+static size_t smaller(size_t a, size_t b)
+{
+    return a < b ? a : b;
+}
+
+static bool load_files(const struct options *options, struct buffer *error)
+{
+    if (options->tls_cert) {
+        const char *paths[] = {options->tls_cert, options->tls_key, options->tls_ca};
+        server.certificates = watch_new(paths, COUNT_OF(paths), reload_certificates);
+        if (!tls_load(options, error))
+            return false;
+    }
+    const char *problem = options->state_dir ? identity_file_prepare(options->state_dir) : NULL;
+    if (problem) {
+        buffer_add_text(error, "--state-dir '");
+        text_add_plain(error, bytes_of(options->state_dir), 1024);
+        buffer_format(error, "': %s", problem);
+        return false;
+    }
+    return discovery_start(options, error);
+}
+
+static bool open_sockets(struct options *options, size_t max_http_connections, struct buffer *error)
+{
+    struct endpoint *health = &options->health_listen;
+    if (health->name[0]) {
+        int fd = listener_bind(health, error);
+        if (fd < 0)
+            return false;
+        http_start(fd, options, max_http_connections);
+    }
+    for (size_t i = 0; i < options->listen.count; i++) {
+        if (!listener_open(&options->listen.items[i], error))
+            return false;
+    }
+    for (size_t i = 0; i < options->listen.count; i++)
+        log_line(LOG_INFO, "listening", LOG_TEXT("endpoint", options->listen.items[i].name),
+                 LOG_TEXT("version", CSIMUX_VERSION));
+    if (health->name[0])
+        log_line(LOG_INFO, "health listening", LOG_TEXT("address", endpoint_host_port(health)));
+    return true;
+}
+
+int command_serve(struct options *options, struct buffer *error)
+{
+    static const int signal_numbers[] = {SIGTERM, SIGINT, SIGHUP};
+    server.options = options;
+    server.timer = loop_new_timer(on_time_up, NULL);
+    for (size_t i = 0; i < COUNT_OF(signal_numbers); i++) {
+        server.signals[i] = evsignal_new(loop_base(), signal_numbers[i], on_signal, NULL);
+        event_add(server.signals[i], NULL);
+    }
+    log_start(options->log_level, options->log_format);
+    budget_set_limit(options->max_buffered);
+
+    size_t files = open_file_limit(), reserved = smaller(RESERVED_FILES, files / 8 + 24);
+    size_t max_clients = smaller(options->max_connections, files > reserved ? files - reserved : 1);
+    clients_start(options, max_clients, smaller(MAX_OVERFLOW_CONNECTIONS, reserved / 8));
+    driver_start(options);
+
+    int exit_code = EXIT_SUCCESS;
+    if (!load_files(options, error))
+        exit_code = EXIT_USAGE;
+    else if (!open_sockets(options, smaller(MAX_HTTP_CONNECTIONS, reserved / 4), error))
+        exit_code = EXIT_FAILURE;
+
+    if (exit_code == EXIT_SUCCESS) {
+        if (max_clients < options->max_connections)
+            log_line(LOG_WARN, "the limit of open files allows fewer than --max-connections",
+                     LOG_NUMBER("connections", max_clients));
+        run();
+        size_t fences = router_stats(driver_router())->fences;
+        log_line(fences ? LOG_WARN : LOG_INFO, "stopped", LOG_NUMBER("fences_forgotten", fences));
+        log_flush();
+    }
+
+    log_stop();
+    listeners_close(false);
+    http_stop();
+    discovery_stop();
+    clients_stop();
+    driver_stop();
+    watch_free(server.certificates);
+    tls_unload();
+    event_free(server.timer);
+    /* A late signal must not turn a clean stop into a death by signal. */
+    sigset_t all;
+    sigfillset(&all);
+    sigprocmask(SIG_BLOCK, &all, NULL);
+    for (size_t i = 0; i < COUNT_OF(signal_numbers); i++)
+        event_free(server.signals[i]);
+    return exit_code;
+}

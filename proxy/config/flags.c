@@ -1,0 +1,255 @@
+#include "proxy/config/flags.h"
+
+#include "proxy/base/memory.h"
+#include "proxy/base/text.h"
+#include "proxy/base/units.h"
+
+#include <stdlib.h>
+#include <strings.h>
+
+#define TOO_MANY "given too often: at most 256 are allowed"
+
+static int index_of(const char *value, const char *const *words)
+{
+    for (int i = 0; words[i]; i++) {
+        if (strcasecmp(value, words[i]) == 0)
+            return i;
+    }
+    return -1;
+}
+
+#define INDEX_OF(value, ...) index_of(value, (const char *const[]){__VA_ARGS__, NULL})
+
+static const char *read_switch(void *field, const char *value)
+{
+    int index = INDEX_OF(value, "false", "true", "0", "1", "no", "yes", "off", "on");
+    *(bool *)field = index % 2 == 1;
+    return index < 0 ? "use true or false" : NULL;
+}
+
+static const char *read_policy(void *field, const char *value)
+{
+    int index = INDEX_OF(value, "active", "spread");
+    *(enum router_policy *)field = index == 1 ? ROUTER_SPREAD : ROUTER_ACTIVE;
+    return index < 0 ? "use active or spread" : NULL;
+}
+
+static const char *read_log_level(void *field, const char *value)
+{
+    int index = INDEX_OF(value, "debug", "info", "warn", "error");
+    *(enum log_level *)field = index < 0 ? LOG_INFO : (enum log_level)index;
+    return index < 0 ? "use debug, info, warn or error" : NULL;
+}
+
+static const char *read_log_format(void *field, const char *value)
+{
+    int index = INDEX_OF(value, "text", "json");
+    *(enum log_format *)field = index == 1 ? LOG_AS_JSON : LOG_AS_TEXT;
+    return index < 0 ? "use text or json" : NULL;
+}
+
+static const char *read_text(void *field, const char *value)
+{
+    free(*(char **)field);
+    *(char **)field = memory_copy_text(value);
+    return *value ? NULL : "must not be empty";
+}
+
+static const char *read_name(void *field, const char *value)
+{
+    struct name_list *list = field;
+    if (list->count == MAX_LIST_ENTRIES)
+        return TOO_MANY;
+    list->items = memory_resize(list->items, (list->count + 1) * sizeof *list->items);
+    list->items[list->count] = NULL;
+    return read_text(&list->items[list->count++], value);
+}
+
+static const char *read_duration(void *field, const char *value)
+{
+    return units_parse_duration(value, field)
+               ? NULL
+               : "use a duration with a unit, such as 100ms, 2s or 5m, up to a year";
+}
+
+static const char *read_positive_duration(void *field, const char *value)
+{
+    const char *problem = read_duration(field, value);
+    return problem || *(router_time *)field >= ROUTER_MILLISECOND ? problem : "use at least 1ms";
+}
+
+static const char *read_duration_or_off(void *field, const char *value)
+{
+    *(router_time *)field = ROUTER_NEVER;
+    bool valid = strcasecmp(value, "off") == 0 || units_parse_duration(value, field);
+    return valid ? NULL : "use off, or a duration with a unit, such as 30s or 5m";
+}
+
+static const char *read_count(void *field, const char *value)
+{
+    uint64_t count;
+    bool valid = text_to_number(bytes_of(value), 1000000, &count) && count > 0;
+    *(size_t *)field = (size_t)count;
+    return valid ? NULL : "use a whole number from 1 to 1000000";
+}
+
+static const char *read_probe_count(void *field, const char *value)
+{
+    size_t count;
+    const char *problem = read_count(&count, value);
+    *(unsigned *)field = (unsigned)count;
+    return problem;
+}
+
+static const char *read_size(void *field, const char *value)
+{
+    bool valid = units_parse_size(value, field) && *(size_t *)field >= 1024;
+    return valid ? NULL : "use a size of at least 1KiB, such as 512KiB or 16MiB";
+}
+
+static const char *read_endpoint(struct endpoint_list *list, const char *value, bool listening)
+{
+    struct endpoint endpoint;
+    const char *problem = endpoint_parse(&endpoint, bytes_of(value), listening);
+    if (problem || endpoint_list_has(list, endpoint.name))
+        return problem;
+    if (list->count == MAX_LIST_ENTRIES)
+        return TOO_MANY;
+    endpoint_list_add(list, &endpoint);
+    return NULL;
+}
+
+static const char *read_listener(void *field, const char *value)
+{
+    return read_endpoint(field, value, true);
+}
+
+static const char *read_backend(void *field, const char *value)
+{
+    return read_endpoint(field, value, false);
+}
+
+static const char *read_health_address(void *field, const char *value)
+{
+    *(struct endpoint *)field = (struct endpoint){0};
+    return strcasecmp(value, "off") ? endpoint_parse_host_port(field, bytes_of(value), true) : NULL;
+}
+
+static const char *read_dns_server(void *field, const char *value)
+{
+    struct endpoint *server = field;
+    bool valid = !endpoint_parse_host_port(server, bytes_of(value), false) && server->address_size;
+    return valid ? NULL : "use an IP address and a port, such as 127.0.0.1:53";
+}
+
+#define FLAG(flag, value, reader, field, default_value)                                            \
+    .name = (flag), .placeholder = (value), .read = (reader),                                      \
+    .offset = offsetof(struct options, field), .fallback = (default_value)
+#define ONLY(command) (1U << (command))
+
+const struct flag flags[] = {
+    {FLAG("listen", "ENDPOINT", read_listener, listen, NULL), .repeats = true,
+     .heading = "Endpoints", .help = "where clients dial (default $CSI_ENDPOINT)"},
+    {FLAG("backend", "ENDPOINT", read_backend, backends, NULL), .repeats = true,
+     .help = "a replica; the order is the preference"},
+    {FLAG("backends-file", "PATH", read_text, backends_file, NULL),
+     .help = "more replicas, one a line; followed as it changes"},
+    {FLAG("health-listen", "HOST:PORT", read_health_address, health_listen, "off"),
+     .help = "HTTP health, status and metrics"},
+    {FLAG("dns-server", "IP:PORT", read_dns_server, dns_server, NULL),
+     .help = "ask this server, not those in resolv.conf"},
+    {FLAG("dns-interval", "DURATION", read_positive_duration, dns_interval, "5s"),
+     .help = "time between look-ups of a host name"},
+
+    {FLAG("policy", "active|spread", read_policy, router.policy, "active"), .heading = "Routing",
+     .help = "one replica, or one for each node"},
+    {FLAG("probe-interval", "DURATION", read_positive_duration, router.probe_interval, "1s"),
+     .help = "time between heartbeats"},
+    {FLAG("probe-timeout", "DURATION", read_positive_duration, router.probe_timeout, "2s"),
+     .help = "when a heartbeat is late"},
+    {FLAG("probe-fall", "N", read_probe_count, router.probe_fall, "2"),
+     .help = "bad heartbeats in a row to leave"},
+    {FLAG("probe-rise", "N", read_probe_count, router.probe_rise, "2"),
+     .help = "good heartbeats in a row to rejoin"},
+    {FLAG("failback-after", "DURATION|off", read_duration_or_off, router.failback_after, "30s"),
+     .help = "health needed before a preferred replica takes back"},
+    {FLAG("hold-timeout", "DURATION", read_duration, router.hold_timeout, "30s"),
+     .help = "longest wait for a live replica or a fence"},
+    {FLAG("call-timeout", "DURATION", read_positive_duration, router.call_timeout, "2m"),
+     .help = "how long an attach or detach may run"},
+    {FLAG("fence-timeout", "DURATION", read_duration, router.fence_timeout, "5m"),
+     .help = "how long a doubtful call blocks its opposite"},
+
+    {FLAG("tls-cert", "PATH", read_text, tls_cert, NULL), .heading = "TLS",
+     .help = "this process's certificate chain, as PEM"},
+    {FLAG("tls-key", "PATH", read_text, tls_key, NULL), .help = "its private key"},
+    {FLAG("tls-ca", "PATH", read_text, tls_ca, NULL), .help = "the CAs that peers must come from"},
+    {FLAG("tls-server-name", "NAME", read_text, tls_server_name, NULL),
+     .help = "name expected of backends (default: their host)"},
+    {FLAG("tls-allow", "NAME", read_name, tls_allow, NULL), .repeats = true,
+     .help = "a client name to let in (default: any from the CAs)"},
+    {FLAG("allow-plaintext", NULL, read_switch, allow_plaintext, NULL),
+     .help = "permit tcp:// off loopback"},
+
+    {FLAG("max-request-size", "SIZE", read_size, max_request_size, "16MiB"), .heading = "Limits",
+     .help = "largest request"},
+    {FLAG("max-buffered", "SIZE", read_size, max_buffered, "96MiB"),
+     .help = "memory for all requests and answers"},
+    {FLAG("max-calls", "N", read_count, router.max_calls, "16384"),
+     .help = "calls running or waiting"},
+    {FLAG("max-connections", "N", read_count, max_connections, "4096"),
+     .help = "client connections"},
+    {FLAG("handshake-timeout", "DURATION", read_positive_duration, handshake_timeout, "10s"),
+     .help = "for a client to finish its TLS and HTTP/2 greeting"},
+    {FLAG("request-timeout", "DURATION", read_positive_duration, request_timeout, "30s"),
+     .help = "for a client to finish sending a request"},
+
+    {FLAG("state-dir", "PATH", read_text, state_dir, NULL), .heading = "Process",
+     .help = "keep the plugin's identity here across restarts"},
+    {FLAG("drain-timeout", "DURATION", read_duration, drain_timeout, "25s"),
+     .help = "grace for calls after SIGTERM or SIGINT"},
+    {FLAG("log-level", "LEVEL", read_log_level, log_level, "info"),
+     .help = "debug, info, warn or error"},
+    {FLAG("log-format", "text|json", read_log_format, log_format, "text"), .help = "on stderr"},
+
+    {FLAG("json", NULL, read_switch, json, NULL), .only_for = ONLY(COMMAND_STATUS),
+     .heading = "Commands", .help = "status: print JSON"},
+    {FLAG("yes", NULL, read_switch, yes, NULL), .only_for = ONLY(COMMAND_DETACH),
+     .help = "detach: do not ask first"},
+    {FLAG("all-nodes", NULL, read_switch, all_nodes, NULL), .only_for = ONLY(COMMAND_DETACH),
+     .help = "detach: from every node, in place of NODE"},
+    {FLAG("secrets-file", "PATH", read_text, secrets_file, NULL), .only_for = ONLY(COMMAND_DETACH),
+     .help = "detach: the driver's secrets, as KEY=VALUE lines"},
+    {FLAG("timeout", "DURATION", read_positive_duration, timeout, NULL),
+     .only_for = ~ONLY(COMMAND_SERVE), .help = "wait for the answer (default 3s; detach, 3m)"},
+    {0},
+};
+
+_Static_assert(COUNT_OF(flags) <= MAX_FLAGS, "raise MAX_FLAGS");
+
+void options_print_help(FILE *out)
+{
+    fputs("csimux makes several replicas of a CSI controller plugin look like one that stays up.\n"
+          "\n"
+          "Usage:\n"
+          "  csimux --listen ENDPOINT --backend ENDPOINT...   serve\n"
+          "  csimux status [--json]     show replicas, calls, fences and suspect attachments\n"
+          "  csimux check               exit 0 if healthy, 1 if degraded, 2 if down\n"
+          "  csimux detach VOLUME NODE  detach a volume, through the CSI socket\n"
+          "  csimux --help | --version\n"
+          "\n"
+          "status and check ask at --health-listen; detach dials --listen.\n"
+          "An ENDPOINT is unix:///path, a bare path, tcp://host:port or tls://host:port.\n"
+          "Every flag is also a variable, such as CSIMUX_HOLD_TIMEOUT; lists take commas there.\n",
+          out);
+    for (const struct flag *flag = flags; flag->name; flag++) {
+        if (flag->heading)
+            fprintf(out, "\n%s:\n", flag->heading);
+        int width = fprintf(out, "  --%s %s%s", flag->name,
+                            flag->placeholder ? flag->placeholder : "", flag->repeats ? "..." : "");
+        fprintf(out, "%*s%s", 33 - width, "", flag->help);
+        if (flag->fallback)
+            fprintf(out, " (%s)", flag->fallback);
+        fputc('\n', out);
+    }
+}

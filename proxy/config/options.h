@@ -1,0 +1,70 @@
+/* The command line and the CSIMUX_ variables. */
+#ifndef PROXY_CONFIG_OPTIONS_H
+#define PROXY_CONFIG_OPTIONS_H
+
+#include "proxy/base/log.h"
+#include "proxy/net/endpoint.h"
+
+#include <stdio.h>
+
+enum {
+    EXIT_USAGE = 2,
+    MAX_REPLICAS = 256,
+    MAX_LIST_ENTRIES = MAX_REPLICAS
+};
+
+enum command {
+    COMMAND_SERVE,
+    COMMAND_STATUS,
+    COMMAND_CHECK,
+    COMMAND_DETACH
+};
+
+struct endpoint_list {
+    struct endpoint *items;
+    size_t count;
+};
+
+struct name_list {
+    char **items;
+    size_t count;
+};
+
+/* Text that is not given is NULL, and an endpoint that is not given has an empty name. */
+struct options {
+    enum command command;
+    bool help, version;
+
+    struct endpoint_list listen, backends;
+    char *backends_file, *state_dir;
+    struct endpoint health_listen, dns_server;
+    router_time dns_interval, drain_timeout;
+    struct router_config router;
+
+    char *tls_cert, *tls_key, *tls_ca, *tls_server_name;
+    struct name_list tls_allow;
+    bool allow_plaintext;
+
+    size_t max_request_size, max_buffered, max_connections;
+    router_time request_timeout, handshake_timeout;
+    enum log_level log_level;
+    enum log_format log_format;
+
+    bool json, yes, all_nodes;
+    char *secrets_file;
+    router_time timeout;       /* 0: the command's own default */
+    const char *volume, *node; /* borrowed from argv */
+};
+
+/* On failure, `error` gets one line. Call `options_free` either way. */
+bool options_parse(struct options *options, int argc, char **argv, struct buffer *error);
+void options_free(struct options *options);
+void options_print_help(FILE *out);
+/* Returns NULL, or why the endpoint cannot be a replica under these options. */
+const char *options_check_backend(const struct options *options, const struct endpoint *backend);
+
+void endpoint_list_add(struct endpoint_list *list, const struct endpoint *endpoint);
+bool endpoint_list_has(const struct endpoint_list *list, const char *name);
+void endpoint_list_free(struct endpoint_list *list);
+
+#endif

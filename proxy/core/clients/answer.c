@@ -1,0 +1,129 @@
+/* Sends a reply to a client, whole or as it streams in. */
+#include "proxy/core/clients/client.h"
+#include "proxy/core/dispatch.h"
+#include "proxy/net/channel.h"
+#include "proxy/report/metrics.h"
+#include "proxy/wire/headers.h"
+
+static void add_status(struct header_block *block, const struct reply *reply, char code[12])
+{
+    if (reply->code == GRPC_OK) {
+        header_block_add_lasting(block, "grpc-status", bytes_of("0"));
+    } else {
+        snprintf(code, 12, "%d", reply->code);
+        header_block_add(block, "grpc-status", bytes_of(code));
+    }
+    header_block_add_list(block, &reply->trailers);
+}
+
+static void submit_trailers(struct client_stream *stream)
+{
+    char code[12];
+    struct header_block block;
+    header_block_init(&block);
+    add_status(&block, stream->reply, code);
+    nghttp2_submit_trailer(stream->client->connection.session, stream->stream_id,
+                           HEADER_BLOCK_ARGUMENTS(block));
+    header_block_free(&block);
+}
+
+/* A streaming reply has one reader, so what it has been sent can go. */
+static void make_room(struct client_stream *stream, size_t just_sent)
+{
+    struct reply *reply = stream->reply;
+    replica_stream_consumed(reply->source, just_sent);
+    if (stream->body_sent >= reply->body.size / 2) {
+        buffer_drop_front(&reply->body, stream->body_sent);
+        reply->released -= stream->body_sent;
+        stream->body_sent = 0;
+    }
+}
+
+static ssize_t read_body(nghttp2_session *session, int32_t stream_id, uint8_t *out, size_t capacity,
+                         uint32_t *flags, nghttp2_data_source *source, void *argument)
+{
+    struct client_stream *stream = source->ptr;
+    struct reply *reply = stream->reply;
+    size_t left = reply->released - stream->body_sent;
+    size_t size = left < capacity ? left : capacity;
+    if (size == 0 && !reply->complete)
+        return NGHTTP2_ERR_DEFERRED;
+    if (size)
+        memcpy(out, reply->body.data + stream->body_sent, size);
+    stream->body_sent += size;
+
+    if (size == left && reply->complete) {
+        *flags |= NGHTTP2_DATA_FLAG_EOF | NGHTTP2_DATA_FLAG_NO_END_STREAM;
+        submit_trailers(stream);
+    } else if (reply->source) {
+        make_room(stream, size);
+    }
+    return (ssize_t)size;
+}
+
+static void submit_headers(struct client_stream *stream)
+{
+    const struct reply *reply = stream->reply;
+    char code[12];
+    struct header_block block;
+    header_block_init(&block);
+    header_block_add_lasting(&block, ":status", bytes_of("200"));
+    if (!reply->has_own_type)
+        header_block_add_lasting(&block, "content-type", bytes_of(GRPC_CONTENT_TYPE));
+    header_block_add_list(&block, &reply->headers);
+    if (reply->trailers_only)
+        add_status(&block, reply, code);
+    const nghttp2_data_provider body = {.source.ptr = stream, .read_callback = read_body};
+    nghttp2_submit_response(stream->client->connection.session, stream->stream_id,
+                            HEADER_BLOCK_ARGUMENTS(block), reply->trailers_only ? NULL : &body);
+    header_block_free(&block);
+}
+
+void answer_with(struct client_stream *stream, struct reply *reply)
+{
+    if (stream->reply) {
+        nghttp2_session_resume_data(stream->client->connection.session, stream->stream_id);
+    } else {
+        stream->reply = reply_hold(reply);
+        submit_headers(stream);
+    }
+    connection_flush_later(&stream->client->connection);
+    if (reply->complete && !stream->counted) {
+        stream->counted = true;
+        metrics_count_call(stream->method, reply->code, loop_now() - stream->arrived);
+        client_stream_stop_reading(stream);
+    }
+}
+
+static void send_own_reply(struct client_stream *stream, struct reply *reply,
+                           enum exporter_outcome outcome)
+{
+    if (stream->relayed)
+        driver_write_report(&reply->trailers, outcome);
+    reply_recharge(reply);
+    answer_with(stream, reply);
+    reply_drop(reply);
+}
+
+void answer_locally(struct client_stream *stream, const struct reply *reply)
+{
+    struct reply *copy = reply_new();
+    buffer_add(&copy->body, reply->body.data, reply->body.size);
+    buffer_add(&copy->trailers, reply->trailers.data, reply->trailers.size);
+    copy->released = copy->body.size;
+    copy->complete = true;
+    copy->trailers_only = reply->trailers_only;
+    copy->code = reply->code;
+    send_own_reply(stream, copy, RELAY_ANSWERED);
+}
+
+void answer_with_error(struct client_stream *stream, int code, const char *text,
+                       enum exporter_outcome outcome)
+{
+    struct reply *reply = stream->reply ? reply_hold(stream->reply) : reply_new_error(code, text);
+    if (stream->reply)
+        reply_set_error(reply, code, text); /* the error follows the whole messages so far */
+    if (code == GRPC_UNIMPLEMENTED && reply->trailers_only)
+        headers_add_text(&reply->headers, "grpc-accept-encoding", "identity");
+    send_own_reply(stream, reply, outcome);
+}

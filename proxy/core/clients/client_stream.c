@@ -1,0 +1,365 @@
+/* Reads a client's request, checks it against the protocol and the limits, and hands it on. */
+#include "proxy/base/memory.h"
+#include "proxy/base/text.h"
+#include "proxy/core/clients/client.h"
+#include "proxy/core/dispatch.h"
+#include "proxy/core/wording.h"
+#include "proxy/net/channel.h"
+#include "proxy/report/metrics.h"
+#include "proxy/wire/headers.h"
+
+enum {
+    STREAM_COST = 1024,   /* nghttp2's and the router's records, as charged to the budget */
+    SMALL_REQUEST = 4096, /* a local call up to this size is served under any load, */
+    MAX_LOCAL_CALLS = 64, /* and so many of them on one connection */
+};
+
+static struct {
+    const struct options *options;
+    TAILQ_HEAD(, client_stream) unfinished; /* oldest first */
+    struct event *sweep;
+    bool sweep_pending;
+} streams;
+
+static void mark_finished(struct client_stream *stream)
+{
+    if (stream->unfinished)
+        TAILQ_REMOVE(&streams.unfinished, stream, in_unfinished);
+    stream->unfinished = false;
+}
+
+void client_stream_stop_reading(struct client_stream *stream)
+{
+    mark_finished(stream);
+    request_drop(stream->request);
+    stream->request = NULL;
+}
+
+void client_stream_refuse(struct client_stream *stream, int code, const char *format, ...)
+{
+    struct buffer text = {0};
+    buffer_add_text(&text, "csimux: ");
+    va_list arguments;
+    va_start(arguments, format);
+    buffer_vformat(&text, format, arguments);
+    va_end(arguments);
+    log_repeating(LOG_WARN, "call refused", LOG_TEXT("method", stream->method->name),
+                  LOG_TEXT("code", grpc_code_name(code)), LOG_TEXT("reason", buffer_text(&text)));
+
+    bool never_ran = !stream->dispatched;
+    explain_whether_it_ran(&text, never_ran && code == GRPC_UNAVAILABLE && !stream->relayed);
+    if (stream->caller)
+        driver_caller_left(stream, true);
+    answer_with_error(stream, code, buffer_text(&text),
+                      never_ran                  ? RELAY_NOT_RUN
+                      : code == GRPC_UNAVAILABLE ? RELAY_UNKNOWN
+                                                 : RELAY_ANSWERED);
+    buffer_free(&text);
+}
+
+void client_stream_refuse_for_memory(struct client_stream *stream)
+{
+    client_stream_refuse(stream, GRPC_UNAVAILABLE,
+                         "overloaded: buffers are at --max-buffered (%zu bytes)",
+                         streams.options->max_buffered);
+}
+
+static void schedule_sweep(void)
+{
+    const struct client_stream *oldest = TAILQ_FIRST(&streams.unfinished);
+    streams.sweep_pending = oldest != NULL;
+    if (oldest)
+        loop_set_timer(streams.sweep,
+                       oldest->arrived + streams.options->request_timeout - loop_now());
+}
+
+static void on_sweep(evutil_socket_t fd, short events, void *argument)
+{
+    struct client_stream *oldest;
+    while ((oldest = TAILQ_FIRST(&streams.unfinished)) &&
+           loop_now() - oldest->arrived >= streams.options->request_timeout) {
+        mark_finished(oldest);
+        client_stream_refuse(oldest, GRPC_UNAVAILABLE,
+                             "the request was not finished within --request-timeout");
+    }
+    schedule_sweep();
+}
+
+struct client_stream *client_stream_new(struct client *client, int32_t stream_id)
+{
+    struct client_stream *stream = memory_allocate(sizeof *stream);
+    *stream = (struct client_stream){
+        .client = client,
+        .stream_id = stream_id,
+        .method = &csi_methods[CSI_OTHER],
+        .arrived = loop_now(),
+        .deadline = ROUTER_NEVER,
+        .request = request_new(&csi_methods[CSI_OTHER]),
+        .unfinished = true,
+    };
+    budget_charge(&stream->charged, STREAM_COST);
+    LIST_INSERT_HEAD(&client->streams, stream, in_client);
+    TAILQ_INSERT_TAIL(&streams.unfinished, stream, in_unfinished);
+    if (!streams.sweep_pending)
+        schedule_sweep();
+    return stream;
+}
+
+void client_stream_free(struct client_stream *stream, bool cancelled)
+{
+    struct client *client = stream->client;
+    if (stream->caller)
+        driver_caller_left(stream, cancelled);
+    if (!stream->counted)
+        metrics_count_call(stream->method, GRPC_CANCELLED, loop_now() - stream->arrived);
+    client_stream_stop_reading(stream);
+    reply_drop(stream->reply);
+    budget_charge(&stream->charged, 0);
+    client->local_calls -= stream->is_local;
+    if (client->reading_headers == stream)
+        client->reading_headers = NULL;
+    LIST_REMOVE(stream, in_client);
+    memory_recycle(stream);
+}
+
+static const char *read_path(struct client_stream *stream, bytes path)
+{
+    /* grpc-go would run a path with no leading slash, which csimux would not have recognised. */
+    if (stream->has_path || !bytes_begin(path, "/"))
+        return "the request needs one :path that begins with a slash";
+    stream->has_path = true;
+    stream->method = stream->request->method = csi_find_method(path);
+    if (!csi_is(stream->method, CSI_OTHER))
+        return NULL;
+    buffer_add(&stream->request->path, path.data, path.size);
+    return nghttp2_check_path(path.data, path.size) ? NULL : "the :path holds an invalid character";
+}
+
+static const char *read_pseudo_header(struct client_stream *stream, bytes name, bytes value)
+{
+    if (stream->past_pseudo_headers)
+        return "a pseudo-header came after the metadata";
+    if (bytes_are(name, ":path"))
+        return read_path(stream, value);
+    if (bytes_are(name, ":method"))
+        stream->is_post = bytes_are(value, "POST");
+    return NULL; /* :authority may be anything, even a socket path: a clean one goes upstream */
+}
+
+static const char *read_metadata(struct client_stream *stream, struct header header)
+{
+    stream->past_pseudo_headers = true;
+    if (grpc_is_plain_type(header.name, header.value)) {
+        stream->is_grpc = true;
+        return NULL;
+    }
+    if (header_is_hop_by_hop(header.name))
+        return NULL;
+    if (bytes_are(header.name, "grpc-timeout")) {
+        router_time timeout;
+        if (!grpc_parse_timeout(header.value, &timeout))
+            return "grpc-timeout is malformed";
+        stream->deadline = stream->arrived + timeout;
+        return NULL;
+    }
+    if (exporter_is_header(header.name)) {
+        stream->relayed |= bytes_are(header.name, EXPORTER_FRONT_HEADER);
+        return NULL;
+    }
+    /* A replica might drop the whole connection, and others' calls with it, over a bad field. */
+    if (!header_is_valid(header))
+        return "a header holds an invalid character";
+
+    bool is_encoding = bytes_are(header.name, "grpc-encoding");
+    if (is_encoding)
+        stream->has_encoding = !bytes_are(header.value, "identity");
+    else if (bytes_are(header.name, "content-type"))
+        stream->is_grpc = stream->request->has_own_type = grpc_is_content_type(header.value);
+    /* Callers that share an Unpublish get one answer, so it must not be compressed for one. */
+    bool negotiates = is_encoding || bytes_are(header.name, "grpc-accept-encoding");
+    if (!negotiates || !csi_is(stream->method, CSI_UNPUBLISH))
+        headers_add(&stream->request->headers, header);
+    return NULL;
+}
+
+void client_stream_on_header(struct client_stream *stream, bytes name, bytes value, bool sensitive)
+{
+    stream->header_size += name.size + value.size + HEADER_OVERHEAD;
+    if (!stream->request || stream->header_size > MAX_HEADER_SIZE) {
+        stream->relayed |= bytes_are(name, EXPORTER_FRONT_HEADER);
+        return;
+    }
+    const char *problem =
+        bytes_begin(name, ":")
+            ? read_pseudo_header(stream, name, value)
+            : read_metadata(stream, (struct header){name, text_trim(value), sensitive});
+    if (!stream->problem)
+        stream->problem = problem;
+}
+
+static bool within_budget(struct client_stream *stream)
+{
+    request_recharge(stream->request);
+    if (budget_has_room(0))
+        return true;
+    return stream->is_local && stream->request->charged <= SMALL_REQUEST &&
+           stream->client->local_calls <= MAX_LOCAL_CALLS;
+}
+
+void client_stream_on_headers_end(struct client_stream *stream)
+{
+    if (!stream->request)
+        return;
+    stream->is_local = csi_index(stream->method) <= CSI_HEALTH_CHECK;
+    stream->client->local_calls += stream->is_local;
+
+    if (stream->header_size > MAX_HEADER_SIZE)
+        client_stream_refuse(stream, GRPC_RESOURCE_EXHAUSTED,
+                             "the request's headers exceed the limit of %d bytes", MAX_HEADER_SIZE);
+    else if (stream->problem)
+        client_stream_refuse(stream, GRPC_INTERNAL, "%s", stream->problem);
+    else if (!stream->is_post || !stream->has_path || !stream->is_grpc)
+        client_stream_refuse(
+            stream, GRPC_INVALID_ARGUMENT,
+            "not a gRPC call: that is a POST with a :path and content-type " GRPC_CONTENT_TYPE);
+    else if (csi_is(stream->method, CSI_NODE))
+        client_stream_refuse(
+            stream, GRPC_UNIMPLEMENTED,
+            "this is a controller socket; Node calls belong on the node plugin's own "
+            "socket, on the host that mounts the volume");
+    else if (!within_budget(stream))
+        client_stream_refuse_for_memory(stream);
+}
+
+/* Returns false if it has refused the call. */
+static bool read_keys(struct client_stream *stream, struct router_request *routed)
+{
+    struct request *request = stream->request;
+    if (stream->framing.flags) {
+        client_stream_refuse(
+            stream, GRPC_UNIMPLEMENTED,
+            "a compressed %s could slip past its volume's queue; send it uncompressed",
+            request->method->name);
+        return false;
+    }
+    size_t volume_size = 0, node_size = 0;
+    enum csi_keys_result result =
+        csi_read_keys(request->method, bytes_after(buffer_bytes(&request->body), GRPC_PREFIX_SIZE),
+                      &request->keys, &volume_size, &node_size);
+    if (result == CSI_KEYS_TOO_MANY_FIELDS) {
+        client_stream_refuse(stream, GRPC_RESOURCE_EXHAUSTED, "the request has too many fields");
+        return false;
+    }
+    if (result == CSI_KEYS_UNREADABLE) {
+        routed->kind = ROUTER_OPAQUE;
+        return true;
+    }
+
+    struct header header;
+    for (size_t at = 0;
+         routed->kind == ROUTER_UNPUBLISH && headers_next(&request->headers, &at, &header);) {
+        if (bytes_are(header.name, "authorization"))
+            headers_add(&request->keys, (struct header){header.name, header.value, false});
+    }
+    bytes keys = buffer_bytes(&request->keys);
+    routed->volume = (bytes){keys.data, volume_size};
+    routed->node = (bytes){keys.data + volume_size, node_size};
+    routed->fingerprint = bytes_after(keys, volume_size + node_size);
+    return true;
+}
+
+static void dispatch(struct client_stream *stream)
+{
+    mark_finished(stream);
+    if (stream->is_local && driver_answer_locally(stream))
+        return;
+    if (!client_is_admitted(stream->client)) {
+        client_stream_refuse(
+            stream, GRPC_UNAVAILABLE,
+            "overloaded: connections are at --max-connections, or at the limit of open "
+            "files");
+        return;
+    }
+    const struct csi_method *method = stream->method;
+    struct router_request routed = {
+        .kind = method->kind,
+        .key_space = method->key_space,
+        .relayed = stream->relayed,
+        .deadline = stream->deadline,
+        .user = stream->request,
+    };
+    if (method->kind != ROUTER_READ && method->kind != ROUTER_OPAQUE) {
+        if (!read_keys(stream, &routed))
+            return;
+        if (!within_budget(stream)) {
+            client_stream_refuse_for_memory(stream);
+            return;
+        }
+    }
+    stream->dispatched = true;
+    driver_submit(stream, &routed);
+}
+
+void client_stream_on_data(struct client_stream *stream, bytes data)
+{
+    struct request *request = stream->request;
+    if (!request)
+        return;
+    struct grpc_framing *framing = &stream->framing;
+    grpc_framing_feed(framing, data);
+    /* An unknown method may take a stream of messages, and may answer each before the next. */
+    bool may_stream = csi_is(stream->method, CSI_OTHER);
+    size_t limit = streams.options->max_request_size;
+
+    if (framing->flags > 1 || (framing->flags && !stream->has_encoding)) {
+        client_stream_refuse(
+            stream, GRPC_INTERNAL,
+            "a message has an invalid compression flag, or one with no grpc-encoding");
+    } else if (!may_stream && framing->messages + (framing->partial > 0) > 1) {
+        client_stream_refuse(stream, GRPC_INTERNAL, "the request has more than one message");
+    } else if (framing->longest > limit ||
+               request->body.size + data.size > limit + GRPC_PREFIX_SIZE) {
+        client_stream_refuse(stream, GRPC_RESOURCE_EXHAUSTED,
+                             "the request is larger than --max-request-size (%zu bytes)", limit);
+    } else {
+        buffer_add(&request->body, data.data, data.size);
+        if (!within_budget(stream))
+            client_stream_refuse_for_memory(stream);
+        else if (request->waiting)
+            replica_stream_resume(request->waiting);
+        else if (may_stream && framing->messages && !stream->dispatched)
+            dispatch(stream);
+    }
+}
+
+void client_stream_on_request_end(struct client_stream *stream)
+{
+    stream->request_ended = true;
+    struct request *request = stream->request;
+    if (!request)
+        return;
+    if (stream->framing.partial) {
+        client_stream_refuse(stream, GRPC_INTERNAL, "the request ends in the middle of a message");
+    } else if (stream->framing.messages == 0 && !csi_is(stream->method, CSI_OTHER)) {
+        client_stream_refuse(stream, GRPC_INTERNAL, "the request has no message");
+    } else {
+        request->complete = true;
+        if (request->waiting)
+            replica_stream_resume(request->waiting);
+        else if (!stream->dispatched)
+            dispatch(stream);
+    }
+}
+
+void client_streams_start(const struct options *options)
+{
+    streams.options = options;
+    TAILQ_INIT(&streams.unfinished);
+    streams.sweep = loop_new_timer(on_sweep, NULL);
+    streams.sweep_pending = false;
+}
+
+void client_streams_stop(void)
+{
+    event_free(streams.sweep);
+}

@@ -1,0 +1,121 @@
+#include "proxy/core/event_log.h"
+
+#include "proxy/base/loop.h"
+#include "proxy/base/text.h"
+#include "proxy/core/history.h"
+#include "proxy/core/wording.h"
+#include "proxy/wire/grpc.h"
+#include "proxy/wire/message.h"
+
+enum {
+    LONGEST_ID = 100
+};
+
+static void add_subject(struct buffer *out, const char *method, bytes volume, bytes node)
+{
+    buffer_add_text(out, method);
+    if (volume.size) {
+        buffer_add_char(out, ' ');
+        text_add_word(out, volume, LONGEST_ID);
+    }
+    if (node.size) {
+        buffer_add_text(out, " on node ");
+        text_add_word(out, node, LONGEST_ID);
+    }
+}
+
+static bytes unless_empty(bytes value)
+{
+    return value.size ? value : (bytes){0};
+}
+
+/* The driver's own message is left out everywhere, since drivers echo secrets and mount flags. */
+void event_log_call_ended(const struct router_call_view *call, int code)
+{
+    const struct request *request = call->request;
+    const char *failure = call->answered ? NULL : request->failure;
+    enum log_level level = call->kind == ROUTER_READ ? LOG_DEBUG : LOG_INFO;
+    if (log_wants(level))
+        log_line(level, "call", LOG_TEXT("method", request->method->name),
+                 LOG_BYTES("path", unless_empty(buffer_bytes(&request->path))),
+                 LOG_BYTES("volume", unless_empty(call->volume)),
+                 LOG_BYTES("node", unless_empty(call->node)),
+                 LOG_TEXT("code", grpc_code_name(code)), LOG_TEXT("reason", failure),
+                 LOG_TEXT("replica", wording_link(call->replica)),
+                 LOG_NUMBER("callers", call->callers_ever), LOG_NUMBER("replays", call->replayed),
+                 LOG_NUMBER("ms", (loop_now() - call->arrived) / ROUTER_MILLISECOND));
+    if (code == GRPC_OK)
+        return;
+
+    char storage[HISTORY_TEXT_SIZE];
+    struct buffer text = BUFFER_IN(storage);
+    add_subject(&text, request->method->name, call->volume, call->node);
+    buffer_format(&text, ": %s", grpc_code_name(code));
+    if (failure)
+        buffer_format(&text, ", %s", failure);
+    else if (call->answered)
+        buffer_format(&text, " from %s", wording_link(call->replica));
+    history_add(HISTORY_CALL_FAILED, "%s", buffer_text(&text));
+    buffer_free(&text);
+}
+
+void event_log_active_changed(const void *link, enum router_switch why)
+{
+    static const char *const messages[] = {[ROUTER_CHOSEN] = "active replica",
+                                           [ROUTER_FAILOVER] = "failover",
+                                           [ROUTER_FAILBACK] = "failback"};
+    if (!link) {
+        log_line(LOG_ERROR, "no replica is live", LOG_TEXT("effect", "calls are held"));
+        return;
+    }
+    const char *name = wording_link(link);
+    log_line(why == ROUTER_FAILOVER ? LOG_WARN : LOG_INFO, messages[why],
+             LOG_TEXT("replica", name));
+    if (why != ROUTER_CHOSEN)
+        history_add(why == ROUTER_FAILOVER ? HISTORY_FAILOVER : HISTORY_FAILBACK,
+                    "%s is now active", name);
+}
+
+void event_log_replica_changed(void *context, const struct router_replica_view *replica,
+                               enum router_state before)
+{
+    static const char *const messages[] = {"replica down", "replica silent", "replica unready",
+                                           "replica live"};
+    /* Coming up through unready is good news. */
+    bool better =
+        replica->state == ROUTER_LIVE || replica->beats[ROUTER_BEATS - 1] == ROUTER_BEAT_GOOD;
+    enum log_level level = replica->foreign ? LOG_ERROR : better ? LOG_INFO : LOG_WARN;
+    const char *name = wording_link(replica->user);
+    struct buffer reason = {0};
+    explain_reason(&reason, replica);
+    log_write(level, messages[replica->state],
+              LOG_FIELDS(LOG_TEXT("replica", name), LOG_TEXT("reason", buffer_text(&reason))),
+              replica->state == before);
+    if (replica->state != before)
+        history_add(HISTORY_REPLICA, "%s is %s: %s", name, wording_state(replica->state),
+                    buffer_text(&reason));
+    buffer_free(&reason);
+}
+
+void event_log_fence_changed(void *context, const struct router_fence_view *fence,
+                             enum router_fence_change change)
+{
+    static const char *const messages[] = {"fence set", "fence lifted", "fence expired"};
+    const char *method = wording_attachment(fence->kind), *replica = wording_link(fence->replica);
+    log_line(change == ROUTER_FENCE_LIFTED ? LOG_INFO : LOG_WARN, messages[change],
+             LOG_TEXT("method", method), LOG_BYTES("volume", fence->volume),
+             LOG_BYTES("node", unless_empty(fence->node)), LOG_TEXT("replica", replica));
+    struct buffer subject = {0};
+    add_subject(&subject, method, fence->volume, fence->node);
+    history_add(HISTORY_FENCE, "%s: %s at %s", messages[change], buffer_text(&subject), replica);
+    buffer_free(&subject);
+}
+
+void event_log_suspect_added(void *context, const struct router_suspect_view *suspect)
+{
+    log_line(LOG_WARN, "suspect attachment", LOG_BYTES("volume", suspect->volume),
+             LOG_BYTES("node", unless_empty(suspect->node)),
+             LOG_TEXT("cause", wording_suspicion(suspect->cause)),
+             LOG_TEXT("code", suspect->code ? grpc_code_name(suspect->code) : NULL),
+             LOG_BYTES("last_attached_to", unless_empty(suspect->attached_to)));
+}

@@ -1,0 +1,15 @@
+/* Writes what the router did to the log and to the history. */
+#ifndef PROXY_CORE_EVENT_LOG_H
+#define PROXY_CORE_EVENT_LOG_H
+
+#include "routing/router.h"
+
+void event_log_call_ended(const struct router_call_view *call, int code);
+void event_log_active_changed(const void *link, enum router_switch why);
+void event_log_replica_changed(void *context, const struct router_replica_view *replica,
+                               enum router_state before);
+void event_log_fence_changed(void *context, const struct router_fence_view *fence,
+                             enum router_fence_change change);
+void event_log_suspect_added(void *context, const struct router_suspect_view *suspect);
+
+#endif

@@ -1,0 +1,258 @@
+#include "proxy/core/wording.h"
+
+#include "proxy/base/text.h"
+#include "proxy/core/dispatch.h"
+#include "proxy/core/replicas/discovery.h"
+
+/* gRPC clients commonly refuse more than 8 KiB of trailers. */
+enum {
+    LONGEST_LIST = 5000,
+    LONGEST_NAME = 100
+};
+
+#define NEVER_RAN "CSI client error (retryable)"
+
+static const struct options *options;
+
+void explain_start(const struct options *in_force)
+{
+    options = in_force;
+}
+
+const char *wording_state(enum router_state state)
+{
+    static const char *const names[] = {"down", "silent", "unready", "live"};
+    return names[state];
+}
+
+const char *wording_wait(enum router_wait wait)
+{
+    static const char *const names[] = {NULL,      "queue", "stream", "retry",
+                                        "replica", "fence", "retry",  "doubt"};
+    return names[wait];
+}
+
+const char *wording_cause(enum router_cause cause)
+{
+    static const char *const causes[] = {
+        [ROUTER_NO_REPLICA] = "no replica is live",
+        [ROUTER_KEPT_REFUSED] = "the replicas keep refusing the call",
+        [ROUTER_CALL_LOST] = "the replica went away during the call, which may have taken effect",
+        [ROUTER_CALL_IN_DOUBT] = "the call got no answer, and may still be running",
+        [ROUTER_FENCED] = "the volume is fenced",
+        [ROUTER_CALLER_DEADLINE] = "the deadline passed",
+        [ROUTER_CALL_TIMEOUT] = "the call ran past --call-timeout, and may still take effect",
+        [ROUTER_OVERLOADED] = "overloaded: calls are at --max-calls",
+        [ROUTER_SHUTDOWN] = "shutting down, and --drain-timeout has passed",
+    };
+    return causes[cause];
+}
+
+const char *wording_suspicion(enum router_suspicion cause)
+{
+    static const char *const causes[] = {
+        [ROUTER_UNPUBLISH_FAILED] = "detach never succeeded",
+        [ROUTER_PUBLISH_REFUSED] = "attach refused",
+        [ROUTER_PUBLISH_FENCE_EXPIRED] = "fence expired on a doubtful attach",
+        [ROUTER_UNPUBLISH_FENCE_EXPIRED] = "fence expired on a doubtful detach",
+    };
+    return causes[cause];
+}
+
+const char *wording_attachment(enum router_kind kind)
+{
+    return csi_methods[kind == ROUTER_PUBLISH ? CSI_PUBLISH : CSI_UNPUBLISH].name;
+}
+
+const char *wording_link(const void *link)
+{
+    return link ? ((const struct link *)link)->endpoint.name : NULL;
+}
+
+static void add_link(struct buffer *out, const void *link)
+{
+    text_add_plain(out, bytes_of(wording_link(link)), ENDPOINT_NAME_SIZE);
+}
+
+void explain_reason(struct buffer *out, const struct router_replica_view *replica)
+{
+    text_add_plain(out, bytes_of(replica->reason), ROUTER_REASON_SIZE);
+    if (!replica->foreign || replica->state != ROUTER_UNREADY)
+        return;
+    buffer_add_text(out, ": its name is ");
+    text_add_word(out, replica->plugin, LONGEST_NAME);
+    buffer_add_text(out, ", not ");
+    text_add_word(out, router_plugin(driver_router()), LONGEST_NAME);
+    if (options->state_dir)
+        buffer_add_text(out, " (to change plugins, empty --state-dir and restart)");
+}
+
+struct listing {
+    struct buffer *out;
+    size_t start, left_out;
+    bool only_unfit;
+};
+
+static bool begin_entry(struct listing *listing)
+{
+    if (listing->out->size - listing->start > LONGEST_LIST) {
+        listing->left_out++;
+        return false;
+    }
+    if (listing->out->size > listing->start)
+        buffer_add_text(listing->out, "; ");
+    return true;
+}
+
+static void list_replica(void *context, const struct router_replica_view *replica)
+{
+    struct listing *listing = context;
+    bool fit = replica->state == ROUTER_LIVE;
+    if ((listing->only_unfit && (fit || replica->removed)) || !begin_entry(listing))
+        return;
+    const struct endpoint *endpoint = &((const struct link *)replica->user)->endpoint;
+    add_link(listing->out, replica->user);
+    if (endpoint->host[0] && !strstr(endpoint->name, endpoint->host))
+        buffer_format(listing->out, " (%s)", endpoint->host);
+    buffer_format(listing->out, " is %s%s", replica->removed ? "removed and " : "",
+                  wording_state(replica->state));
+    if (!fit) {
+        buffer_add_text(listing->out, " (");
+        explain_reason(listing->out, replica);
+        buffer_add_char(listing->out, ')');
+    }
+}
+
+static void list_unresolved(void *context, const char *name, const char *problem)
+{
+    struct listing *listing = context;
+    if (begin_entry(listing))
+        buffer_format(listing->out, "%s has no address (%s)", name, problem);
+}
+
+/* Returns whether there was anything to list. */
+static bool list_replicas(struct buffer *out, bool only_unfit)
+{
+    struct listing listing = {.out = out, .start = out->size, .only_unfit = only_unfit};
+    router_each_replica(driver_router(), list_replica, &listing);
+    discovery_each_unresolved(list_unresolved, &listing);
+    if (listing.left_out)
+        buffer_format(out, "; and %zu more", listing.left_out);
+    return out->size > listing.start;
+}
+
+void wording_replicas(struct buffer *out)
+{
+    if (!list_replicas(out, false))
+        buffer_add_text(out, "no replica is listed");
+}
+
+static void explain_fence(struct buffer *out, const struct router_fence_view *fence)
+{
+    buffer_format(out, ": an earlier %s for ", wording_attachment(fence->kind));
+    buffer_add_text(out, fence->node.size ? "node " : "every node");
+    if (fence->node.size)
+        text_add_word(out, fence->node, LONGEST_NAME);
+    buffer_add_text(out, " may still be running on ");
+    add_link(out, fence->replica);
+    buffer_add_text(out, ", and would undo this call; the fence lifts when that ends, or in ");
+    text_add_duration(out, fence->expires - loop_now());
+}
+
+static void explain_progress(struct buffer *out, const struct router_failure *failure)
+{
+    const struct router_call_view *call = &failure->call;
+    if (failure->cause == ROUTER_OVERLOADED) {
+        buffer_format(out, " (%zu)", options->router.max_calls);
+    } else if (call->replica) {
+        buffer_add_text(out, call->wait == ROUTER_WAIT_STREAM ? "; it was waiting for a stream on "
+                                                              : "; it was sent to ");
+        add_link(out, call->replica);
+        if (call->replayed)
+            buffer_add_text(out, " as its one replay");
+    } else if (call->wait == ROUTER_WAIT_QUEUE) {
+        buffer_add_text(out, "; it was waiting behind another call on its volume");
+    } else if (!failure->never_ran) {
+        buffer_add_text(out, "; an earlier attempt may have taken effect");
+    }
+}
+
+void wording_failure(struct buffer *out, const struct router_failure *failure)
+{
+    buffer_format(out, "csimux: %s", wording_cause(failure->cause));
+    if (failure->cause == ROUTER_FENCED)
+        explain_fence(out, &failure->fence);
+    else
+        explain_progress(out, failure);
+    if (failure->cause != ROUTER_FENCED && failure->cause != ROUTER_OVERLOADED) {
+        buffer_add_text(out, ". Replicas: ");
+        wording_replicas(out);
+    }
+}
+
+void explain_whether_it_ran(struct buffer *text, bool never_ran)
+{
+    /* A node id or a replica's message must not be able to say this for us. */
+    uint8_t *forged;
+    while (text->size && (forged = memmem(text->data, text->size, NEVER_RAN, strlen(NEVER_RAN))))
+        forged[strlen("CSI")] = '_';
+    if (never_ran)
+        buffer_add_text(text, ". The call never ran: " NEVER_RAN);
+}
+
+const char *wording_health_word(enum health health)
+{
+    static const char *const words[] = {"healthy", "degraded", "down"};
+    return words[health];
+}
+
+enum health wording_health(struct buffer *out)
+{
+    const struct router_stats *stats = router_stats(driver_router());
+    struct buffer unfit = {0};
+    if (list_replicas(&unfit, true) && clients_are_draining())
+        buffer_add_text(&unfit, "; ");
+    if (clients_are_draining())
+        buffer_add_text(&unfit, "this csimux is draining, and takes no new connections");
+    enum health health = unfit.size ? HEALTH_DEGRADED : HEALTH_HEALTHY;
+    if (stats->live == 0)
+        health = HEALTH_DOWN;
+    buffer_format(out, "%s: %zu of %zu replicas live", wording_health_word(health), stats->live,
+                  stats->replicas);
+    if (health != HEALTH_HEALTHY)
+        buffer_format(out, "; %s", unfit.size ? buffer_text(&unfit) : "no replica is listed");
+    buffer_free(&unfit);
+    return health;
+}
+
+static bool holds_nul(bytes text)
+{
+    return text.size && memchr(text.data, 0, text.size);
+}
+
+bool wording_detach_command(struct buffer *out, const struct router_suspect_view *suspect)
+{
+    bytes volume = suspect->volume, node = suspect->detach_from;
+    if (holds_nul(volume) || holds_nul(node))
+        return false;
+
+    struct buffer flags = {0};
+    if (!node.size)
+        buffer_add_text(&flags, " --all-nodes");
+    if (options->listen.count) {
+        buffer_add_text(&flags, " --listen ");
+        text_add_shell(&flags, bytes_of(options->listen.items[0].name));
+    }
+    bool looks_like_flag = bytes_begin(volume, "-") || bytes_begin(node, "-");
+    buffer_format(out, looks_like_flag ? "csimux detach%s -- " : "csimux detach %.0s",
+                  buffer_text(&flags));
+    text_add_shell(out, volume);
+    if (node.size) {
+        buffer_add_char(out, ' ');
+        text_add_shell(out, node);
+    }
+    if (!looks_like_flag)
+        buffer_add(out, flags.data, flags.size);
+    buffer_free(&flags);
+    return true;
+}

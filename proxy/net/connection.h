@@ -1,0 +1,78 @@
+/* One socket, perhaps under TLS, carrying one nghttp2 session: what both directions share.
+ *
+ * Frames are only submitted during a pass. They are gathered and written once at its end, and a
+ * connection closes there too, so nothing is sent or freed from inside an nghttp2 callback. */
+#ifndef PROXY_NET_CONNECTION_H
+#define PROXY_NET_CONNECTION_H
+
+#include "proxy/base/buffer.h"
+#include "proxy/base/loop.h"
+
+#include <nghttp2/nghttp2.h>
+#include <openssl/types.h>
+
+enum {
+    MAX_HEADER_SIZE = 64 * 1024
+}; /* one header block, counted as HTTP/2 counts it */
+
+#define CONNECTION_TIMED_OUT "timed out"
+
+struct connection;
+
+struct connection_events {
+    /* Optional: the moment to submit frames, just before a write with nothing backed up. */
+    void (*before_write)(struct connection *connection);
+    /* The last event. The owner lets go of its streams, calls `connection_destroy`, and frees. */
+    void (*closed)(struct connection *connection);
+};
+
+enum connection_state {
+    CONNECTION_DIALLING,
+    CONNECTION_HANDSHAKING,
+    CONNECTION_OPEN,
+    CONNECTION_LINGERING, /* done writing; waiting for the peer to read it and close */
+    CONNECTION_CLOSED,
+};
+
+enum connection_end {
+    CONNECTION_FINISHED,  /* by us, with nothing wrong */
+    CONNECTION_PEER_LEFT, /* the peer's own close or reset */
+    CONNECTION_FAILED,    /* anything else: it says nothing about the peer's work */
+};
+
+struct connection {
+    const struct connection_events *events;
+    nghttp2_session *session;
+    int fd;
+    SSL *ssl;
+    bool is_server;
+    enum connection_state state;
+    struct event *readable, *writable, *timeout;
+    bool reading_paused;
+    struct deferred flush;
+
+    struct buffer backlog; /* what the socket would not take: one gathered write at most */
+    size_t charged;
+    uint64_t bytes_read;
+    uint64_t bytes_framed;  /* taken from nghttp2 */
+    uint64_t bytes_offered; /* of those, how many the peer may have received */
+
+    enum connection_end end;
+    struct buffer reason; /* for the end; the first one given stands */
+};
+
+/* Takes `fd` and `ssl`. The session's user data is the connection. An `fd` of -1 is for a dial
+ * that failed at once, and must be followed by `connection_close`. */
+void connection_init(struct connection *connection, const struct connection_events *events, int fd,
+                     SSL *ssl, bool is_server, const nghttp2_session_callbacks *callbacks);
+void connection_destroy(struct connection *connection);
+
+void connection_flush_later(struct connection *connection);
+void connection_close(struct connection *connection, enum connection_end end, const char *reason);
+void connection_close_for_errno(struct connection *connection, int error); /* 0: end of input */
+/* Records why the connection is about to end, without ending it. */
+void connection_blame(struct connection *connection, const char *reason);
+/* Closes the connection after `delay`; ROUTER_NEVER calls that off. */
+void connection_close_after(struct connection *connection, router_time delay);
+
+#endif

@@ -1,0 +1,286 @@
+#include "proxy/net/tls.h"
+
+#include "proxy/base/memory.h"
+#include "proxy/base/text.h"
+
+#include <errno.h>
+#include <openssl/err.h>
+#include <openssl/x509v3.h>
+#include <sys/stat.h>
+#include <time.h>
+#include <unistd.h>
+
+static const unsigned char ALPN_H2[] = {2, 'h', '2'};
+
+static struct {
+    const struct options *options;
+    SSL_CTX *context; /* connections hold their own reference, so a reload drops none */
+    int64_t own_expiry, ca_expiry;
+} tls;
+
+static int64_t expiry_of(const X509 *certificate)
+{
+    struct tm utc;
+    if (!certificate || !ASN1_TIME_to_tm(X509_get0_notAfter(certificate), &utc))
+        return 0;
+    return timegm(&utc);
+}
+
+static bool is_allowed(X509 *certificate)
+{
+    const struct name_list *allowed = &tls.options->tls_allow;
+    for (size_t i = 0; i < allowed->count; i++) {
+        const char *name = allowed->items[i];
+        if (X509_check_host(certificate, name, 0, X509_CHECK_FLAG_NO_WILDCARDS, NULL) == 1 ||
+            X509_check_ip_asc(certificate, name, 0) == 1)
+            return true;
+    }
+    return allowed->count == 0;
+}
+
+static int verify_client(int verified, X509_STORE_CTX *store)
+{
+    if (!verified || X509_STORE_CTX_get_error_depth(store) > 0 ||
+        is_allowed(X509_STORE_CTX_get_current_cert(store)))
+        return verified;
+    X509_STORE_CTX_set_error(store, X509_V_ERR_APPLICATION_VERIFICATION);
+    return 0;
+}
+
+static int select_h2(SSL *ssl, const unsigned char **chosen, unsigned char *chosen_size,
+                     const unsigned char *offered, unsigned offered_size, void *argument)
+{
+    int result = SSL_select_next_proto((unsigned char **)chosen, chosen_size, ALPN_H2,
+                                       sizeof ALPN_H2, offered, offered_size);
+    return result == OPENSSL_NPN_NEGOTIATED ? SSL_TLSEXT_ERR_OK : SSL_TLSEXT_ERR_ALERT_FATAL;
+}
+
+static int refuse_passphrase(char *passphrase, int size, int writing, void *argument)
+{
+    return -1; /* OpenSSL would otherwise ask on the terminal */
+}
+
+static SSL_CTX *new_context(void)
+{
+    SSL_CTX *context = SSL_CTX_new(TLS_method());
+    if (!context)
+        return NULL;
+    SSL_CTX_set_min_proto_version(context, TLS1_2_VERSION);
+    SSL_CTX_set_cipher_list(context, "ECDHE+AESGCM:ECDHE+CHACHA20"); /* what HTTP/2 permits */
+    /* No resumption, so that every connection is verified against the files now in force. */
+    SSL_CTX_set_session_cache_mode(context, SSL_SESS_CACHE_OFF);
+    SSL_CTX_set_num_tickets(context, 0);
+    /* HTTP/2 marks where each answer ends, so a bare close cannot pass for a whole one. */
+    SSL_CTX_set_options(context,
+                        SSL_OP_NO_TICKET | SSL_OP_NO_RENEGOTIATION | SSL_OP_IGNORE_UNEXPECTED_EOF);
+    SSL_CTX_set_mode(context, SSL_MODE_ENABLE_PARTIAL_WRITE | SSL_MODE_ACCEPT_MOVING_WRITE_BUFFER |
+                                  SSL_MODE_RELEASE_BUFFERS);
+    SSL_CTX_set_read_ahead(context, 1);
+    SSL_CTX_set_alpn_select_cb(context, select_h2, NULL);
+    SSL_CTX_set_default_passwd_cb(context, refuse_passphrase);
+    return context;
+}
+
+static bool reject(struct buffer *error, const char *flag, const char *path, const char *problem)
+{
+    buffer_format(error, "%s '", flag);
+    text_add_plain(error, bytes_of(path), 1024);
+    buffer_format(error, "': %s", problem);
+    return false;
+}
+
+static bool check_readable(struct buffer *error, const char *flag, const char *path)
+{
+    struct stat status;
+    if (stat(path, &status) != 0 || access(path, R_OK) != 0)
+        return reject(error, flag, path, strerror(errno));
+    return S_ISREG(status.st_mode) || reject(error, flag, path, "not a regular file");
+}
+
+static bool load_files(SSL_CTX *context, const struct options *options, struct buffer *error)
+{
+    const char *cert = options->tls_cert, *key = options->tls_key, *ca = options->tls_ca;
+    if (!check_readable(error, "--tls-cert", cert) || !check_readable(error, "--tls-key", key) ||
+        !check_readable(error, "--tls-ca", ca))
+        return false;
+    /* The key goes first: OpenSSL then drops it if the certificate is another's, which tells a
+     * mismatch from a key that cannot be read. */
+    if (SSL_CTX_use_PrivateKey_file(context, key, SSL_FILETYPE_PEM) != 1)
+        return reject(error, "--tls-key", key, "not a whole, unencrypted PEM private key");
+    if (SSL_CTX_use_certificate_chain_file(context, cert) != 1)
+        return reject(error, "--tls-cert", cert, "not a whole, usable PEM certificate chain");
+    if (SSL_CTX_check_private_key(context) != 1)
+        return reject(error, "--tls-key", key, "the key does not match the certificate");
+    if (SSL_CTX_load_verify_file(context, ca) != 1)
+        return reject(error, "--tls-ca", ca, "not a whole PEM file of CA certificates");
+
+    const X509 *own = SSL_CTX_get0_certificate(context);
+    if (X509_cmp_current_time(X509_get0_notAfter(own)) <= 0)
+        return reject(error, "--tls-cert", cert, "the certificate has expired");
+    if (X509_cmp_current_time(X509_get0_notBefore(own)) > 0)
+        return reject(error, "--tls-cert", cert, "the certificate is not yet valid");
+    return true;
+}
+
+/* The latest, because an old CA that lingers beside its successor is no cause for alarm. */
+static int64_t latest_ca_expiry(const SSL_CTX *context)
+{
+    STACK_OF(X509_OBJECT) *objects = X509_STORE_get0_objects(SSL_CTX_get_cert_store(context));
+    int64_t latest = 0;
+    for (int i = 0; i < sk_X509_OBJECT_num(objects); i++) {
+        int64_t expiry = expiry_of(X509_OBJECT_get0_X509(sk_X509_OBJECT_value(objects, i)));
+        latest = expiry > latest ? expiry : latest;
+    }
+    return latest;
+}
+
+bool tls_load(const struct options *options, struct buffer *error)
+{
+    SSL_CTX *context = new_context();
+    if (!context)
+        buffer_add_text(error, "OpenSSL could not be set up; check its configuration");
+    bool loaded = context && load_files(context, options, error);
+    ERR_clear_error();
+    if (!loaded) {
+        SSL_CTX_free(context);
+        return false;
+    }
+    tls_unload();
+    tls.options = options;
+    tls.context = context;
+    tls.own_expiry = expiry_of(SSL_CTX_get0_certificate(context));
+    tls.ca_expiry = latest_ca_expiry(context);
+    return true;
+}
+
+void tls_unload(void)
+{
+    SSL_CTX_free(tls.context);
+    memset(&tls, 0, sizeof tls);
+}
+
+static SSL *new_session(int fd)
+{
+    SSL *ssl = SSL_new(tls.context);
+    if (!ssl || SSL_set_fd(ssl, fd) != 1)
+        memory_exhausted();
+    return ssl;
+}
+
+SSL *tls_accept(int fd)
+{
+    SSL *ssl = new_session(fd);
+    SSL_set_verify(ssl, SSL_VERIFY_PEER | SSL_VERIFY_FAIL_IF_NO_PEER_CERT, verify_client);
+    SSL_set_accept_state(ssl);
+    return ssl;
+}
+
+SSL *tls_connect(int fd, const struct endpoint *endpoint)
+{
+    SSL *ssl = new_session(fd);
+    const char *name = tls.options->tls_server_name ? tls.options->tls_server_name : endpoint->host;
+    X509_VERIFY_PARAM *expected = SSL_get0_param(ssl);
+    if (X509_VERIFY_PARAM_set1_ip_asc(expected, name) != 1) {
+        char host[ENDPOINT_HOST_SIZE];
+        size_t size = strlen(name); /* a final dot is for DNS, and is in no certificate */
+        snprintf(host, sizeof host, "%.*s", (int)(size - (size > 1 && name[size - 1] == '.')),
+                 name);
+        X509_VERIFY_PARAM_set_hostflags(expected, X509_CHECK_FLAG_NO_PARTIAL_WILDCARDS);
+        if (X509_VERIFY_PARAM_set1_host(expected, host, 0) != 1)
+            memory_exhausted();
+        SSL_set_tlsext_host_name(ssl, host);
+    }
+    SSL_set_alpn_protos(ssl, ALPN_H2, sizeof ALPN_H2);
+    SSL_set_verify(ssl, SSL_VERIFY_PEER, NULL);
+    SSL_set_connect_state(ssl);
+    return ssl;
+}
+
+const char *tls_check_established(const SSL *ssl)
+{
+    const unsigned char *protocol;
+    unsigned size;
+    SSL_get0_alpn_selected(ssl, &protocol, &size);
+    return bytes_are((bytes){protocol, size}, "h2")
+               ? NULL
+               : "TLS: the peer does not offer HTTP/2 (ALPN h2)";
+}
+
+static const char *explain_certificate(long result)
+{
+    switch (result) {
+    case X509_V_ERR_CERT_HAS_EXPIRED:
+        return "the peer's certificate, or its CA's, has expired";
+    case X509_V_ERR_CERT_NOT_YET_VALID:
+        return "the peer's certificate is not yet valid; check the clocks";
+    case X509_V_ERR_HOSTNAME_MISMATCH:
+    case X509_V_ERR_IP_ADDRESS_MISMATCH:
+        return "wrong name: the peer's certificate does not match the name or address expected; "
+               "see --tls-server-name";
+    case X509_V_ERR_APPLICATION_VERIFICATION:
+        return "the client's name is not allowed by --tls-allow";
+    case X509_V_ERR_UNABLE_TO_GET_ISSUER_CERT:
+    case X509_V_ERR_UNABLE_TO_GET_ISSUER_CERT_LOCALLY:
+    case X509_V_ERR_UNABLE_TO_VERIFY_LEAF_SIGNATURE:
+    case X509_V_ERR_SELF_SIGNED_CERT_IN_CHAIN:
+    case X509_V_ERR_DEPTH_ZERO_SELF_SIGNED_CERT:
+    case X509_V_ERR_CERT_SIGNATURE_FAILURE:
+        return "the peer's certificate is from an unknown CA; see --tls-ca";
+    default:
+        return X509_verify_cert_error_string(result);
+    }
+}
+
+static const char *explain_reason(unsigned long error)
+{
+    switch (ERR_GET_REASON(error)) {
+    case SSL_R_PEER_DID_NOT_RETURN_A_CERTIFICATE:
+        return "the client sent no certificate";
+    case SSL_R_TLSV1_ALERT_UNKNOWN_CA:
+        return "the peer refused our certificate, as from an unknown CA";
+    case SSL_R_SSLV3_ALERT_CERTIFICATE_EXPIRED:
+        return "the peer refused our certificate, as expired";
+    case SSL_R_SSLV3_ALERT_BAD_CERTIFICATE:
+    case SSL_R_SSLV3_ALERT_HANDSHAKE_FAILURE:
+        return "the peer refused the handshake; our certificate's name may not be allowed there";
+    case SSL_R_NO_APPLICATION_PROTOCOL:
+    case SSL_R_TLSV1_ALERT_NO_APPLICATION_PROTOCOL:
+        return "the peer does not offer HTTP/2 (ALPN h2)";
+    case SSL_R_UNSUPPORTED_PROTOCOL:
+    case SSL_R_TLSV1_ALERT_PROTOCOL_VERSION:
+        return "the peer does not offer TLS 1.2 or later";
+    default:
+        return ERR_reason_error_string(error) ? ERR_reason_error_string(error) : "failed";
+    }
+}
+
+bool tls_explain(const SSL *ssl, struct buffer *out)
+{
+    unsigned long error = ERR_peek_error();
+    ERR_clear_error();
+    int reason = ERR_GET_REASON(error);
+    if (reason == SSL_R_WRONG_VERSION_NUMBER || reason == SSL_R_HTTP_REQUEST ||
+        reason == SSL_R_PACKET_LENGTH_TOO_LONG) {
+        buffer_add_text(out, TLS_PEER_SPEAKS_PLAINTEXT);
+        return true;
+    }
+    long result = SSL_get_verify_result(ssl);
+    buffer_format(out, "TLS: %s",
+                  result != X509_V_OK ? explain_certificate(result) : explain_reason(error));
+    return false;
+}
+
+int64_t tls_own_expiry(void)
+{
+    return tls.own_expiry;
+}
+
+int64_t tls_ca_expiry(void)
+{
+    return tls.ca_expiry;
+}
+
+int64_t tls_peer_expiry(const SSL *ssl)
+{
+    return ssl ? expiry_of(SSL_get0_peer_certificate(ssl)) : 0;
+}

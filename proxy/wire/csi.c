@@ -1,0 +1,248 @@
+#include "proxy/wire/csi.h"
+
+#include "proto/fields.pb-c.h"
+#include "proxy/base/memory.h"
+#include "proxy/wire/grpc.h"
+#include "proxy/wire/headers.h"
+
+#include <stdalign.h>
+#include <stdlib.h>
+
+enum {
+    VOLUME_IDS,
+    VOLUME_NAMES,
+    SNAPSHOT_IDS,
+    GROUP_IDS,
+    GROUP_NAMES
+};
+
+#define PATH(text) .path = {(const uint8_t *)(text), sizeof(text) - 1}
+#define METHOD(service, method, router_kind)                                                       \
+    .name = (#method), PATH("/csi.v1." #service "/" #method), .kind = (router_kind)
+
+const struct csi_method csi_methods[CSI_METHODS] = {
+    [CSI_PLUGIN_INFO] = {METHOD(Identity, GetPluginInfo, ROUTER_READ)},
+    [CSI_PLUGIN_CAPABILITIES] = {METHOD(Identity, GetPluginCapabilities, ROUTER_READ)},
+    [CSI_CONTROLLER_CAPABILITIES] = {METHOD(Controller, ControllerGetCapabilities, ROUTER_READ)},
+    [CSI_GROUP_CAPABILITIES] = {METHOD(GroupController, GroupControllerGetCapabilities,
+                                       ROUTER_READ)},
+    [CSI_PROBE] = {METHOD(Identity, Probe, ROUTER_READ)},
+    [CSI_HEALTH_CHECK] = {.name = "HealthCheck", PATH("/grpc.health.v1.Health/Check")},
+    [CSI_PUBLISH] = {METHOD(Controller, ControllerPublishVolume, ROUTER_PUBLISH)},
+    [CSI_UNPUBLISH] = {METHOD(Controller, ControllerUnpublishVolume, ROUTER_UNPUBLISH)},
+    [CSI_NODE] = {.name = "Node", PATH("/csi.v1.Node/"), .kind = ROUTER_OPAQUE},
+    [CSI_OTHER] = {.name = "other", PATH("/"), .kind = ROUTER_OPAQUE, .streams = true},
+    {METHOD(Controller, CreateVolume, ROUTER_MUTATE), .key_space = VOLUME_NAMES},
+    {METHOD(Controller, DeleteVolume, ROUTER_DELETE)},
+    {METHOD(Controller, ControllerExpandVolume, ROUTER_MUTATE)},
+    {METHOD(Controller, ControllerModifyVolume, ROUTER_MUTATE)},
+    {METHOD(Controller, CreateSnapshot, ROUTER_MUTATE)}, /* in its source volume's queue */
+    {METHOD(Controller, DeleteSnapshot, ROUTER_MUTATE), .key_space = SNAPSHOT_IDS},
+    {METHOD(Controller, ValidateVolumeCapabilities, ROUTER_READ)},
+    {METHOD(Controller, ControllerGetVolume, ROUTER_READ)},
+    {METHOD(Controller, ListVolumes, ROUTER_READ)},
+    {METHOD(Controller, ListSnapshots, ROUTER_READ)},
+    {METHOD(Controller, GetSnapshot, ROUTER_READ)},
+    {METHOD(Controller, GetCapacity, ROUTER_READ)},
+    {METHOD(GroupController, CreateVolumeGroupSnapshot, ROUTER_MUTATE), .key_space = GROUP_NAMES},
+    {METHOD(GroupController, DeleteVolumeGroupSnapshot, ROUTER_MUTATE), .key_space = GROUP_IDS},
+    {METHOD(GroupController, GetVolumeGroupSnapshot, ROUTER_READ)},
+    {METHOD(SnapshotMetadata, GetMetadataAllocated, ROUTER_READ), .streams = true},
+    {METHOD(SnapshotMetadata, GetMetadataDelta, ROUTER_READ), .streams = true},
+};
+
+const struct csi_method *csi_find_method(bytes path)
+{
+    for (size_t i = 0; i < CSI_METHODS; i++) {
+        if (bytes_same(path, csi_methods[i].path))
+            return &csi_methods[i];
+    }
+    return &csi_methods[bytes_begin(path, "/csi.v1.Node/") ? CSI_NODE : CSI_OTHER];
+}
+
+/* protobuf-c needs some 60 bytes for each field, so a message of tiny fields would swell thirty
+ * times over. This arena stops it at the message's size and ARENA_SLACK more. */
+enum {
+    ARENA_SLACK = 4 << 20
+};
+
+struct arena {
+    ProtobufCAllocator allocator;
+    size_t used, allowance;
+    bool exhausted;
+    struct buffer spills; /* pointers to what did not fit in `first` */
+    alignas(max_align_t) uint8_t first[2048];
+};
+
+static void *arena_allocate(void *context, size_t size)
+{
+    struct arena *arena = context;
+    size = (size + alignof(max_align_t)) & ~(alignof(max_align_t) - 1);
+    if (size > arena->allowance - arena->used) {
+        arena->exhausted = true;
+        return NULL;
+    }
+    arena->used += size;
+    if (arena->used <= sizeof arena->first)
+        return arena->first + arena->used - size;
+    void *memory = memory_allocate(size);
+    buffer_add(&arena->spills, &memory, sizeof memory);
+    return memory;
+}
+
+static void arena_ignore_free(void *context, void *memory)
+{
+}
+
+static void *unpack(struct arena *arena, const ProtobufCMessageDescriptor *type, bytes message)
+{
+    arena->allocator = (ProtobufCAllocator){arena_allocate, arena_ignore_free, arena};
+    arena->used = 0;
+    arena->allowance = message.size + ARENA_SLACK;
+    arena->exhausted = false;
+    arena->spills = (struct buffer){0};
+    return protobuf_c_message_unpack(type, &arena->allocator, message.size, message.data);
+}
+
+static void arena_free(struct arena *arena)
+{
+    for (size_t i = 0; i < arena->spills.size / sizeof(void *); i++)
+        free(((void **)arena->spills.data)[i]);
+    buffer_free(&arena->spills);
+}
+
+static bytes from_field(ProtobufCBinaryData field)
+{
+    return (bytes){field.data, field.len};
+}
+
+static ProtobufCBinaryData to_field(bytes value)
+{
+    return (ProtobufCBinaryData){value.size, (uint8_t *)value.data};
+}
+
+static void add_packed(struct buffer *out, const ProtobufCMessage *message)
+{
+    size_t size = protobuf_c_message_get_packed_size(message);
+    out->size += protobuf_c_message_pack(message, buffer_reserve(out, size));
+}
+
+struct numbered_secret {
+    Csimux__Secret *secret;
+    size_t position;
+};
+
+/* Entries with one key keep their order, since the driver takes the last. */
+static int compare_secrets(const void *left, const void *right)
+{
+    const struct numbered_secret *a = left, *b = right;
+    ProtobufCBinaryData a_key = a->secret->key, b_key = b->secret->key;
+    if (a_key.len != b_key.len)
+        return a_key.len < b_key.len ? -1 : 1;
+    int order = a_key.len ? memcmp(a_key.data, b_key.data, a_key.len) : 0;
+    if (order)
+        return order;
+    return a->position < b->position ? -1 : 1;
+}
+
+static void add_fingerprint(struct buffer *out, Csimux__Unpublish *request)
+{
+    size_t count = request->n_secrets;
+    if (count > 1) {
+        struct numbered_secret *sorted = memory_allocate(count * sizeof *sorted);
+        for (size_t i = 0; i < count; i++)
+            sorted[i] = (struct numbered_secret){request->secrets[i], i};
+        qsort(sorted, count, sizeof *sorted, compare_secrets);
+        for (size_t i = 0; i < count; i++)
+            request->secrets[i] = sorted[i].secret;
+        free(sorted);
+    }
+    request->volume = request->node = (ProtobufCBinaryData){0};
+    size_t size = protobuf_c_message_get_packed_size(&request->base);
+    buffer_add(out, &size, sizeof size); /* so that what is appended next cannot pass for it */
+    if (size)
+        add_packed(out, &request->base);
+}
+
+enum csi_keys_result csi_read_keys(const struct csi_method *method, bytes message,
+                                   struct buffer *keys, size_t *volume_size, size_t *node_size)
+{
+    struct arena arena;
+    bytes volume = {0}, node = {0};
+    Csimux__Unpublish *unpublish = NULL;
+    if (method->kind == ROUTER_UNPUBLISH) {
+        unpublish = unpack(&arena, &csimux__unpublish__descriptor, message);
+        if (unpublish) {
+            volume = from_field(unpublish->volume);
+            node = from_field(unpublish->node);
+        }
+    } else if (method->kind == ROUTER_PUBLISH) {
+        const Csimux__Publish *publish = unpack(&arena, &csimux__publish__descriptor, message);
+        if (publish) {
+            volume = from_field(publish->volume);
+            node = from_field(publish->node);
+        }
+    } else {
+        const Csimux__FirstKey *one = unpack(&arena, &csimux__first_key__descriptor, message);
+        if (one)
+            volume = from_field(one->key);
+    }
+
+    if (volume.size) {
+        buffer_add(keys, volume.data, volume.size);
+        buffer_add(keys, node.data, node.size);
+        *volume_size = volume.size;
+        *node_size = node.size;
+        if (unpublish)
+            add_fingerprint(keys, unpublish);
+    }
+    arena_free(&arena);
+    if (arena.exhausted)
+        return CSI_KEYS_TOO_MANY_FIELDS;
+    return volume.size ? CSI_KEYS_READ : CSI_KEYS_UNREADABLE;
+}
+
+bool csi_read_probe(bytes message, bool *ready)
+{
+    struct arena arena;
+    const Csimux__ProbeReply *reply = unpack(&arena, &csimux__probe_reply__descriptor, message);
+    *ready = reply && (!reply->ready || reply->ready->value);
+    arena_free(&arena);
+    return reply != NULL;
+}
+
+bool csi_read_plugin_info(bytes message, struct buffer *name, struct buffer *version)
+{
+    struct arena arena;
+    const Csimux__PluginInfo *info = unpack(&arena, &csimux__plugin_info__descriptor, message);
+    if (info) {
+        buffer_add(name, info->name.data, info->name.len);
+        buffer_add(version, info->version.data, info->version.len);
+    }
+    arena_free(&arena);
+    return info != NULL;
+}
+
+void csi_write_unpublish(struct buffer *out, bytes volume, bytes node, const struct buffer *secrets)
+{
+    /* Messages that follow one another merge, so each secret can be packed on its own. */
+    struct buffer message = {0};
+    Csimux__Unpublish request = CSIMUX__UNPUBLISH__INIT;
+    request.volume = to_field(volume);
+    request.node = to_field(node);
+    add_packed(&message, &request.base);
+
+    struct header entry;
+    for (size_t position = 0; headers_next(secrets, &position, &entry);) {
+        Csimux__Secret secret = CSIMUX__SECRET__INIT, *only = &secret;
+        secret.key = to_field(entry.name);
+        secret.value = to_field(entry.value);
+        Csimux__Unpublish part = CSIMUX__UNPUBLISH__INIT;
+        part.n_secrets = 1;
+        part.secrets = &only;
+        add_packed(&message, &part.base);
+    }
+    grpc_add_prefix(out, message.size);
+    buffer_add(out, message.data, message.size);
+    buffer_free(&message);
+}

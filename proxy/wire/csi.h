@@ -1,0 +1,64 @@
+/* What csimux knows of CSI: its methods, and the few fields that it reads. */
+#ifndef PROXY_WIRE_CSI_H
+#define PROXY_WIRE_CSI_H
+
+#include "proxy/base/buffer.h"
+
+/* The first IDENTITY_METHODS are the ones whose answers are cached. Their order is stored. */
+enum csi_method_id {
+    CSI_PLUGIN_INFO,
+    CSI_PLUGIN_CAPABILITIES,
+    CSI_CONTROLLER_CAPABILITIES,
+    CSI_GROUP_CAPABILITIES,
+    CSI_PROBE,
+    CSI_HEALTH_CHECK,
+    CSI_PUBLISH,
+    CSI_UNPUBLISH,
+    CSI_NODE,  /* the whole Node service */
+    CSI_OTHER, /* any method that csimux does not know */
+};
+enum {
+    IDENTITY_METHODS = CSI_PROBE,
+    CSI_METHODS = 27
+};
+
+struct csi_method {
+    const char *name; /* for logs and metric labels */
+    bytes path;
+    enum router_kind kind;
+    uint8_t key_space;
+    bool streams; /* its answer may be any number of messages */
+};
+
+extern const struct csi_method csi_methods[CSI_METHODS];
+
+const struct csi_method *csi_find_method(bytes path);
+
+static inline bool csi_is(const struct csi_method *method, enum csi_method_id id)
+{
+    return method == &csi_methods[id];
+}
+
+static inline size_t csi_index(const struct csi_method *method)
+{
+    return (size_t)(method - csi_methods);
+}
+
+enum csi_keys_result {
+    CSI_KEYS_READ,
+    CSI_KEYS_UNREADABLE,
+    CSI_KEYS_TOO_MANY_FIELDS
+};
+
+/* Appends the queue's key, then the node, then for an Unpublish the rest of the message in a form
+ * that is equal for equal requests. */
+enum csi_keys_result csi_read_keys(const struct csi_method *method, bytes message,
+                                   struct buffer *keys, size_t *volume_size, size_t *node_size);
+bool csi_read_probe(bytes message, bool *ready);
+bool csi_read_plugin_info(bytes message, struct buffer *name, struct buffer *version);
+
+/* `secrets` is a header list. Appends a framed message. */
+void csi_write_unpublish(struct buffer *out, bytes volume, bytes node,
+                         const struct buffer *secrets);
+
+#endif

@@ -1,0 +1,525 @@
+/* The guarantees of docs/guarantees.md, judged from what the world saw. A run goes on after a
+ * violation, so that the harm which follows from it is counted too. */
+#include "tests/router-sim/sim.h"
+
+#include <string.h>
+
+const char *const INVARIANT_NAMES[INVARIANTS] = {
+    [ONE_ANSWER] = "one-answer",
+    [IN_TIME] = "in-time",
+    [ARRIVAL_ORDER] = "arrival-order",
+    [NO_OVERLAP] = "no-overlap",
+    [HONEST_ANSWER] = "honest-answer",
+    [HONEST_NEVER_RAN] = "honest-never-ran",
+    [NO_LATE_DETACH] = "no-late-detach",
+    [NO_LATE_ATTACH] = "no-late-attach",
+    [REPLAY_LIMIT] = "replay-limit",
+    [SHARING] = "sharing",
+    [FENCING] = "fencing",
+    [CANCELLATION] = "cancellation",
+    [LIVE_ONLY] = "live-only",
+    [CHOICE] = "choice",
+    [QUIET_FAILBACK] = "quiet-failback",
+    [NO_NEEDLESS_WAIT] = "no-needless-wait",
+    [SUSPECTS_LISTED] = "suspects-listed",
+    [BOUNDED] = "bounded",
+    [FINISHES] = "finishes",
+    [NOTHING_LEFT] = "nothing-left",
+};
+
+static void require(bool holds, enum invariant invariant, const char *otherwise)
+{
+    if (holds || world.violated >> invariant & 1)
+        return;
+    trace("BROKEN %s: %s", INVARIANT_NAMES[invariant], otherwise);
+    if (!world.violated) {
+        snprintf(world.first_violation, sizeof world.first_violation,
+                 "seed %llu breaks %s at %.3f: %s", (unsigned long long)world.seed,
+                 INVARIANT_NAMES[invariant], (double)world.now / SECOND, otherwise);
+    }
+    world.violated |= 1U << invariant;
+}
+
+/* Of a name such as "v1" or "n2". */
+static int index_of(struct router_bytes name)
+{
+    return name.data[1] - '0';
+}
+
+static bool usable(const struct replica *replica)
+{
+    return replica && replica->listed && replica->state == ROUTER_LIVE;
+}
+
+static unsigned usable_set(void)
+{
+    unsigned set = 0;
+    FOREACH_REPLICA (replica)
+        set |= (unsigned)usable(replica) << (replica - world.replicas);
+    return set;
+}
+
+static bool other_is_usable(const struct replica *replica)
+{
+    return usable_set() & ~(1U << (replica - world.replicas));
+}
+
+static bool outranks(const struct replica *a, const struct replica *b)
+{
+    return a->order != b->order ? a->order < b->order : strcmp(a->name, b->name) < 0;
+}
+
+static bool is_best(const struct replica *replica)
+{
+    FOREACH_REPLICA (other) {
+        if (usable(other) && outranks(other, replica))
+            return false;
+    }
+    return true;
+}
+
+static bool is_queued(const struct call *call)
+{
+    return call->kind != ROUTER_READ && call->kind != ROUTER_OPAQUE;
+}
+
+static bool same_queue(const struct call *a, const struct call *b)
+{
+    return is_queued(a) && is_queued(b) && a->volume == b->volume && a->key_space == b->key_space;
+}
+
+struct call *last_in_queue(const struct call *call)
+{
+    for (int id = world.caller_count - 1; id >= 0; id--) {
+        struct call *other = &world.callers[id].own;
+        if (other->open && same_queue(other, call))
+            return other;
+    }
+    return NULL;
+}
+
+static bool is_first_in_queue(const struct call *call)
+{
+    for (int id = call->id - 1; id >= 0; id--) {
+        const struct call *other = &world.callers[id].own;
+        if (other->open && same_queue(other, call))
+            return false;
+    }
+    return true;
+}
+
+static bool is_overdue(const struct stream *stream)
+{
+    return stream->overdue ||
+           (world.now >= stream->times_out && stream->replica->state != ROUTER_LIVE);
+}
+
+static bool in_doubt(const struct stream *stream)
+{
+    return stream->written && (stream->broken || stream->silenced || is_overdue(stream));
+}
+
+static bool is_fenced(const struct call *call)
+{
+    const struct stream *stream;
+    TAILQ_FOREACH (stream, &world.held, in_held) {
+        const struct call *doubtful = stream->call;
+        if (stream->fenced && is_attachment(call) && doubtful->kind != call->kind &&
+            doubtful->volume == call->volume &&
+            (names_node(doubtful, call->node) || names_node(call, doubtful->node)))
+            return true;
+    }
+    return false;
+}
+
+static bool may_share(const struct call *a, const struct call *b)
+{
+    return a && a->kind == ROUTER_UNPUBLISH && b->kind == ROUTER_UNPUBLISH &&
+           a->volume == b->volume && a->node == b->node && a->secret == b->secret;
+}
+
+void check_arrival(const struct caller *caller, const struct call *tail, bool room_for_caller)
+{
+    if (caller->call != &caller->own) {
+        require(may_share(caller->call, &caller->own), SHARING, "different calls were shared");
+        require(caller->call == tail, ARRIVAL_ORDER, "a caller jumped the queue by joining");
+    } else {
+        require(!room_for_caller || !may_share(tail, &caller->own), SHARING,
+                "an identical Unpublish did not join");
+        require(!world.full_on_arrival || !caller->waiting, BOUNDED, "admitted past the limit");
+    }
+}
+
+static void check_spread(const struct call *call, const struct replica *replica)
+{
+    bool node_is_busy = false;
+    const struct stream *stream;
+    TAILQ_FOREACH (stream, &world.held, in_held)
+        node_is_busy |=
+            !stream->fenced && is_attachment(stream->call) && stream->call->node == call->node;
+
+    const struct replica *last = world.last_for_node[call->node];
+    if (node_is_busy && usable(last)) {
+        require(replica == last, CHOICE, "a node changed replica with a call in flight");
+        return;
+    }
+    const struct replica **hashed = &world.hashed[call->node][usable_set()];
+    require(!*hashed || *hashed == replica, CHOICE, "the same live set gave a node two replicas");
+    *hashed = replica;
+}
+
+static void check_target(const struct replica *replica)
+{
+    require(usable(replica), LIVE_ONLY, "a call went to a replica that is not live and listed");
+    require(!world.served_plugin || strcmp(world.served_plugin, replica->told_plugin) == 0,
+            LIVE_ONLY, "a call went to another plugin");
+}
+
+void check_send(const struct call *call, const struct replica *replica, router_time deadline)
+{
+    check_target(replica);
+    require(call->open && !call->answered, HONEST_ANSWER, "a finished call was sent again");
+    require(is_first_in_queue(call), ARRIVAL_ORDER, "a call overtook an earlier one");
+    require(!is_fenced(call), FENCING, "a call passed a fence");
+    require(deadline == (is_attachment(call) ? ROUTER_NEVER : call->deadline), CANCELLATION,
+            "the replica was given the wrong deadline");
+
+    bool replayable = (call->kind == ROUTER_READ || is_attachment(call)) && !call->answer_begun;
+    require(call->may_have_run <= (replayable ? 1 : 0), REPLAY_LIMIT,
+            replayable ? "a second replay" : "a call that cannot be replayed was sent twice");
+
+    const struct stream *other;
+    TAILQ_FOREACH (other, &world.held, in_held) {
+        require(other->fenced || (other->call != call && !same_queue(other->call, call)),
+                NO_OVERLAP, "two attempts run at once");
+    }
+
+    if (call->was_refused)
+        return; /* it may try any live replica */
+    if (world.config.policy == ROUTER_SPREAD && is_attachment(call) && call->node != ALL_NODES)
+        check_spread(call, replica);
+    else
+        require(replica == world.active, CHOICE, "a call went past the active replica");
+}
+
+void check_write(const struct stream *stream)
+{
+    const struct call *call = stream->call;
+    check_target(stream->replica);
+    require(call->waiting || call->may_have_run || call->was_fenced, HONEST_NEVER_RAN,
+            "a call first went out after its last caller had gone");
+}
+
+enum excuse check_cancel(const struct stream *stream)
+{
+    const struct call *call = stream->call;
+    if (world.shutting_down || !stream->written)
+        return NO_EXCUSE;
+    if (!is_attachment(call)) {
+        require(!call->waiting || stream->broken ||
+                    (stream->silenced && other_is_usable(stream->replica)),
+                CANCELLATION, "a running call was taken from its caller");
+        return NO_EXCUSE;
+    }
+    if (stream->fenced) {
+        bool expired = world.now >= stream->fenced_at + world.config.fence_timeout;
+        require(expired, FENCING, "a fence was dropped early");
+        return expired ? FENCE_EXPIRED : NO_EXCUSE;
+    }
+    bool timed_out =
+        world.now >= stream->times_out && stream->replica->state == ROUTER_LIVE && !stream->broken;
+    require(timed_out, CANCELLATION, "an attach or detach was cancelled, and not by its timeout");
+    return timed_out ? TIMED_OUT_ON_LIVE_REPLICA : NO_EXCUSE;
+}
+
+void check_answer(const struct caller *caller, const struct stream *stream)
+{
+    require(caller->waiting, ONE_ANSWER, "an answer for a caller that is not waiting");
+    require(stream->call == caller->call && stream->phase >= ANSWER_DUE && !stream->fenced &&
+                (stream == world.delivering || stream->call->answer_begun),
+            HONEST_ANSWER, "an answer that no replica gave to this call");
+}
+
+static router_time hold_ends(const struct caller *caller)
+{
+    router_time since = caller->call->held_since;
+    return since == ROUTER_NEVER ? since
+                                 : latest(since, caller->arrived) + world.config.hold_timeout;
+}
+
+/* The holds between refusals add up, so a refused call may have used its time already. */
+static bool was_held_in_full(const struct caller *caller)
+{
+    return world.now >= hold_ends(caller) || world.now >= caller->own.deadline - 250 * MS ||
+           caller->call->was_refused;
+}
+
+static bool failure_has_grounds(const struct caller *caller, enum router_cause cause)
+{
+    const struct call *call = caller->call;
+    switch (cause) {
+    case ROUTER_NO_REPLICA:
+        return !usable_set() && was_held_in_full(caller);
+    case ROUTER_KEPT_REFUSED:
+        return call->was_refused;
+    case ROUTER_CALL_LOST:
+        return call->may_have_run && !call->current;
+    case ROUTER_CALL_IN_DOUBT:
+        return call->current && in_doubt(call->current) &&
+               (call->current->broken || other_is_usable(call->current->replica) ||
+                was_held_in_full(caller));
+    case ROUTER_FENCED:
+        return is_fenced(call) && (last_in_queue(call) != call || was_held_in_full(caller));
+    case ROUTER_CALLER_DEADLINE:
+        return world.now >= caller->own.deadline;
+    case ROUTER_CALL_TIMEOUT:
+        return call->current && world.now >= call->current->times_out;
+    case ROUTER_OVERLOADED:
+        return caller == world.arriving && world.full_on_arrival;
+    case ROUTER_SHUTDOWN:
+        return world.shutting_down;
+    }
+    return false;
+}
+
+void check_failure(const struct caller *caller, const struct router_failure *failure)
+{
+    const struct call *call = caller->call;
+    require(caller->waiting, ONE_ANSWER, "a failure for a caller that is not waiting");
+    require(!call->answered, HONEST_ANSWER, "a replica's answer was replaced");
+    require(failure->cause == ROUTER_FENCED
+                ? failure->code == ROUTER_ABORTED
+                : failure->code == ROUTER_UNAVAILABLE || failure->code == ROUTER_DEADLINE_EXCEEDED,
+            HONEST_ANSWER, "a code that the router may not give");
+    require(failure_has_grounds(caller, failure->cause), HONEST_ANSWER, "the cause is untrue");
+
+    if (failure->never_ran)
+        require(!call->ran && !call->may_have_run, HONEST_NEVER_RAN, "it ran, or still may");
+    else
+        require(call->may_have_run || call->was_fenced, HONEST_NEVER_RAN, "it provably never ran");
+
+    bool cut_short = failure->cause == ROUTER_CALL_LOST ||
+                     (failure->cause == ROUTER_CALL_IN_DOUBT && call->current &&
+                      (call->current->broken || other_is_usable(call->current->replica)));
+    bool replayable = (call->kind == ROUTER_READ || is_attachment(call)) && !call->answer_begun;
+    require(!cut_short || !replayable || call->may_have_run > 1 || call->was_fenced, REPLAY_LIMIT,
+            "a call was failed without its replay");
+}
+
+void check_call_ended(const struct call *call)
+{
+    require(call->open && !call->waiting, ONE_ANSWER, "a call ended twice, or with callers");
+    require(!call->current, NOTHING_LEFT, "a call ended and left its attempt behind");
+}
+
+struct stream *check_fence_set(const struct router_fence_view *fence)
+{
+    struct stream *stream;
+    TAILQ_FOREACH (stream, &world.held, in_held) {
+        const struct call *call = stream->call;
+        if (!stream->fenced && stream->replica == fence->replica && call->kind == fence->kind &&
+            call->volume == index_of(fence->volume))
+            break;
+    }
+    require(stream && in_doubt(stream), NO_OVERLAP, "an attempt was left, though not in doubt");
+    require(!stream || stream->broken || is_overdue(stream) || other_is_usable(stream->replica),
+            FENCING, "a call in doubt was moved with nowhere to go");
+    return stream;
+}
+
+void check_switch(const struct replica *replica)
+{
+    if (!replica)
+        return;
+    if (!usable(world.active) || !world.has_mutated) {
+        require(is_best(replica), CHOICE, "a better replica was passed over");
+        return;
+    }
+    require(outranks(replica, world.active) &&
+                world.now - replica->live_since >= world.config.failback_after,
+            QUIET_FAILBACK, "a replica took over without the rank or the time");
+    const struct stream *stream;
+    TAILQ_FOREACH (stream, &world.held, in_held) {
+        require(stream->call->kind == ROUTER_READ || stream->fenced || in_doubt(stream),
+                QUIET_FAILBACK, "failback with a mutating call in flight");
+    }
+}
+
+/* What a caller was told stays true, until a call that arrived after it changes that. */
+static void check_attachment(const struct attachment *attachment)
+{
+    if (!attachment->promised_to)
+        return;
+    const struct call *promise = &attachment->promised_to->own;
+    const struct stream *culprit = attachment->changed_by;
+    if (attachment->attached == (promise->kind == ROUTER_PUBLISH) ||
+        (culprit && culprit->call->id > promise->id))
+        return;
+
+    if (culprit && culprit->excuse == FENCE_EXPIRED)
+        world.sightings[SAW_HARM_AFTER_FENCE] = 1;
+    else if (culprit && culprit->excuse == TIMED_OUT_ON_LIVE_REPLICA)
+        world.sightings[SAW_HARM_AFTER_TIMEOUT] = 1;
+    else if (attachment->attached)
+        require(false, NO_LATE_ATTACH, "a disk is attached after a later Unpublish succeeded");
+    else
+        require(false, NO_LATE_DETACH, "a disk is detached after a later Publish succeeded");
+}
+
+static bool is_foreign(const char *plugin)
+{
+    struct router_bytes served = router_plugin(world.router);
+    return plugin && served.data &&
+           (served.size != strlen(plugin) || memcmp(served.data, plugin, served.size) != 0);
+}
+
+static void check_replicas(void)
+{
+    const struct router_config *config = &world.config;
+    router_time time_to_notice =
+        (config->probe_fall + 1) *
+        (latest(config->probe_interval, config->probe_timeout) + 2 * world.tick_lag);
+    FOREACH_REPLICA (replica) {
+        require(replica->handle || !replica->listed, LIVE_ONLY, "a listed replica was released");
+        require(!usable(replica) ||
+                    (!replica->told_failed && world.now <= replica->told_well_at + time_to_notice),
+                LIVE_ONLY, "a replica is live without the heartbeats for it");
+        require(!replica->handle || replica->state == ROUTER_SILENT ||
+                    is_foreign(replica->told_plugin) ||
+                    world.now <= replica->told_anything_at + time_to_notice + SECOND,
+                LIVE_ONLY, "a replica says nothing, and is not silent");
+    }
+    require(world.active ? usable(world.active) : !usable_set(), CHOICE,
+            "the active replica is not a live one");
+    require(!world.active || world.has_mutated || is_best(world.active), CHOICE,
+            "before the first mutating call, the best replica is not active");
+}
+
+static size_t check_streams(void)
+{
+    size_t fences = 0;
+    struct stream *stream;
+    TAILQ_FOREACH (stream, &world.held, in_held) {
+        require(stream->replica->handle, NOTHING_LEFT, "a replica was released with attempts");
+        stream->overdue = is_overdue(stream);
+        if (stream->fenced) {
+            fences++;
+            require(world.now <= stream->fenced_at + world.config.fence_timeout + world.tick_lag,
+                    FENCING, "a fence outlasted its time");
+            continue;
+        }
+        require(!stream->broken && !(stream->silenced && other_is_usable(stream->replica)),
+                NO_NEEDLESS_WAIT, "a call stays in doubt, though it could move");
+        require(world.now - world.tick_lag <= stream->times_out ||
+                    (stream->replica->state != ROUTER_LIVE && !other_is_usable(stream->replica)),
+                IN_TIME, "an attempt outlasted the call timeout");
+    }
+    return fences;
+}
+
+static void check_waiting(const struct caller *caller, bool any_usable)
+{
+    struct call *call = caller->call;
+    bool is_next = !call->current && any_usable && is_first_in_queue(call);
+    bool fenced = is_next && is_fenced(call);
+    bool held = call->current ? in_doubt(call->current) : !any_usable || fenced;
+    if (!held)
+        call->held_since = ROUTER_NEVER;
+    else if (call->held_since == ROUTER_NEVER)
+        call->held_since = world.now;
+
+    router_time due = world.now - world.tick_lag;
+    require(call->open && !call->answered, ONE_ANSWER, "a caller was forgotten");
+    require(due <= caller->own.deadline, IN_TIME, "a caller waits past its deadline");
+    require(due <= hold_ends(caller), IN_TIME, "a caller is held for too long");
+    require(!is_next || fenced || call->was_refused ||
+                due <= latest(call->replay_due, world.grace_ends),
+            NO_NEEDLESS_WAIT, "a call waits for nothing");
+    require(!fenced || last_in_queue(call) == call, NO_NEEDLESS_WAIT,
+            "a fenced call holds up others");
+}
+
+static void mark_listed(void *context, const struct router_suspect_view *suspect)
+{
+    bool(*listed)[MAX_NODES + 1] = context;
+    int node = suspect->node.size ? index_of(suspect->node) : ALL_NODES;
+    listed[index_of(suspect->volume)][node] |= suspect->cause == ROUTER_UNPUBLISH_FAILED;
+}
+
+static void check_suspects(void)
+{
+    bool listed[MAX_VOLUMES][MAX_NODES + 1] = {0};
+    router_each_suspect(world.router, SIZE_MAX, mark_listed, listed);
+    for (int volume = 0; volume < world.volume_count; volume++) {
+        for (int node = 0; node <= ALL_NODES; node++) {
+            require(listed[volume][node] == (world.unsettled[volume][node] != NULL),
+                    SUSPECTS_LISTED,
+                    "the listed Unpublishes are not those that failed and stayed so");
+        }
+    }
+}
+
+void check_step(void)
+{
+    check_replicas();
+    check_suspects();
+    bool any_usable = usable_set();
+    size_t fences = check_streams(), callers = 0, calls = 0;
+    FOREACH_CALLER (caller) {
+        calls += caller->own.open;
+        if (!caller->own.waiting)
+            caller->own.held_since = ROUTER_NEVER;
+        if (caller->waiting || caller->handle) {
+            require(caller->waiting && caller->handle, ONE_ANSWER, "a caller's handle is wrong");
+            check_waiting(caller, any_usable);
+            callers++;
+        }
+    }
+    for (int volume = 0; volume < world.volume_count; volume++) {
+        for (int node = 0; node < world.node_count; node++)
+            check_attachment(&world.attachments[volume][node]);
+    }
+
+    const struct router_stats *stats = router_stats(world.router);
+    require(stats->fences == fences, FENCING, "the fences are not the attempts left in doubt");
+    require(stats->callers == callers && stats->calls == calls && stats->held <= calls, BOUNDED,
+            "the router's counts are off");
+    /* A call and its replay can each leave a fence. */
+    require(callers <= world.config.max_calls && calls + fences <= 2 * world.config.max_calls,
+            BOUNDED, "more work than the limit allows");
+}
+
+bool all_finished(void)
+{
+    const struct router_stats *stats = router_stats(world.router);
+    if (stats->calls || stats->fences || stats->held)
+        return false;
+    if (world.active && world.config.failback_after != ROUTER_NEVER && !is_best(world.active))
+        return false;
+    FOREACH_REPLICA (replica) {
+        if (replica->listed ? !is_foreign(replica->plugin) && !usable(replica)
+                            : replica->handle != NULL)
+            return false;
+    }
+    const struct stream *stream;
+    TAILQ_FOREACH (stream, &world.streams, in_world) {
+        if (stream->phase != OVER)
+            return false;
+    }
+    return true;
+}
+
+void check_finished(void)
+{
+    require(all_finished(), FINISHES, "calls, rejoining or failback are overdue");
+}
+
+void check_nothing_left(void)
+{
+    require(world.allocations == 0 && TAILQ_EMPTY(&world.held), NOTHING_LEFT,
+            "memory or attempts outlived the router");
+    FOREACH_REPLICA (replica)
+        require(!replica->handle, NOTHING_LEFT, "a replica was not released");
+    FOREACH_CALLER (caller)
+        require(!caller->waiting && !caller->own.open, ONE_ANSWER, "a caller got no answer");
+}

@@ -1,0 +1,33 @@
+# The router's simulator, and the checks that keep it and the router honest.
+SIM_OBJECTS = $(call objects,$(wildcard tests/router-sim/*.c) tests/unit/router_words.c)
+SIM_PACKAGES = gcc libc6-dev uthash-dev
+
+.PHONY: test-sim soak-sim test-teeth test-purity
+
+$(BUILD)/router-sim: $(SIM_OBJECTS) $(ROUTING_OBJECTS)
+	$(LINK) -o $@ $^
+
+test-sim:
+	@$(NEED) $(SIM_PACKAGES)
+	@$(SUBMAKE) $(SANITIZED) build/asan/router-sim
+	build/asan/router-sim --seeds 10000
+	build/asan/router-sim --trace 1 >build/asan/router-sim.trace
+	build/asan/router-sim --trace 1 | cmp - build/asan/router-sim.trace
+
+soak-sim:
+	@$(NEED) $(SIM_PACKAGES)
+	@$(SUBMAKE) $(BUILD)/router-sim
+	$(BUILD)/router-sim --seeds 1000000
+
+test-teeth:
+	@$(NEED) $(SIM_PACKAGES)
+	@$(SUBMAKE) $(BUILD)/router-sim
+	@CC='$(CC)' tests/router-sim/teeth $(BUILD)/teeth $(SIM_OBJECTS) $(ROUTING_OBJECTS)
+
+# Built bare, since hardening, sanitizers and coverage all add symbols of their own.
+test-purity:
+	@$(NEED) $(SIM_PACKAGES) binutils
+	@mkdir -p $(BUILD)
+	$(CC) -std=c11 -D_GNU_SOURCE -I. -O0 -fno-pie -fno-stack-protector -U_FORTIFY_SOURCE \
+		-no-pie -nostdlib -r -o $(BUILD)/routing-bare.o routing/*.c
+	tests/router-sim/purity $(BUILD)/routing-bare.o

@@ -1,0 +1,170 @@
+/* An attempt's way to a replica and back. Once started it runs to its end unless the replica dies:
+ * a freeze only delays it, and neither a cancellation nor a lost stream stops it. */
+#include "tests/router-sim/sim.h"
+
+#include <stdlib.h>
+
+static void advance(void *subject);
+
+static void go_on(struct stream *stream, enum phase phase, router_time from, router_time within)
+{
+    stream->phase = phase;
+    schedule(&stream->step, from + random_between(0, within), advance, stream);
+}
+
+struct stream *stream_open(struct call *call, struct replica *replica,
+                           struct router_attempt *handle)
+{
+    struct stream *stream = malloc(sizeof *stream);
+    if (!stream)
+        abort();
+    *stream = (struct stream){
+        .id = world.stream_count++,
+        .call = call,
+        .replica = replica,
+        .handle = handle,
+        .times_out = ROUTER_NEVER,
+    };
+    TAILQ_INSERT_TAIL(&world.streams, stream, in_world);
+    TAILQ_INSERT_TAIL(&world.held, stream, in_held);
+    call->current = stream;
+    call->held_since = ROUTER_NEVER;
+    go_on(stream, UNWRITTEN, world.now, 2 * MS);
+    return stream;
+}
+
+struct router_attempt *stream_let_go(struct stream *stream)
+{
+    struct router_attempt *handle = stream->handle;
+    stream->handle = NULL;
+    TAILQ_REMOVE(&world.held, stream, in_held);
+    if (stream->call->current == stream)
+        stream->call->current = NULL;
+    return handle;
+}
+
+void stream_stop(struct stream *stream)
+{
+    stream->phase = OVER;
+    unschedule(&stream->step);
+}
+
+void stream_refuse(struct stream *stream)
+{
+    stream_stop(stream);
+    if (!stream->handle || stream->broken)
+        return;
+    trace("%s refuses attempt %d", stream->replica->name, stream->id);
+    world.sightings[SAW_REFUSAL]++;
+    stream->call->may_have_run -= stream->written;
+    stream->call->was_refused = true;
+    router_attempt_refused(world.router, world.now, stream_let_go(stream));
+}
+
+void stream_break(struct stream *stream)
+{
+    if (!stream->handle || !stream->written || stream->broken)
+        return;
+    trace("the stream of attempt %d breaks", stream->id);
+    stream->broken = true;
+    if (stream->phase == IN_TRANSIT && chance(50))
+        stream_stop(stream);
+    router_attempt_broken(world.router, world.now, stream->handle);
+}
+
+static void write_request(struct stream *stream)
+{
+    struct call *call = stream->call;
+    check_write(stream);
+    trace("attempt %d is written", stream->id);
+    stream->written = true;
+    call->may_have_run++;
+    if (is_attachment(call)) {
+        stream->times_out = latest(world.now + world.config.call_timeout,
+                                   call->deadline == ROUTER_NEVER ? 0 : call->deadline);
+    }
+    go_on(stream, IN_TRANSIT, world.now, chance(10) ? 500 * MS : 5 * MS);
+    router_attempt_written(world.router, world.now, stream->handle);
+}
+
+static void start_work(struct stream *stream)
+{
+    if (during(stream->replica->refusing_until)) {
+        stream_refuse(stream);
+        return;
+    }
+    trace("%s starts attempt %d", stream->replica->name, stream->id);
+    stream->call->ran = true;
+    if (stream->call->poison)
+        replica_kill(stream->replica);
+    else
+        go_on(stream, RUNNING, world.now, chance(4) ? 2 * world.config.call_timeout : 1500 * MS);
+}
+
+static void finish_work(struct stream *stream)
+{
+    trace("%s finishes attempt %d of %s", stream->replica->name, stream->id, stream->call->label);
+    world.sightings[SAW_LATE_EFFECT] += stream->call->current != stream;
+    stream->code = provider_apply(stream);
+    go_on(stream, ANSWER_DUE, world.now, chance(8) ? 5 * SECOND : 5 * MS);
+}
+
+static void settle(const struct call *success)
+{
+    if (!is_attachment(success) && success->kind != ROUTER_DELETE)
+        return;
+    for (int node = 0; node <= ALL_NODES; node++) {
+        const struct call **failed = &world.unsettled[success->volume][node];
+        bool covers = names_node(success, node) || success->kind == ROUTER_DELETE ||
+                      (success->kind == ROUTER_PUBLISH && node == ALL_NODES);
+        if (*failed && covers && success->id >= (*failed)->id)
+            *failed = NULL;
+    }
+}
+
+static void deliver(struct stream *stream)
+{
+    struct call *call = stream->call;
+    if (!stream->handle || stream->broken) {
+        stream_stop(stream);
+    } else if (!is_attachment(call) && !call->answer_begun && chance(30)) {
+        trace("attempt %d sends part of its answer", stream->id);
+        call->answer_begun = true;
+        check_answer(router_attempt_answering(stream->handle), stream);
+        go_on(stream, ANSWER_DUE, world.now, 3 * SECOND);
+    } else {
+        trace("attempt %d answers %s", stream->id, word_for_code(stream->code));
+        stream_stop(stream);
+        call->answered |= call->current == stream;
+        if (stream->code == ROUTER_OK)
+            settle(call);
+        world.delivering = stream;
+        router_attempt_answered(world.router, world.now, stream_let_go(stream), stream->code);
+        world.delivering = NULL;
+    }
+}
+
+static router_time stuck_until(const struct stream *stream)
+{
+    const struct replica *replica = stream->replica;
+    if (stream->phase == UNWRITTEN)
+        return replica->full_until;
+    if (stream->phase == RUNNING)
+        return replica->frozen_until;
+    return latest(replica->frozen_until, replica->partitioned_until);
+}
+
+static void advance(void *subject)
+{
+    struct stream *stream = subject;
+    if (during(stuck_until(stream)))
+        go_on(stream, stream->phase, stuck_until(stream), chance(50) ? 2 * SECOND : 5 * MS);
+    else if (stream->phase == UNWRITTEN)
+        write_request(stream);
+    else if (stream->phase == IN_TRANSIT)
+        start_work(stream);
+    else if (stream->phase == RUNNING)
+        finish_work(stream);
+    else
+        deliver(stream);
+}
