@@ -15,9 +15,14 @@ HARDEN_LDFLAGS = -pie -Wl,-z,relro,-z,now,-z,noexecstack,--as-needed
 WARNINGS = -Wall -Wextra -Wno-unused-parameter -Wshadow -Wformat=2 -Wstrict-prototypes \
 	-Wmissing-prototypes -Wvla
 
-LIBRARIES = libevent_core libevent_extra libnghttp2 libprotobuf-c openssl
+# Each library's pkg-config module, and the Debian package that has it.
+LIBRARY_SOURCES = libevent_core:libevent-dev libevent_extra:libevent-dev libnghttp2:libnghttp2-dev \
+	libprotobuf-c:libprotobuf-c-dev openssl:libssl-dev jansson:libjansson-dev libcares:libc-ares-dev
+library_column = $(foreach pair,$(LIBRARY_SOURCES),$(word $(1),$(subst :, ,$(pair))))
+link_flags = $(shell $(PKG_CONFIG) $(PKG_CONFIG_FLAGS) --libs $(1) 2>/dev/null)
+LIBRARIES = $(call library_column,1)
 LIBRARY_CFLAGS := $(shell $(PKG_CONFIG) --cflags $(LIBRARIES) 2>/dev/null)
-LDLIBS = $(shell $(PKG_CONFIG) $(PKG_CONFIG_FLAGS) --libs $(LIBRARIES))
+LDLIBS = $(call link_flags,$(LIBRARIES))
 
 PROJECT_CPPFLAGS = -std=c11 -D_GNU_SOURCE -DCSIMUX_VERSION='"$(VERSION)"' -I. -isystem $(BUILD) \
 	$(LIBRARY_CFLAGS)
@@ -26,13 +31,22 @@ LINK = $(CC) $(CFLAGS) $(HARDEN_LDFLAGS) $(LDFLAGS)
 
 # Targets other than `all` and `install` fetch what they lack: $(NEED) PACKAGE...
 NEED = .ci/need
-BUILD_PACKAGES = gcc libc6-dev pkg-config libevent-dev libnghttp2-dev libprotobuf-c-dev \
-	protobuf-c-compiler libssl-dev uthash-dev
+BUILD_PACKAGES = gcc libc6-dev pkg-config protobuf-c-compiler uthash-dev \
+	$(sort $(call library_column,2))
 SUBMAKE = $(MAKE) --no-print-directory -j$(shell getconf _NPROCESSORS_ONLN)
 
 # `$(SUBMAKE) $(SANITIZED) build/asan/NAME` builds NAME under ASan and UBSan.
 SANITIZED = BUILD=build/asan \
 	CFLAGS='-O1 -g -Werror -U_FORTIFY_SOURCE -fsanitize=address,undefined -fno-sanitize-recover=all'
+
+quote = '$(subst ','\'',$(1))'
+
+# These goals fetch nothing, so they say what is missing before a compiler can stumble over it.
+ifneq ($(filter all install tools $(BUILD)/csimux,$(or $(MAKECMDGOALS),all)),)
+MISSING := $(shell CC=$(call quote,$(CC)) CPPFLAGS=$(call quote,$(CPPFLAGS) $(CFLAGS)) \
+	PKG_CONFIG=$(call quote,$(PKG_CONFIG)) .ci/missing $(LIBRARY_SOURCES))
+$(if $(MISSING),$(error Install these Debian packages, or your system's equivalents: $(MISSING)))
+endif
 
 objects = $(patsubst %.c,$(BUILD)/%.o,$(1))
 ROUTING_OBJECTS = $(call objects,$(wildcard routing/*.c))
@@ -44,7 +58,16 @@ PROXY_OBJECTS = $(call objects,$(filter-out proxy/cli/main.c,$(wildcard proxy/*/
 
 all: $(BUILD)/csimux
 
-$(BUILD)/%.o: %.c
+# Every object depends on this record of the commands, which is rewritten only when they change.
+COMMANDS := $(strip $(COMPILE); $(LINK) $(LDLIBS))
+ifneq ($(COMMANDS),$(shell cat $(BUILD)/commands 2>/dev/null))
+.PHONY: $(BUILD)/commands
+endif
+$(BUILD)/commands:
+	@mkdir -p $(@D)
+	@printf '%s\n' $(call quote,$(COMMANDS)) >$@
+
+$(BUILD)/%.o: %.c $(BUILD)/commands
 	@mkdir -p $(@D)
 	$(COMPILE) -c -o $@ $<
 
@@ -52,12 +75,13 @@ $(BUILD)/proto/%.pb-c.c $(BUILD)/proto/%.pb-c.h: proto/%.proto
 	@mkdir -p $(@D)
 	protoc-c -Iproto --c_out=$(BUILD)/proto $<
 
-$(BUILD)/proto/%.pb-c.o: $(BUILD)/proto/%.pb-c.c
+$(BUILD)/proto/%.pb-c.o: $(BUILD)/proto/%.pb-c.c $(BUILD)/commands
 	$(COMPILE) -c -o $@ $<
 
 clean:
 	rm -rf build
 
 # Each folder keeps its own targets.
-include $(wildcard proxy/*.mk bench/*.mk tests/*.mk tests/*/*.mk docs/*.mk)
--include $(wildcard $(addprefix $(BUILD)/,proxy/*/*.d proxy/*/*/*.d routing/*.d bench/*.d bench/*/*.d tests/*.d tests/*/*.d))
+include $(wildcard proxy/*.mk bench/*.mk tests/*.mk tests/*/*.mk)
+-include $(wildcard $(addprefix $(BUILD)/,proxy/*/*.d proxy/*/*/*.d routing/*.d bench/*.d \
+	bench/*/*.d tests/*.d tests/*/*.d))

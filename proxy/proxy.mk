@@ -2,8 +2,8 @@ FIELDS = $(BUILD)/proto/fields.pb-c
 # Everything but main(), for the tests to link.
 CSIMUX_OBJECTS = $(PROXY_OBJECTS) $(ROUTING_OBJECTS) $(FIELDS).o
 
+$(PROXY_OBJECTS): | $(FIELDS).h
 $(BUILD)/proxy/wire/csi.o: $(FIELDS).h
-$(BUILD)/proxy/cli/main.o $(PROXY_OBJECTS): Makefile # for VERSION
 
 $(BUILD)/csimux: $(BUILD)/proxy/cli/main.o $(CSIMUX_OBJECTS)
 	$(LINK) -o $@ $^ $(LDLIBS)

@@ -1,11 +1,10 @@
 # One libFuzzer program for each *_fuzz.c. `make fuzz FUZZ_TARGETS=client` runs just one.
 FUZZ_TARGETS ?= $(patsubst tests/fuzz/%_fuzz.c,%,$(wildcard tests/fuzz/*_fuzz.c))
 FUZZ_SECONDS ?= 300
-FUZZ_PACKAGES = $(BUILD_PACKAGES) python3 clang libclang-rt-dev llvm libjansson-dev
+FUZZ_PACKAGES = $(BUILD_PACKAGES) python3 clang libclang-rt-dev llvm
 FUZZED = BUILD=build/fuzz CC=clang CFLAGS='-O1 -g -Werror -U_FORTIFY_SOURCE \
 	-fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-recover=all'
 FUZZ_HELPERS = $(call objects,$(filter-out %_fuzz.c,$(wildcard tests/fuzz/*.c)))
-LINT_PACKAGES += libjansson-dev
 
 .PHONY: fuzz test-fuzz fuzz-programs
 
@@ -13,7 +12,7 @@ LINT_PACKAGES += libjansson-dev
 $(FUZZ_HELPERS): override CFLAGS += -fno-sanitize=fuzzer-no-link
 
 $(BUILD)/%_fuzz: $(BUILD)/tests/fuzz/%_fuzz.o $(FUZZ_HELPERS) $(CSIMUX_OBJECTS)
-	$(LINK) -fsanitize=fuzzer -o $@ $^ $(LDLIBS) -ljansson
+	$(LINK) -fsanitize=fuzzer -o $@ $^ $(LDLIBS)
 
 fuzz-programs:
 	@$(NEED) $(FUZZ_PACKAGES)

@@ -8,7 +8,7 @@ DEB_MAINTAINER ?= the csimux project
 DEB_ROOT = $(BUILD)/deb/debian/csimux
 STATIC_LDFLAGS = -static-pie -Wl,-z,relro,-z,now,-z,noexecstack,--gc-sections
 
-.PHONY: install uninstall deb static test-install
+.PHONY: install uninstall deb static
 
 install: $(BUILD)/csimux
 	install -d "$(DESTDIR)$(BINDIR)" "$(DESTDIR)$(MANDIR)/man1"
@@ -42,11 +42,3 @@ static:
 	$(NEED) $(BUILD_PACKAGES)
 	$(SUBMAKE) BUILD=$(BUILD)/static PKG_CONFIG_FLAGS=--static HARDEN_LDFLAGS='$(STATIC_LDFLAGS) -s' \
 		$(BUILD)/static/csimux
-
-test-install:
-	$(NEED) $(BUILD_PACKAGES) python3-pytest python3-yaml python3-dnslib binutils iproute2 \
-		openssl prometheus systemd
-	$(SUBMAKE) $(BUILD)/csimux $(BUILD)/csi-sim
-	$(MAKE) --no-print-directory -j1 deb static
-	GRPCURL=$$(tests/nomad/conda-program grpcurl) && NOMAD=$$(tests/nomad/conda-program nomad 1.11) && \
-		export GRPCURL NOMAD && BUILD=$(BUILD) /usr/bin/python3 -B -m pytest -q -p no:cacheprovider tests/install
