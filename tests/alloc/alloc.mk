@@ -1,6 +1,6 @@
 .PHONY: test-alloc
 
-$(BUILD)/failing_malloc.so: tests/alloc/failing_malloc.c
+$(BUILD)/failing_malloc.so: tests/alloc/failing_malloc.c $(BUILD)/commands
 	@mkdir -p $(@D)
 	$(CC) $(PROJECT_CPPFLAGS) $(WARNINGS) -O2 -shared -fPIC -o $@ $<
 
@@ -8,4 +8,4 @@ $(BUILD)/failing_malloc.so: tests/alloc/failing_malloc.c
 test-alloc:
 	@$(NEED) $(BUILD_PACKAGES) $(PYTEST_PACKAGES) openssl
 	@$(SUBMAKE) -s all build/failing_malloc.so
-	PYTHONPATH=tests/blackbox $(PYTEST) -n 4 tests/alloc $(TESTS)
+	$(PYTEST) -n 4 tests/alloc $(TESTS)

@@ -1,19 +1,16 @@
 """csi-sim and csi-load, each against grpcio and against each other."""
 
 import json
-import os
 import random
 import signal
 import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import grpc
 import pytest
+from harness.system import BUILD, ROOT, until
 
-ROOT = Path(__file__).resolve().parents[2]
-BUILD = ROOT / os.environ.get("CSIMUX_BUILD", "build")
 ATTACH = "Controller/ControllerPublishVolume"
 DETACH = "Controller/ControllerUnpublishVolume"
 Code = grpc.StatusCode
@@ -26,13 +23,6 @@ def strings(*values):
         for number, value in enumerate(values, 1)
         if value is not None
     )
-
-
-def until(condition):
-    deadline = time.monotonic() + 20
-    while not condition():
-        assert time.monotonic() < deadline, "waited in vain"
-        time.sleep(0.005)
 
 
 class Sim:

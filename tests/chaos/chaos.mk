@@ -7,5 +7,4 @@ soak-chaos:
 	@$(NEED) $(BUILD_PACKAGES) $(PYTEST_PACKAGES) openssl
 	@$(SUBMAKE) -s tools
 	@$(SUBMAKE) -s $(SANITIZED) all
-	CHAOS_SECONDS=$(CHAOS_SECONDS) CHAOS_SEED=$(CHAOS_SEED) PYTHONPATH=tests/blackbox \
-		$(PYTEST) tests/chaos $(TESTS)
+	CHAOS_SECONDS=$(CHAOS_SECONDS) CHAOS_SEED=$(CHAOS_SEED) $(PYTEST) tests/chaos $(TESTS)

@@ -1,7 +1,8 @@
 import subprocess
 
 import pytest
-from programs import BUILD, ROOT, run
+from harness.programs import run
+from harness.system import BUILD, ROOT
 
 
 @pytest.fixture

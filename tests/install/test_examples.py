@@ -4,12 +4,15 @@ import json
 import os
 import re
 import shutil
-import urllib.request
 
 import pytest
 import yaml
-from programs import BUILD, EXAMPLES, UNSHARE, await_log, grpcurl, run, unix
+from harness.logs import await_log
+from harness.programs import get_text, run
+from harness.system import BUILD, ROOT
+from stock_tools import UNSHARE, grpcurl, unix
 
+EXAMPLES = ROOT / "docs/examples"
 NOMAD_JOBS = {
     "front": ["plugin_id=p"],
     "replicas": ["driver_command=driver"],
@@ -98,9 +101,7 @@ def test_alert_rules_name_real_metrics(start, replica, pki, tmp_path):
                    f"--tls-cert={pki}/front.crt", f"--tls-key={pki}/front.key", f"--tls-ca={pki}/ca.crt")
     health, *_ = await_log(csimux, "health listening", "listening", "replica live")
     grpcurl(unix(tmp_path / "csi.sock"), "Controller/ControllerPublishVolume", volume_id="vol", node_id="node")
-    direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-    with direct.open(f"http://{health['address']}/metrics") as reply:
-        metrics = reply.read().decode()
+    metrics = get_text(f"http://{health['address']}/metrics")
 
     used = set(re.findall(r"csimux_\w+", (EXAMPLES / "alerts.yml").read_text()))
     assert used and used <= set(re.findall(r"^csimux_\w+", metrics, re.MULTILINE))

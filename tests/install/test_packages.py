@@ -7,7 +7,10 @@ import socket
 import pytest
 from dnslib.server import DNSLogger, DNSServer
 from dnslib.zoneresolver import ZoneResolver
-from programs import BUILD, ROOT, UNSHARE, await_log, grpcurl, run, unix
+from harness.logs import await_log
+from harness.programs import run
+from harness.system import BUILD, ROOT
+from stock_tools import UNSHARE, grpcurl, unix
 
 FILES = ["bin/csimux", "bin/csimux-certs", "share/man/man1/csimux.1"]
 

@@ -5,14 +5,15 @@ import os
 import re
 import shutil
 import subprocess
-import time
-import urllib.request
 from pathlib import Path
 
+from harness import programs
+from harness.orchestrator import assert_isolated, wait_until
+from harness.programs import get_json
+from harness.system import BUILD, ROOT
+
 HERE = Path(__file__).resolve().parent
-ROOT = HERE.parents[1]
 EXAMPLES = ROOT / "docs/examples/nomad"
-BUILD = ROOT / os.environ.get("BUILD", "build")
 NOMAD = os.environ.get("NOMAD", "nomad")
 WORK = Path("/run/nomad")  # short, because socket paths hold 107 bytes
 NODES = ["n1", "n2", "n3"]
@@ -21,27 +22,7 @@ API = "http://127.0.0.1:4646"
 
 def run(*command, stdin=None):
     environment = {"PATH": os.environ["PATH"], "NOMAD_ADDR": API}
-    result = subprocess.run(command, input=stdin, env=environment, capture_output=True, text=True, timeout=180)
-    assert result.returncode == 0, f"{command}: {result.stdout}{result.stderr}"
-    return result.stdout
-
-
-def get(url):
-    with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(url, timeout=10) as reply:
-        return json.load(reply)
-
-
-def wait_until(what, condition, timeout=90):
-    deadline = time.monotonic() + timeout
-    last_error = None
-    while time.monotonic() < deadline:
-        try:
-            if value := condition():
-                return value
-        except OSError as error:  # not listening, or not registered, yet
-            last_error = error
-        time.sleep(0.25)
-    raise AssertionError(f"waited {timeout} s for {what} (last error: {last_error})")
+    return programs.run(*command, stdin=stdin, env=environment, stderr=subprocess.PIPE)
 
 
 def node_id(node):
@@ -66,9 +47,7 @@ def sleep_chroot():
 
 class Cluster:
     def __init__(self):
-        links = json.loads(run("ip", "-json", "link", "show", "up"))
-        isolated = os.environ.get("ISOLATE_STAGE") == "inside" and [link["ifname"] for link in links] == ["lo"]
-        assert isolated, "Nomad agents run only under tests/nomad/isolate"
+        assert_isolated()
         WORK.mkdir()
         self.agents = []
         self.replica_job = None
@@ -119,7 +98,7 @@ class Cluster:
             shutil.copy(log, logs / f"{node}.{log.name.split('.')[0]}.{allocation[:8]}.log")
 
     def api(self, path):
-        return get(f"{API}/v1/{path}")
+        return get_json(f"{API}/v1/{path}")
 
     def nomad(self, *arguments, stdin=None):
         return run(NOMAD, *arguments, stdin=stdin)
@@ -165,7 +144,7 @@ class Cluster:
 
     def fronts(self):
         """Each front's /status, by node."""
-        return {node_at(service["Port"]): get(f"http://{service['Address']}:{service['Port']}/status")
+        return {node_at(service["Port"]): get_json(f"http://{service['Address']}:{service['Port']}/status")
                 for service in self.api("service/csimux-front")}
 
     def live_counts(self):

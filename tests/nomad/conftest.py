@@ -1,5 +1,6 @@
 import pytest
-from cluster import BUILD, Cluster
+from cluster import Cluster
+from harness.system import BUILD
 
 
 @pytest.fixture

@@ -2,11 +2,8 @@
 
 import time
 
-from cluster import NODES, wait_until
-
-
-def sleep_until(moment):
-    time.sleep(max(0, moment - time.monotonic()))
+from cluster import NODES
+from harness.orchestrator import sleep_until, wait_until
 
 
 def detach_past_a_failed_replica(cluster, fault, patience):

@@ -1,15 +1,15 @@
 # Real Nomad clusters, each in namespaces of its own. These need root, and are apart from `make test`.
 NOMAD_CLUSTERS ?= 2
-NOMAD_PYTEST = /usr/bin/python3 -B -m pytest -q --tb=short -p no:cacheprovider --rootdir=.
+NOMAD_PYTEST = $(PYTEST) -q --tb=short --rootdir=.
 
 # $(call nomad-tests,PYTEST_ARGUMENTS,PROGRAMS): one pytest for each test, NOMAD_CLUSTERS at a time.
 define nomad-tests
 $(NEED) $(BUILD_PACKAGES) python3-pytest iproute2 openssl
 $(SUBMAKE) $(addprefix $(BUILD)/,$(2))
-nomad=$$(tests/nomad/conda-program nomad 1.11) && \
+nomad=$$(tests/harness/conda-program nomad 1.11) && \
 	tests=$$($(NOMAD_PYTEST) --collect-only $(1) | grep ::) && \
-	echo "$$tests" | NOMAD="$$nomad" BUILD="$(BUILD)" xargs -n1 -P$(NOMAD_CLUSTERS) \
-		tests/nomad/isolate $(NOMAD_PYTEST) -rP
+	echo "$$tests" | NOMAD="$$nomad" CSIMUX_BUILD="$(BUILD)" xargs -n1 -P$(NOMAD_CLUSTERS) \
+		tests/harness/isolate $(NOMAD_PYTEST) -rP
 endef
 
 .PHONY: test-nomad test-nomad-first nomad-baselines

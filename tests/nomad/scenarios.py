@@ -3,8 +3,9 @@
 import time
 
 import pytest
-from cluster import NODES, node_id, wait_until
-from faults import detach_past_a_failed_replica, left_attached, sleep_until, stop_six_jobs_during_a_freeze
+from cluster import NODES, node_id
+from faults import detach_past_a_failed_replica, left_attached, stop_six_jobs_during_a_freeze
+from harness.orchestrator import sleep_until, wait_until
 
 
 def wait_for_move(cluster, job, source):

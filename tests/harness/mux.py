@@ -9,6 +9,7 @@ import subprocess
 
 from .client import Client
 from .frames import RawClient, dial
+from .logs import records
 from .system import PATIENCE, ROOT, Child, until
 
 SANITIZED = ROOT / os.environ.get("CSIMUX_BUILD", "build/asan") / "csimux"
@@ -61,8 +62,7 @@ class Mux(Child):
     def lines(self, msg=None, **fields):
         """The JSON log lines that have these values."""
         wanted = {"msg": msg, **fields} if msg else fields
-        lines = [json.loads(line) for line in self.log.split("\n")[:-1] if line.startswith("{")]
-        return [line for line in lines if wanted.items() <= line.items()]
+        return [line for line in records(self.log) if wanted.items() <= line.items()]
 
     def logged(self, msg, count=1, **fields):
         self.until(lambda: len(self.lines(msg, **fields)) >= count, f"{count} of {msg} {fields}")

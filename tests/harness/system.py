@@ -7,21 +7,27 @@ from pathlib import Path
 
 import pytest
 
-ROOT = Path(__file__).resolve().parents[3]
+ROOT = Path(__file__).resolve().parents[2]
+BUILD = ROOT / os.environ.get("CSIMUX_BUILD", "build")
 MIB = 1 << 20
 
 # Seconds to wait for anything that should happen. Only a failing test uses them up.
 PATIENCE = 20
 
 
-def until(condition, what=None):
-    """Polls for a true value, and returns it."""
-    deadline, pause = time.monotonic() + PATIENCE, 0.002
-    while not (value := condition()):
-        assert time.monotonic() < deadline, f"gave up waiting for {what or 'the condition'}"
+def until(condition, what=None, patience=PATIENCE, longest_pause=0.04, tolerated=()):
+    """Polls for a true value, and returns it. A `tolerated` exception counts as false."""
+    deadline, pause, last_error = time.monotonic() + patience, 0.002, ""
+    while True:
+        try:
+            if value := condition():
+                return value
+        except tolerated as error:
+            last_error = f" (last error: {error})"
+        assert time.monotonic() < deadline, (
+            f"gave up waiting for {what or 'the condition'}{last_error}")
         time.sleep(pause)
-        pause = min(pause * 1.5, 0.04)
-    return value
+        pause = min(pause * 1.5, longest_pause)
 
 
 def lacking(reason):

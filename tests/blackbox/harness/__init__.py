@@ -1,1 +1,0 @@
-"""What the black-box tests share. A test starts everything through `world.World`."""
