@@ -38,21 +38,21 @@ def assert_no_sanitizer_report(text):
     assert not re.search("Sanitizer|runtime error:", text), text
 
 
-def run(*words, env=(), prefix=()):
+def run(*words, env=(), prefix=(), binary=SANITIZED):
     """Runs csimux to its end."""
-    done = subprocess.run([*prefix, SANITIZED, *words], env=environment(env), timeout=PATIENCE,
+    done = subprocess.run([*prefix, binary, *words], env=environment(env), timeout=PATIENCE,
                           stdin=subprocess.DEVNULL, capture_output=True, encoding="utf-8")
     assert_no_sanitizer_report(done.stderr)
     return done
 
 
 class Mux(Child):
-    def __init__(self, world, flags, binary, prefix, env, stderr):
+    def __init__(self, world, flags, binary, prefix, env, stderr, words=()):
         self.world, self.flags, self.prefix, self.checked = world, flags, prefix, False
         self._log_path = world.path("log")
         with open(self._log_path, "ab") as log:
             self.process = subprocess.Popen(
-                [*prefix, binary, *arguments(flags)], env=environment(env),
+                [*prefix, binary, *arguments(flags), *words], env=environment(env),
                 stdin=subprocess.DEVNULL, stdout=log, stderr=log if stderr is None else stderr)
 
     @property

@@ -83,6 +83,12 @@ class World(contextlib.ExitStack):
         self._muxes.callback(started.close)
         return started
 
+    def spawn_exactly(self, binary, words, env):
+        """With none of the usual flags, so the caller must see to --dns-server."""
+        started = mux.Mux(self, {}, binary, (), env, None, words)
+        self._muxes.callback(started.close)
+        return started
+
     def mux(self, *backends, wait=True, **flags):
         """Starts csimux, and waits until it listens and, with `wait`, its backends are live."""
         started = self.spawn(*backends, **flags)
