@@ -12,7 +12,7 @@ $(BUILD)/csi-sim: $(CSI_SIM_OBJECTS) $(TOOL_OBJECTS)
 $(BUILD)/csi-load: $(CSI_LOAD_OBJECTS) $(TOOL_OBJECTS)
 	$(LINK) -o $@ $^ $(TOOL_LDLIBS)
 
-.PHONY: tools demo bench bench-smoke bench-docs
+.PHONY: tools demo bench bench-smoke bench-memory bench-docs
 
 PYTHON ?= python3
 HARNESS = CSIMUX_BUILD=$(BUILD) $(PYTHON) -m bench.harness
@@ -29,6 +29,11 @@ bench bench-smoke:
 	@$(NEED) $(BUILD_PACKAGES) python3 openssl haproxy nginx-light nghttp2-proxy
 	@$(SUBMAKE) -s all tools
 	@$(HARNESS).benchmark $(if $(filter bench-smoke,$@),--smoke) $(BENCH)
+
+bench-memory:
+	@$(NEED) $(BUILD_PACKAGES) python3 openssl
+	@$(SUBMAKE) -s all tools
+	@$(HARNESS).memory_growth
 
 bench-docs:
 	@$(HARNESS).publish
