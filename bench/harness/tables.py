@@ -10,6 +10,7 @@ from .scaling import PAIRS
 from .targets import growth, verdicts
 
 SUBJECTS = (*PROXIES, "direct")
+OUTCOMES = {"met": "met", "tied": "**tied**", "missed": "**missed**"}
 
 FAULT_ROWS = (
     ("Active replica killed: failed calls of 100", "faults/kill", "failed"),
@@ -61,7 +62,7 @@ def _tables(results: Results) -> Iterator[str]:
         "Targets",
         ["", "target", "measured", "verdict"],
         [
-            [each.what, each.target, each.measured, "met" if each.met else "**missed**"]
+            [each.what, each.target, each.measured, OUTCOMES[each.outcome]]
             for each in verdicts(results)
         ],
     )

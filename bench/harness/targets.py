@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import Literal
 
 from .cost import VARIANTS
 from .proxies import PEERS
@@ -15,12 +16,15 @@ class Verdict:
     what: str
     target: str
     measured: str
-    met: bool
+    outcome: Literal["met", "tied", "missed"]
 
 
 def _judge(what: str, value: float, sign: str, limit: float, unit: str, note: str = "") -> Verdict:
-    met = value <= limit if sign == "≤" else value < limit
-    return Verdict(what, f"{sign} {limit:g}{unit}", f"{short(value)}{unit}{note}", met)
+    target, measured = f"{sign} {limit:g}{unit}", f"{short(value)}{unit}{note}"
+    # A lead too small to show in the printed figure is no lead.
+    if sign == "<" and float(short(value).replace(",", "")) == limit:
+        return Verdict(what, target, measured, "tied")
+    return Verdict(what, target, measured, "met" if value <= limit else "missed")
 
 
 def _against_best(
