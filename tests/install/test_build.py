@@ -87,6 +87,12 @@ def test_missing_uthash_is_named(make, tmp_path):
     assert named_as_missing(make(f"CPPFLAGS=--sysroot={tmp_path}/root")) == ["uthash-dev"]
 
 
+def test_a_bad_flag_is_not_blamed_on_a_package(make):
+    done = make("CFLAGS=--no-such-flag")
+    assert done.returncode == 2
+    assert "--no-such-flag" in done.stderr and "Debian" not in done.stderr
+
+
 def test_a_bare_machine_can_clean_and_fetch(make, tmp_path):
     bare = path_without(tmp_path, "cc", "gcc", "pkg-config", "protoc-c")
     make.build.mkdir()
