@@ -144,7 +144,8 @@ class Cluster:
 
     def fronts(self):
         """Each front's /status, by node."""
-        return {node_at(service["Port"]): get_json(f"http://{service['Address']}:{service['Port']}/status")
+        return {node_at(service["Port"]):
+                get_json(f"http://{service['Address']}:{service['Port']}/status")
                 for service in self.api("service/csimux-front")}
 
     def live_counts(self):
