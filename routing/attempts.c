@@ -13,6 +13,7 @@ void attempt_start(struct router *router, struct call *call, struct router_repli
     call->attempt = attempt;
     replica->attempts++;
     choice_attempt_started(router, attempt);
+    channel_ensure(router, replica);
 
     /* A replica that gave up on an attach or detach at a deadline would leave its fate unknown. */
     router_time deadline =
@@ -99,6 +100,8 @@ void router_attempt_written(struct router *router, router_time now, struct route
     router->now = now;
     struct call *call = attempt->call;
     attempt->written = true;
+    attempt->channel_id = attempt->replica->channel.id;
+    attempt->replica->unused_dials = 0;
     if (is_attachment(call->request.kind)) {
         attempt->expires = now + router->config.call_timeout;
         if (call->request.deadline != ROUTER_NEVER)
@@ -112,6 +115,11 @@ void *router_attempt_answering(struct router_attempt *attempt)
 {
     attempt->answering = true;
     return TAILQ_FIRST(&attempt->call->callers)->user;
+}
+
+bool router_attempt_is_first(const struct router_attempt *attempt)
+{
+    return attempt->call && !attempt->call->may_have_run;
 }
 
 void router_attempt_answered(struct router *router, router_time now, struct router_attempt *attempt,

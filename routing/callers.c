@@ -36,6 +36,7 @@ static void caller_fail(struct router *router, struct router_caller *caller,
         .cause = cause,
         .code = code_of(cause),
         .never_ran = call_never_ran(call),
+        .outcome = outcome_of_failure(call, cause),
         .call = call_view(call),
     };
     if (cause == ROUTER_FENCED)

@@ -88,6 +88,10 @@ static void wait_for(struct router *router, struct call *call, enum router_wait 
 static void review_running(struct router *router, struct call *call)
 {
     struct router_attempt *attempt = call->attempt;
+    if (attempt->stranded) {
+        attempt_abandon(router, attempt, true, ROUTER_CALL_IN_DOUBT);
+        return;
+    }
     if (call->request.relayed && call->caller_count) {
         wait_for(router, call, ROUTER_RUNNING, ROUTER_NEVER);
         return;

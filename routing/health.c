@@ -5,6 +5,10 @@
 #define LONGEST_BACKOFF ROUTER_SECOND
 #define URGENT_INTERVAL (100 * ROUTER_MILLISECOND)
 
+enum {
+    MAX_NAME_PATIENCE = 8
+};
+
 static const char FOREIGN[] = "kept out: it is a different plugin";
 
 static void update_doubt(struct router *router, const struct router_replica *replica)
@@ -75,6 +79,7 @@ static void end_answered_probe(struct router *router, struct router_replica *rep
     replica->round_trip = router->now - replica->probe_sent;
     replica->silent_in_row = 0;
     replica->backoff = 0;
+    replica->unused_dials = 0;
     end_probe(router, replica);
 }
 
@@ -114,6 +119,25 @@ static void count_missed(struct router *router, struct router_replica *replica)
         set_state(router, replica, ROUTER_UNREADY, "probes are late");
 }
 
+/* A hung GetPluginInfo is asked again, with more patience each time, so that a slow one can end. */
+static bool must_start_over(struct router_replica *replica)
+{
+    if (replica->channel.awaits_name) {
+        if (replica->name_waited++ < replica->name_patience)
+            return false;
+        replica->name_patience += replica->name_patience < MAX_NAME_PATIENCE;
+    }
+    replica->name_waited = 0;
+    return true;
+}
+
+static void send_probe(struct router *router, struct router_replica *replica, bool start_over)
+{
+    channel_ensure(router, replica);
+    replica->channel.awaits_name = !replica->channel.identified;
+    router->actions.probe(router->actions.context, replica->user, start_over);
+}
+
 static void on_heartbeat(struct router *router, struct timer *timer)
 {
     struct router_replica *replica = CONTAINER_OF(timer, struct router_replica, heartbeat);
@@ -126,10 +150,11 @@ static void on_heartbeat(struct router *router, struct timer *timer)
         return;
     }
     replica->probing = true;
-    replica->heard = false;
+    replica->heard = replica->was_busy = false;
     replica->probe_sent = router->now;
     timer_set(router, timer, router->now + router->config.probe_timeout);
-    router->actions.probe(router->actions.context, replica->user);
+    channels_review(router, replica);
+    send_probe(router, replica, must_start_over(replica));
 }
 
 void health_start(struct router *router, struct router_replica *replica)
@@ -139,6 +164,7 @@ void health_start(struct router *router, struct router_replica *replica)
     replica->state = ROUTER_DOWN;
     replica->since = router->now;
     replica->healthy_since = replica->last_heartbeat = ROUTER_NEVER;
+    replica->late_result = ROUTER_PROBE_BUSY;
     replica->heartbeat.fire = on_heartbeat;
     timer_set(router, &replica->heartbeat, router->now);
 }
@@ -159,9 +185,26 @@ void router_replica_probed(struct router *router, router_time now, struct router
                            enum router_probe_result result, const char *reason)
 {
     router->now = now;
-    if (!replica->probing)
-        return; /* already counted as late */
+    if (result == ROUTER_PROBE_CUT_OFF) { /* which is no fault of the replica's */
+        if (replica->probing)
+            send_probe(router, replica, false);
+        return;
+    }
+    replica->channel.awaits_name = false;
+    if (!replica->probing) { /* already counted, as late or as busy */
+        if (replica->was_busy && result != ROUTER_PROBE_BUSY)
+            replica->late_result = result;
+        return;
+    }
     end_answered_probe(router, replica);
+
+    /* A Probe that got its turn between two calls came too late to count, so it counts now. */
+    replica->was_busy = result == ROUTER_PROBE_BUSY;
+    if (replica->was_busy) {
+        result = replica->late_result;
+        reason = "it says ready=false, or its Probe fails";
+    }
+    replica->late_result = ROUTER_PROBE_BUSY;
 
     if (replica->foreign)
         count_bad(router, replica, FOREIGN);
@@ -180,6 +223,8 @@ void router_replica_reported(struct router *router, router_time now, struct rout
     router->now = now;
     if (replica->probing)
         end_answered_probe(router, replica);
+    replica->channel.identified = replica->channel.awaits_name = false;
+    replica->late_result = ROUTER_PROBE_BUSY;
     record_beat(replica, state == ROUTER_UNREADY ? ROUTER_BEAT_BAD : ROUTER_BEAT_MISSED);
     set_state(router, replica, state, reason);
     router_settle(router);
@@ -190,6 +235,8 @@ void router_replica_down(struct router *router, router_time now, struct router_r
 {
     router->now = now;
     replica->probing = false;
+    replica->channel = (struct current_channel){0};
+    replica->late_result = ROUTER_PROBE_BUSY;
     replica->silent_in_row = 0;
     record_beat(replica, ROUTER_BEAT_MISSED);
 

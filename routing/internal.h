@@ -20,6 +20,21 @@ struct timer {
     void (*fire)(struct router *router, struct timer *timer);
 };
 
+struct current_channel {
+    uint64_t id; /* 0: there is none */
+    router_time dialled;
+    bool connected, local;
+    bool identified;  /* the plugin has said who it is, and is the right one */
+    bool awaits_name; /* a heartbeat has asked, and has had no answer of any kind */
+};
+
+struct router_channel {
+    LIST_ENTRY(router_channel) in_replica;
+    uint64_t id;
+    void *user;
+    router_time mute_since; /* when it was pinged, if it has not been heard since */
+};
+
 struct router_replica {
     TAILQ_ENTRY(router_replica) by_rank;
     void *user;
@@ -41,8 +56,15 @@ struct router_replica {
     bool tried;                /* its first dial and heartbeat have had a result */
     bool ever_live;
 
+    struct current_channel channel;
+    LIST_HEAD(, router_channel) retired;
+    unsigned unused_dials; /* in a row, that carried neither a call nor a heartbeat */
+
     struct timer heartbeat; /* the timeout while probing, otherwise the next probe */
     bool probing, heard;
+    unsigned name_waited, name_patience;  /* heartbeats for which GetPluginInfo has run, and may */
+    bool was_busy;                        /* this heartbeat's Probe had to wait for a stream */
+    enum router_probe_result late_result; /* of such a Probe; BUSY if there is none */
     unsigned good_in_row, bad_in_row, silent_in_row;
     router_time probe_sent, last_heartbeat, round_trip, backoff;
     uint8_t beats[ROUTER_BEATS];
@@ -84,7 +106,9 @@ struct router_attempt {
     struct router_replica *replica;
     struct node_pin *pin;
     void *stream;
+    uint64_t channel_id; /* once written */
     bool written, answering;
+    bool stranded; /* its channel is retired, and has stayed mute */
     bool silenced; /* its replica went silent and has not been heard since */
     bool overdue;  /* it reached the call timeout while its replica was not live */
     router_time expires;
@@ -213,6 +237,13 @@ void replicas_release_idle(struct router *router);
 /* health.c */
 void health_start(struct router *router, struct router_replica *replica);
 void health_keep_out(struct router *router, struct router_replica *replica);
+
+/* channels.c */
+void channel_ensure(struct router *router, struct router_replica *replica);
+void channels_review(struct router *router, struct router_replica *replica); /* at each heartbeat */
+
+/* exporters.c */
+enum router_outcome outcome_of_failure(const struct call *call, enum router_cause cause);
 
 /* choice.c */
 router_time choice_ready_at(const struct router *router);

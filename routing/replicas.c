@@ -93,6 +93,8 @@ void replicas_release_idle(struct router *router)
         TAILQ_REMOVE(&router->replicas, replica, by_rank);
         timer_set(router, &replica->heartbeat, ROUTER_NEVER);
         router->actions.replica_released(router->actions.context, replica->user);
+        while (!LIST_EMPTY(&replica->retired))
+            router_channel_closed(router, LIST_FIRST(&replica->retired));
         bytes_clear(router, &replica->plugin);
         router_release(router, replica);
     }
@@ -127,6 +129,8 @@ void router_replica_identified(struct router *router, router_time now,
         if (each->foreign && (!was_foreign || each == replica))
             health_keep_out(router, each);
     }
+    replica->channel.identified = !replica->foreign;
+    replica->channel.awaits_name = false;
     router_settle(router);
 }
 

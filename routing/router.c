@@ -1,6 +1,12 @@
 /* The router's lifetime and clock. */
 #include "routing/internal.h"
 
+void router_config_complete(struct router_config *config)
+{
+    config->replay_pause = 10 * ROUTER_MILLISECOND;
+    config->start_grace = earlier(config->probe_timeout, ROUTER_SECOND);
+}
+
 struct router *router_new(const struct router_config *config, const struct router_actions *actions)
 {
     struct router *router = actions->allocate(actions->context, sizeof *router);

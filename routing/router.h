@@ -5,7 +5,8 @@
  * router an event. The time never goes backwards.
  *
  * A caller is one client waiting for an answer. A call is one piece of work, which identical
- * Unpublishes share. An attempt is one try of a call on one replica. */
+ * Unpublishes share. An attempt is one try of a call on one replica. A channel is one connection to
+ * a replica: the current one takes new calls and heartbeats, and retired ones finish theirs. */
 #ifndef ROUTING_ROUTER_H
 #define ROUTING_ROUTER_H
 
@@ -17,6 +18,8 @@ typedef int64_t router_time; /* microseconds on any monotonic clock */
 #define ROUTER_NEVER INT64_MAX
 #define ROUTER_MILLISECOND INT64_C(1000)
 #define ROUTER_SECOND INT64_C(1000000)
+/* After this, a call for a replica's capabilities is made again with the next heartbeat. */
+#define ROUTER_CAPABILITIES_TIMEOUT (10 * ROUTER_SECOND)
 
 enum {
     ROUTER_MAX_SUSPECTS = 1000,      /* past it, the oldest is dropped */
@@ -40,6 +43,7 @@ enum {
 
 struct router;
 struct router_replica;
+struct router_channel; /* a retired one */
 struct router_caller;
 struct router_attempt;
 
@@ -67,6 +71,9 @@ struct router_config {
     size_t max_calls; /* admits no more callers than this, nor calls and fences together */
     uint64_t seed;    /* for reconnection jitter */
 };
+
+/* Sets `replay_pause` and `start_grace`, which are not the operator's to choose. */
+void router_config_complete(struct router_config *config);
 
 enum router_state {
     ROUTER_DOWN,
@@ -185,10 +192,19 @@ enum router_cause {
     ROUTER_SHUTDOWN,
 };
 
+/* What an exporter tells a front of a call that it failed itself. */
+enum router_outcome {
+    ROUTER_OUTCOME_NONE, /* no such failure */
+    ROUTER_OUTCOME_NOT_RUN,
+    ROUTER_OUTCOME_LOST,    /* the replica's own connection closed */
+    ROUTER_OUTCOME_UNKNOWN, /* it may still be running */
+};
+
 struct router_failure {
     enum router_cause cause;
     int code; /* never OK */
     bool never_ran;
+    enum router_outcome outcome;
     struct router_call_view call;
     struct router_fence_view fence; /* for ROUTER_FENCED */
 };
@@ -216,9 +232,16 @@ struct router_actions {
     /* The router is done with the request. */
     void (*call_ended)(void *context, const struct router_call_view *call, int code);
 
-    /* Send a heartbeat in place of any earlier one, dialling first if there is no connection. */
-    void (*probe)(void *context, void *replica);
-    /* A removed replica has no attempts or fences left; its handle is gone. */
+    /* Open the replica's current channel. The plugin must say who it is before a call goes out. */
+    void (*dial)(void *context, void *replica);
+    /* Return the current channel, which takes no more calls, and closes after its last one. */
+    void *(*retire)(void *context, void *replica, struct router_channel *handle);
+    /* Ask for any frame back on a retired channel. */
+    void (*ping)(void *context, void *channel);
+    /* Send a Probe in place of any earlier one. A GetPluginInfo that is still out ahead of it is
+     * left to run, unless `start_over`. */
+    void (*probe)(void *context, void *replica, bool start_over);
+    /* A removed replica has no attempts or fences left; its handle and its channels' are gone. */
     void (*replica_released)(void *context, void *replica);
 
     /* Notices. `replica_changed` also reports a new reason for the same state. */
@@ -258,18 +281,35 @@ void router_pin_plugin(struct router *router, struct router_bytes plugin);
 enum router_probe_result {
     ROUTER_PROBE_READY,
     ROUTER_PROBE_NOT_READY,
-    ROUTER_PROBE_BUSY, /* it responds, but had no stream free for the Probe */
+    ROUTER_PROBE_BUSY,    /* it responds, but had no stream free for the Probe */
+    ROUTER_PROBE_CUT_OFF, /* it got no answer on a channel that has been retired since */
 };
 void router_replica_probed(struct router *router, router_time now, struct router_replica *replica,
                            enum router_probe_result result, const char *reason);
-/* Any frame arrived. */
-void router_replica_heard(struct router_replica *replica);
-/* The connection for new calls was lost or refused. Report this before the attempts on it. */
+
+/* The current channel. The first two only take note, so an action may call them. A `local`
+ * connection cannot be left half open by a network. */
+void router_replica_connected(struct router_replica *replica, bool local);
+void router_replica_heard(struct router_replica *replica); /* any frame arrived */
+/* The peer sent GOAWAY. */
+void router_replica_going_away(struct router *router, router_time now,
+                               struct router_replica *replica);
+/* It was lost or refused. Report this before the attempts on it. */
 void router_replica_down(struct router *router, router_time now, struct router_replica *replica,
                          const char *reason);
-/* An exporter's word that its replica is not live. It has done the counting already. */
+
+/* Retired channels. */
+void router_channel_heard(struct router_channel *channel);
+void router_channel_closed(struct router *router, struct router_channel *channel);
+
+/* An exporter's word that its replica is not live, in answer to a heartbeat. It has done the
+ * counting already. The plugin must then say who it is again. */
 void router_replica_reported(struct router *router, router_time now, struct router_replica *replica,
                              enum router_state state, const char *reason);
+/* The same word, with a call that it failed. Returns false if the word changes nothing. */
+bool router_replica_turned_back(struct router *router, router_time now,
+                                struct router_replica *replica, enum router_state state,
+                                const char *reason);
 
 /* Callers. `*handle` is set now, and cleared when the caller is answered, failed or leaves.
  * Returns false if the caller joined another's call: no `call_ended` comes for this request. */
@@ -284,6 +324,8 @@ void router_attempt_written(struct router *router, router_time now, struct route
 /* Part of the answer is about to go out, which rules out a replay. Returns the one caller.
  * Not for Publish and Unpublish, whose answers go out whole. */
 void *router_attempt_answering(struct router_attempt *attempt);
+/* Whether no earlier attempt of its call may have run. */
+bool router_attempt_is_first(const struct router_attempt *attempt);
 /* These three end the attempt, with no `cancel`. */
 void router_attempt_answered(struct router *router, router_time now, struct router_attempt *attempt,
                              int code);
@@ -293,6 +335,16 @@ void router_attempt_lost(struct router *router, router_time now, struct router_a
 /* The stream ended with no word on its fate: a reset, no status, or a lost exporter. The attempt
  * lasts until `cancel`, which may come at once, or until `router_attempt_lost`. */
 void router_attempt_broken(struct router *router, router_time now, struct router_attempt *attempt);
+
+/* Which of those four an attempt's end is. */
+enum router_end {
+    ROUTER_END_ANSWERED,
+    ROUTER_END_REFUSED,
+    ROUTER_END_LOST,
+    ROUTER_END_BROKEN,
+};
+/* For a reply with a status, which may be an exporter's own. */
+enum router_end router_end_of_outcome(enum router_outcome outcome, int code);
 
 /* Views. They are valid until the next event. */
 struct router_stats {

@@ -75,18 +75,6 @@ struct router_bytes router_plugin(const struct router *router)
     return router->plugin;
 }
 
-enum router_state router_best_state(const struct router *router)
-{
-    /* Silence outranks down here: it is the state that puts a front's calls in doubt. */
-    enum router_state best = ROUTER_DOWN;
-    const struct router_replica *replica;
-    TAILQ_FOREACH (replica, &router->replicas, by_rank) {
-        if (!replica->removed && replica->state > best)
-            best = replica->state;
-    }
-    return best;
-}
-
 void router_each_replica(const struct router *router,
                          void (*visit)(void *, const struct router_replica_view *), void *context)
 {

@@ -102,7 +102,13 @@ static void on_call_ended(void *context, const struct router_call_view *view, in
         *failed = call;
 }
 
-static void on_probe(void *context, void *replica)
+/* Connections that go away or stay half open are the fleet's to play. */
+static void on_dial(void *context, void *replica)
+{
+    router_replica_connected(((struct replica *)replica)->handle, true);
+}
+
+static void on_probe(void *context, void *replica, bool start_over)
 {
     (void)context;
     replica_probe(replica);
@@ -179,6 +185,7 @@ const struct router_actions ACTIONS = {
     .answer = on_answer,
     .fail = on_fail,
     .call_ended = on_call_ended,
+    .dial = on_dial,
     .probe = on_probe,
     .replica_released = on_replica_released,
     .replica_changed = on_replica_changed,

@@ -105,10 +105,32 @@ static void ignore_call_ended(void *context, const struct router_call_view *call
     (void)context, (void)call, (void)code;
 }
 
-static void note_probe(void *context, void *probed)
+static void note_dial(void *context, void *dialled)
 {
     (void)context;
+    struct rig_replica *replica = dialled;
+    note(RIG_CHANNELS, "dial %s", replica->name);
+    if (replica->manner != RIG_FROZEN || !rig.over_network)
+        router_replica_connected(replica->handle, !rig.over_network);
+}
+
+static void *note_retire(void *context, void *owner, struct router_channel *handle)
+{
+    struct rig_replica *replica = owner;
+    note(RIG_CHANNELS, "retire %s", replica->name);
+    replica->retired = handle;
+    return replica;
+}
+
+static void note_ping(void *context, void *replica)
+{
+    note(RIG_CHANNELS, "ping %s", name_of(replica));
+}
+
+static void note_probe(void *context, void *probed, bool start_over)
+{
     struct rig_replica *replica = probed;
+    replica->fresh_starts += start_over;
     replica->probed = true;
     replica->probes++;
 }
@@ -194,6 +216,9 @@ void rig_start(const char *replicas)
         .answer = note_answer,
         .fail = note_fail,
         .call_ended = ignore_call_ended,
+        .dial = note_dial,
+        .retire = note_retire,
+        .ping = note_ping,
         .probe = note_probe,
         .replica_released = note_released,
         .replica_changed = note_state,

@@ -27,6 +27,7 @@ enum {
     RIG_STATES = 2,
     RIG_ACTIVE = 4,
     RIG_SUSPECTS = 8,
+    RIG_CHANNELS = 16,
 };
 
 struct rig_replica {
@@ -35,7 +36,8 @@ struct rig_replica {
     enum rig_manner manner;
     const char *plugin;
     bool probed;
-    unsigned probes;
+    unsigned probes, fresh_starts;
+    struct router_channel *retired; /* the latest */
 };
 
 struct rig {
@@ -43,6 +45,7 @@ struct rig {
     struct router *router;
     router_time now;
     unsigned watching;
+    bool over_network;
     bool no_free_stream;       /* attempts stay unwritten */
     router_time sent_deadline; /* of the last attempt */
     char sent_to;
