@@ -12,7 +12,8 @@ void channel_ensure(struct router *router, struct router_replica *replica)
 {
     if (replica->channel.id)
         return;
-    replica->channel = (struct current_channel){.id = ++router->next_id, .dialled = router->now};
+    replica->channel = (struct current_channel){
+        .id = ++router->next_id, .dialled = router->now, .awaits_name = true};
     replica->unused_dials++;
     router->actions.dial(router->actions.context, replica->user);
 }

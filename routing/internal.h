@@ -25,7 +25,7 @@ struct current_channel {
     router_time dialled;
     bool connected, local;
     bool identified;  /* the plugin has said who it is, and is the right one */
-    bool awaits_name; /* a heartbeat has asked, and has had no answer of any kind */
+    bool awaits_name; /* it has been asked, and has given no answer of any kind */
 };
 
 struct router_channel {

@@ -62,7 +62,7 @@ $(BUILD)/tidy/%.ok: %.c .clang-tidy $(FIELDS).h $(BUILD)/proto/csi.pb-c.h
 
 -include $(wildcard $(BUILD)/tidy/*/*.d $(BUILD)/tidy/*/*/*.d $(BUILD)/tidy/*/*/*/*.d)
 
-lint:
+lint: lint-layers
 	@$(NEED) $(BUILD_PACKAGES) $(LINT_PACKAGES)
 	@clang-format --dry-run -Werror $(call sources,-name '*.[ch]')
 	shellcheck $(SHELL_SCRIPTS)

@@ -5,14 +5,13 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 void buffer_free(struct buffer *buffer)
 {
     if (!buffer->borrowed)
-        memory_recycle(buffer->data);
+        free(buffer->data);
     *buffer = (struct buffer){0};
 }
 

@@ -1,5 +1,6 @@
 #include "proxy/base/log.h"
 
+#include "proxy/base/json.h"
 #include "proxy/base/loop.h"
 #include "proxy/base/memory.h"
 #include "proxy/base/text.h"
@@ -85,6 +86,18 @@ static void on_retry(evutil_socket_t fd, short events, void *argument)
     loop_defer(&logger.flush);
 }
 
+static void on_libevent_message(int severity, const char *message)
+{
+    log_repeating(severity >= EVENT_LOG_WARN ? LOG_WARN : LOG_DEBUG, "libevent",
+                  LOG_TEXT("detail", message));
+    log_flush(); /* libevent may be about to exit */
+}
+
+void log_adopt_libevent(void)
+{
+    event_set_log_callback(on_libevent_message);
+}
+
 void log_start(enum log_level level, enum log_format format)
 {
     struct stat status = {0};
@@ -128,26 +141,62 @@ uint64_t log_dropped_lines(void)
     return logger.dropped;
 }
 
-static void add_field(struct buffer *line, const struct log_field *field)
+const char *const LOG_LEVEL_NAMES[] = {
+    [LOG_DEBUG] = "debug", [LOG_INFO] = "info", [LOG_WARN] = "warn", [LOG_ERROR] = "error"};
+
+struct line {
+    enum log_level level;
+    const char *message;
+    const struct log_field *fields;
+    uint64_t repeated;
+};
+
+static void write_as_text(struct buffer *out, const struct line *line)
 {
-    if (!field->is_number && !field->text.data)
-        return;
-    bool json = logger.format == LOG_AS_JSON;
-    buffer_add_text(line, json ? ",\"" : " ");
-    buffer_add_text(line, field->name);
-    buffer_add_text(line, json ? "\":" : "=");
-    if (field->is_number)
-        buffer_format(line, "%lld", (long long)field->number);
-    else
-        (json ? text_add_json : text_add_word)(line, field->text, LONGEST_VALUE);
+    text_add_time(out, loop_wall_time(loop_now()));
+    buffer_format(out, " %-5s %s", LOG_LEVEL_NAMES[line->level], line->message);
+    for (const struct log_field *field = line->fields; field->name; field++) {
+        if (field->is_number) {
+            buffer_format(out, " %s=%lld", field->name, (long long)field->number);
+        } else if (field->text.data) {
+            buffer_add_char(out, ' ');
+            buffer_add_text(out, field->name);
+            buffer_add_char(out, '=');
+            text_add_word(out, field->text, LONGEST_VALUE);
+        }
+    }
+    if (line->repeated)
+        buffer_format(out, " repeated=%llu", (unsigned long long)line->repeated);
 }
 
-/* Returns false to suppress the line; otherwise adds how often it was suppressed. */
-static bool note_repeat(struct buffer *line, size_t after_time)
+static void write_as_json(struct buffer *out, const struct line *line)
 {
-    uint64_t hash = 5381;
-    for (size_t i = after_time; i < line->size; i++)
-        hash = hash * 33 + line->data[i];
+    json_t *object = json_pack("{so ss ss}", "time", json_from_time(loop_wall_time(loop_now())),
+                               "level", LOG_LEVEL_NAMES[line->level], "msg", line->message);
+    for (const struct log_field *field = line->fields; field->name; field++) {
+        if (field->is_number)
+            json_object_set_new(object, field->name, json_integer(field->number));
+        else if (field->text.data)
+            json_object_set_new(object, field->name, json_from_text(field->text, LONGEST_VALUE));
+    }
+    if (line->repeated)
+        json_object_set_new(object, "repeated", json_integer((json_int_t)line->repeated));
+    json_write(out, object);
+}
+
+static uint64_t add_to_hash(uint64_t hash, bytes text)
+{
+    for (size_t i = 0; i < text.size && i < LONGEST_VALUE; i++)
+        hash = hash * 33 + text.data[i];
+    return hash * 33;
+}
+
+/* Returns false to suppress the line; otherwise notes in it how often it was suppressed. */
+static bool note_repeat(struct line *line)
+{
+    uint64_t hash = add_to_hash(5381, bytes_of(line->message));
+    for (const struct log_field *field = line->fields; field->name; field++)
+        hash = add_to_hash(hash + (uint64_t)field->number, field->text);
 
     struct repeat *slot = logger.repeats;
     for (size_t i = 0; i < REMEMBERED_LINES && slot->hash != hash; i++) {
@@ -158,8 +207,7 @@ static bool note_repeat(struct buffer *line, size_t after_time)
         slot->count++;
         return false;
     }
-    if (slot->hash == hash && slot->count)
-        add_field(line, &LOG_NUMBER("repeated", slot->count));
+    line->repeated = slot->hash == hash ? slot->count : 0;
     *slot = (struct repeat){.hash = hash, .written = loop_now()};
     return true;
 }
@@ -167,30 +215,20 @@ static bool note_repeat(struct buffer *line, size_t after_time)
 void log_write(enum log_level level, const char *message, const struct log_field *fields,
                bool repeating)
 {
-    static const char *const levels[] = {"debug", "info", "warn", "error"};
-    if (!log_wants(level))
+    struct line line = {level, message, fields, 0};
+    if (!log_wants(level) || (repeating && !note_repeat(&line)))
         return;
 
-    bool json = logger.format == LOG_AS_JSON;
     char storage[512];
-    struct buffer line = BUFFER_IN(storage);
-    buffer_add_text(&line, json ? "{\"time\":\"" : "");
-    text_add_time(&line, loop_wall_time(loop_now()));
-    size_t after_time = line.size;
-    buffer_format(&line, json ? "\",\"level\":\"%s\",\"msg\":\"%s\"" : " %-5s %s", levels[level],
-                  message);
-    for (; fields->name; fields++)
-        add_field(&line, fields);
-
-    if (!repeating || note_repeat(&line, after_time)) {
-        buffer_add_text(&line, json ? "}\n" : "\n");
-        if (logger.backlog.size + line.size > LOG_BACKLOG && !evtimer_pending(logger.retry, NULL))
-            run_flush(&logger.flush); /* one busy pass, and not a stalled reader */
-        if (logger.backlog.size + line.size > LOG_BACKLOG)
-            logger.dropped++;
-        else
-            buffer_add(&logger.backlog, line.data, line.size);
-        loop_defer(&logger.flush);
-    }
-    buffer_free(&line);
+    struct buffer text = BUFFER_IN(storage);
+    (logger.format == LOG_AS_JSON ? write_as_json : write_as_text)(&text, &line);
+    buffer_add_char(&text, '\n');
+    if (logger.backlog.size + text.size > LOG_BACKLOG && !evtimer_pending(logger.retry, NULL))
+        run_flush(&logger.flush); /* one busy pass, and not a stalled reader */
+    if (logger.backlog.size + text.size > LOG_BACKLOG)
+        logger.dropped++;
+    else
+        buffer_add(&logger.backlog, text.data, text.size);
+    loop_defer(&logger.flush);
+    buffer_free(&text);
 }

@@ -19,6 +19,8 @@ enum log_format {
     LOG_AS_JSON
 };
 
+extern const char *const LOG_LEVEL_NAMES[LOG_ERROR + 1];
+
 /* Values are escaped, so they may come from anyone. One whose `text.data` is NULL is left out. */
 struct log_field {
     const char *name;
@@ -41,6 +43,8 @@ static inline bytes log_optional(const char *text)
 /* For what a peer can cause at any rate: the same line goes out once a minute, with a count. */
 #define log_repeating(level, message, ...) log_write(level, message, LOG_FIELDS(__VA_ARGS__), true)
 
+/* Sends libevent's messages here, and not straight to stderr. */
+void log_adopt_libevent(void);
 /* Nothing is logged before this. It needs the loop. */
 void log_start(enum log_level level, enum log_format format);
 void log_stop(void); /* discards what has not been flushed */

@@ -1,23 +1,15 @@
 #include "proxy/base/loop.h"
 
-#include "proxy/base/log.h"
-
 #include <time.h>
 
 static struct event_base *base;
 static TAILQ_HEAD(, deferred) queue = TAILQ_HEAD_INITIALIZER(queue);
 static router_time cached_now;
-
-static void on_libevent_message(int severity, const char *message)
-{
-    log_repeating(severity >= EVENT_LOG_WARN ? LOG_WARN : LOG_DEBUG, "libevent",
-                  LOG_TEXT("detail", message));
-    log_flush(); /* libevent may be about to exit */
-}
+static void (*before_wait)(void *context);
+static void *before_wait_context;
 
 bool loop_start(void)
 {
-    event_set_log_callback(on_libevent_message);
     base = event_base_new();
     return base != NULL;
 }
@@ -44,11 +36,20 @@ void loop_run_deferred(void)
 
 void loop_pass(bool wait)
 {
+    loop_refresh_clock();
+    if (before_wait)
+        before_wait(before_wait_context);
     if (!TAILQ_EMPTY(&queue))
         wait = false;
     loop_refresh_clock();
     event_base_loop(base, wait ? EVLOOP_ONCE : EVLOOP_ONCE | EVLOOP_NONBLOCK);
     loop_run_deferred();
+}
+
+void loop_before_wait(void (*run)(void *context), void *context)
+{
+    before_wait = run;
+    before_wait_context = context;
 }
 
 void loop_defer(struct deferred *deferred)

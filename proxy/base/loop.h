@@ -21,6 +21,8 @@ struct event_base *loop_base(void);
 /* Handles the events that are ready, first waiting for one if `wait`, then the deferred work. */
 void loop_pass(bool wait);
 void loop_run_deferred(void);
+/* Sets the one function that begins each pass; NULL for none. */
+void loop_before_wait(void (*run)(void *context), void *context);
 
 void loop_defer(struct deferred *deferred);
 void loop_cancel(struct deferred *deferred);

@@ -39,15 +39,25 @@ void text_add_plain(struct buffer *out, bytes text, size_t limit)
     add_escaped(out, text, limit, "");
 }
 
-void text_add_word(struct buffer *out, bytes text, size_t limit)
+static void add_word(struct buffer *out, bytes text, size_t limit, const char *escaped)
 {
     if (text.size <= limit && is_bare_word(text)) {
         buffer_add(out, text.data, text.size);
         return;
     }
     buffer_add_char(out, '"');
-    add_escaped(out, text, limit, "\"\\");
+    add_escaped(out, text, limit, escaped);
     buffer_add_char(out, '"');
+}
+
+void text_add_word(struct buffer *out, bytes text, size_t limit)
+{
+    add_word(out, text, limit, "\"\\");
+}
+
+void text_add_utf8_word(struct buffer *out, bytes text, size_t limit)
+{
+    add_word(out, text, limit, "\"");
 }
 
 /* Returns the length of the UTF-8 character that `text` begins with, or 0 if it is invalid. */
@@ -71,27 +81,20 @@ static size_t decode_utf8(bytes text, uint32_t *character)
     return *character < smallest[size] || *character > 0x10ffff || surrogate ? 0 : size;
 }
 
-void text_add_json(struct buffer *out, bytes text, size_t limit)
+void text_add_utf8(struct buffer *out, bytes text, size_t limit)
 {
-    buffer_add_char(out, '"');
     size_t at = 0;
     while (at < text.size && at < limit) {
         uint32_t character;
         size_t size = decode_utf8(bytes_after(text, at), &character);
-        if (size == 0)
-            buffer_format(out, "\\\\x%02x", text.data[at]);
-        else if (character == '"' || character == '\\')
-            buffer_format(out, "\\%c", (char)character);
-        else if (is_printable(character) && character != '<')
-            buffer_add_char(out, (char)character);
-        else if (character < 0x10000)
-            buffer_format(out, "\\u%04x", character);
+        if (size)
+            buffer_add(out, text.data + at, size);
         else
-            buffer_format(out, "\\u%04x\\u%04x", 0xd7c0 + (character >> 10),
-                          0xdc00 + (character & 0x3ff));
+            buffer_format(out, "\\x%02x", text.data[at]);
         at += size ? size : 1;
     }
-    buffer_add_text(out, at < text.size ? "...\"" : "\"");
+    if (at < text.size)
+        buffer_add_text(out, "...");
 }
 
 void text_add_html(struct buffer *out, bytes text)
@@ -151,6 +154,18 @@ void text_add_time(struct buffer *out, int64_t wall_time)
     buffer_format(out, "%04d-%02d-%02dT%02d:%02d:%02d.%03dZ", utc.tm_year + 1900, utc.tm_mon + 1,
                   utc.tm_mday, utc.tm_hour, utc.tm_min, utc.tm_sec,
                   (int)(wall_time % ROUTER_SECOND / ROUTER_MILLISECOND));
+}
+
+bool text_to_time(const char *text, int64_t *wall_time)
+{
+    struct tm utc = {0};
+    uint64_t milliseconds;
+    const char *rest = strptime(text, "%Y-%m-%dT%H:%M:%S.", &utc);
+    if (!rest || strlen(rest) != 4 ||
+        !text_to_number((bytes){(const uint8_t *)rest, 3}, 999, &milliseconds))
+        return false;
+    *wall_time = timegm(&utc) * ROUTER_SECOND + (int64_t)milliseconds * ROUTER_MILLISECOND;
+    return true;
 }
 
 bytes text_trim(bytes text)

@@ -8,8 +8,10 @@
 void text_add_plain(struct buffer *out, bytes text, size_t limit);
 /* The same, in double quotes if it is empty or holds anything that could end a word. */
 void text_add_word(struct buffer *out, bytes text, size_t limit);
-/* A JSON string, all ASCII. A byte that is not UTF-8 becomes the four characters \xNN. */
-void text_add_json(struct buffer *out, bytes text, size_t limit);
+/* Valid UTF-8, in which a byte that was not becomes the four characters \xNN. */
+void text_add_utf8(struct buffer *out, bytes text, size_t limit);
+/* As `text_add_word`, for text that has been through `text_add_utf8`: its backslashes stay. */
+void text_add_utf8_word(struct buffer *out, bytes text, size_t limit);
 void text_add_html(struct buffer *out, bytes text);
 /* One shell word. `text` must hold no NUL. */
 void text_add_shell(struct buffer *out, bytes text);
@@ -17,6 +19,7 @@ void text_add_shell(struct buffer *out, bytes text);
 void text_add_duration(struct buffer *out, router_time duration);
 /* RFC 3339 in UTC, from microseconds since 1970. */
 void text_add_time(struct buffer *out, int64_t wall_time);
+bool text_to_time(const char *text, int64_t *wall_time); /* reads that back */
 
 bytes text_trim(bytes text);
 /* Takes the next line off `*rest`, without its LF, CRLF or CR, and without a leading BOM. */

@@ -20,6 +20,7 @@ struct watch {
     const char *paths[MAX_WATCHED_FILES];
     size_t count;
     watch_reload *reload;
+    void *context;
     struct event *timer;
     struct signature loaded, last_seen;
     router_time retry_at;
@@ -47,7 +48,8 @@ static bool same(const struct signature *a, const struct signature *b)
 static void reload(struct watch *watch, bool retry)
 {
     watch->loaded = watch->last_seen;
-    watch->retry_at = watch->reload(retry) ? ROUTER_NEVER : loop_now() + RETRY_INTERVAL;
+    watch->retry_at =
+        watch->reload(watch->context, retry) ? ROUTER_NEVER : loop_now() + RETRY_INTERVAL;
 }
 
 static void on_poll(evutil_socket_t fd, short events, void *argument)
@@ -61,10 +63,12 @@ static void on_poll(evutil_socket_t fd, short events, void *argument)
     loop_set_timer(watch->timer, settled ? POLL_INTERVAL : SETTLE_TIME);
 }
 
-struct watch *watch_new(const char *const *paths, size_t count, watch_reload *on_change)
+struct watch *watch_new(const char *const *paths, size_t count, watch_reload *on_change,
+                        void *context)
 {
     struct watch *watch = memory_allocate(sizeof *watch);
-    *watch = (struct watch){.count = count, .reload = on_change, .retry_at = ROUTER_NEVER};
+    *watch = (struct watch){
+        .count = count, .reload = on_change, .context = context, .retry_at = ROUTER_NEVER};
     memcpy(watch->paths, paths, count * sizeof *paths);
     watch->loaded = watch->last_seen = take_signature(watch);
     watch->timer = loop_new_timer(on_poll, watch);

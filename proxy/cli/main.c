@@ -1,6 +1,10 @@
 #include "proxy/base/loop.h"
 #include "proxy/base/memory.h"
-#include "proxy/cli/commands.h"
+#include "proxy/cli/check_command.h"
+#include "proxy/cli/detach_command.h"
+#include "proxy/cli/serve.h"
+#include "proxy/cli/status_command.h"
+#include "proxy/config/flags.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -20,13 +24,13 @@ static void fill_standard_descriptors(void)
 static int run(struct options *options, struct buffer *error)
 {
     static int (*const commands[])(struct options *, struct buffer *) = {
-        [COMMAND_SERVE] = command_serve,
-        [COMMAND_STATUS] = command_status,
-        [COMMAND_CHECK] = command_check,
-        [COMMAND_DETACH] = command_detach,
+        [COMMAND_SERVE] = serve,
+        [COMMAND_STATUS] = status_command,
+        [COMMAND_CHECK] = check_command,
+        [COMMAND_DETACH] = detach_command,
     };
     if (options->help) {
-        options_print_help(stdout);
+        flags_print_help(stdout);
         return EXIT_SUCCESS;
     }
     if (options->version) {
@@ -46,7 +50,8 @@ int main(int argc, char **argv)
 {
     fill_standard_descriptors();
     signal(SIGPIPE, SIG_IGN);
-    memory_hook_libraries();
+    memory_start(log_last_words);
+    log_adopt_libevent();
 
     struct options options;
     struct buffer error = {0};

@@ -1,12 +1,10 @@
-/* The proxy's life: starting, signals, and the drain. */
+#include "proxy/cli/serve.h"
+
 #include "proxy/base/memory.h"
 #include "proxy/base/text.h"
 #include "proxy/base/watch.h"
-#include "proxy/cli/commands.h"
 #include "proxy/core/dispatch.h"
-#include "proxy/core/replicas/discovery.h"
 #include "proxy/net/listener.h"
-#include "proxy/net/tls.h"
 #include "proxy/report/http.h"
 #include "proxy/store/identity_file.h"
 
@@ -24,8 +22,12 @@ enum {
 /* After --drain-timeout, for the last answers to be read. */
 #define FAREWELL_TIME (250 * ROUTER_MILLISECOND)
 
-static struct {
-    const struct options *options;
+struct server {
+    struct options *options;
+    struct core *core;
+    struct http *http;
+    struct listener *listeners[MAX_LIST_ENTRIES];
+    size_t listener_count;
     struct watch *certificates;
     struct event *signals[3], *timer;
     enum {
@@ -35,14 +37,26 @@ static struct {
         DONE
     } phase;
     bool drain_requested;
-} server;
+};
 
-static bool reload_certificates(bool retry)
+static size_t calls_left(const struct server *server)
 {
+    return router_stats(server->core->router)->calls;
+}
+
+static void close_listeners(struct server *server, bool accept_waiting)
+{
+    while (server->listener_count)
+        listener_close(server->listeners[--server->listener_count], accept_waiting);
+}
+
+static bool reload_certificates(void *context, bool retry)
+{
+    struct server *server = context;
     struct buffer error = {0};
-    bool loaded = tls_load(server.options, &error);
+    bool loaded = tls_load(&server->core->transport.tls, &server->options->tls, &error);
     if (loaded)
-        log_line(LOG_INFO, "certificates loaded", LOG_TEXT("file", server.options->tls_cert));
+        log_line(LOG_INFO, "certificates loaded", LOG_TEXT("file", server->options->tls.cert));
     else if (!retry)
         log_line(LOG_ERROR, "certificates not loaded; the old ones stay in force",
                  LOG_TEXT("reason", buffer_text(&error)));
@@ -52,50 +66,52 @@ static bool reload_certificates(bool retry)
 
 static void on_signal(evutil_socket_t number, short events, void *argument)
 {
+    struct server *server = argument;
     if (number == SIGHUP) {
-        watch_reload_now(server.certificates);
-        discovery_reload();
-    } else if (server.drain_requested) {
+        watch_reload_now(server->certificates);
+        discovery_reload(&server->core->discovery);
+    } else if (server->drain_requested) {
         log_line(LOG_WARN, "second signal; exiting at once", LOG_NUMBER("signal", number));
         log_flush();
-        listeners_close(false);
+        close_listeners(server, false);
         _exit(128 + number);
     } else {
-        server.drain_requested = true;
+        server->drain_requested = true;
     }
 }
 
 static void on_time_up(evutil_socket_t fd, short events, void *argument)
 {
-    if (server.phase == FAREWELL) {
-        server.phase = DONE;
+    struct server *server = argument;
+    if (server->phase == FAREWELL) {
+        server->phase = DONE;
         return;
     }
-    log_line(LOG_WARN, "--drain-timeout has passed",
-             LOG_NUMBER("calls", router_stats(driver_router())->calls));
-    server.phase = FAREWELL;
-    driver_shut_down();
-    loop_set_timer(server.timer, FAREWELL_TIME);
+    log_line(LOG_WARN, "--drain-timeout has passed", LOG_NUMBER("calls", calls_left(server)));
+    server->phase = FAREWELL;
+    dispatch_shut_down(server->core);
+    loop_set_timer(server->timer, FAREWELL_TIME);
 }
 
-static void begin_drain(void)
+static void begin_drain(struct server *server)
 {
-    log_line(LOG_INFO, "draining", LOG_NUMBER("calls", router_stats(driver_router())->calls));
-    server.phase = DRAINING;
-    listeners_close(true);
-    clients_drain();
-    loop_set_timer(server.timer, server.options->drain_timeout);
+    log_line(LOG_INFO, "draining", LOG_NUMBER("calls", calls_left(server)));
+    server->phase = DRAINING;
+    close_listeners(server, true);
+    clients_drain(&server->core->clients);
+    loop_set_timer(server->timer, server->options->drain_timeout);
 }
 
-static void run(void)
+static void run(struct server *server)
 {
-    while (server.phase != DONE) {
+    while (server->phase != DONE) {
         loop_pass(true);
-        if (server.phase == SERVING && server.drain_requested)
-            begin_drain();
+        if (server->phase == SERVING && server->drain_requested)
+            begin_drain(server);
         /* A detach whose callers have gone is still worth finishing. */
-        if (server.phase != SERVING && !clients_count() && !router_stats(driver_router())->calls)
-            server.phase = DONE;
+        if (server->phase != SERVING && !clients_count(&server->core->clients) &&
+            !calls_left(server))
+            server->phase = DONE;
     }
 }
 
@@ -114,12 +130,13 @@ static size_t smaller(size_t a, size_t b)
     return a < b ? a : b;
 }
 
-static bool load_files(const struct options *options, struct buffer *error)
+static bool load_files(struct server *server, struct buffer *error)
 {
-    if (options->tls_cert) {
-        const char *paths[] = {options->tls_cert, options->tls_key, options->tls_ca};
-        server.certificates = watch_new(paths, COUNT_OF(paths), reload_certificates);
-        if (!tls_load(options, error))
+    const struct options *options = server->options;
+    if (options->tls.cert) {
+        const char *paths[] = {options->tls.cert, options->tls.key, options->tls.ca};
+        server->certificates = watch_new(paths, COUNT_OF(paths), reload_certificates, server);
+        if (!tls_load(&server->core->transport.tls, &options->tls, error))
             return false;
     }
     const char *problem = options->state_dir ? identity_file_prepare(options->state_dir) : NULL;
@@ -129,21 +146,25 @@ static bool load_files(const struct options *options, struct buffer *error)
         buffer_format(error, "': %s", problem);
         return false;
     }
-    return discovery_start(options, error);
+    return discovery_start(&server->core->discovery, options, &server->core->replicas, error);
 }
 
-static bool open_sockets(struct options *options, size_t max_http_connections, struct buffer *error)
+static bool open_sockets(struct server *server, size_t max_http_connections, struct buffer *error)
 {
+    struct options *options = server->options;
     struct endpoint *health = &options->health_listen;
     if (health->name[0]) {
         int fd = listener_bind(health, error);
         if (fd < 0)
             return false;
-        http_start(fd, options, max_http_connections);
+        server->http = http_start(fd, server->core, max_http_connections);
     }
     for (size_t i = 0; i < options->listen.count; i++) {
-        if (!listener_open(&options->listen.items[i], error))
+        struct listener *listener =
+            listener_open(&options->listen.items[i], client_accept, &server->core->clients, error);
+        if (!listener)
             return false;
+        server->listeners[server->listener_count++] = listener;
     }
     for (size_t i = 0; i < options->listen.count; i++)
         log_line(LOG_INFO, "listening", LOG_TEXT("endpoint", options->listen.items[i].name),
@@ -153,53 +174,49 @@ static bool open_sockets(struct options *options, size_t max_http_connections, s
     return true;
 }
 
-int command_serve(struct options *options, struct buffer *error)
+int serve(struct options *options, struct buffer *error)
 {
     static const int signal_numbers[] = {SIGTERM, SIGINT, SIGHUP};
-    server.options = options;
-    server.timer = loop_new_timer(on_time_up, NULL);
+    struct server *server = &(struct server){.options = options};
+    server->timer = loop_new_timer(on_time_up, server);
     for (size_t i = 0; i < COUNT_OF(signal_numbers); i++) {
-        server.signals[i] = evsignal_new(loop_base(), signal_numbers[i], on_signal, NULL);
-        event_add(server.signals[i], NULL);
+        server->signals[i] = evsignal_new(loop_base(), signal_numbers[i], on_signal, server);
+        event_add(server->signals[i], NULL);
     }
     log_start(options->log_level, options->log_format);
-    budget_set_limit(options->max_buffered);
 
     size_t files = open_file_limit(), reserved = smaller(RESERVED_FILES, files / 8 + 24);
     size_t max_clients = smaller(options->max_connections, files > reserved ? files - reserved : 1);
-    clients_start(options, max_clients, smaller(MAX_OVERFLOW_CONNECTIONS, reserved / 8));
-    driver_start(options);
+    server->core =
+        dispatch_start(options, max_clients, smaller(MAX_OVERFLOW_CONNECTIONS, reserved / 8));
 
     int exit_code = EXIT_SUCCESS;
-    if (!load_files(options, error))
+    if (!load_files(server, error))
         exit_code = EXIT_USAGE;
-    else if (!open_sockets(options, smaller(MAX_HTTP_CONNECTIONS, reserved / 4), error))
+    else if (!open_sockets(server, smaller(MAX_HTTP_CONNECTIONS, reserved / 4), error))
         exit_code = EXIT_FAILURE;
 
     if (exit_code == EXIT_SUCCESS) {
         if (max_clients < options->max_connections)
             log_line(LOG_WARN, "the limit of open files allows fewer than --max-connections",
                      LOG_NUMBER("connections", max_clients));
-        run();
-        size_t fences = router_stats(driver_router())->fences;
+        run(server);
+        size_t fences = router_stats(server->core->router)->fences;
         log_line(fences ? LOG_WARN : LOG_INFO, "stopped", LOG_NUMBER("fences_forgotten", fences));
         log_flush();
     }
 
     log_stop();
-    listeners_close(false);
-    http_stop();
-    discovery_stop();
-    clients_stop();
-    driver_stop();
-    watch_free(server.certificates);
-    tls_unload();
-    event_free(server.timer);
+    close_listeners(server, false);
+    http_stop(server->http);
+    dispatch_stop(server->core);
+    watch_free(server->certificates);
+    event_free(server->timer);
     /* A late signal must not turn a clean stop into a death by signal. */
     sigset_t all;
     sigfillset(&all);
     sigprocmask(SIG_BLOCK, &all, NULL);
     for (size_t i = 0; i < COUNT_OF(signal_numbers); i++)
-        event_free(server.signals[i]);
+        event_free(server->signals[i]);
     return exit_code;
 }

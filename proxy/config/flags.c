@@ -9,43 +9,46 @@
 
 #define TOO_MANY "given too often: at most 256 are allowed"
 
-static int index_of(const char *value, const char *const *words)
+/* Returns the word's index, or `count` if it is none of them. */
+static size_t index_of(const char *value, const char *const *words, size_t count)
 {
-    for (int i = 0; words[i]; i++) {
-        if (strcasecmp(value, words[i]) == 0)
-            return i;
-    }
-    return -1;
+    size_t index = 0;
+    while (index < count && strcasecmp(value, words[index]) != 0)
+        index++;
+    return index;
 }
 
-#define INDEX_OF(value, ...) index_of(value, (const char *const[]){__VA_ARGS__, NULL})
+/* Stores the index of `value` in `words`, a table indexed by the enum that `field` holds. */
+#define READ_WORD(type, words, advice)                                                             \
+    size_t index = index_of(value, words, COUNT_OF(words));                                        \
+    if (index == COUNT_OF(words))                                                                  \
+        return advice;                                                                             \
+    *(type *)field = (type)index;                                                                  \
+    return NULL
 
 static const char *read_switch(void *field, const char *value)
 {
-    int index = INDEX_OF(value, "false", "true", "0", "1", "no", "yes", "off", "on");
+    static const char *const words[] = {"false", "true", "0", "1", "no", "yes", "off", "on"};
+    size_t index = index_of(value, words, COUNT_OF(words));
     *(bool *)field = index % 2 == 1;
-    return index < 0 ? "use true or false" : NULL;
+    return index < COUNT_OF(words) ? NULL : "use true or false";
 }
 
 static const char *read_policy(void *field, const char *value)
 {
-    int index = INDEX_OF(value, "active", "spread");
-    *(enum router_policy *)field = index == 1 ? ROUTER_SPREAD : ROUTER_ACTIVE;
-    return index < 0 ? "use active or spread" : NULL;
+    static const char *const words[] = {[ROUTER_ACTIVE] = "active", [ROUTER_SPREAD] = "spread"};
+    READ_WORD(enum router_policy, words, "use active or spread");
 }
 
 static const char *read_log_level(void *field, const char *value)
 {
-    int index = INDEX_OF(value, "debug", "info", "warn", "error");
-    *(enum log_level *)field = index < 0 ? LOG_INFO : (enum log_level)index;
-    return index < 0 ? "use debug, info, warn or error" : NULL;
+    READ_WORD(enum log_level, LOG_LEVEL_NAMES, "use debug, info, warn or error");
 }
 
 static const char *read_log_format(void *field, const char *value)
 {
-    int index = INDEX_OF(value, "text", "json");
-    *(enum log_format *)field = index == 1 ? LOG_AS_JSON : LOG_AS_TEXT;
-    return index < 0 ? "use text or json" : NULL;
+    static const char *const words[] = {[LOG_AS_TEXT] = "text", [LOG_AS_JSON] = "json"};
+    READ_WORD(enum log_format, words, "use text or json");
 }
 
 static const char *read_text(void *field, const char *value)
@@ -180,13 +183,13 @@ const struct flag flags[] = {
     {FLAG("fence-timeout", "DURATION", read_duration, router.fence_timeout, "5m"),
      .help = "how long a doubtful call blocks its opposite"},
 
-    {FLAG("tls-cert", "PATH", read_text, tls_cert, NULL), .heading = "TLS",
+    {FLAG("tls-cert", "PATH", read_text, tls.cert, NULL), .heading = "TLS",
      .help = "this process's certificate chain, as PEM"},
-    {FLAG("tls-key", "PATH", read_text, tls_key, NULL), .help = "its private key"},
-    {FLAG("tls-ca", "PATH", read_text, tls_ca, NULL), .help = "the CAs that peers must come from"},
-    {FLAG("tls-server-name", "NAME", read_text, tls_server_name, NULL),
+    {FLAG("tls-key", "PATH", read_text, tls.key, NULL), .help = "its private key"},
+    {FLAG("tls-ca", "PATH", read_text, tls.ca, NULL), .help = "the CAs that peers must come from"},
+    {FLAG("tls-server-name", "NAME", read_text, tls.server_name, NULL),
      .help = "name expected of backends (default: their host)"},
-    {FLAG("tls-allow", "NAME", read_name, tls_allow, NULL), .repeats = true,
+    {FLAG("tls-allow", "NAME", read_name, tls.allow, NULL), .repeats = true,
      .help = "a client name to let in (default: any from the CAs)"},
     {FLAG("allow-plaintext", NULL, read_switch, allow_plaintext, NULL),
      .help = "permit tcp:// off loopback"},
@@ -227,7 +230,7 @@ const struct flag flags[] = {
 
 _Static_assert(COUNT_OF(flags) <= MAX_FLAGS, "raise MAX_FLAGS");
 
-void options_print_help(FILE *out)
+void flags_print_help(FILE *out)
 {
     fputs("csimux makes several replicas of a CSI controller plugin look like one that stays up.\n"
           "\n"

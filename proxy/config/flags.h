@@ -4,6 +4,8 @@
 
 #include "proxy/config/options.h"
 
+#include <stdio.h>
+
 enum {
     MAX_FLAGS = 48
 };
@@ -22,5 +24,7 @@ struct flag {
 };
 
 extern const struct flag flags[]; /* ends with a NULL name */
+
+void flags_print_help(FILE *out);
 
 #endif

@@ -17,27 +17,6 @@ struct parser {
     bool given[MAX_FLAGS];
 };
 
-void endpoint_list_add(struct endpoint_list *list, const struct endpoint *endpoint)
-{
-    list->items = memory_resize(list->items, (list->count + 1) * sizeof *list->items);
-    list->items[list->count++] = *endpoint;
-}
-
-bool endpoint_list_has(const struct endpoint_list *list, const char *name)
-{
-    for (size_t i = 0; i < list->count; i++) {
-        if (strcmp(list->items[i].name, name) == 0)
-            return true;
-    }
-    return false;
-}
-
-void endpoint_list_free(struct endpoint_list *list)
-{
-    free(list->items);
-    *list = (struct endpoint_list){0};
-}
-
 /* Writes "SUBJECT 'VALUE': PROBLEM", and returns false. */
 static bool reject(struct parser *parser, const char *subject, bytes value, const char *problem)
 {
@@ -190,7 +169,7 @@ static bool parse_environment(struct parser *parser)
 
 static const char *check_security(const struct options *options, const struct endpoint *endpoint)
 {
-    return endpoint_check_security(endpoint, options->allow_plaintext, options->tls_cert != NULL);
+    return endpoint_check_security(endpoint, options->allow_plaintext, options->tls.cert != NULL);
 }
 
 const char *options_check_backend(const struct options *options, const struct endpoint *backend)
@@ -237,7 +216,7 @@ static bool check(struct parser *parser)
     if (!options->listen.count)
         return complain(parser, "name the CSI socket, with --listen ENDPOINT or CSI_ENDPOINT; see "
                                 "csimux --help");
-    if (!options->tls_cert != !options->tls_key || !options->tls_cert != !options->tls_ca)
+    if (!options->tls.cert != !options->tls.key || !options->tls.cert != !options->tls.ca)
         return complain(parser, "--tls-cert, --tls-key and --tls-ca go together; give all three");
     if (!check_endpoints(parser, "--listen", &options->listen, check_security))
         return false;
@@ -265,14 +244,14 @@ void options_free(struct options *options)
 {
     endpoint_list_free(&options->listen);
     endpoint_list_free(&options->backends);
-    for (size_t i = 0; i < options->tls_allow.count; i++)
-        free(options->tls_allow.items[i]);
-    free(options->tls_allow.items);
+    for (size_t i = 0; i < options->tls.allow.count; i++)
+        free(options->tls.allow.items[i]);
+    free(options->tls.allow.items);
     free(options->backends_file);
     free(options->state_dir);
-    free(options->tls_cert);
-    free(options->tls_key);
-    free(options->tls_ca);
-    free(options->tls_server_name);
+    free(options->tls.cert);
+    free(options->tls.key);
+    free(options->tls.ca);
+    free(options->tls.server_name);
     free(options->secrets_file);
 }

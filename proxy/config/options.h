@@ -4,8 +4,7 @@
 
 #include "proxy/base/log.h"
 #include "proxy/net/endpoint.h"
-
-#include <stdio.h>
+#include "proxy/net/tls.h"
 
 enum {
     EXIT_USAGE = 2,
@@ -20,16 +19,6 @@ enum command {
     COMMAND_DETACH
 };
 
-struct endpoint_list {
-    struct endpoint *items;
-    size_t count;
-};
-
-struct name_list {
-    char **items;
-    size_t count;
-};
-
 /* Text that is not given is NULL, and an endpoint that is not given has an empty name. */
 struct options {
     enum command command;
@@ -41,8 +30,7 @@ struct options {
     router_time dns_interval, drain_timeout;
     struct router_config router;
 
-    char *tls_cert, *tls_key, *tls_ca, *tls_server_name;
-    struct name_list tls_allow;
+    struct tls_settings tls;
     bool allow_plaintext;
 
     size_t max_request_size, max_buffered, max_connections;
@@ -59,12 +47,7 @@ struct options {
 /* On failure, `error` gets one line. Call `options_free` either way. */
 bool options_parse(struct options *options, int argc, char **argv, struct buffer *error);
 void options_free(struct options *options);
-void options_print_help(FILE *out);
 /* Returns NULL, or why the endpoint cannot be a replica under these options. */
 const char *options_check_backend(const struct options *options, const struct endpoint *backend);
-
-void endpoint_list_add(struct endpoint_list *list, const struct endpoint *endpoint);
-bool endpoint_list_has(const struct endpoint_list *list, const char *name);
-void endpoint_list_free(struct endpoint_list *list);
 
 #endif

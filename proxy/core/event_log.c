@@ -2,7 +2,6 @@
 
 #include "proxy/base/loop.h"
 #include "proxy/base/text.h"
-#include "proxy/core/history.h"
 #include "proxy/core/wording.h"
 #include "proxy/wire/grpc.h"
 #include "proxy/wire/message.h"
@@ -10,6 +9,11 @@
 enum {
     LONGEST_ID = 100
 };
+
+static struct history *history_of(struct core *core)
+{
+    return &core->history;
+}
 
 static void add_subject(struct buffer *out, const char *method, bytes volume, bytes node)
 {
@@ -30,7 +34,7 @@ static bytes unless_empty(bytes value)
 }
 
 /* The driver's own message is left out everywhere, since drivers echo secrets and mount flags. */
-void event_log_call_ended(const struct router_call_view *call, int code)
+void event_log_call_ended(void *context, const struct router_call_view *call, int code)
 {
     const struct request *request = call->request;
     const char *failure = call->answered ? NULL : request->failure;
@@ -41,7 +45,7 @@ void event_log_call_ended(const struct router_call_view *call, int code)
                  LOG_BYTES("volume", unless_empty(call->volume)),
                  LOG_BYTES("node", unless_empty(call->node)),
                  LOG_TEXT("code", grpc_code_name(code)), LOG_TEXT("reason", failure),
-                 LOG_TEXT("replica", wording_link(call->replica)),
+                 LOG_TEXT("replica", wording_replica(call->replica)),
                  LOG_NUMBER("callers", call->callers_ever), LOG_NUMBER("replays", call->replayed),
                  LOG_NUMBER("ms", (loop_now() - call->arrived) / ROUTER_MILLISECOND));
     if (code == GRPC_OK)
@@ -54,60 +58,67 @@ void event_log_call_ended(const struct router_call_view *call, int code)
     if (failure)
         buffer_format(&text, ", %s", failure);
     else if (call->answered)
-        buffer_format(&text, " from %s", wording_link(call->replica));
-    history_add(HISTORY_CALL_FAILED, "%s", buffer_text(&text));
+        buffer_format(&text, " from %s", wording_replica(call->replica));
+    history_add(history_of(context), HISTORY_CALL_FAILED, "%s", buffer_text(&text));
     buffer_free(&text);
 }
 
-void event_log_active_changed(const void *link, enum router_switch why)
+void event_log_active_changed(void *context, const void *replica, enum router_switch why)
 {
     static const char *const messages[] = {[ROUTER_CHOSEN] = "active replica",
                                            [ROUTER_FAILOVER] = "failover",
                                            [ROUTER_FAILBACK] = "failback"};
-    if (!link) {
+    if (!replica) {
         log_line(LOG_ERROR, "no replica is live", LOG_TEXT("effect", "calls are held"));
         return;
     }
-    const char *name = wording_link(link);
+    const char *name = wording_replica(replica);
     log_line(why == ROUTER_FAILOVER ? LOG_WARN : LOG_INFO, messages[why],
              LOG_TEXT("replica", name));
     if (why != ROUTER_CHOSEN)
-        history_add(why == ROUTER_FAILOVER ? HISTORY_FAILOVER : HISTORY_FAILBACK,
+        history_add(history_of(context),
+                    why == ROUTER_FAILOVER ? HISTORY_FAILOVER : HISTORY_FAILBACK,
                     "%s is now active", name);
 }
 
 void event_log_replica_changed(void *context, const struct router_replica_view *replica,
                                enum router_state before)
 {
-    static const char *const messages[] = {"replica down", "replica silent", "replica unready",
-                                           "replica live"};
+    static const char *const messages[] = {[ROUTER_DOWN] = "replica down",
+                                           [ROUTER_SILENT] = "replica silent",
+                                           [ROUTER_UNREADY] = "replica unready",
+                                           [ROUTER_LIVE] = "replica live"};
     /* Coming up through unready is good news. */
     bool better =
         replica->state == ROUTER_LIVE || replica->beats[ROUTER_BEATS - 1] == ROUTER_BEAT_GOOD;
     enum log_level level = replica->foreign ? LOG_ERROR : better ? LOG_INFO : LOG_WARN;
-    const char *name = wording_link(replica->user);
+    const char *name = wording_replica(replica->user);
     struct buffer reason = {0};
-    explain_reason(&reason, replica);
+    wording_reason(&reason, context, replica);
     log_write(level, messages[replica->state],
               LOG_FIELDS(LOG_TEXT("replica", name), LOG_TEXT("reason", buffer_text(&reason))),
               replica->state == before);
     if (replica->state != before)
-        history_add(HISTORY_REPLICA, "%s is %s: %s", name, wording_state(replica->state),
-                    buffer_text(&reason));
+        history_add(history_of(context), HISTORY_REPLICA, "%s is %s: %s", name,
+                    wording_state(replica->state), buffer_text(&reason));
     buffer_free(&reason);
 }
 
 void event_log_fence_changed(void *context, const struct router_fence_view *fence,
                              enum router_fence_change change)
 {
-    static const char *const messages[] = {"fence set", "fence lifted", "fence expired"};
-    const char *method = wording_attachment(fence->kind), *replica = wording_link(fence->replica);
+    static const char *const messages[] = {[ROUTER_FENCE_SET] = "fence set",
+                                           [ROUTER_FENCE_LIFTED] = "fence lifted",
+                                           [ROUTER_FENCE_EXPIRED] = "fence expired"};
+    const char *method = wording_attachment(fence->kind),
+               *replica = wording_replica(fence->replica);
     log_line(change == ROUTER_FENCE_LIFTED ? LOG_INFO : LOG_WARN, messages[change],
              LOG_TEXT("method", method), LOG_BYTES("volume", fence->volume),
              LOG_BYTES("node", unless_empty(fence->node)), LOG_TEXT("replica", replica));
     struct buffer subject = {0};
     add_subject(&subject, method, fence->volume, fence->node);
-    history_add(HISTORY_FENCE, "%s: %s at %s", messages[change], buffer_text(&subject), replica);
+    history_add(history_of(context), HISTORY_FENCE, "%s: %s at %s", messages[change],
+                buffer_text(&subject), replica);
     buffer_free(&subject);
 }
 

@@ -4,8 +4,9 @@
 
 #include "routing/router.h"
 
-void event_log_call_ended(const struct router_call_view *call, int code);
-void event_log_active_changed(const void *link, enum router_switch why);
+/* The context is the `struct core`. */
+void event_log_call_ended(void *context, const struct router_call_view *call, int code);
+void event_log_active_changed(void *context, const void *replica, enum router_switch why);
 void event_log_replica_changed(void *context, const struct router_replica_view *replica,
                                enum router_state before);
 void event_log_fence_changed(void *context, const struct router_fence_view *fence,

@@ -25,9 +25,18 @@ struct history_event {
     char text[HISTORY_TEXT_SIZE];
 };
 
-void history_add(enum history_kind kind, const char *format, ...) PRINTF_LIKE(2);
+struct history {
+    struct history_ring {
+        uint64_t added;
+        struct history_event events[HISTORY_RING_SIZE];
+    } changes, failures;
+};
+
+void history_add(struct history *history, enum history_kind kind, const char *format, ...)
+    PRINTF_LIKE(3);
 /* Newest first. */
-void history_each(size_t limit, void (*visit)(void *, const struct history_event *), void *context);
-uint64_t history_total(void);
+void history_each(const struct history *history, size_t limit,
+                  void (*visit)(void *, const struct history_event *), void *context);
+uint64_t history_total(const struct history *history);
 
 #endif

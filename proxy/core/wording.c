@@ -1,8 +1,6 @@
 #include "proxy/core/wording.h"
 
 #include "proxy/base/text.h"
-#include "proxy/core/dispatch.h"
-#include "proxy/core/replicas/discovery.h"
 
 /* gRPC clients commonly refuse more than 8 KiB of trailers. */
 enum {
@@ -10,25 +8,23 @@ enum {
     LONGEST_NAME = 100
 };
 
-#define NEVER_RAN "CSI client error (retryable)"
-
-static const struct options *options;
-
-void explain_start(const struct options *in_force)
-{
-    options = in_force;
-}
-
 const char *wording_state(enum router_state state)
 {
-    static const char *const names[] = {"down", "silent", "unready", "live"};
+    static const char *const names[] = {[ROUTER_DOWN] = "down",
+                                        [ROUTER_SILENT] = "silent",
+                                        [ROUTER_UNREADY] = "unready",
+                                        [ROUTER_LIVE] = "live"};
     return names[state];
 }
 
 const char *wording_wait(enum router_wait wait)
 {
-    static const char *const names[] = {NULL,      "queue", "stream", "retry",
-                                        "replica", "fence", "retry",  "doubt"};
+    static const char *const names[] = {
+        [ROUTER_RUNNING] = NULL,           [ROUTER_WAIT_QUEUE] = "queue",
+        [ROUTER_WAIT_STREAM] = "stream",   [ROUTER_WAIT_PAUSE] = "retry",
+        [ROUTER_WAIT_REPLICA] = "replica", [ROUTER_WAIT_FENCE] = "fence",
+        [ROUTER_WAIT_RETRY] = "retry",     [ROUTER_WAIT_DOUBT] = "doubt",
+    };
     return names[wait];
 }
 
@@ -64,17 +60,18 @@ const char *wording_attachment(enum router_kind kind)
     return csi_methods[kind == ROUTER_PUBLISH ? CSI_PUBLISH : CSI_UNPUBLISH].name;
 }
 
-const char *wording_link(const void *link)
+const char *wording_replica(const void *replica)
 {
-    return link ? ((const struct link *)link)->endpoint.name : NULL;
+    return replica ? ((const struct replica *)replica)->endpoint.name : NULL;
 }
 
-static void add_link(struct buffer *out, const void *link)
+static void add_replica(struct buffer *out, const void *replica)
 {
-    text_add_plain(out, bytes_of(wording_link(link)), ENDPOINT_NAME_SIZE);
+    text_add_plain(out, bytes_of(wording_replica(replica)), ENDPOINT_NAME_SIZE);
 }
 
-void explain_reason(struct buffer *out, const struct router_replica_view *replica)
+void wording_reason(struct buffer *out, const struct core *core,
+                    const struct router_replica_view *replica)
 {
     text_add_plain(out, bytes_of(replica->reason), ROUTER_REASON_SIZE);
     if (!replica->foreign || replica->state != ROUTER_UNREADY)
@@ -82,12 +79,13 @@ void explain_reason(struct buffer *out, const struct router_replica_view *replic
     buffer_add_text(out, ": its name is ");
     text_add_word(out, replica->plugin, LONGEST_NAME);
     buffer_add_text(out, ", not ");
-    text_add_word(out, router_plugin(driver_router()), LONGEST_NAME);
-    if (options->state_dir)
+    text_add_word(out, router_plugin(core->router), LONGEST_NAME);
+    if (core->options->state_dir)
         buffer_add_text(out, " (to change plugins, empty --state-dir and restart)");
 }
 
 struct listing {
+    const struct core *core;
     struct buffer *out;
     size_t start, left_out;
     bool only_unfit;
@@ -110,15 +108,15 @@ static void list_replica(void *context, const struct router_replica_view *replic
     bool fit = replica->state == ROUTER_LIVE;
     if ((listing->only_unfit && (fit || replica->removed)) || !begin_entry(listing))
         return;
-    const struct endpoint *endpoint = &((const struct link *)replica->user)->endpoint;
-    add_link(listing->out, replica->user);
+    const struct endpoint *endpoint = &((const struct replica *)replica->user)->endpoint;
+    add_replica(listing->out, replica->user);
     if (endpoint->host[0] && !strstr(endpoint->name, endpoint->host))
         buffer_format(listing->out, " (%s)", endpoint->host);
     buffer_format(listing->out, " is %s%s", replica->removed ? "removed and " : "",
                   wording_state(replica->state));
     if (!fit) {
         buffer_add_text(listing->out, " (");
-        explain_reason(listing->out, replica);
+        wording_reason(listing->out, listing->core, replica);
         buffer_add_char(listing->out, ')');
     }
 }
@@ -131,43 +129,46 @@ static void list_unresolved(void *context, const char *name, const char *problem
 }
 
 /* Returns whether there was anything to list. */
-static bool list_replicas(struct buffer *out, bool only_unfit)
+static bool list_replicas(struct buffer *out, const struct core *core, bool only_unfit)
 {
-    struct listing listing = {.out = out, .start = out->size, .only_unfit = only_unfit};
-    router_each_replica(driver_router(), list_replica, &listing);
-    discovery_each_unresolved(list_unresolved, &listing);
+    struct listing listing = {
+        .core = core, .out = out, .start = out->size, .only_unfit = only_unfit};
+    router_each_replica(core->router, list_replica, &listing);
+    discovery_each_unresolved(&core->discovery, list_unresolved, &listing);
     if (listing.left_out)
         buffer_format(out, "; and %zu more", listing.left_out);
     return out->size > listing.start;
 }
 
-void wording_replicas(struct buffer *out)
+void wording_replicas(struct buffer *out, const struct core *core)
 {
-    if (!list_replicas(out, false))
+    if (!list_replicas(out, core, false))
         buffer_add_text(out, "no replica is listed");
 }
 
-static void explain_fence(struct buffer *out, const struct router_fence_view *fence)
+void wording_fenced(struct buffer *out, const struct router_fence_view *fence)
 {
-    buffer_format(out, ": an earlier %s for ", wording_attachment(fence->kind));
+    buffer_format(out, "csimux: %s: an earlier %s for ", wording_cause(ROUTER_FENCED),
+                  wording_attachment(fence->kind));
     buffer_add_text(out, fence->node.size ? "node " : "every node");
     if (fence->node.size)
         text_add_word(out, fence->node, LONGEST_NAME);
     buffer_add_text(out, " may still be running on ");
-    add_link(out, fence->replica);
+    add_replica(out, fence->replica);
     buffer_add_text(out, ", and would undo this call; the fence lifts when that ends, or in ");
     text_add_duration(out, fence->expires - loop_now());
 }
 
-static void explain_progress(struct buffer *out, const struct router_failure *failure)
+static void add_progress(struct buffer *out, const struct core *core,
+                         const struct router_failure *failure)
 {
     const struct router_call_view *call = &failure->call;
     if (failure->cause == ROUTER_OVERLOADED) {
-        buffer_format(out, " (%zu)", options->router.max_calls);
+        buffer_format(out, " (%zu)", core->options->router.max_calls);
     } else if (call->replica) {
         buffer_add_text(out, call->wait == ROUTER_WAIT_STREAM ? "; it was waiting for a stream on "
                                                               : "; it was sent to ");
-        add_link(out, call->replica);
+        add_replica(out, call->replica);
         if (call->replayed)
             buffer_add_text(out, " as its one replay");
     } else if (call->wait == ROUTER_WAIT_QUEUE) {
@@ -177,48 +178,40 @@ static void explain_progress(struct buffer *out, const struct router_failure *fa
     }
 }
 
-void wording_failure(struct buffer *out, const struct router_failure *failure)
+void wording_failure(struct buffer *out, const struct core *core,
+                     const struct router_failure *failure)
 {
-    buffer_format(out, "csimux: %s", wording_cause(failure->cause));
-    if (failure->cause == ROUTER_FENCED)
-        explain_fence(out, &failure->fence);
-    else
-        explain_progress(out, failure);
-    if (failure->cause != ROUTER_FENCED && failure->cause != ROUTER_OVERLOADED) {
-        buffer_add_text(out, ". Replicas: ");
-        wording_replicas(out);
+    if (failure->cause == ROUTER_FENCED) {
+        wording_fenced(out, &failure->fence);
+        return;
     }
-}
-
-void explain_whether_it_ran(struct buffer *text, bool never_ran)
-{
-    /* A node id or a replica's message must not be able to say this for us. */
-    uint8_t *forged;
-    while (text->size && (forged = memmem(text->data, text->size, NEVER_RAN, strlen(NEVER_RAN))))
-        forged[strlen("CSI")] = '_';
-    if (never_ran)
-        buffer_add_text(text, ". The call never ran: " NEVER_RAN);
+    buffer_format(out, "csimux: %s", wording_cause(failure->cause));
+    add_progress(out, core, failure);
+    if (failure->cause != ROUTER_OVERLOADED) {
+        buffer_add_text(out, ". Replicas: ");
+        wording_replicas(out, core);
+    }
 }
 
 const char *wording_health_word(enum health health)
 {
-    static const char *const words[] = {"healthy", "degraded", "down"};
+    static const char *const words[] = {
+        [HEALTH_HEALTHY] = "healthy", [HEALTH_DEGRADED] = "degraded", [HEALTH_DOWN] = "down"};
     return words[health];
 }
 
-enum health wording_health(struct buffer *out)
+enum health wording_health(struct buffer *out, const struct core *core)
 {
-    const struct router_stats *stats = router_stats(driver_router());
+    const struct router_stats *stats = router_stats(core->router);
     struct buffer unfit = {0};
-    if (list_replicas(&unfit, true) && clients_are_draining())
+    if (list_replicas(&unfit, core, true) && clients_are_draining(&core->clients))
         buffer_add_text(&unfit, "; ");
-    if (clients_are_draining())
+    if (clients_are_draining(&core->clients))
         buffer_add_text(&unfit, "this csimux is draining, and takes no new connections");
     enum health health = unfit.size ? HEALTH_DEGRADED : HEALTH_HEALTHY;
     if (stats->live == 0)
         health = HEALTH_DOWN;
-    buffer_format(out, "%s: %zu of %zu replicas live", wording_health_word(health), stats->live,
-                  stats->replicas);
+    buffer_format(out, "%zu of %zu replicas live", stats->live, stats->replicas);
     if (health != HEALTH_HEALTHY)
         buffer_format(out, "; %s", unfit.size ? buffer_text(&unfit) : "no replica is listed");
     buffer_free(&unfit);
@@ -230,7 +223,8 @@ static bool holds_nul(bytes text)
     return text.size && memchr(text.data, 0, text.size);
 }
 
-bool wording_detach_command(struct buffer *out, const struct router_suspect_view *suspect)
+bool wording_detach_command(struct buffer *out, const struct options *options,
+                            const struct router_suspect_view *suspect)
 {
     bytes volume = suspect->volume, node = suspect->detach_from;
     if (holds_nul(volume) || holds_nul(node))

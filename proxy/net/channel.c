@@ -2,7 +2,7 @@
 
 #include "proxy/base/memory.h"
 #include "proxy/net/session.h"
-#include "proxy/net/tls.h"
+#include "proxy/wire/headers.h"
 
 #include <errno.h>
 #include <netinet/tcp.h>
@@ -161,16 +161,14 @@ static void set_authority(struct channel *channel, const struct endpoint *endpoi
                  strchr(endpoint->host, ':') ? "[%s]:%u" : "%s:%u", endpoint->host, endpoint->port);
 }
 
-struct channel *channel_dial(const struct endpoint *endpoint, const struct channel_events *events,
-                             void *owner)
+struct channel *channel_dial(const struct transport *transport, const struct endpoint *endpoint,
+                             const struct channel_events *events, void *owner)
 {
     static const struct connection_events connection_events = {on_before_write, on_closed};
     struct channel *channel = memory_allocate(sizeof *channel);
     *channel = (struct channel){
         .events = events,
         .owner = owner,
-        .dialled = loop_now(),
-        .mute_since = ROUTER_NEVER,
         .is_tls = endpoint->scheme == ENDPOINT_TLS,
         .unacknowledged_settings = 1,
     };
@@ -179,9 +177,9 @@ struct channel *channel_dial(const struct endpoint *endpoint, const struct chann
 
     int fd = start_connecting(endpoint), error = errno;
     struct connection *connection = &channel->connection;
-    connection_init(connection, &connection_events, fd,
-                    fd >= 0 && channel->is_tls ? tls_connect(fd, endpoint) : NULL, false,
-                    callbacks());
+    connection_init(connection, transport, &connection_events, fd,
+                    fd >= 0 && channel->is_tls ? tls_connect(&transport->tls, fd, endpoint) : NULL,
+                    false, callbacks());
     if (fd < 0)
         connection_close_for_errno(connection, error);
 

@@ -2,7 +2,7 @@
 
 #include "proxy/base/memory.h"
 #include "proxy/net/session.h"
-#include "proxy/net/tls.h"
+#include "proxy/net/tls_errors.h"
 
 #include <errno.h>
 #include <openssl/err.h>
@@ -65,9 +65,9 @@ void connection_close_for_errno(struct connection *connection, int error)
 static void on_timeout(evutil_socket_t fd, short events, void *argument)
 {
     struct connection *connection = argument;
+    connection->timed_out = !connection->reason.size;
     bool lingered = connection->state == CONNECTION_LINGERING;
-    connection_close(connection, lingered ? CONNECTION_FINISHED : CONNECTION_FAILED,
-                     CONNECTION_TIMED_OUT);
+    connection_close(connection, lingered ? CONNECTION_FINISHED : CONNECTION_FAILED, "timed out");
 }
 
 void connection_close_after(struct connection *connection, router_time delay)
@@ -322,7 +322,7 @@ static void run_flush(struct deferred *deferred)
         event_add(connection->writable, NULL);
     if (!connection->is_server)
         return;
-    pause_reading(connection, backed_up && (!budget_has_room(0) ||
+    pause_reading(connection, backed_up && (!transport_has_room(connection->transport) ||
                                             nghttp2_session_get_outbound_queue_size(session) >
                                                 MAX_UNREAD_FRAMES));
     if (!backed_up && !nghttp2_session_want_read(session) && !nghttp2_session_want_write(session)) {
@@ -332,11 +332,13 @@ static void run_flush(struct deferred *deferred)
     }
 }
 
-void connection_init(struct connection *connection, const struct connection_events *events, int fd,
-                     SSL *ssl, bool is_server, const nghttp2_session_callbacks *callbacks)
+void connection_init(struct connection *connection, const struct transport *transport,
+                     const struct connection_events *events, int fd, SSL *ssl, bool is_server,
+                     const nghttp2_session_callbacks *callbacks)
 {
     *connection = (struct connection){
         .events = events,
+        .transport = transport,
         .session = session_new(is_server, callbacks, connection),
         .fd = fd,
         .ssl = ssl,

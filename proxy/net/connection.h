@@ -5,17 +5,23 @@
 #ifndef PROXY_NET_CONNECTION_H
 #define PROXY_NET_CONNECTION_H
 
+#include "proxy/base/budget.h"
 #include "proxy/base/buffer.h"
 #include "proxy/base/loop.h"
+#include "proxy/net/tls.h"
 
 #include <nghttp2/nghttp2.h>
-#include <openssl/types.h>
 
-enum {
-    MAX_HEADER_SIZE = 64 * 1024
-}; /* one header block, counted as HTTP/2 counts it */
+/* What all of a process's connections share. */
+struct transport {
+    struct tls tls;
+    size_t max_buffered;
+};
 
-#define CONNECTION_TIMED_OUT "timed out"
+static inline bool transport_has_room(const struct transport *transport)
+{
+    return budget_used() <= transport->max_buffered;
+}
 
 struct connection;
 
@@ -42,13 +48,14 @@ enum connection_end {
 
 struct connection {
     const struct connection_events *events;
+    const struct transport *transport;
     nghttp2_session *session;
     int fd;
     SSL *ssl;
     bool is_server;
     enum connection_state state;
     struct event *readable, *writable, *timeout;
-    bool reading_paused;
+    bool reading_paused, timed_out;
     struct deferred flush;
 
     struct buffer backlog; /* what the socket would not take: one gathered write at most */
@@ -63,8 +70,9 @@ struct connection {
 
 /* Takes `fd` and `ssl`. The session's user data is the connection. An `fd` of -1 is for a dial
  * that failed at once, and must be followed by `connection_close`. */
-void connection_init(struct connection *connection, const struct connection_events *events, int fd,
-                     SSL *ssl, bool is_server, const nghttp2_session_callbacks *callbacks);
+void connection_init(struct connection *connection, const struct transport *transport,
+                     const struct connection_events *events, int fd, SSL *ssl, bool is_server,
+                     const nghttp2_session_callbacks *callbacks);
 void connection_destroy(struct connection *connection);
 
 void connection_flush_later(struct connection *connection);

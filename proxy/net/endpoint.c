@@ -1,5 +1,6 @@
 #include "proxy/net/endpoint.h"
 
+#include "proxy/base/memory.h"
 #include "proxy/base/text.h"
 
 #include <arpa/inet.h>
@@ -198,4 +199,25 @@ const char *endpoint_resolve_now(struct endpoint *endpoint)
 const char *endpoint_host_port(const struct endpoint *endpoint)
 {
     return endpoint->name + strlen("tcp://");
+}
+
+void endpoint_list_add(struct endpoint_list *list, const struct endpoint *endpoint)
+{
+    list->items = memory_resize(list->items, (list->count + 1) * sizeof *list->items);
+    list->items[list->count++] = *endpoint;
+}
+
+bool endpoint_list_has(const struct endpoint_list *list, const char *name)
+{
+    for (size_t i = 0; i < list->count; i++) {
+        if (strcmp(list->items[i].name, name) == 0)
+            return true;
+    }
+    return false;
+}
+
+void endpoint_list_free(struct endpoint_list *list)
+{
+    free(list->items);
+    *list = (struct endpoint_list){0};
 }

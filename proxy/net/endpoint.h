@@ -33,6 +33,11 @@ struct endpoint {
     } address;
 };
 
+struct endpoint_list {
+    struct endpoint *items;
+    size_t count;
+};
+
 /* Both return NULL, or what is wrong and what would be right. With `listening`, port 0 and an
  * empty host (every address) are allowed. */
 const char *endpoint_parse(struct endpoint *endpoint, bytes text, bool listening);
@@ -48,5 +53,9 @@ const char *endpoint_resolve_now(struct endpoint *endpoint);
 bool endpoint_is_loopback(const struct endpoint *endpoint);
 /* The name of a network endpoint without its scheme. */
 const char *endpoint_host_port(const struct endpoint *endpoint);
+
+void endpoint_list_add(struct endpoint_list *list, const struct endpoint *endpoint);
+bool endpoint_list_has(const struct endpoint_list *list, const char *name);
+void endpoint_list_free(struct endpoint_list *list);
 
 #endif

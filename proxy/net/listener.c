@@ -1,8 +1,9 @@
 #include "proxy/net/listener.h"
 
+#include "proxy/base/log.h"
+#include "proxy/base/loop.h"
 #include "proxy/base/memory.h"
 #include "proxy/base/text.h"
-#include "proxy/core/clients/client.h"
 
 #include <errno.h>
 #include <netinet/tcp.h>
@@ -23,14 +24,13 @@ enum {
 #define ACCEPT_PAUSE (100 * ROUTER_MILLISECOND)
 
 struct listener {
-    LIST_ENTRY(listener) in_listeners;
+    listener_accepted *accepted;
+    void *context;
     struct endpoint endpoint;
     int fd;
     struct stat file; /* so that we remove only the socket that we made */
     struct event *readable, *resume;
 };
-
-static LIST_HEAD(, listener) listeners = LIST_HEAD_INITIALIZER(listeners);
 
 static int new_socket(const struct endpoint *endpoint)
 {
@@ -113,8 +113,8 @@ static void accept_some(struct listener *listener, int limit)
         int fd = accept4(listener->fd, (struct sockaddr *)&peer, &(socklen_t){sizeof peer},
                          SOCK_NONBLOCK | SOCK_CLOEXEC);
         if (fd >= 0) {
-            client_accept(fd, scheme == ENDPOINT_TLS,
-                          scheme == ENDPOINT_UNIX ? NULL : (struct sockaddr *)&peer);
+            listener->accepted(listener->context, fd, scheme == ENDPOINT_TLS,
+                               scheme == ENDPOINT_UNIX ? NULL : (struct sockaddr *)&peer);
             continue;
         }
         if (errno != EAGAIN && errno != EINTR && errno != ECONNABORTED) {
@@ -140,13 +140,16 @@ static void on_resume(evutil_socket_t fd, short events, void *argument)
     event_add(listener->readable, NULL);
 }
 
-bool listener_open(struct endpoint *endpoint, struct buffer *error)
+struct listener *listener_open(struct endpoint *endpoint, listener_accepted *accepted,
+                               void *context, struct buffer *error)
 {
     int fd = listener_bind(endpoint, error);
     if (fd < 0)
-        return false;
+        return NULL;
     struct listener *listener = memory_allocate(sizeof *listener);
     *listener = (struct listener){
+        .accepted = accepted,
+        .context = context,
         .endpoint = *endpoint,
         .fd = fd,
         .readable = event_new(loop_base(), fd, EV_READ | EV_PERSIST, on_readable, listener),
@@ -155,26 +158,20 @@ bool listener_open(struct endpoint *endpoint, struct buffer *error)
     if (endpoint->scheme == ENDPOINT_UNIX)
         lstat(endpoint->address.un.sun_path, &listener->file);
     event_add(listener->readable, NULL);
-    LIST_INSERT_HEAD(&listeners, listener, in_listeners);
-    return true;
+    return listener;
 }
 
-void listeners_close(bool accept_waiting)
+void listener_close(struct listener *listener, bool accept_waiting)
 {
-    struct listener *listener, *next;
-    for (listener = LIST_FIRST(&listeners); listener; listener = next) {
-        next = LIST_NEXT(listener, in_listeners);
-        const char *path = listener->endpoint.address.un.sun_path;
-        struct stat now;
-        if (listener->endpoint.scheme == ENDPOINT_UNIX && lstat(path, &now) == 0 &&
-            now.st_dev == listener->file.st_dev && now.st_ino == listener->file.st_ino)
-            unlink(path);
-        if (accept_waiting)
-            accept_some(listener, BACKLOG);
-        event_free(listener->readable);
-        event_free(listener->resume);
-        close(listener->fd);
-        free(listener);
-    }
-    LIST_INIT(&listeners);
+    const char *path = listener->endpoint.address.un.sun_path;
+    struct stat now;
+    if (listener->endpoint.scheme == ENDPOINT_UNIX && lstat(path, &now) == 0 &&
+        now.st_dev == listener->file.st_dev && now.st_ino == listener->file.st_ino)
+        unlink(path);
+    if (accept_waiting)
+        accept_some(listener, BACKLOG);
+    event_free(listener->readable);
+    event_free(listener->resume);
+    close(listener->fd);
+    free(listener);
 }

@@ -1,16 +1,22 @@
-/* The sockets that csimux listens on. */
-#ifndef PROXY_NET_LISTENER_H
-#define PROXY_NET_LISTENER_H
+/* A socket that csimux listens on. */
+#ifndef NET_LISTENER_H
+#define NET_LISTENER_H
 
 #include "proxy/net/endpoint.h"
+
+struct listener;
+
+/* Takes `fd`. `peer` is NULL for a unix socket. */
+typedef void listener_accepted(void *context, int fd, bool is_tls, const struct sockaddr *peer);
 
 /* Returns a listening socket, and fills in the address and port that it got; or -1, with `error`.
  */
 int listener_bind(struct endpoint *endpoint, struct buffer *error);
 
-/* Binds, and hands each connection to `client_accept`. */
-bool listener_open(struct endpoint *endpoint, struct buffer *error);
-/* Takes the connections already waiting if `accept_waiting`, closes, and removes socket files. */
-void listeners_close(bool accept_waiting);
+/* Binds likewise, and hands over each connection. Returns NULL, with `error`, if it cannot. */
+struct listener *listener_open(struct endpoint *endpoint, listener_accepted *accepted,
+                               void *context, struct buffer *error);
+/* Takes the connections already waiting if `accept_waiting`, closes, and removes a socket file. */
+void listener_close(struct listener *listener, bool accept_waiting);
 
 #endif

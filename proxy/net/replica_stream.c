@@ -1,4 +1,5 @@
-/* One call on a channel: sending its request, and judging how it ended. */
+#include "proxy/net/replica_stream.h"
+
 #include "proxy/base/memory.h"
 #include "proxy/base/text.h"
 #include "proxy/net/channel.h"
@@ -69,10 +70,10 @@ void replica_stream_release(struct replica_stream *stream)
     stream->reply = NULL;
 }
 
-static void end(struct replica_stream *stream, enum replica_stream_end how, bool reset)
+static void end(struct replica_stream *stream, enum router_end how, bool reset)
 {
     close_stream(stream, reset);
-    if (how != STREAM_BROKEN)
+    if (how != ROUTER_END_BROKEN)
         leave_channel(stream);
     stream->events->ended(stream, how);
 }
@@ -129,7 +130,7 @@ void replica_stream_start(struct replica_stream *stream, struct channel *channel
         header_block_add_lasting(&block, "content-type", bytes_of(GRPC_CONTENT_TYPE));
     header_block_add_list(&block, &request->headers);
     if (stream->announces_front || channel->is_exporter)
-        header_block_add_lasting(&block, EXPORTER_FRONT_HEADER, bytes_of("1"));
+        header_block_add_lasting(&block, EXPORTER_FRONT_HEADER, bytes_of(EXPORTER_FRONT_VERSION));
 
     struct connection *connection = &channel->connection;
     static const nghttp2_data_provider body = {.read_callback = read_body};
@@ -207,9 +208,11 @@ void replica_stream_on_data(struct replica_stream *stream, bytes data)
     struct reply *reply = stream->reply;
     bool held_whole = !stream->events->progressed;
     size_t size = reply->body.size + data.size;
-    bool too_large = size > MAX_WHOLE_REPLY || (size > STREAM_WINDOW && !budget_has_room(0));
+    bool too_large =
+        size > MAX_WHOLE_REPLY ||
+        (size > STREAM_WINDOW && !transport_has_room(stream->channel->connection.transport));
     if (!stream->has_headers || (held_whole && too_large)) {
-        end(stream, STREAM_BROKEN, true);
+        end(stream, ROUTER_END_BROKEN, true);
         return;
     }
     buffer_add(&reply->body, data.data, data.size);
@@ -220,32 +223,28 @@ void replica_stream_on_data(struct replica_stream *stream, bytes data)
 }
 
 /* A call whose answer has begun did run, whatever the peer says next. */
-static enum replica_stream_end refusal(const struct replica_stream *stream)
+static enum router_end refusal(const struct replica_stream *stream)
 {
     bool has_begun = stream->has_headers && !stream->reply->trailers_only;
-    return has_begun ? STREAM_BROKEN : STREAM_REFUSED;
+    return has_begun ? ROUTER_END_BROKEN : ROUTER_END_REFUSED;
 }
 
-static enum replica_stream_end judge(const struct replica_stream *stream)
+static enum router_end judge(const struct replica_stream *stream)
 {
-    enum exporter_outcome outcome = stream->outcome;
     int code = stream->reply->code;
     /* An OK counts only if all around it is in order. */
     bool sound = code != GRPC_OK || (stream->http_ok && !stream->framing.partial);
-    if (!stream->has_status || stream->malformed || !sound || outcome == RELAY_UNKNOWN)
-        return STREAM_BROKEN;
-    if (outcome == RELAY_LOST)
-        return STREAM_LOST;
-    /* An exporter's other refusals, of an oversized request say, would be the same anywhere. */
-    bool refused = outcome == RELAY_NOT_RUN && code == GRPC_UNAVAILABLE;
-    return refused ? refusal(stream) : STREAM_ANSWERED;
+    if (!stream->has_status || stream->malformed || !sound)
+        return ROUTER_END_BROKEN;
+    enum router_end how = router_end_of_outcome(stream->outcome, code);
+    return how == ROUTER_END_REFUSED ? refusal(stream) : how;
 }
 
 static void finish(struct replica_stream *stream)
 {
     struct channel *channel = stream->channel;
     struct exporter_report report;
-    report.outcome = RELAY_ANSWERED;
+    report.outcome = ROUTER_OUTCOME_NONE;
     if (stream->exporter_headers.size && exporter_read(&stream->exporter_headers, &report)) {
         channel->is_exporter = true;
         int32_t stream_id = stream->stream_id;
@@ -256,8 +255,8 @@ static void finish(struct replica_stream *stream)
             return;
     }
     stream->outcome = report.outcome;
-    enum replica_stream_end how = judge(stream);
-    if (how == STREAM_ANSWERED) {
+    enum router_end how = judge(stream);
+    if (how == ROUTER_END_ANSWERED) {
         stream->reply->complete = true;
         stream->reply->released = stream->reply->body.size;
     }
@@ -282,7 +281,7 @@ void replica_stream_on_frame(struct replica_stream *stream, const nghttp2_frame 
     if (frame->hd.type == NGHTTP2_HEADERS) {
         bool in_order = stream->has_headers ? last : accept_headers(stream, last);
         if (!in_order) {
-            end(stream, STREAM_BROKEN, true);
+            end(stream, ROUTER_END_BROKEN, true);
             return;
         }
         reply_recharge(stream->reply);
@@ -296,21 +295,21 @@ void replica_stream_on_frame(struct replica_stream *stream, const nghttp2_frame 
 void replica_stream_on_reset(struct replica_stream *stream, uint32_t error_code)
 {
     bool refused = error_code == NGHTTP2_REFUSED_STREAM;
-    end(stream, refused ? refusal(stream) : STREAM_BROKEN, false);
+    end(stream, refused ? refusal(stream) : ROUTER_END_BROKEN, false);
 }
 
 void replica_stream_on_channel_closed(struct replica_stream *stream)
 {
     const struct channel *channel = stream->channel;
     bool was_open = stream->stream_id != 0;
-    enum replica_stream_end how = STREAM_BROKEN;
+    enum router_end how = ROUTER_END_BROKEN;
     if (was_open && stream->first_byte >= channel->connection.bytes_offered)
         how = refusal(stream);
     else if (channel->connection.end == CONNECTION_PEER_LEFT && !channel->is_exporter)
-        how = STREAM_LOST;
+        how = ROUTER_END_LOST;
 
     close_stream(stream, false);
     leave_channel(stream);
-    if (was_open || how == STREAM_LOST)
+    if (was_open || how == ROUTER_END_LOST)
         stream->events->ended(stream, how);
 }

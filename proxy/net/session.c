@@ -1,7 +1,7 @@
 #include "proxy/net/session.h"
 
 #include "proxy/base/memory.h"
-#include "proxy/net/connection.h"
+#include "proxy/wire/headers.h"
 
 #ifndef HAVE_NGHTTP2_RESET_RATE_LIMIT
 #define nghttp2_option_set_stream_reset_rate_limit(...) ((void)0)
@@ -27,7 +27,7 @@ static void *resize(void *memory, size_t size, void *context)
 
 static void release(void *memory, void *context)
 {
-    memory_recycle(memory);
+    free(memory);
 }
 
 nghttp2_session *session_new(bool is_server, const nghttp2_session_callbacks *callbacks,

@@ -5,18 +5,13 @@
 
 #include <errno.h>
 #include <openssl/err.h>
+#include <openssl/ssl.h>
 #include <openssl/x509v3.h>
 #include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
 
 static const unsigned char ALPN_H2[] = {2, 'h', '2'};
-
-static struct {
-    const struct options *options;
-    SSL_CTX *context; /* connections hold their own reference, so a reload drops none */
-    int64_t own_expiry, ca_expiry;
-} tls;
 
 static int64_t expiry_of(const X509 *certificate)
 {
@@ -26,9 +21,8 @@ static int64_t expiry_of(const X509 *certificate)
     return timegm(&utc);
 }
 
-static bool is_allowed(X509 *certificate)
+static bool is_allowed(X509 *certificate, const struct name_list *allowed)
 {
-    const struct name_list *allowed = &tls.options->tls_allow;
     for (size_t i = 0; i < allowed->count; i++) {
         const char *name = allowed->items[i];
         if (X509_check_host(certificate, name, 0, X509_CHECK_FLAG_NO_WILDCARDS, NULL) == 1 ||
@@ -40,8 +34,9 @@ static bool is_allowed(X509 *certificate)
 
 static int verify_client(int verified, X509_STORE_CTX *store)
 {
+    const SSL *ssl = X509_STORE_CTX_get_ex_data(store, SSL_get_ex_data_X509_STORE_CTX_idx());
     if (!verified || X509_STORE_CTX_get_error_depth(store) > 0 ||
-        is_allowed(X509_STORE_CTX_get_current_cert(store)))
+        is_allowed(X509_STORE_CTX_get_current_cert(store), SSL_get_app_data(ssl)))
         return verified;
     X509_STORE_CTX_set_error(store, X509_V_ERR_APPLICATION_VERIFICATION);
     return 0;
@@ -97,9 +92,9 @@ static bool check_readable(struct buffer *error, const char *flag, const char *p
     return S_ISREG(status.st_mode) || reject(error, flag, path, "not a regular file");
 }
 
-static bool load_files(SSL_CTX *context, const struct options *options, struct buffer *error)
+static bool load_files(SSL_CTX *context, const struct tls_settings *settings, struct buffer *error)
 {
-    const char *cert = options->tls_cert, *key = options->tls_key, *ca = options->tls_ca;
+    const char *cert = settings->cert, *key = settings->key, *ca = settings->ca;
     if (!check_readable(error, "--tls-cert", cert) || !check_readable(error, "--tls-key", key) ||
         !check_readable(error, "--tls-ca", ca))
         return false;
@@ -134,51 +129,51 @@ static int64_t latest_ca_expiry(const SSL_CTX *context)
     return latest;
 }
 
-bool tls_load(const struct options *options, struct buffer *error)
+bool tls_load(struct tls *tls, const struct tls_settings *settings, struct buffer *error)
 {
     SSL_CTX *context = new_context();
     if (!context)
         buffer_add_text(error, "OpenSSL could not be set up; check its configuration");
-    bool loaded = context && load_files(context, options, error);
+    bool loaded = context && load_files(context, settings, error);
     ERR_clear_error();
     if (!loaded) {
         SSL_CTX_free(context);
         return false;
     }
-    tls_unload();
-    tls.options = options;
-    tls.context = context;
-    tls.own_expiry = expiry_of(SSL_CTX_get0_certificate(context));
-    tls.ca_expiry = latest_ca_expiry(context);
+    tls_unload(tls);
+    *tls = (struct tls){settings, context, expiry_of(SSL_CTX_get0_certificate(context)),
+                        latest_ca_expiry(context)};
     return true;
 }
 
-void tls_unload(void)
+void tls_unload(struct tls *tls)
 {
-    SSL_CTX_free(tls.context);
-    memset(&tls, 0, sizeof tls);
+    SSL_CTX_free(tls->context);
+    *tls = (struct tls){0};
 }
 
-static SSL *new_session(int fd)
+static SSL *new_session(const struct tls *tls, int fd)
 {
-    SSL *ssl = SSL_new(tls.context);
+    SSL *ssl = SSL_new(tls->context);
     if (!ssl || SSL_set_fd(ssl, fd) != 1)
         memory_exhausted();
     return ssl;
 }
 
-SSL *tls_accept(int fd)
+SSL *tls_accept(const struct tls *tls, int fd)
 {
-    SSL *ssl = new_session(fd);
+    SSL *ssl = new_session(tls, fd);
+    if (SSL_set_app_data(ssl, (void *)&tls->settings->allow) != 1)
+        memory_exhausted();
     SSL_set_verify(ssl, SSL_VERIFY_PEER | SSL_VERIFY_FAIL_IF_NO_PEER_CERT, verify_client);
     SSL_set_accept_state(ssl);
     return ssl;
 }
 
-SSL *tls_connect(int fd, const struct endpoint *endpoint)
+SSL *tls_connect(const struct tls *tls, int fd, const struct endpoint *endpoint)
 {
-    SSL *ssl = new_session(fd);
-    const char *name = tls.options->tls_server_name ? tls.options->tls_server_name : endpoint->host;
+    SSL *ssl = new_session(tls, fd);
+    const char *name = tls->settings->server_name ? tls->settings->server_name : endpoint->host;
     X509_VERIFY_PARAM *expected = SSL_get0_param(ssl);
     if (X509_VERIFY_PARAM_set1_ip_asc(expected, name) != 1) {
         char host[ENDPOINT_HOST_SIZE];
@@ -204,80 +199,6 @@ const char *tls_check_established(const SSL *ssl)
     return bytes_are((bytes){protocol, size}, "h2")
                ? NULL
                : "TLS: the peer does not offer HTTP/2 (ALPN h2)";
-}
-
-static const char *explain_certificate(long result)
-{
-    switch (result) {
-    case X509_V_ERR_CERT_HAS_EXPIRED:
-        return "the peer's certificate, or its CA's, has expired";
-    case X509_V_ERR_CERT_NOT_YET_VALID:
-        return "the peer's certificate is not yet valid; check the clocks";
-    case X509_V_ERR_HOSTNAME_MISMATCH:
-    case X509_V_ERR_IP_ADDRESS_MISMATCH:
-        return "wrong name: the peer's certificate does not match the name or address expected; "
-               "see --tls-server-name";
-    case X509_V_ERR_APPLICATION_VERIFICATION:
-        return "the client's name is not allowed by --tls-allow";
-    case X509_V_ERR_UNABLE_TO_GET_ISSUER_CERT:
-    case X509_V_ERR_UNABLE_TO_GET_ISSUER_CERT_LOCALLY:
-    case X509_V_ERR_UNABLE_TO_VERIFY_LEAF_SIGNATURE:
-    case X509_V_ERR_SELF_SIGNED_CERT_IN_CHAIN:
-    case X509_V_ERR_DEPTH_ZERO_SELF_SIGNED_CERT:
-    case X509_V_ERR_CERT_SIGNATURE_FAILURE:
-        return "the peer's certificate is from an unknown CA; see --tls-ca";
-    default:
-        return X509_verify_cert_error_string(result);
-    }
-}
-
-static const char *explain_reason(unsigned long error)
-{
-    switch (ERR_GET_REASON(error)) {
-    case SSL_R_PEER_DID_NOT_RETURN_A_CERTIFICATE:
-        return "the client sent no certificate";
-    case SSL_R_TLSV1_ALERT_UNKNOWN_CA:
-        return "the peer refused our certificate, as from an unknown CA";
-    case SSL_R_SSLV3_ALERT_CERTIFICATE_EXPIRED:
-        return "the peer refused our certificate, as expired";
-    case SSL_R_SSLV3_ALERT_BAD_CERTIFICATE:
-    case SSL_R_SSLV3_ALERT_HANDSHAKE_FAILURE:
-        return "the peer refused the handshake; our certificate's name may not be allowed there";
-    case SSL_R_NO_APPLICATION_PROTOCOL:
-    case SSL_R_TLSV1_ALERT_NO_APPLICATION_PROTOCOL:
-        return "the peer does not offer HTTP/2 (ALPN h2)";
-    case SSL_R_UNSUPPORTED_PROTOCOL:
-    case SSL_R_TLSV1_ALERT_PROTOCOL_VERSION:
-        return "the peer does not offer TLS 1.2 or later";
-    default:
-        return ERR_reason_error_string(error) ? ERR_reason_error_string(error) : "failed";
-    }
-}
-
-bool tls_explain(const SSL *ssl, struct buffer *out)
-{
-    unsigned long error = ERR_peek_error();
-    ERR_clear_error();
-    int reason = ERR_GET_REASON(error);
-    if (reason == SSL_R_WRONG_VERSION_NUMBER || reason == SSL_R_HTTP_REQUEST ||
-        reason == SSL_R_PACKET_LENGTH_TOO_LONG) {
-        buffer_add_text(out, TLS_PEER_SPEAKS_PLAINTEXT);
-        return true;
-    }
-    long result = SSL_get_verify_result(ssl);
-    buffer_format(out, "TLS: %s",
-                  result != X509_V_OK ? explain_certificate(result) : explain_reason(error));
-    return false;
-}
-
-int64_t tls_own_expiry(void)
-{
-    return tls.own_expiry;
-}
-
-int64_t tls_ca_expiry(void)
-{
-    return tls.ca_expiry;
 }
 
 int64_t tls_peer_expiry(const SSL *ssl)

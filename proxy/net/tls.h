@@ -1,31 +1,36 @@
-/* Mutual TLS: the certificates in force, and plain words for what goes wrong. */
-#ifndef PROXY_NET_TLS_H
-#define PROXY_NET_TLS_H
+/* Mutual TLS: the certificates in force, and the sessions made with them. */
+#ifndef NET_TLS_H
+#define NET_TLS_H
 
-#include "proxy/config/options.h"
+#include "proxy/net/endpoint.h"
 
-#include <openssl/ssl.h>
+#include <openssl/types.h>
 
-#define TLS_PEER_SPEAKS_PLAINTEXT                                                                  \
-    "the peer speaks plaintext, not TLS: one side has tcp:// and the other tls://"
-#define TLS_PEER_SPEAKS_TLS                                                                        \
-    "the peer speaks TLS, not plaintext: one side has tls:// and the other tcp://"
+struct name_list {
+    char **items;
+    size_t count;
+};
 
-/* Reads the PEM files. On failure the earlier ones stay in force. `options` is borrowed. */
-bool tls_load(const struct options *options, struct buffer *error);
-void tls_unload(void);
+struct tls_settings {
+    char *cert, *key, *ca, *server_name; /* NULL where not given */
+    struct name_list allow;
+};
 
-SSL *tls_accept(int fd);
-SSL *tls_connect(int fd, const struct endpoint *endpoint);
+/* All zeroes until it is loaded. */
+struct tls {
+    const struct tls_settings *settings;
+    SSL_CTX *context; /* connections hold their own reference, so a reload drops none */
+    int64_t own_expiry, ca_expiry; /* seconds since 1970 */
+};
+
+/* Reads the PEM files. On failure the earlier ones stay in force. `settings` is borrowed. */
+bool tls_load(struct tls *tls, const struct tls_settings *settings, struct buffer *error);
+void tls_unload(struct tls *tls);
+
+SSL *tls_accept(const struct tls *tls, int fd);
+SSL *tls_connect(const struct tls *tls, int fd, const struct endpoint *endpoint);
 /* After a handshake: NULL, or why the connection is of no use. */
 const char *tls_check_established(const SSL *ssl);
-/* Explains an SSL_ERROR_SSL, and empties OpenSSL's error queue. Returns true if the cause is
- * that the peer speaks plaintext. */
-bool tls_explain(const SSL *ssl, struct buffer *out);
-
-/* Seconds since 1970, or 0 if there is no such certificate. */
-int64_t tls_own_expiry(void);
-int64_t tls_ca_expiry(void);
-int64_t tls_peer_expiry(const SSL *ssl);
+int64_t tls_peer_expiry(const SSL *ssl); /* 0 if there is no such certificate */
 
 #endif

@@ -1,17 +1,14 @@
 #include "proxy/report/http.h"
 
-#include "proxy/base/loop.h"
 #include "proxy/base/memory.h"
-#include "proxy/core/wording.h"
-#include "proxy/report/metrics.h"
-#include "proxy/report/status.h"
+#include "proxy/report/routes.h"
 
 #include <errno.h>
 #include <event2/buffer.h>
 #include <event2/bufferevent.h>
 #include <event2/http.h>
 #include <event2/listener.h>
-#include <stdlib.h>
+#include <sys/stat.h>
 
 enum {
     MAX_REQUEST_SIZE = 16 * 1024,
@@ -21,52 +18,26 @@ enum {
 #define ACCEPT_PAUSE (100 * ROUTER_MILLISECOND)
 #define PLAIN_TEXT "text/plain; charset=utf-8"
 
+/* evhttp 2.1 neither limits its connections nor says when one ends. So each is known by its
+ * socket, whose inode tells it from a later one with the same descriptor. */
 struct visitor {
-    TAILQ_ENTRY(visitor) in_visitors;
-    struct evhttp_connection *connection;
+    int fd;
+    ino_t inode;
 };
 
-static struct {
-    const struct options *options;
-    router_time started;
+struct http {
+    const struct core *core;
     struct evhttp *server;
     struct evconnlistener *listener;
     struct event *resume, *adopt;
-    struct bufferevent *newcomer;
-    TAILQ_HEAD(, visitor) visitors; /* oldest first */
+    struct bufferevent *newcomer; /* until evhttp has given it its socket */
     size_t visitor_count, max_visitors;
-} http;
-
-/* Returns the HTTP status. */
-static int write_route(struct buffer *body, const char **type, const char *path, const char *query)
-{
-    if (strcmp(path, "/healthz") == 0) {
-        enum health health = wording_health(body);
-        buffer_add_char(body, '\n');
-        return health == HEALTH_DOWN ? HTTP_SERVUNAVAIL : HTTP_OK;
-    }
-    if (strcmp(path, "/livez") == 0) {
-        buffer_add_text(body, "ok\n");
-    } else if (strcmp(path, "/status") == 0 && query && strcmp(query, "format=text") == 0) {
-        status_write_text(body);
-    } else if (strcmp(path, "/status") == 0) {
-        *type = "application/json";
-        status_write_json(body, http.options, http.started);
-    } else if (strcmp(path, "/metrics") == 0) {
-        *type = "text/plain; version=0.0.4; charset=utf-8";
-        metrics_write(body);
-    } else if (strcmp(path, "/") == 0) {
-        *type = "text/html; charset=utf-8";
-        status_write_page(body);
-    } else {
-        buffer_add_text(body, "not found: try /, /healthz, /livez, /status or /metrics\n");
-        return HTTP_NOTFOUND;
-    }
-    return HTTP_OK;
-}
+    struct visitor visitors[]; /* oldest first; some may have left */
+};
 
 static void on_request(struct evhttp_request *request, void *argument)
 {
+    const struct http *http = argument;
     const struct evhttp_uri *uri = evhttp_request_get_evhttp_uri(request);
     const char *path = evhttp_uri_get_path(uri), *type = PLAIN_TEXT;
     struct evkeyvalq *headers = evhttp_request_get_output_headers(request);
@@ -74,7 +45,8 @@ static void on_request(struct evhttp_request *request, void *argument)
     struct buffer body = {0};
     int status = HTTP_BADMETHOD;
     if (method == EVHTTP_REQ_GET || method == EVHTTP_REQ_HEAD) {
-        status = write_route(&body, &type, path ? path : "", evhttp_uri_get_query(uri));
+        status =
+            routes_answer(http->core, path ? path : "", evhttp_uri_get_query(uri), &body, &type);
     } else {
         evhttp_add_header(headers, "Allow", "GET, HEAD");
         buffer_add_text(&body, "every route is read-only\n");
@@ -90,34 +62,43 @@ static void on_request(struct evhttp_request *request, void *argument)
     buffer_free(&body);
 }
 
-static void on_visitor_left(struct evhttp_connection *connection, void *argument)
+static ino_t inode_of(int fd)
 {
-    struct visitor *visitor = argument;
-    TAILQ_REMOVE(&http.visitors, visitor, in_visitors);
-    http.visitor_count--;
-    free(visitor);
+    struct stat status;
+    return fstat(fd, &status) == 0 && S_ISSOCK(status.st_mode) ? status.st_ino : 0;
 }
 
-/* evhttp 2.1 neither limits its connections nor announces them. But once it has set one up, the
- * connection is the argument of the callbacks on the bufferevent that we made for it. */
-static void adopt_newcomer(evutil_socket_t fd, short events, void *argument)
+static void make_room(struct http *http)
 {
-    if (!http.newcomer)
-        return;
-    void *connection = NULL;
-    bufferevent_getcb(http.newcomer, NULL, NULL, NULL, &connection);
-    bufferevent_decref(http.newcomer);
-    http.newcomer = NULL;
-    if (!connection)
-        return;
+    size_t kept = 0;
+    for (size_t i = 0; i < http->visitor_count; i++) {
+        if (inode_of(http->visitors[i].fd) == http->visitors[i].inode)
+            http->visitors[kept++] = http->visitors[i];
+    }
+    if (kept == http->max_visitors) {
+        shutdown(http->visitors[0].fd, SHUT_RDWR);
+        memmove(http->visitors, http->visitors + 1, --kept * sizeof *http->visitors);
+        /* Let evhttp see that, and free the descriptor, before any more are taken. */
+        evconnlistener_disable(http->listener);
+        loop_set_timer(http->resume, 0);
+    }
+    http->visitor_count = kept;
+}
 
-    if (http.visitor_count == http.max_visitors)
-        evhttp_connection_free(TAILQ_FIRST(&http.visitors)->connection);
-    struct visitor *visitor = memory_allocate(sizeof *visitor);
-    visitor->connection = connection;
-    TAILQ_INSERT_TAIL(&http.visitors, visitor, in_visitors);
-    http.visitor_count++;
-    evhttp_connection_set_closecb(connection, on_visitor_left, visitor);
+static void adopt_newcomer(evutil_socket_t unused, short events, void *argument)
+{
+    struct http *http = argument;
+    if (!http->newcomer)
+        return;
+    int fd = bufferevent_getfd(http->newcomer);
+    bufferevent_decref(http->newcomer);
+    http->newcomer = NULL;
+    struct visitor visitor = {fd, inode_of(fd)};
+    if (!visitor.inode)
+        return;
+    if (http->visitor_count == http->max_visitors)
+        make_room(http);
+    http->visitors[http->visitor_count++] = visitor;
 }
 
 /* evhttp waits without limit for the end of a chunk's size line, and at a full buffer libevent
@@ -132,55 +113,59 @@ static void drop_if_full(struct evbuffer *input, const struct evbuffer_cb_info *
 
 static struct bufferevent *on_accepted(struct event_base *base, void *argument)
 {
-    adopt_newcomer(-1, 0, NULL);
-    http.newcomer = bufferevent_socket_new(base, -1, 0);
-    bufferevent_setwatermark(http.newcomer, EV_READ, 0, MAX_UNREAD);
-    evbuffer_add_cb(bufferevent_get_input(http.newcomer), drop_if_full, http.newcomer);
-    bufferevent_incref(http.newcomer);
-    event_active(http.adopt, 0, 0);
-    return http.newcomer;
+    struct http *http = argument;
+    adopt_newcomer(-1, 0, http);
+    http->newcomer = bufferevent_socket_new(base, -1, 0);
+    bufferevent_setwatermark(http->newcomer, EV_READ, 0, MAX_UNREAD);
+    evbuffer_add_cb(bufferevent_get_input(http->newcomer), drop_if_full, http->newcomer);
+    bufferevent_incref(http->newcomer);
+    event_active(http->adopt, 0, 0);
+    return http->newcomer;
 }
 
-static void on_resume(evutil_socket_t fd, short events, void *argument)
+static void on_resume(evutil_socket_t fd, short events, void *listener)
 {
-    evconnlistener_enable(http.listener);
+    evconnlistener_enable(listener);
 }
 
+/* The argument is evhttp's, which leaves nowhere to keep a timer. The loop does not run again after
+ * `http_stop`, so this one cannot outlive the listener. */
 static void on_accept_failed(struct evconnlistener *listener, void *argument)
 {
     log_repeating(LOG_ERROR, "cannot accept HTTP connections", LOG_TEXT("reason", strerror(errno)));
     evconnlistener_disable(listener);
-    loop_set_timer(http.resume, ACCEPT_PAUSE);
+    event_base_once(loop_base(), -1, EV_TIMEOUT, on_resume, listener,
+                    &(struct timeval){.tv_usec = ACCEPT_PAUSE});
 }
 
-void http_start(int fd, const struct options *options, size_t max_connections)
+struct http *http_start(int fd, const struct core *core, size_t max_connections)
 {
-    http.options = options;
-    http.started = loop_now();
-    http.max_visitors = max_connections;
-    TAILQ_INIT(&http.visitors);
-    http.resume = loop_new_timer(on_resume, NULL);
-    http.adopt = loop_new_timer(adopt_newcomer, NULL);
+    struct http *http = memory_zeroed(sizeof *http + max_connections * sizeof *http->visitors);
+    http->core = core;
+    http->max_visitors = max_connections;
+    http->adopt = loop_new_timer(adopt_newcomer, http);
 
-    http.server = evhttp_new(loop_base());
-    evhttp_set_max_headers_size(http.server, MAX_REQUEST_SIZE);
-    evhttp_set_max_body_size(http.server, MAX_REQUEST_SIZE);
-    evhttp_set_timeout(http.server, IDLE_SECONDS);
-    evhttp_set_bevcb(http.server, on_accepted, NULL);
-    evhttp_set_gencb(http.server, on_request, NULL);
-    http.listener = evconnlistener_new(loop_base(), NULL, NULL,
-                                       LEV_OPT_CLOSE_ON_FREE | LEV_OPT_CLOSE_ON_EXEC, 0, fd);
-    evconnlistener_set_error_cb(http.listener, on_accept_failed);
-    evhttp_bind_listener(http.server, http.listener);
+    http->server = evhttp_new(loop_base());
+    evhttp_set_max_headers_size(http->server, MAX_REQUEST_SIZE);
+    evhttp_set_max_body_size(http->server, MAX_REQUEST_SIZE);
+    evhttp_set_timeout(http->server, IDLE_SECONDS);
+    evhttp_set_bevcb(http->server, on_accepted, http);
+    evhttp_set_gencb(http->server, on_request, http);
+    http->listener = evconnlistener_new(loop_base(), NULL, NULL,
+                                        LEV_OPT_CLOSE_ON_FREE | LEV_OPT_CLOSE_ON_EXEC, 0, fd);
+    http->resume = loop_new_timer(on_resume, http->listener);
+    evconnlistener_set_error_cb(http->listener, on_accept_failed);
+    evhttp_bind_listener(http->server, http->listener);
+    return http;
 }
 
-void http_stop(void)
+void http_stop(struct http *http)
 {
-    if (!http.server)
+    if (!http)
         return;
-    adopt_newcomer(-1, 0, NULL);
-    evhttp_free(http.server);
-    event_free(http.resume);
-    event_free(http.adopt);
-    memset(&http, 0, sizeof http);
+    adopt_newcomer(-1, 0, http);
+    evhttp_free(http->server);
+    event_free(http->resume);
+    event_free(http->adopt);
+    free(http);
 }

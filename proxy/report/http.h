@@ -1,11 +1,13 @@
-/* The read-only HTTP routes. */
-#ifndef PROXY_REPORT_HTTP_H
-#define PROXY_REPORT_HTTP_H
+/* The HTTP server behind --health-listen, and its limits. */
+#ifndef REPORT_HTTP_H
+#define REPORT_HTTP_H
 
-#include "proxy/config/options.h"
+#include "proxy/core/core.h"
+
+struct http;
 
 /* Takes the listening socket. Past `max_connections`, the oldest connection is dropped. */
-void http_start(int fd, const struct options *options, size_t max_connections);
-void http_stop(void);
+struct http *http_start(int fd, const struct core *core, size_t max_connections);
+void http_stop(struct http *http); /* takes NULL */
 
 #endif

@@ -2,41 +2,16 @@
 
 #include "proxy/base/memory.h"
 #include "proxy/base/text.h"
-#include "proxy/core/dispatch.h"
 #include "proxy/core/wording.h"
-#include "proxy/net/tls.h"
 
 #include <inttypes.h>
-
-/* In milliseconds: from a cached answer to a cloud detach at its timeout. */
-static const int bucket_limits[] = {1,    5,    25,    100,   250,   1000,
-                                    2500, 5000, 10000, 30000, 60000, 120000};
-
-static struct method_counts {
-    uint64_t total, by_code[GRPC_CODES], by_bucket[COUNT_OF(bucket_limits)];
-    router_time time;
-} counts[CSI_METHODS];
-
-void metrics_count_call(const struct csi_method *method, int code, router_time duration)
-{
-    struct method_counts *count = &counts[csi_index(method)];
-    count->total++;
-    count->by_code[code >= 0 && code < GRPC_CODES ? code : GRPC_UNKNOWN]++;
-    count->time += duration;
-    for (size_t i = 0; i < COUNT_OF(bucket_limits); i++) {
-        if (duration <= bucket_limits[i] * ROUTER_MILLISECOND) {
-            count->by_bucket[i]++;
-            break;
-        }
-    }
-}
 
 static void describe(struct buffer *out, const char *name, const char *type, const char *help)
 {
     buffer_format(out, "# HELP csimux_%s %s\n# TYPE csimux_%s %s\n", name, help, name, type);
 }
 
-static void write_calls(struct buffer *out)
+static void write_calls(struct buffer *out, const struct call_counts *counts)
 {
     describe(out, "calls_total", "counter", "Client calls ended, by method and status code.");
     for (size_t method = 0; method < CSI_METHODS; method++) {
@@ -49,20 +24,20 @@ static void write_calls(struct buffer *out)
     }
 }
 
-static void write_durations(struct buffer *out)
+static void write_durations(struct buffer *out, const struct call_counts *counts)
 {
     describe(out, "call_duration_seconds", "histogram", "Time from a call's arrival to its end.");
     for (size_t method = 0; method < CSI_METHODS; method++) {
-        const struct method_counts *count = &counts[method];
+        const struct call_counts *count = &counts[method];
         const char *name = csi_methods[method].name;
         if (!count->total)
             continue;
         uint64_t so_far = 0;
-        for (size_t i = 0; i < COUNT_OF(bucket_limits); i++) {
+        for (size_t i = 0; i < CALL_BUCKETS; i++) {
             so_far += count->by_bucket[i];
             buffer_format(
                 out, "csimux_call_duration_seconds_bucket{method=\"%s\",le=\"%g\"} %" PRIu64 "\n",
-                name, bucket_limits[i] / 1000.0, so_far);
+                name, CALL_BUCKET_LIMITS[i] / 1000.0, so_far);
         }
         buffer_format(out,
                       "csimux_call_duration_seconds_bucket{method=\"%s\",le=\"+Inf\"} %" PRIu64 "\n"
@@ -78,7 +53,7 @@ static void begin_sample(struct buffer *out, const char *metric, const char *lab
                          const struct router_replica_view *replica)
 {
     struct buffer plain = {0};
-    text_add_plain(&plain, bytes_of(wording_link(replica->user)), ENDPOINT_NAME_SIZE);
+    text_add_plain(&plain, bytes_of(wording_replica(replica->user)), ENDPOINT_NAME_SIZE);
     buffer_format(out, "csimux_%s{%s=\"", metric, label);
     for (const char *at = buffer_text(&plain); *at; at++)
         buffer_format(out, *at == '"' || *at == '\\' ? "\\%c" : "%c", *at);
@@ -104,16 +79,16 @@ static void write_active(void *out, const struct router_replica_view *replica)
 
 static void write_expiry(void *out, const struct router_replica_view *replica)
 {
-    const struct link *link = replica->user;
-    if (!link->certificate_expiry)
+    int64_t expiry = ((const struct replica *)replica->user)->certificate_expiry;
+    if (!expiry)
         return;
     begin_sample(out, EXPIRY, "certificate", replica);
-    buffer_format(out, "} %" PRId64 "\n", link->certificate_expiry);
+    buffer_format(out, "} %" PRId64 "\n", expiry);
 }
 
-static void write_totals(struct buffer *out)
+static void write_totals(struct buffer *out, const struct core *core)
 {
-    const struct router_stats *stats = router_stats(driver_router());
+    const struct router_stats *stats = router_stats(core->router);
     const struct {
         const char *name, *help;
         uint64_t value;
@@ -132,7 +107,7 @@ static void write_totals(struct buffer *out)
         {"fences_total", "Fences set.", stats->fences_set},
         {"fences_expired_total", "Fences that ran out with no answer.", stats->fences_expired},
         {"suspect_attachments", "Attachments that may be stuck.", stats->suspects},
-        {"connections", "Open client connections.", clients_count()},
+        {"connections", "Open client connections.", clients_count(&core->clients)},
         {"buffered_bytes", "Bytes counted against --max-buffered.", budget_used()},
         {"log_lines_dropped_total", "Log lines lost because stderr was not being read.",
          log_dropped_lines()},
@@ -144,24 +119,24 @@ static void write_totals(struct buffer *out)
     }
 }
 
-void metrics_write(struct buffer *out)
+void metrics_write(struct buffer *out, const struct core *core)
 {
-    const struct router *router = driver_router();
+    const struct router *router = core->router;
     describe(out, "build_info", "gauge", "Always 1; the label gives the version.");
     buffer_add_text(out, "csimux_build_info{version=\"" CSIMUX_VERSION "\"} 1\n");
-    write_calls(out);
-    write_durations(out);
+    write_calls(out, core->clients.counts);
+    write_durations(out, core->clients.counts);
     describe(out, "replica_state", "gauge", "1 for the state that each replica is in.");
     router_each_replica(router, write_state, out);
     describe(out, "replica_active", "gauge", "1 for the active replica.");
     router_each_replica(router, write_active, out);
-    write_totals(out);
+    write_totals(out, core);
 
     describe(out, EXPIRY, "gauge", "When each certificate expires: own, the CA's, each replica's.");
-    if (tls_own_expiry())
+    if (core->transport.tls.own_expiry)
         buffer_format(out,
                       "csimux_" EXPIRY "{certificate=\"own\"} %" PRId64 "\n"
                       "csimux_" EXPIRY "{certificate=\"ca\"} %" PRId64 "\n",
-                      tls_own_expiry(), tls_ca_expiry());
+                      core->transport.tls.own_expiry, core->transport.tls.ca_expiry);
     router_each_replica(router, write_expiry, out);
 }

@@ -1,10 +1,9 @@
 /* Prometheus metrics. No label holds anything that a client chose. */
-#ifndef PROXY_REPORT_METRICS_H
-#define PROXY_REPORT_METRICS_H
+#ifndef REPORT_METRICS_H
+#define REPORT_METRICS_H
 
-#include "proxy/wire/csi.h"
+#include "proxy/core/core.h"
 
-void metrics_count_call(const struct csi_method *method, int code, router_time duration);
-void metrics_write(struct buffer *out);
+void metrics_write(struct buffer *out, const struct core *core);
 
 #endif

@@ -1,191 +1,189 @@
-#include "proxy/base/text.h"
-#include "proxy/core/dispatch.h"
-#include "proxy/core/history.h"
+#include "proxy/report/status_json.h"
+
 #include "proxy/core/wording.h"
-#include "proxy/net/tls.h"
-#include "proxy/report/status.h"
 
 enum {
     LONGEST_STRING = 16 * 1024,
     LONGEST_ID = ROUTER_MAX_REMEMBERED_ID
 };
 
-/* Starts a member, or with no name an element, after a comma if one is needed. */
-static void begin(struct buffer *out, const char *name)
+struct list {
+    const struct core *core;
+    json_t *items;
+};
+
+static void put(json_t *object, const char *name, json_t *value)
 {
-    uint8_t last = out->data[out->size - 1];
-    if (last != '{' && last != '[')
-        buffer_add_char(out, ',');
-    if (name)
-        buffer_format(out, "\"%s\":", name);
+    json_object_set_new(object, name, value);
 }
 
-static void put_raw(struct buffer *out, const char *name, const char *json)
+static void put_text(json_t *object, const char *name, const char *text)
 {
-    begin(out, name);
-    buffer_add_text(out, json);
+    put(object, name, text ? json_from_text(bytes_of(text), LONGEST_STRING) : json_null());
 }
 
-static void put_text(struct buffer *out, const char *name, const char *text)
+static void put_id(json_t *object, const char *name, bytes id)
 {
-    put_raw(out, name, text ? "" : "null");
-    if (text)
-        text_add_json(out, bytes_of(text), LONGEST_STRING);
+    put(object, name, id.size ? json_from_text(id, LONGEST_ID) : json_null());
 }
 
-static void put_id(struct buffer *out, const char *name, bytes id)
+static void put_number(json_t *object, const char *name, uint64_t value)
 {
-    put_raw(out, name, id.size ? "" : "null");
-    if (id.size)
-        text_add_json(out, id, LONGEST_ID);
+    put(object, name, json_integer((json_int_t)value));
 }
 
-static void put_bool(struct buffer *out, const char *name, bool value)
+static void put_milliseconds(json_t *object, const char *name, router_time duration)
 {
-    put_raw(out, name, value ? "true" : "false");
+    put_number(object, name, duration > 0 ? (uint64_t)(duration / ROUTER_MILLISECOND) : 0);
 }
 
-static void put_number(struct buffer *out, const char *name, uint64_t value)
+static void put_time(json_t *object, const char *name, router_time time)
 {
-    begin(out, name);
-    buffer_format(out, "%llu", (unsigned long long)value);
+    put(object, name, json_from_time(time == ROUTER_NEVER ? 0 : loop_wall_time(time)));
 }
 
-static void put_milliseconds(struct buffer *out, const char *name, router_time duration)
+static json_t *new_item(struct list *list)
 {
-    put_number(out, name, duration > 0 ? (uint64_t)(duration / ROUTER_MILLISECOND) : 0);
+    json_t *item = json_object();
+    json_array_append_new(list->items, item);
+    return item;
 }
 
-/* 0 stands for none. */
-static void put_wall_time(struct buffer *out, const char *name, int64_t time)
+static json_t *heartbeats(const struct router_replica_view *replica)
 {
-    put_raw(out, name, time ? "\"" : "null");
-    if (time) {
-        text_add_time(out, time);
-        buffer_add_char(out, '"');
+    static const char *const words[] = {
+        [ROUTER_BEAT_GOOD] = "good", [ROUTER_BEAT_BAD] = "bad", [ROUTER_BEAT_MISSED] = "missed"};
+    json_t *beats = json_array();
+    for (size_t i = 0; i < ROUTER_BEATS; i++) {
+        if (replica->beats[i] != ROUTER_BEAT_NONE)
+            json_array_append_new(beats, json_string(words[replica->beats[i]]));
     }
+    return beats;
 }
 
-static void put_time(struct buffer *out, const char *name, router_time time)
+static void add_replica(void *context, const struct router_replica_view *view)
 {
-    put_wall_time(out, name, time == ROUTER_NEVER ? 0 : loop_wall_time(time));
-}
-
-static void put_replica(void *out, const struct router_replica_view *replica)
-{
-    const struct link *link = replica->user;
+    struct list *list = context;
+    const struct replica *replica = view->user;
     struct buffer reason = {0};
-    explain_reason(&reason, replica);
-    put_raw(out, NULL, "{");
-    put_text(out, "endpoint", wording_link(link));
-    put_id(out, "host", bytes_of(link->endpoint.host));
-    put_text(out, "state", wording_state(replica->state));
-    put_text(out, "reason", buffer_text(&reason));
-    put_time(out, "since", replica->since);
-    put_bool(out, "active", replica->active);
-    put_bool(out, "removed", replica->removed);
-    put_time(out, "last_heartbeat", replica->last_heartbeat);
-    put_raw(out, "round_trip_ms", replica->last_heartbeat == ROUTER_NEVER ? "null" : "");
-    if (replica->last_heartbeat != ROUTER_NEVER)
-        buffer_format(out, "%.3f", (double)replica->round_trip / ROUTER_MILLISECOND);
-    put_id(out, "plugin_name", buffer_bytes(&link->identity.name));
-    put_id(out, "plugin_version", buffer_bytes(&link->identity.version));
-    put_bool(out, "exporter", link->is_exporter);
-    put_wall_time(out, "certificate_expires", link->certificate_expiry * ROUTER_SECOND);
-    put_number(out, "calls", replica->attempts);
-    buffer_add_char(out, '}');
+    wording_reason(&reason, list->core, view);
+    json_t *item = new_item(list);
+    put_text(item, "endpoint", replica->endpoint.name);
+    put_id(item, "host", bytes_of(replica->endpoint.host));
+    put_text(item, "state", wording_state(view->state));
+    put_text(item, "reason", buffer_text(&reason));
+    put_time(item, "since", view->since);
+    put(item, "active", json_boolean(view->active));
+    put(item, "removed", json_boolean(view->removed));
+    put_time(item, "last_heartbeat", view->last_heartbeat);
+    put(item, "round_trip_ms",
+        view->last_heartbeat == ROUTER_NEVER
+            ? json_null()
+            : json_real((double)view->round_trip / ROUTER_MILLISECOND));
+    put(item, "heartbeats", heartbeats(view));
+    put_id(item, "plugin_name", buffer_bytes(&replica->identity.name));
+    put_id(item, "plugin_version", buffer_bytes(&replica->identity.version));
+    put(item, "exporter", json_boolean(replica->is_exporter));
+    put(item, "certificate_expires", json_from_time(replica->certificate_expiry * ROUTER_SECOND));
+    put_number(item, "calls", view->attempts);
     buffer_free(&reason);
 }
 
-static void put_call(void *out, const struct router_call_view *call)
+static void add_call(void *list, const struct router_call_view *call)
 {
     const struct request *request = call->request;
-    put_raw(out, NULL, "{");
-    put_text(out, "method", request->method->name);
-    put_id(out, "volume", call->volume);
-    put_id(out, "node", call->node);
-    put_milliseconds(out, "age_ms", loop_now() - call->arrived);
-    put_text(out, "replica", wording_link(call->replica));
-    put_number(out, "callers", call->callers);
-    put_bool(out, "replayed", call->replayed);
-    put_text(out, "waiting_for", wording_wait(call->wait));
-    buffer_add_char(out, '}');
+    json_t *item = new_item(list);
+    put_text(item, "method", request->method->name);
+    put_id(item, "volume", call->volume);
+    put_id(item, "node", call->node);
+    put_milliseconds(item, "age_ms", loop_now() - call->arrived);
+    put_text(item, "replica", wording_replica(call->replica));
+    put_number(item, "callers", call->callers);
+    put(item, "replayed", json_boolean(call->replayed));
+    put_text(item, "waiting_for", wording_wait(call->wait));
 }
 
-static void put_fence(void *out, const struct router_fence_view *fence)
+static void add_fence(void *list, const struct router_fence_view *fence)
 {
-    put_raw(out, NULL, "{");
-    put_text(out, "method", wording_attachment(fence->kind));
-    put_id(out, "volume", fence->volume);
-    put_id(out, "node", fence->node);
-    put_text(out, "replica", wording_link(fence->replica));
-    put_milliseconds(out, "age_ms", loop_now() - fence->since);
-    put_milliseconds(out, "expires_in_ms", fence->expires - loop_now());
-    buffer_add_char(out, '}');
+    json_t *item = new_item(list);
+    put_text(item, "method", wording_attachment(fence->kind));
+    put_id(item, "volume", fence->volume);
+    put_id(item, "node", fence->node);
+    put_text(item, "replica", wording_replica(fence->replica));
+    put_milliseconds(item, "age_ms", loop_now() - fence->since);
+    put_milliseconds(item, "expires_in_ms", fence->expires - loop_now());
 }
 
-static void put_suspect(void *out, const struct router_suspect_view *suspect)
+static void add_suspect(void *context, const struct router_suspect_view *suspect)
 {
+    struct list *list = context;
     struct buffer command = {0};
-    put_raw(out, NULL, "{");
-    put_id(out, "volume", suspect->volume);
-    put_id(out, "node", suspect->node);
-    put_text(out, "cause", wording_suspicion(suspect->cause));
-    put_text(out, "code", suspect->code ? grpc_code_name(suspect->code) : NULL);
-    put_id(out, "last_attached_to", suspect->attached_to);
-    put_time(out, "since", suspect->since);
-    put_text(out, "command",
-             wording_detach_command(&command, suspect) ? buffer_text(&command) : NULL);
-    buffer_add_char(out, '}');
+    json_t *item = new_item(list);
+    put_id(item, "volume", suspect->volume);
+    put_id(item, "node", suspect->node);
+    put_text(item, "cause", wording_suspicion(suspect->cause));
+    put_text(item, "code", suspect->code ? grpc_code_name(suspect->code) : NULL);
+    put_id(item, "last_attached_to", suspect->attached_to);
+    put_time(item, "since", suspect->since);
+    put_text(item, "command",
+             wording_detach_command(&command, list->core->options, suspect) ? buffer_text(&command)
+                                                                            : NULL);
     buffer_free(&command);
 }
 
-static void put_event(void *out, const struct history_event *event)
+static void add_event(void *list, const struct history_event *event)
 {
-    put_raw(out, NULL, "{");
-    put_time(out, "time", event->time);
-    put_text(out, "kind", event->kind);
-    put_text(out, "text", event->text);
-    buffer_add_char(out, '}');
+    json_t *item = new_item(list);
+    put_time(item, "time", event->time);
+    put_text(item, "kind", event->kind);
+    put_text(item, "text", event->text);
 }
 
-static void end_list(struct buffer *out, const char *total_name, uint64_t total)
+static void put_health(json_t *status, const struct core *core)
 {
-    buffer_add_char(out, ']');
-    put_number(out, total_name, total);
-}
-
-void status_write_json(struct buffer *out, const struct options *options, router_time started)
-{
-    const struct router *router = driver_router();
-    const struct router_stats *stats = router_stats(router);
-    struct buffer summary = {0};
-    buffer_add_char(out, '{');
-    put_text(out, "version", CSIMUX_VERSION);
-    put_text(out, "health", wording_health_word(wording_health(&summary)));
-    put_text(out, "summary", buffer_text(&summary));
-    put_text(out, "policy", options->router.policy == ROUTER_SPREAD ? "spread" : "active");
-    put_id(out, "plugin", router_plugin(router));
-    put_number(out, "uptime_seconds", (uint64_t)((loop_now() - started) / ROUTER_SECOND));
-    put_wall_time(out, "certificate_expires", tls_own_expiry() * ROUTER_SECOND);
+    struct buffer detail = {0}, summary = {0};
+    const char *word = wording_health_word(wording_health(&detail, core));
+    buffer_format(&summary, "%s: %s", word, buffer_text(&detail));
+    put_text(status, "health", word);
+    put_text(status, "health_detail", buffer_text(&detail));
+    put_text(status, "summary", buffer_text(&summary));
+    buffer_free(&detail);
     buffer_free(&summary);
+}
 
-    put_raw(out, "replicas", "[");
-    router_each_replica(router, put_replica, out);
-    buffer_add_char(out, ']');
-    put_raw(out, "calls", "[");
-    router_each_call(router, STATUS_LIST_LIMIT, put_call, out);
-    end_list(out, "calls_total", stats->calls);
-    put_number(out, "calls_held", stats->held);
-    put_raw(out, "fences", "[");
-    router_each_fence(router, STATUS_LIST_LIMIT, put_fence, out);
-    end_list(out, "fences_total", stats->fences);
-    put_raw(out, "suspects", "[");
-    router_each_suspect(router, STATUS_LIST_LIMIT, put_suspect, out);
-    end_list(out, "suspects_total", stats->suspects);
-    put_number(out, "suspects_dropped", stats->suspects_dropped);
-    put_raw(out, "events", "[");
-    history_each(STATUS_LIST_LIMIT, put_event, out);
-    end_list(out, "events_total", history_total());
-    buffer_add_text(out, "}\n");
+static struct list *begin(struct list *list, json_t *status, const char *name)
+{
+    list->items = json_array();
+    put(status, name, list->items);
+    return list;
+}
+
+json_t *status_json(const struct core *core)
+{
+    const struct router *router = core->router;
+    const struct router_stats *stats = router_stats(router);
+    json_t *status = json_object();
+    put_text(status, "version",
+             CSIMUX_VERSION); /* first: `csimux status` 0.1.0 looks for it there */
+    put_time(status, "time", loop_now());
+    put_health(status, core);
+    put_text(status, "policy", core->options->router.policy == ROUTER_SPREAD ? "spread" : "active");
+    put_id(status, "plugin", router_plugin(router));
+    put_number(status, "uptime_seconds", (uint64_t)((loop_now() - core->started) / ROUTER_SECOND));
+    put(status, "certificate_expires",
+        json_from_time(core->transport.tls.own_expiry * ROUTER_SECOND));
+
+    struct list list = {.core = core};
+    router_each_replica(router, add_replica, begin(&list, status, "replicas"));
+    router_each_call(router, STATUS_LIST_LIMIT, add_call, begin(&list, status, "calls"));
+    put_number(status, "calls_total", stats->calls);
+    put_number(status, "calls_held", stats->held);
+    router_each_fence(router, STATUS_LIST_LIMIT, add_fence, begin(&list, status, "fences"));
+    put_number(status, "fences_total", stats->fences);
+    router_each_suspect(router, STATUS_LIST_LIMIT, add_suspect, begin(&list, status, "suspects"));
+    put_number(status, "suspects_total", stats->suspects);
+    put_number(status, "suspects_dropped", stats->suspects_dropped);
+    history_each(&core->history, STATUS_LIST_LIMIT, add_event, begin(&list, status, "events"));
+    put_number(status, "events_total", history_total(&core->history));
+    return status;
 }

@@ -1,7 +1,6 @@
-/* The status as one page with no script and nothing to fetch. */
+#include "proxy/report/status_page.h"
+
 #include "proxy/base/text.h"
-#include "proxy/core/wording.h"
-#include "proxy/report/status.h"
 #include "proxy/report/status_tables.h"
 
 enum {
@@ -27,48 +26,38 @@ static const char STYLE[] =
     "background:var(--c,var(--rule))}"
     "i.unready{height:10px}i.down{height:5px}" /* told apart without colour, too */
     ".healthy,.live{--c:var(--good)}.degraded,.unready{--c:var(--warn)}"
-    ".down,.silent{--c:var(--bad)}";
+    ".down{--c:var(--bad)}";
 
-static void write_beats(struct buffer *out, const char *marks)
-{
-    static const char *const classes[] = {"none", "live", "unready", "down"};
-    for (; *marks; marks++)
-        buffer_format(out, "<i class=%s></i>", classes[strcspn(BEAT_MARKS, (char[]){*marks, 0})]);
-}
+static const char *const CLASSES[] = {
+    [TONE_PLAIN] = "none", [TONE_GOOD] = "live", [TONE_WARN] = "unready", [TONE_BAD] = "down"};
 
-static void write_cell(struct buffer *out, size_t table, size_t column, bool last, const char *cell)
+static void write_cell(struct buffer *out, const struct cell *cell)
 {
     buffer_add_text(out, "<td>");
-    if (table == TABLE_REPLICAS && column == BEATS_COLUMN) {
-        write_beats(out, cell);
-        return;
-    }
-    bool is_state = table == TABLE_REPLICAS && column == STATE_COLUMN;
-    bool is_command = table == TABLE_SUSPECTS && last;
-    if (is_state)
-        buffer_format(out, "<b class=%.*s>", (int)strcspn(cell, " "), cell);
-    buffer_add_text(out, is_command ? "<code>" : "");
-    text_add_html(out, bytes_of(cell));
-    buffer_add_text(out, is_state ? "</b>" : is_command ? "</code>" : "");
+    for (size_t before = BEATS; cell->beats && before--;)
+        buffer_format(out, "<i class=%s></i>", CLASSES[status_beat(cell->beats, before)]);
+    if (cell->tone)
+        buffer_format(out, "<b class=%s>", CLASSES[cell->tone]);
+    buffer_add_text(out, cell->is_command ? "<code>" : "");
+    text_add_html(out, buffer_bytes(&cell->text));
+    buffer_add_text(out, cell->tone ? "</b>" : cell->is_command ? "</code>" : "");
 }
 
-static void write_table(struct buffer *out, const struct tables *tables, size_t index)
+static void write_table(struct buffer *out, const struct table *table)
 {
-    const struct table *table = &tables->each[index];
     buffer_format(out, "<h2>%s</h2>\n", table->title);
     if (!table->rows) {
         buffer_add_text(out, "<p class=note>None.</p>\n");
         return;
     }
     buffer_add_text(out, "<section><table>");
-    const char *cell = (const char *)table->cells.data;
     for (size_t row = 0; row <= table->rows; row++) {
         buffer_add_text(out, "\n<tr>");
-        for (size_t column = 0; column < table->columns; column++, cell += strlen(cell) + 1) {
+        for (size_t column = 0; column < table->columns; column++) {
             if (row == 0)
-                buffer_format(out, "<th>%s", cell);
+                buffer_format(out, "<th>%s", buffer_text(&table->cells[0][column].text));
             else
-                write_cell(out, index, column, column == table->columns - 1, cell);
+                write_cell(out, &table->cells[row][column]);
         }
     }
     buffer_add_text(out, "\n</table></section>\n");
@@ -77,10 +66,9 @@ static void write_table(struct buffer *out, const struct tables *tables, size_t 
                       (unsigned long long)(table->total - table->rows));
 }
 
-void status_write_page(struct buffer *out)
+void status_page_write(struct buffer *out, const json_t *status)
 {
-    struct buffer line = {0};
-    const char *health = wording_health_word(wording_health(&line));
+    const char *health = json_string_value(json_object_get(status, "health"));
     buffer_format(out,
                   "<!doctype html>\n<html lang=en><meta charset=utf-8>\n"
                   "<meta name=viewport content=\"width=device-width\">\n"
@@ -88,17 +76,17 @@ void status_write_page(struct buffer *out)
                   "<title>csimux: %s</title>\n<style>%s</style>\n"
                   "<header class=%s><h1>%s</h1><p>",
                   health, STYLE, health, health);
-    text_add_html(out, bytes_after(buffer_bytes(&line), strlen(health) + strlen(": ")));
+    text_add_html(out, json_text_at(status, "health_detail"));
     buffer_add_text(out, "</p></header>\n");
 
-    struct tables tables;
-    tables_build(&tables, MAX_ROWS, BEATS);
-    for (size_t i = 0; i < TABLES; i++)
-        write_table(out, &tables, i);
-    tables_free(&tables);
+    struct table tables[STATUS_TABLES];
+    status_tables_build(tables, status, MAX_ROWS);
+    for (size_t i = 0; i < STATUS_TABLES; i++)
+        write_table(out, &tables[i]);
+    status_tables_free(tables);
 
-    line.size = 0;
-    tables_add_byline(&line);
+    struct buffer line = {0};
+    status_add_byline(&line, status);
     buffer_add_text(out, "<footer>");
     text_add_html(out, buffer_bytes(&line));
     buffer_add_text(out, " &middot; <a href=status>JSON</a> &middot; <a href=metrics>metrics</a>"

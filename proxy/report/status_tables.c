@@ -1,193 +1,246 @@
 #include "proxy/report/status_tables.h"
 
+#include "proxy/base/loop.h"
+#include "proxy/base/memory.h"
 #include "proxy/base/text.h"
-#include "proxy/core/dispatch.h"
-#include "proxy/core/history.h"
-#include "proxy/core/wording.h"
-#include "proxy/net/tls.h"
 
 enum {
     LONGEST_ID = 100,
     LONGEST_TEXT = 16 * 1024
 };
+#define LONGEST_MILLISECONDS 1e15
 
-static void end_cell(struct table *table)
-{
-    buffer_add_char(&table->cells, '\0');
-}
+/* One item of a list, on its way into a row. */
+struct row {
+    const json_t *item;
+    int64_t now; /* by the clock of the csimux that wrote the status */
+    struct cell *next;
+};
 
-static void text_cell(struct table *table, const char *text)
+enum tone status_tone(bytes word)
 {
-    text_add_plain(&table->cells, bytes_of(text && *text ? text : "-"), LONGEST_TEXT);
-    end_cell(table);
-}
-
-static void id_cell(struct table *table, bytes id, const char *if_empty)
-{
-    if (!id.size) {
-        text_cell(table, if_empty);
-        return;
+    static const struct {
+        const char *word;
+        enum tone tone;
+    } tones[] = {{"healthy", TONE_GOOD},  {"live", TONE_GOOD},    {"good", TONE_GOOD},
+                 {"degraded", TONE_WARN}, {"unready", TONE_WARN}, {"bad", TONE_WARN},
+                 {"down", TONE_BAD},      {"silent", TONE_BAD},   {"missed", TONE_BAD}};
+    for (size_t i = 0; i < COUNT_OF(tones); i++) {
+        if (bytes_are(word, tones[i].word))
+            return tones[i].tone;
     }
-    text_add_word(&table->cells, id, LONGEST_ID);
-    end_cell(table);
+    return TONE_PLAIN;
 }
 
-static void duration_cell(struct table *table, router_time duration)
+enum tone status_beat(const json_t *beats, size_t before_latest)
 {
-    text_add_duration(&table->cells, duration > 0 ? duration : 0);
-    end_cell(table);
+    const char *word =
+        json_string_value(json_array_get(beats, json_array_size(beats) - 1 - before_latest));
+    return word ? status_tone(bytes_of(word)) : TONE_PLAIN;
 }
 
-static void add_expiry(struct buffer *out, int64_t expiry)
+static bool read_time(const json_t *object, const char *key, int64_t *time)
 {
-    router_time left = expiry * ROUTER_SECOND - loop_wall_time(loop_now());
-    buffer_add_text(out, left > 0 ? "certificate expires in " : "certificate expired");
-    if (left > 0)
-        text_add_duration(out, left);
+    const char *text = json_string_value(json_object_get(object, key));
+    return text && text_to_time(text, time);
 }
 
-static void add_replica(void *context, const struct router_replica_view *replica)
+static int64_t time_of(const json_t *status)
 {
-    struct tables *tables = context;
-    struct table *table = &tables->each[TABLE_REPLICAS];
-    struct buffer *cells = &table->cells;
-    const struct link *link = replica->user;
-    table->rows++;
-    table->total++;
-    buffer_format(cells, "%s%s%s", wording_state(replica->state),
-                  replica->active ? " (active)" : "", replica->removed ? " (removed)" : "");
-    end_cell(table);
-    text_cell(table, link->endpoint.name);
-    duration_cell(table, loop_now() - replica->since);
-    for (size_t i = ROUTER_BEATS - tables->beats; i < ROUTER_BEATS; i++)
-        buffer_add_char(cells, BEAT_MARKS[replica->beats[i]]);
-    end_cell(table);
-    if (replica->last_heartbeat == ROUTER_NEVER)
-        text_cell(table, NULL);
+    int64_t now;
+    return read_time(status, "time", &now) ? now
+                                           : loop_wall_time(loop_now()); /* 0.1.0 gives none */
+}
+
+static struct cell *text_cell(struct row *row, const char *key, const char *if_none)
+{
+    bytes text = json_text_at(row->item, key);
+    text_add_plain(&row->next->text, text.size ? text : bytes_of(if_none), LONGEST_TEXT);
+    return row->next++;
+}
+
+static void id_cell(struct row *row, const char *key, const char *if_none)
+{
+    bytes id = json_text_at(row->item, key);
+    if (id.size)
+        text_add_utf8_word(&row->next++->text, id, LONGEST_ID);
     else
-        duration_cell(table, replica->round_trip);
-    id_cell(table, buffer_bytes(&link->identity.version), NULL);
-    explain_reason(cells, replica);
-    if (link->certificate_expiry) {
-        buffer_add_text(cells, "; ");
-        add_expiry(cells, link->certificate_expiry);
-    }
-    end_cell(table);
+        buffer_add_text(&row->next++->text, if_none);
 }
 
-static void add_suspect(void *context, const struct router_suspect_view *suspect)
+static void milliseconds_cell(struct row *row, const char *key)
 {
-    struct table *table = context;
-    table->rows++;
-    id_cell(table, suspect->volume, NULL);
-    id_cell(table, suspect->node, "(all)");
-    id_cell(table, suspect->attached_to, "(unknown)");
-    duration_cell(table, loop_now() - suspect->since);
-    buffer_add_text(&table->cells, wording_suspicion(suspect->cause));
-    if (suspect->code)
-        buffer_format(&table->cells, ": %s", grpc_code_name(suspect->code));
-    end_cell(table);
-    if (!wording_detach_command(&table->cells, suspect))
-        buffer_add_text(&table->cells, "(none: an id holds a NUL byte)");
-    end_cell(table);
+    const json_t *value = json_object_get(row->item, key);
+    double milliseconds = json_number_value(value);
+    if (json_is_number(value) && milliseconds >= 0 && milliseconds < LONGEST_MILLISECONDS)
+        text_add_duration(&row->next++->text, (router_time)(milliseconds * ROUTER_MILLISECOND));
+    else
+        buffer_add_text(&row->next++->text, "-");
 }
 
-static void add_fence(void *context, const struct router_fence_view *fence)
+static void age_cell(struct row *row, const char *key)
 {
-    struct table *table = context;
-    table->rows++;
-    id_cell(table, fence->volume, NULL);
-    id_cell(table, fence->node, "(all)");
-    text_cell(table, wording_attachment(fence->kind));
-    text_cell(table, wording_link(fence->replica));
-    duration_cell(table, loop_now() - fence->since);
-    duration_cell(table, fence->expires - loop_now());
+    int64_t then;
+    if (read_time(row->item, key, &then))
+        text_add_duration(&row->next++->text, row->now > then ? row->now - then : 0);
+    else
+        buffer_add_text(&row->next++->text, "-");
 }
 
-static void add_call(void *context, const struct router_call_view *call)
+static void add_expiry(struct buffer *out, const char *lead, const json_t *object, int64_t now)
 {
-    static const char *const waits[] = {
-        [ROUTER_RUNNING] = "the driver's answer",
-        [ROUTER_WAIT_QUEUE] = "an earlier call on the volume",
-        [ROUTER_WAIT_STREAM] = "a free stream",
-        [ROUTER_WAIT_PAUSE] = "word from other replicas",
-        [ROUTER_WAIT_REPLICA] = "a live replica",
-        [ROUTER_WAIT_FENCE] = "a fence to lift",
-        [ROUTER_WAIT_RETRY] = "a retry after refusals",
-        [ROUTER_WAIT_DOUBT] = "its silent replica, or a live one",
+    int64_t expiry;
+    if (!read_time(object, "certificate_expires", &expiry))
+        return;
+    buffer_format(out, "%scertificate %s", lead, expiry > now ? "expires in " : "expired");
+    if (expiry > now)
+        text_add_duration(out, expiry - now);
+}
+
+static void fill_replica(struct row *row)
+{
+    struct cell *state = text_cell(row, "state", "-");
+    state->tone = status_tone(json_text_at(row->item, "state"));
+    if (json_is_true(json_object_get(row->item, "active")))
+        buffer_add_text(&state->text, " (active)");
+    if (json_is_true(json_object_get(row->item, "removed")))
+        buffer_add_text(&state->text, " (removed)");
+    text_cell(row, "endpoint", "-");
+    age_cell(row, "since");
+    row->next++->beats = json_object_get(row->item, "heartbeats");
+    milliseconds_cell(row, "round_trip_ms");
+    id_cell(row, "plugin_version", "-");
+    add_expiry(&text_cell(row, "reason", "-")->text, "; ", row->item, row->now);
+}
+
+static void fill_suspect(struct row *row)
+{
+    id_cell(row, "volume", "-");
+    id_cell(row, "node", "(all)");
+    id_cell(row, "last_attached_to", "(unknown)");
+    age_cell(row, "since");
+    struct cell *cause = text_cell(row, "cause", "-");
+    bytes code = json_text_at(row->item, "code");
+    buffer_add_text(&cause->text, code.size ? ": " : "");
+    text_add_plain(&cause->text, code, LONGEST_ID);
+    text_cell(row, "command", "(none: an id holds a NUL byte)")->is_command = true;
+}
+
+static void fill_fence(struct row *row)
+{
+    id_cell(row, "volume", "-");
+    id_cell(row, "node", "(all)");
+    text_cell(row, "method", "-");
+    text_cell(row, "replica", "-");
+    milliseconds_cell(row, "age_ms");
+    milliseconds_cell(row, "expires_in_ms");
+}
+
+static void wait_cell(struct row *row)
+{
+    static const char *const waits[][2] = {
+        {"queue", "an earlier call on the volume"},
+        {"stream", "a free stream"},
+        {"replica", "a live replica"},
+        {"fence", "a fence to lift"},
+        {"retry", "its next try"},
+        {"doubt", "its silent replica, or a live one"},
     };
-    struct table *table = context;
-    const struct request *request = call->request;
-    table->rows++;
-    text_cell(table, request->method->name);
-    id_cell(table, call->volume, NULL);
-    id_cell(table, call->node, NULL);
-    duration_cell(table, loop_now() - call->arrived);
-    buffer_format(&table->cells, "%zu", call->callers);
-    end_cell(table);
-    text_cell(table, wording_link(call->replica));
-    text_cell(table, waits[call->wait]);
-}
-
-static void add_event(void *context, const struct history_event *event)
-{
-    struct table *table = context;
-    table->rows++;
-    duration_cell(table, loop_now() - event->time);
-    text_cell(table, event->kind);
-    text_cell(table, event->text);
-}
-
-/* Each heading ends with a bar. */
-static struct table *begin(struct table *table, const char *title, const char *headings,
-                           uint64_t total)
-{
-    *table = (struct table){.title = title, .total = total};
-    for (const char *at = headings; *at; at++) {
-        buffer_add_char(&table->cells, (char)(*at == '|' ? '\0' : *at));
-        table->columns += *at == '|';
+    for (size_t i = 0; i < COUNT_OF(waits); i++) {
+        if (bytes_are(json_text_at(row->item, "waiting_for"), waits[i][0])) {
+            buffer_add_text(&row->next++->text, waits[i][1]);
+            return;
+        }
     }
+    text_cell(row, "waiting_for", "the driver's answer");
+}
+
+static void fill_call(struct row *row)
+{
+    text_cell(row, "method", "-");
+    id_cell(row, "volume", "-");
+    id_cell(row, "node", "-");
+    milliseconds_cell(row, "age_ms");
+    buffer_format(&row->next++->text, "%lld", (long long)json_integer_at(row->item, "callers"));
+    text_cell(row, "replica", "-");
+    wait_cell(row);
+}
+
+static void fill_event(struct row *row)
+{
+    age_cell(row, "time");
+    text_cell(row, "kind", "-");
+    text_cell(row, "text", "-");
+}
+
+static const struct layout {
+    const char *title, *list, *total; /* a list with no total is never cut */
+    void (*fill)(struct row *row);
+    const char *headings[MAX_COLUMNS];
+} LAYOUTS[STATUS_TABLES] = {
+    {"Replicas",
+     "replicas",
+     NULL,
+     fill_replica,
+     {"STATE", "REPLICA", "FOR", "HEARTBEATS", "RTT", "VERSION", "REASON"}},
+    {"Suspect attachments",
+     "suspects",
+     "suspects_total",
+     fill_suspect,
+     {"VOLUME", "NODE", "LAST SEEN ON", "AGE", "CAUSE", "TO FREE IT, IF UNUSED THERE"}},
+    {"Fences",
+     "fences",
+     "fences_total",
+     fill_fence,
+     {"VOLUME", "NODE", "CALL IN DOUBT", "REPLICA", "AGE", "EXPIRES IN"}},
+    {"Calls in flight",
+     "calls",
+     "calls_total",
+     fill_call,
+     {"METHOD", "VOLUME", "NODE", "AGE", "CALLERS", "REPLICA", "WAITING FOR"}},
+    {"Recent events", "events", "events_total", fill_event, {"AGO", "KIND", "EVENT"}},
+};
+
+static struct table build(const struct layout *layout, const json_t *status, size_t max_rows)
+{
+    const json_t *list = json_object_get(status, layout->list);
+    struct table table = {.title = layout->title, .rows = json_array_size(list)};
+    if (layout->total) {
+        table.total = (uint64_t)json_integer_at(status, layout->total);
+        table.rows = table.rows < max_rows ? table.rows : max_rows;
+    }
+    table.cells = memory_zeroed((table.rows + 1) * sizeof *table.cells);
+    for (; table.columns < MAX_COLUMNS && layout->headings[table.columns]; table.columns++)
+        buffer_add_text(&table.cells[0][table.columns].text, layout->headings[table.columns]);
+    int64_t now = time_of(status);
+    for (size_t i = 0; i < table.rows; i++)
+        layout->fill(&(struct row){json_array_get(list, i), now, table.cells[i + 1]});
     return table;
 }
 
-void tables_build(struct tables *tables, size_t max_rows, size_t beats)
+void status_tables_build(struct table tables[STATUS_TABLES], const json_t *status, size_t max_rows)
 {
-    const struct router *router = driver_router();
-    const struct router_stats *stats = router_stats(router);
-    struct table *each = tables->each;
-    tables->beats = beats;
-    begin(&each[TABLE_REPLICAS], "Replicas", "STATE|REPLICA|FOR|HEARTBEATS|RTT|VERSION|REASON|", 0);
-    router_each_replica(router, add_replica, tables);
-    router_each_suspect(router, max_rows, add_suspect,
-                        begin(&each[TABLE_SUSPECTS], "Suspect attachments",
-                              "VOLUME|NODE|LAST SEEN ON|AGE|CAUSE|TO FREE IT, IF UNUSED THERE|",
-                              stats->suspects));
-    router_each_fence(router, max_rows, add_fence,
-                      begin(&each[TABLE_FENCES], "Fences",
-                            "VOLUME|NODE|CALL IN DOUBT|REPLICA|AGE|EXPIRES IN|", stats->fences));
-    router_each_call(router, max_rows, add_call,
-                     begin(&each[TABLE_CALLS], "Calls in flight",
-                           "METHOD|VOLUME|NODE|AGE|CALLERS|REPLICA|WAITING FOR|", stats->calls));
-    history_each(max_rows, add_event,
-                 begin(&each[TABLE_EVENTS], "Recent events", "AGO|KIND|EVENT|", history_total()));
+    for (size_t i = 0; i < STATUS_TABLES; i++)
+        tables[i] = build(&LAYOUTS[i], status, max_rows);
 }
 
-void tables_free(struct tables *tables)
+void status_tables_free(struct table tables[STATUS_TABLES])
 {
-    for (size_t i = 0; i < TABLES; i++)
-        buffer_free(&tables->each[i].cells);
+    for (struct table *table = tables; table < tables + STATUS_TABLES; table++) {
+        for (size_t i = 0; i < (table->rows + 1) * MAX_COLUMNS; i++)
+            buffer_free(&table->cells[i / MAX_COLUMNS][i % MAX_COLUMNS].text);
+        free(table->cells);
+    }
 }
 
-void tables_add_byline(struct buffer *out)
+void status_add_byline(struct buffer *out, const json_t *status)
 {
-    bytes plugin = router_plugin(driver_router());
-    buffer_add_text(out, "csimux " CSIMUX_VERSION);
+    bytes plugin = json_text_at(status, "plugin");
+    buffer_add_text(out, "csimux ");
+    text_add_plain(out, json_text_at(status, "version"), LONGEST_ID);
     if (plugin.size) {
         buffer_add_text(out, ", serving ");
-        text_add_word(out, plugin, LONGEST_ID);
+        text_add_utf8_word(out, plugin, LONGEST_ID);
     }
-    if (tls_own_expiry()) {
-        buffer_add_text(out, "; own ");
-        add_expiry(out, tls_own_expiry());
-    }
+    add_expiry(out, "; own ", status, time_of(status));
 }

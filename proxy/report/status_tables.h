@@ -1,42 +1,45 @@
-/* The status as tables of plain text, which the terminal and the page each lay out. */
-#ifndef PROXY_REPORT_STATUS_TABLES_H
-#define PROXY_REPORT_STATUS_TABLES_H
+/* The status as tables of plain text, which the terminal and the page each lay out. They are made
+ * from its JSON, which may be another release's or not csimux's at all. */
+#ifndef REPORT_STATUS_TABLES_H
+#define REPORT_STATUS_TABLES_H
 
-#include "proxy/base/buffer.h"
+#include "proxy/base/json.h"
 
 enum {
-    MAX_COLUMNS = 8
+    MAX_COLUMNS = 8,
+    STATUS_TABLES = 5
 };
-enum {
-    TABLE_REPLICAS,
-    TABLE_SUSPECTS,
-    TABLE_FENCES,
-    TABLE_CALLS,
-    TABLE_EVENTS,
-    TABLES
+
+enum tone {
+    TONE_PLAIN,
+    TONE_GOOD,
+    TONE_WARN,
+    TONE_BAD
 };
-/* In the table of replicas. A heartbeat is one of BEAT_MARKS, by enum router_beat. */
-enum {
-    STATE_COLUMN = 0,
-    BEATS_COLUMN = 3
+
+struct cell {
+    struct buffer text; /* printable ASCII */
+    enum tone tone;
+    bool is_command;
+    const json_t *beats; /* if it shows a replica's heartbeats, for `status_beat` */
 };
-#define BEAT_MARKS " +!x"
 
 struct table {
     const char *title;
     size_t columns, rows; /* not counting the row of headings, which comes first */
     uint64_t total;       /* rows there would be if the table were not cut */
-    struct buffer cells;  /* printable ASCII, each ended by a NUL */
+    struct cell (*cells)[MAX_COLUMNS];
 };
 
-struct tables {
-    struct table each[TABLES];
-    size_t beats; /* how many to show */
-};
+/* The tables borrow from `status`. */
+void status_tables_build(struct table tables[STATUS_TABLES], const json_t *status, size_t max_rows);
+void status_tables_free(struct table tables[STATUS_TABLES]);
 
-void tables_build(struct tables *tables, size_t max_rows, size_t beats);
-void tables_free(struct tables *tables);
+/* Of a health word, a replica's state or a heartbeat. */
+enum tone status_tone(bytes word);
+/* The heartbeat so many before the latest; TONE_PLAIN if there was none. */
+enum tone status_beat(const json_t *beats, size_t before_latest);
 /* The process's version, plugin and certificate, on one line. */
-void tables_add_byline(struct buffer *out);
+void status_add_byline(struct buffer *out, const json_t *status);
 
 #endif

@@ -1,49 +1,80 @@
-#include "proxy/core/wording.h"
-#include "proxy/report/status.h"
+#include "proxy/report/status_text.h"
+
+#include "proxy/base/text.h"
 #include "proxy/report/status_tables.h"
 
 enum {
     MAX_ROWS = 20,
-    BEATS = 10
+    BEATS = 10,
+    LONGEST_SUMMARY = 16 * 1024
 };
+#define BOLD "1"
 
-static void write_table(struct buffer *out, const struct table *table)
+static const char *const COLOURS[] = {
+    [TONE_PLAIN] = NULL, [TONE_GOOD] = "32", [TONE_WARN] = "33", [TONE_BAD] = "31"};
+
+static void paint(struct buffer *out, const char *text, const char *style, bool coloured)
 {
-    size_t cell_count = (table->rows + 1) * table->columns;
-    int widths[MAX_COLUMNS] = {0};
-    const char *cell = (const char *)table->cells.data;
-    for (size_t i = 0; i < cell_count; i++, cell += strlen(cell) + 1) {
-        int width = (int)strlen(cell);
-        if (width > widths[i % table->columns])
-            widths[i % table->columns] = width;
+    if (coloured && style)
+        buffer_format(out, "\033[%sm%s\033[0m", style, text);
+    else
+        buffer_add_text(out, text);
+}
+
+static void draw_beats(struct cell *cell)
+{
+    static const char marks[] = {
+        [TONE_PLAIN] = ' ', [TONE_GOOD] = '+', [TONE_WARN] = '!', [TONE_BAD] = 'x'};
+    for (size_t before = BEATS; before--;)
+        buffer_add_char(&cell->text, marks[status_beat(cell->beats, before)]);
+}
+
+static void write_table(struct buffer *out, const struct table *table, bool coloured)
+{
+    size_t widths[MAX_COLUMNS] = {0};
+    for (size_t row = 0; row <= table->rows; row++) {
+        for (size_t column = 0; column < table->columns; column++) {
+            struct cell *cell = &table->cells[row][column];
+            if (cell->beats)
+                draw_beats(cell);
+            if (cell->text.size > widths[column])
+                widths[column] = cell->text.size;
+        }
     }
 
-    buffer_format(out, "\n%s\n", table->title);
-    cell = (const char *)table->cells.data;
-    for (size_t i = 0; i < cell_count; i++, cell += strlen(cell) + 1) {
-        size_t column = i % table->columns;
-        if (column == table->columns - 1)
-            buffer_format(out, "  %s\n", cell);
-        else
-            buffer_format(out, "  %-*s", widths[column], cell);
+    buffer_add_char(out, '\n');
+    paint(out, table->title, BOLD, coloured);
+    for (size_t row = 0; row <= table->rows; row++) {
+        buffer_add_char(out, '\n');
+        for (size_t column = 0, padding = 0; column < table->columns; column++) {
+            struct cell *cell = &table->cells[row][column];
+            buffer_format(out, "  %*s", (int)padding, "");
+            paint(out, buffer_text(&cell->text), COLOURS[cell->tone], coloured);
+            padding = widths[column] - cell->text.size;
+        }
     }
+    buffer_add_char(out, '\n');
     if (table->total > table->rows)
         buffer_format(out, "  ... and %llu more\n",
                       (unsigned long long)(table->total - table->rows));
 }
 
-void status_write_text(struct buffer *out)
+void status_text_write(struct buffer *out, const json_t *status, bool coloured)
 {
-    wording_health(out);
+    struct buffer summary = {0};
+    text_add_plain(&summary, json_text_at(status, "summary"), LONGEST_SUMMARY);
+    paint(out, buffer_text(&summary), COLOURS[status_tone(json_text_at(status, "health"))],
+          coloured);
+    buffer_free(&summary);
     buffer_add_char(out, '\n');
-    tables_add_byline(out);
+    status_add_byline(out, status);
     buffer_add_char(out, '\n');
 
-    struct tables tables;
-    tables_build(&tables, MAX_ROWS, BEATS);
-    for (size_t i = 0; i < TABLES; i++) {
-        if (tables.each[i].rows)
-            write_table(out, &tables.each[i]);
+    struct table tables[STATUS_TABLES];
+    status_tables_build(tables, status, MAX_ROWS);
+    for (size_t i = 0; i < STATUS_TABLES; i++) {
+        if (tables[i].rows)
+            write_table(out, &tables[i], coloured);
     }
-    tables_free(&tables);
+    status_tables_free(tables);
 }

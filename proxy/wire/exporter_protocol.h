@@ -1,30 +1,45 @@
-/* The metadata between a front and an exporter. Releases must keep understanding it. */
-#ifndef PROXY_WIRE_EXPORTER_PROTOCOL_H
-#define PROXY_WIRE_EXPORTER_PROTOCOL_H
+/* The metadata between a front and an exporter. Releases must keep understanding it. A peer
+ * passes on names that it does not know, so each side sends only those of the other's version. */
+#ifndef WIRE_EXPORTER_PROTOCOL_H
+#define WIRE_EXPORTER_PROTOCOL_H
 
 #include "proxy/base/buffer.h"
 
 #define EXPORTER_FRONT_HEADER "csimux-front"
-
-/* What became of a call that the exporter itself failed. */
-enum exporter_outcome {
-    RELAY_ANSWERED, /* no such failure */
-    RELAY_NOT_RUN,
-    RELAY_LOST,    /* the replica's own connection closed */
-    RELAY_UNKNOWN, /* it may still be running */
+#define EXPORTER_FRONT_VERSION "2"
+enum {
+    EXPORTER_VERSION_WITH_DATA = 2, /* the first whose reports have more than words */
+    EXPORTER_LONGEST_NODE = 256,
 };
 
+/* An exporter's own fence, which stopped the call. */
+struct exporter_fence {
+    bool present;
+    enum router_kind kind;
+    router_time time_left;
+    size_t node_size;
+    uint8_t node[EXPORTER_LONGEST_NODE]; /* for people to read, so perhaps cut */
+};
+
+/* What an exporter adds to each answer of its own. */
 struct exporter_report {
     enum router_state state;
     char reason[ROUTER_REASON_SIZE];
-    enum exporter_outcome outcome;
+    enum router_outcome outcome;
+    struct exporter_fence fence;
 };
 
-/* Whether the name is one of the four, none of which is ever passed on. */
+/* Whether the name is one of this protocol's, none of which is ever passed on. */
 bool exporter_is_header(bytes name);
-/* Both take a header list. Reading returns false if it holds no report. */
+/* The version in the value of EXPORTER_FRONT_HEADER; at least 1. */
+unsigned exporter_read_version(bytes value);
+
+/* These take a header list. */
 void exporter_write(struct buffer *list, enum router_state state, const char *reason,
-                    enum exporter_outcome outcome);
+                    enum router_outcome outcome);
+void exporter_write_fence(struct buffer *list, const struct router_fence_view *fence,
+                          router_time now);
+/* Returns false if the list holds no report. */
 bool exporter_read(const struct buffer *list, struct exporter_report *report);
 
 #endif

@@ -7,8 +7,9 @@
 #include <nghttp2/nghttp2.h>
 
 enum {
-    HEADER_OVERHEAD = 32
-}; /* what HTTP/2 adds to each field when it measures a list */
+    HEADER_OVERHEAD = 32,        /* what HTTP/2 adds to each field when it measures a list */
+    MAX_HEADER_SIZE = 64 * 1024, /* one header block, measured in that way */
+};
 
 struct header {
     bytes name, value;

@@ -1,5 +1,6 @@
 #include "proxy/wire/message.h"
 
+#include "proxy/base/budget.h"
 #include "proxy/base/memory.h"
 #include "proxy/wire/grpc.h"
 #include "proxy/wire/headers.h"
@@ -36,7 +37,7 @@ void request_drop(struct request *request)
     buffer_free(&request->headers);
     buffer_free(&request->body);
     buffer_free(&request->keys);
-    memory_recycle(request);
+    free(request);
 }
 
 void request_recharge(struct request *request)
@@ -76,6 +77,18 @@ struct reply *reply_new_error(int code, const char *text)
     return reply;
 }
 
+struct reply *reply_copy(const struct reply *reply)
+{
+    struct reply *copy = reply_new();
+    buffer_add(&copy->body, reply->body.data, reply->body.size);
+    buffer_add(&copy->trailers, reply->trailers.data, reply->trailers.size);
+    copy->released = copy->body.size;
+    copy->complete = true;
+    copy->trailers_only = reply->trailers_only;
+    copy->code = reply->code;
+    return copy;
+}
+
 struct reply *reply_hold(struct reply *reply)
 {
     reply->references++;
@@ -90,7 +103,7 @@ void reply_drop(struct reply *reply)
     buffer_free(&reply->headers);
     buffer_free(&reply->trailers);
     buffer_free(&reply->body);
-    memory_recycle(reply);
+    free(reply);
 }
 
 void reply_recharge(struct reply *reply)

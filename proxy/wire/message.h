@@ -16,7 +16,6 @@ struct request {
     struct buffer keys;    /* what the router borrows */
     bool complete;
     bool has_own_type;              /* `headers` holds a content-type other than the plain one */
-    unsigned attempts;              /* written, and not refused */
     struct replica_stream *waiting; /* the stream that has sent all there is so far */
     const char *failure;            /* why csimux failed it, if it did */
     size_t charged;
@@ -46,6 +45,8 @@ struct reply *reply_new(void);
 struct reply *reply_new_message(bytes message);
 /* Trailers only. `text` may be NULL. */
 struct reply *reply_new_error(int code, const char *text);
+/* Of a complete reply that has no headers. */
+struct reply *reply_copy(const struct reply *reply);
 struct reply *reply_hold(struct reply *reply);
 void reply_drop(struct reply *reply);
 void reply_recharge(struct reply *reply);

@@ -1,11 +1,13 @@
 """csimux status, check and detach."""
 import contextlib
+import http.server
 import json
 import os
 import re
 import select
 import socket
 import subprocess
+import threading
 
 import pytest
 from harness import csi
@@ -71,6 +73,28 @@ def test_with_nobody_listening(world):
     path = str(world.path("absent.sock"))
     done = run("detach", "vol", "node", "--yes", "--listen", path)
     assert done.returncode == 1 and path in done.stderr
+
+
+def serving(world, body):
+    class Handler(http.server.BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.wfile.write(b"HTTP/1.0 200 OK\r\n\r\n" + body)
+
+    server = world.enter_context(http.server.HTTPServer(("127.0.0.1", 0), Handler))
+    threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+    world.callback(server.shutdown)
+    return "%s:%d" % server.server_address
+
+
+def test_check_goes_by_the_data_and_not_by_the_words(world):
+    status = {"version": "9", "health": "degraded", "summary": "healthy: \x1b[2J",
+              "replicas": [7, {"state": 3, "heartbeats": "x", "since": "soon"}], "calls": 1}
+    address = serving(world, json.dumps(status).encode())
+    for command, code in ("check", 1), ("status", 0):
+        done = run(command, "--health-listen", address)
+        assert done.returncode == code and "\x1b" not in done.stdout
+    done = run("check", "--health-listen", serving(world, b"healthy: another program\n"))
+    assert done.returncode == 2 and "something else answers" in done.stdout
 
 
 def test_status_is_an_aligned_table_of_what_is_stuck(world):

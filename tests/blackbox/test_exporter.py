@@ -168,3 +168,14 @@ def test_an_exporter_fences_a_cancelled_call_whose_replica_is_silent(world):
     exporter.wait_state("silent", a)
     detach.reset(8)
     exporter.wait_metric("fences", 1)
+
+
+def test_the_front_words_an_exporters_fence_from_its_data(world):
+    a = world.raw_replica()
+    a.on_call = lambda call: call.finish_early({
+        "grpc-status": "10", "grpc-message": "words that may change", "csimux-replica": "live",
+        "csimux-outcome": "not-run",
+        "csimux-fence": '{"call":"unpublish","node":"n 1","expires_in_ms":90500}'})
+    answer = world.mux(a).call(csi.publish())
+    answer.own_failure("ABORTED", "ControllerUnpublishVolume", '"n 1"', a.endpoint, "1m30s")
+    assert "csimux-" not in str(answer.trailers)

@@ -6,7 +6,7 @@
 
 static void check_backends(bytes text)
 {
-    static const struct options options = {.backends_file = "list", .tls_cert = "front.crt"};
+    static const struct options options = {.backends_file = "list", .tls.cert = "front.crt"};
     struct endpoint_list list = {0}, again = {0};
     struct buffer error = {0}, canonical = {0};
     bool parsed = backends_file_parse(&list, text, &options, &error);

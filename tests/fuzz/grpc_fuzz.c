@@ -61,7 +61,8 @@ static void check_framing(bytes body, size_t step)
 
 static void check_relay(bytes input)
 {
-    static const char *const names[] = {"csimux-replica", "csimux-outcome", "csimux-reason"};
+    static const char *const names[] = {"csimux-replica", "csimux-outcome", "csimux-reason",
+                                        "csimux-fence"};
     struct buffer list = {0}, written = {0};
     while (input.size) {
         bytes name = bytes_of(TAKE_ONE_OF(&input, names));
@@ -72,8 +73,8 @@ static void check_relay(bytes input)
         bytes outcome = headers_find(&list, names[1]);
         assert(is_printable(bytes_of(report.reason)));
         assert((report.state == ROUTER_LIVE) == bytes_are(headers_find(&list, names[0]), "live"));
-        assert((report.outcome == RELAY_NOT_RUN) == bytes_are(outcome, "not-run"));
-        assert((report.outcome == RELAY_ANSWERED) == !outcome.data);
+        assert((report.outcome == ROUTER_OUTCOME_NOT_RUN) == bytes_are(outcome, "not-run"));
+        assert((report.outcome == ROUTER_OUTCOME_NONE) == !outcome.data);
         exporter_write(&written, report.state, report.reason, report.outcome);
         assert(exporter_read(&written, &again));
         assert(again.state == report.state && again.outcome == report.outcome);

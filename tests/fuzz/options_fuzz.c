@@ -48,7 +48,7 @@ static void check_secure(const struct options *options, const struct endpoint_li
     for (const struct endpoint *each = list->items; list->count && each < list->items + list->count;
          each++) {
         assert(each->scheme != ENDPOINT_TLS ||
-               (options->tls_cert && options->tls_key && options->tls_ca));
+               (options->tls.cert && options->tls.key && options->tls.ca));
         assert(each->scheme != ENDPOINT_TCP || options->allow_plaintext ||
                endpoint_is_loopback(each));
     }

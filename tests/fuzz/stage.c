@@ -1,9 +1,10 @@
 #include "tests/fuzz/stage.h"
 
 #include "proxy/core/dispatch.h"
-#include "proxy/core/replicas/discovery.h"
 #include "proxy/report/metrics.h"
-#include "proxy/report/status.h"
+#include "proxy/report/status_json.h"
+#include "proxy/report/status_page.h"
+#include "proxy/report/status_text.h"
 
 #include <sys/syscall.h>
 #include <time.h>
@@ -28,6 +29,7 @@ enum setting {
 static struct options options;
 static router_time now;
 static bool draining;
+struct core *stage_core;
 struct peer wild_client = {.fd = -1};
 
 /* Replaces libc's for csimux and libevent. libFuzzer keeps time by the real-time clock. */
@@ -88,12 +90,13 @@ static void wait_a_while(bytes *input)
 static void read_status(bytes *input)
 {
     struct buffer out = {0};
-    status_write_json(&out, &options, now);
-    json_decref(parse_json(buffer_bytes(&out)));
+    json_write(&out, status_json(stage_core));
+    json_t *status = parse_json(buffer_bytes(&out));
     out.size = 0;
-    status_write_text(&out);
-    status_write_page(&out);
-    metrics_write(&out);
+    status_text_write(&out, status, false);
+    status_page_write(&out, status);
+    json_decref(status);
+    metrics_write(&out, stage_core);
     for (size_t i = 0; i < out.size; i++)
         assert(out.data[i] == '\n' || (out.data[i] >= ' ' && out.data[i] <= '~'));
     buffer_free(&out);
@@ -125,10 +128,8 @@ static void start(unsigned settings)
     assert(options_parse(&options, 1, argv, &error) && loop_start());
     loop_refresh_clock();
     log_start(LOG_DEBUG, LOG_AS_TEXT);
-    budget_set_limit(options.max_buffered);
-    clients_start(&options, settings & ONE_CONNECTION ? 1 : 2, 1);
-    driver_start(&options);
-    assert(discovery_start(&options, &error));
+    stage_core = dispatch_start(&options, settings & ONE_CONNECTION ? 1 : 2, 1);
+    assert(discovery_start(&stage_core->discovery, &options, &stage_core->replicas, &error));
     strict_start();
     if (settings & COLD_START)
         return;
@@ -140,7 +141,7 @@ static void start(unsigned settings)
 
 static void finish_calls(void)
 {
-    const struct router_stats *stats = router_stats(driver_router());
+    const struct router_stats *stats = router_stats(stage_core->router);
     for (size_t steps = 0; strict.waiting || stats->calls || stats->fences;) {
         assert(steps++ < MAX_STEPS);
         if (replicas.held_count) {
@@ -159,7 +160,8 @@ static void check_recovery(unsigned settings, bool replica_is_wild)
     settle();
     finish_calls();
     if (!replica_is_wild) {
-        assert(replicas.connections_made == REPLICAS && !router_stats(driver_router())->fences_set);
+        assert(replicas.connections_made == REPLICAS &&
+               !router_stats(stage_core->router)->fences_set);
     } else if (settings & COLD_START) {
         return; /* the name being served may be one that the input made up */
     } else {
@@ -177,7 +179,7 @@ static void drain(void)
 {
     settle();
     draining = true;
-    clients_drain();
+    clients_drain(&stage_core->clients);
     settle();
     finish_calls();
     pass_time(3);
@@ -187,12 +189,10 @@ static void drain(void)
 
 static void stop(void)
 {
-    driver_shut_down();
+    dispatch_shut_down(stage_core);
     loop_pass(false);
     log_stop();
-    discovery_stop();
-    clients_stop();
-    driver_stop();
+    dispatch_stop(stage_core);
     loop_stop();
     options_free(&options);
     peer_close(&wild_client);

@@ -8,6 +8,7 @@
 #include "proxy/wire/csi.h"
 #include "tests/fuzz/peer.h"
 
+extern struct core *stage_core;
 extern struct peer wild_client; /* closed unless a move opens it */
 
 typedef void stage_move(bytes *input);

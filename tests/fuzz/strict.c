@@ -1,5 +1,5 @@
 #include "proxy/base/text.h"
-#include "proxy/core/clients/client.h"
+#include "proxy/core/core.h"
 #include "tests/fuzz/stage.h"
 
 struct strict_client strict;
@@ -17,7 +17,7 @@ int stage_dial(void)
 {
     int ends[2];
     assert(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, ends) == 0);
-    client_accept(ends[0], false, NULL);
+    client_accept(&stage_core->clients, ends[0], false, NULL);
     return ends[1];
 }
 

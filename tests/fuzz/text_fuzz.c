@@ -1,4 +1,5 @@
 /* Escaping. The input is a limit, and the text. */
+#include "proxy/base/json.h"
 #include "proxy/base/text.h"
 #include "tests/fuzz/fuzz.h"
 
@@ -81,7 +82,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         assert(at[1] == '#');
 
     out.size = 0;
-    text_add_json(&out, text, limit);
+    json_write(&out, json_from_text(text, limit));
     check_json(buffer_bytes(&out), text, limit);
     buffer_free(&out);
     check_lines(text);

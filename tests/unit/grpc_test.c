@@ -66,7 +66,7 @@ static void a_later_exporters_words_are_read_with_caution(void **state)
     headers_add_text(&list, "csimux-outcome", "postponed");
     assert_true(exporter_read(&list, &report));
     assert_int_equal(report.state, ROUTER_UNREADY);
-    assert_int_equal(report.outcome, RELAY_UNKNOWN);
+    assert_int_equal(report.outcome, ROUTER_OUTCOME_UNKNOWN);
     buffer_free(&list);
 }
 

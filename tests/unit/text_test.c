@@ -1,3 +1,4 @@
+#include "proxy/base/json.h"
 #include "proxy/base/text.h"
 #include "proxy/base/units.h"
 #include "proxy/config/secrets.h"
@@ -29,11 +30,12 @@ static void a_word_cannot_end_early(void **state)
 static void json_keeps_characters_and_marks_stray_bytes(void **state)
 {
     struct buffer out = {0};
-    text_add_json(&out, HOSTILE, 100);
+    json_write(&out, json_from_text(HOSTILE, 100));
     expect_text(&out, "\"a\\\"b\\\\c\\u000a\\u001b[0m\\u003ci>\\u0000\\\\xff\\u00e9\"");
-    text_add_json(&out, BYTES("\xf0\x9f\x92\xbe"), 100);
+    json_write(&out, json_from_text(BYTES("\xf0\x9f\x92\xbe"), 100));
     expect_text(&out, "\"\\ud83d\\udcbe\"");
-    text_add_json(&out, BYTES("\xc0\xaf\xed\xa0\x80"), 100); /* overlong, then a surrogate */
+    json_write(&out,
+               json_from_text(BYTES("\xc0\xaf\xed\xa0\x80"), 100)); /* overlong, then a surrogate */
     expect_text(&out, "\"\\\\xc0\\\\xaf\\\\xed\\\\xa0\\\\x80\"");
 }
 

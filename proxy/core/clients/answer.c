@@ -1,8 +1,6 @@
-/* Sends a reply to a client, whole or as it streams in. */
-#include "proxy/core/clients/client.h"
-#include "proxy/core/dispatch.h"
-#include "proxy/net/channel.h"
-#include "proxy/report/metrics.h"
+#include "proxy/core/clients/answer.h"
+
+#include "proxy/net/replica_stream.h"
 #include "proxy/wire/headers.h"
 
 static void add_status(struct header_block *block, const struct reply *reply, char code[12])
@@ -90,40 +88,48 @@ void answer_with(struct client_stream *stream, struct reply *reply)
     connection_flush_later(&stream->client->connection);
     if (reply->complete && !stream->counted) {
         stream->counted = true;
-        metrics_count_call(stream->method, reply->code, loop_now() - stream->arrived);
+        call_counts_add(stream->client->clients->counts, stream->method, reply->code,
+                        loop_now() - stream->arrived);
         client_stream_stop_reading(stream);
     }
 }
 
-static void send_own_reply(struct client_stream *stream, struct reply *reply,
-                           enum exporter_outcome outcome)
+static void add_report(const struct client_stream *stream, struct buffer *list,
+                       enum router_outcome outcome)
 {
-    if (stream->relayed)
-        driver_write_report(&reply->trailers, outcome);
+    const struct clients *clients = stream->client->clients;
+    enum router_state state = router_best_state(clients->router);
+    struct buffer reason = {0};
+    if (state != ROUTER_LIVE)
+        clients->hooks->describe_replicas(clients->context, &reason);
+    exporter_write(list, state, buffer_text(&reason), outcome);
+    buffer_free(&reason);
+}
+
+static void send_own_reply(struct client_stream *stream, struct reply *reply,
+                           enum router_outcome outcome)
+{
+    if (stream->front_version)
+        add_report(stream, &reply->trailers, outcome);
     reply_recharge(reply);
     answer_with(stream, reply);
     reply_drop(reply);
 }
 
-void answer_locally(struct client_stream *stream, const struct reply *reply)
+void answer_locally(struct client_stream *stream, struct reply *reply)
 {
-    struct reply *copy = reply_new();
-    buffer_add(&copy->body, reply->body.data, reply->body.size);
-    buffer_add(&copy->trailers, reply->trailers.data, reply->trailers.size);
-    copy->released = copy->body.size;
-    copy->complete = true;
-    copy->trailers_only = reply->trailers_only;
-    copy->code = reply->code;
-    send_own_reply(stream, copy, RELAY_ANSWERED);
+    send_own_reply(stream, reply, ROUTER_OUTCOME_NONE);
 }
 
 void answer_with_error(struct client_stream *stream, int code, const char *text,
-                       enum exporter_outcome outcome)
+                       enum router_outcome outcome, const struct router_fence_view *fence)
 {
     struct reply *reply = stream->reply ? reply_hold(stream->reply) : reply_new_error(code, text);
     if (stream->reply)
         reply_set_error(reply, code, text); /* the error follows the whole messages so far */
     if (code == GRPC_UNIMPLEMENTED && reply->trailers_only)
         headers_add_text(&reply->headers, "grpc-accept-encoding", "identity");
+    if (fence && stream->front_version >= EXPORTER_VERSION_WITH_DATA)
+        exporter_write_fence(&reply->trailers, fence, loop_now());
     send_own_reply(stream, reply, outcome);
 }

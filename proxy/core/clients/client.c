@@ -1,8 +1,8 @@
 #include "proxy/core/clients/client.h"
 
 #include "proxy/base/memory.h"
+#include "proxy/core/clients/client_stream.h"
 #include "proxy/net/session.h"
-#include "proxy/net/tls.h"
 
 #include <arpa/inet.h>
 #include <stdlib.h>
@@ -14,16 +14,6 @@ enum {
 };
 #define OVERFLOW_LIFETIME (2 * ROUTER_SECOND)
 #define GOODBYE_WAIT ROUTER_SECOND
-
-TAILQ_HEAD(client_list, client);
-
-static struct {
-    const struct options *options;
-    nghttp2_session_callbacks *callbacks;
-    struct client_list admitted, overflow;
-    size_t admitted_count, overflow_count, max_admitted, max_overflow;
-    struct event *goodbye_timer;
-} clients;
 
 static struct client_stream *stream_of(nghttp2_session *session, int32_t stream_id)
 {
@@ -93,7 +83,7 @@ static int on_frame(nghttp2_session *session, const nghttp2_frame *frame, void *
         if (!client->overflow)
             connection_close_after(&client->connection, ROUTER_NEVER);
     } else if (type == NGHTTP2_PING && (frame->hd.flags & NGHTTP2_FLAG_ACK) &&
-               clients_are_draining()) {
+               clients_are_draining(client->clients)) {
         say_goodbye(client); /* it has seen the first GOAWAY, so no call is still on its way */
     }
     return 0;
@@ -135,17 +125,19 @@ static int on_stream_closed(nghttp2_session *session, int32_t stream_id, uint32_
 
 static void enlist(struct client *client, bool overflow)
 {
+    struct clients *clients = client->clients;
     client->overflow = overflow;
-    struct client_list *list = overflow ? &clients.overflow : &clients.admitted;
+    struct client_list *list = overflow ? &clients->overflow : &clients->admitted;
     TAILQ_INSERT_TAIL(list, client, in_clients);
-    ++*(overflow ? &clients.overflow_count : &clients.admitted_count);
+    ++*(overflow ? &clients->overflow_count : &clients->admitted_count);
 }
 
 static void delist(struct client *client)
 {
-    struct client_list *list = client->overflow ? &clients.overflow : &clients.admitted;
+    struct clients *clients = client->clients;
+    struct client_list *list = client->overflow ? &clients->overflow : &clients->admitted;
     TAILQ_REMOVE(list, client, in_clients);
-    --*(client->overflow ? &clients.overflow_count : &clients.admitted_count);
+    --*(client->overflow ? &clients->overflow_count : &clients->admitted_count);
 }
 
 static void on_closed(struct connection *connection)
@@ -153,7 +145,7 @@ static void on_closed(struct connection *connection)
     struct client *client = CONTAINER_OF(connection, struct client, connection);
     if (connection->end == CONNECTION_FAILED && !client->overflow) {
         const char *reason = buffer_text(&connection->reason);
-        if (!client->greeted && strcmp(reason, CONNECTION_TIMED_OUT) == 0)
+        if (!client->greeted && connection->timed_out)
             reason = "no greeting within --handshake-timeout";
         log_repeating(LOG_WARN, "client connection failed", LOG_TEXT("client", client->peer),
                       LOG_TEXT("reason", reason));
@@ -177,36 +169,39 @@ static void name_peer(struct client *client, const struct sockaddr *peer)
                   sizeof client->peer);
 }
 
-static void make_room_in_overflow(void)
+static void make_room_in_overflow(struct clients *clients)
 {
-    size_t excess = clients.overflow_count - clients.max_overflow + 1;
-    struct client *client = TAILQ_FIRST(&clients.overflow);
+    size_t excess = clients->overflow_count - clients->max_overflow + 1;
+    struct client *client = TAILQ_FIRST(&clients->overflow);
     for (; excess-- && client; client = TAILQ_NEXT(client, in_clients))
         connection_close(&client->connection, CONNECTION_FINISHED, "too many connections");
 }
 
-void client_accept(int fd, bool is_tls, const struct sockaddr *peer)
+void client_accept(void *context, int fd, bool is_tls, const struct sockaddr *peer)
 {
     static const struct connection_events events = {.closed = on_closed};
-    bool overflow = clients.admitted_count >= clients.max_admitted;
+    struct clients *clients = context;
+    bool overflow = clients->admitted_count >= clients->max_admitted;
     if (overflow)
         log_repeating(LOG_WARN, "too many connections: see --max-connections",
-                      LOG_NUMBER("limit", clients.max_admitted));
-    if (overflow && clients.overflow_count >= clients.max_overflow)
-        make_room_in_overflow();
+                      LOG_NUMBER("limit", clients->max_admitted));
+    if (overflow && clients->overflow_count >= clients->max_overflow)
+        make_room_in_overflow(clients);
 
     struct client *client = memory_zeroed(sizeof *client);
+    client->clients = clients;
     name_peer(client, peer);
     enlist(client, overflow);
     struct connection *connection = &client->connection;
-    connection_init(connection, &events, fd, is_tls ? tls_accept(fd) : NULL, true,
-                    clients.callbacks);
+    connection_init(connection, clients->transport, &events, fd,
+                    is_tls ? tls_accept(&clients->transport->tls, fd) : NULL, true,
+                    clients->callbacks);
     connection_close_after(connection,
-                           overflow ? OVERFLOW_LIFETIME : clients.options->handshake_timeout);
+                           overflow ? OVERFLOW_LIFETIME : clients->options->handshake_timeout);
 
     const nghttp2_settings_entry settings[] = {
         {NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS,
-         (uint32_t)clients.options->router.max_calls + SPARE_STREAMS},
+         (uint32_t)clients->options->router.max_calls + SPARE_STREAMS},
         {NGHTTP2_SETTINGS_INITIAL_WINDOW_SIZE, REQUEST_WINDOW},
     };
     nghttp2_submit_settings(connection->session, NGHTTP2_FLAG_NONE, settings, COUNT_OF(settings));
@@ -216,7 +211,8 @@ void client_accept(int fd, bool is_tls, const struct sockaddr *peer)
 
 bool client_is_admitted(struct client *client)
 {
-    if (client->overflow && clients.admitted_count < clients.max_admitted) {
+    struct clients *clients = client->clients;
+    if (client->overflow && clients->admitted_count < clients->max_admitted) {
         delist(client);
         enlist(client, false);
         connection_close_after(&client->connection, ROUTER_NEVER);
@@ -224,17 +220,17 @@ bool client_is_admitted(struct client *client)
     return !client->overflow;
 }
 
-size_t clients_count(void)
+size_t clients_count(const struct clients *clients)
 {
-    return clients.admitted_count + clients.overflow_count;
+    return clients->admitted_count + clients->overflow_count;
 }
 
-static void each_client(void (*visit)(struct client *))
+static void each_client(struct clients *clients, void (*visit)(struct client *))
 {
     struct client *client;
-    TAILQ_FOREACH (client, &clients.admitted, in_clients)
+    TAILQ_FOREACH (client, &clients->admitted, in_clients)
         visit(client);
-    TAILQ_FOREACH (client, &clients.overflow, in_clients)
+    TAILQ_FOREACH (client, &clients->overflow, in_clients)
         visit(client);
 }
 
@@ -251,35 +247,32 @@ static void ask_for_receipt(struct client *client)
     connection_flush_later(&client->connection);
 }
 
-static void on_goodbye_due(evutil_socket_t fd, short events, void *argument)
+static void on_goodbye_due(evutil_socket_t fd, short events, void *clients)
 {
-    each_client(say_goodbye);
+    each_client(clients, say_goodbye);
 }
 
-void clients_drain(void)
+void clients_drain(struct clients *clients)
 {
-    each_client(announce_goodbye);
+    each_client(clients, announce_goodbye);
     loop_run_deferred();
-    each_client(ask_for_receipt);
-    clients.goodbye_timer = loop_new_timer(on_goodbye_due, NULL);
-    loop_set_timer(clients.goodbye_timer, GOODBYE_WAIT);
+    each_client(clients, ask_for_receipt);
+    clients->goodbye_timer = loop_new_timer(on_goodbye_due, clients);
+    loop_set_timer(clients->goodbye_timer, GOODBYE_WAIT);
 }
 
-bool clients_are_draining(void)
+bool clients_are_draining(const struct clients *clients)
 {
-    return clients.goodbye_timer != NULL;
+    return clients->goodbye_timer != NULL;
 }
 
-void clients_start(const struct options *options, size_t max_connections, size_t max_overflow)
+void clients_start(struct clients *clients)
 {
-    clients.options = options;
-    clients.max_admitted = max_connections;
-    clients.max_overflow = max_overflow;
-    TAILQ_INIT(&clients.admitted);
-    TAILQ_INIT(&clients.overflow);
-    client_streams_start(options);
+    TAILQ_INIT(&clients->admitted);
+    TAILQ_INIT(&clients->overflow);
+    client_streams_start(clients);
 
-    nghttp2_session_callbacks *table = clients.callbacks = session_new_callbacks();
+    nghttp2_session_callbacks *table = clients->callbacks = session_new_callbacks();
     nghttp2_session_callbacks_set_on_begin_headers_callback(table, on_begin_headers);
     nghttp2_session_callbacks_set_on_header_callback(table, on_header);
     nghttp2_session_callbacks_set_on_data_chunk_recv_callback(table, on_data);
@@ -294,13 +287,12 @@ static void hang_up(struct client *client)
     connection_close(&client->connection, CONNECTION_FINISHED, "shutting down");
 }
 
-void clients_stop(void)
+void clients_stop(struct clients *clients)
 {
-    each_client(hang_up);
+    each_client(clients, hang_up);
     loop_run_deferred();
-    client_streams_stop();
-    nghttp2_session_callbacks_del(clients.callbacks);
-    if (clients.goodbye_timer)
-        event_free(clients.goodbye_timer);
-    memset(&clients, 0, sizeof clients);
+    client_streams_stop(clients);
+    nghttp2_session_callbacks_del(clients->callbacks);
+    if (clients->goodbye_timer)
+        event_free(clients->goodbye_timer);
 }

@@ -3,13 +3,42 @@
 #define PROXY_CORE_CLIENTS_CLIENT_H
 
 #include "proxy/config/options.h"
+#include "proxy/core/call_counts.h"
 #include "proxy/net/connection.h"
-#include "proxy/wire/exporter_protocol.h"
-#include "proxy/wire/grpc.h"
-#include "proxy/wire/message.h"
+
+struct client_stream;
+TAILQ_HEAD(client_list, client);
+
+/* What the clients' side needs from above. */
+struct client_hooks {
+    /* For the methods that csimux may answer itself. Returns false if a replica has to. */
+    bool (*answer_locally)(void *context, struct client_stream *stream);
+    /* Why no replica is live, for an exporter to tell its front. */
+    void (*describe_replicas)(void *context, struct buffer *out);
+};
+
+struct clients {
+    /* Set these before `clients_start`. */
+    const struct options *options;
+    const struct transport *transport;
+    struct router *router;
+    const struct client_hooks *hooks;
+    void *context;
+    size_t max_admitted, max_overflow;
+
+    nghttp2_session_callbacks *callbacks;
+    struct client_list admitted, overflow;
+    size_t admitted_count, overflow_count;
+    struct event *goodbye_timer;
+    TAILQ_HEAD(, client_stream) unfinished; /* under --request-timeout; oldest first */
+    struct event *sweep;
+    bool sweep_pending;
+    struct call_counts counts[CSI_METHODS];
+};
 
 struct client {
     struct connection connection;
+    struct clients *clients;
     TAILQ_ENTRY(client) in_clients;
     LIST_HEAD(, client_stream) streams;
     size_t local_calls; /* open streams of the methods that are served under any load */
@@ -20,64 +49,15 @@ struct client {
     char peer[INET6_ADDRSTRLEN];
 };
 
-/* One call from a client. It lives exactly as long as its stream. */
-struct client_stream {
-    LIST_ENTRY(client_stream) in_client;
-    TAILQ_ENTRY(client_stream) in_unfinished;
-    struct client *client;
-    int32_t stream_id;
-    const struct csi_method *method;
-    router_time arrived, deadline;
-    size_t charged;
-
-    struct request *request; /* NULL once nothing more of it is wanted */
-    struct grpc_framing framing;
-    size_t header_size;
-    const char *problem; /* the first thing wrong with its headers */
-    bool is_post, has_path, is_grpc, has_encoding, past_pseudo_headers;
-    bool relayed;
-    bool unfinished; /* --request-timeout is running */
-    bool is_local, dispatched, request_ended;
-
-    struct router_caller *caller; /* while the router owes it an answer */
-    struct reply *reply;
-    size_t body_sent;
-    bool counted;
-};
-
-void clients_start(const struct options *options, size_t max_connections, size_t max_overflow);
-void clients_stop(void);
-/* Takes `fd`. `peer` is NULL for a unix socket. */
-void client_accept(int fd, bool is_tls, const struct sockaddr *peer);
-size_t clients_count(void);
+void clients_start(struct clients *clients);
+void clients_stop(struct clients *clients);
+/* A `listener_accepted`, whose context is the `struct clients`. */
+void client_accept(void *context, int fd, bool is_tls, const struct sockaddr *peer);
+size_t clients_count(const struct clients *clients);
 /* Two-stage GOAWAY: each connection closes once its calls are answered. */
-void clients_drain(void);
-bool clients_are_draining(void);
+void clients_drain(struct clients *clients);
+bool clients_are_draining(const struct clients *clients);
 /* Lets an overflow connection stay if there is room now. Returns whether it may make calls. */
 bool client_is_admitted(struct client *client);
-
-/* stream.c: from the first header to the router. */
-void client_streams_start(const struct options *options);
-void client_streams_stop(void);
-struct client_stream *client_stream_new(struct client *client, int32_t stream_id);
-void client_stream_on_header(struct client_stream *stream, bytes name, bytes value, bool sensitive);
-void client_stream_on_headers_end(struct client_stream *stream);
-void client_stream_on_data(struct client_stream *stream, bytes data);
-void client_stream_on_request_end(struct client_stream *stream);
-void client_stream_free(struct client_stream *stream, bool cancelled);
-/* Answers with csimux's own error, taking the call back from the router if it got that far. */
-void client_stream_refuse(struct client_stream *stream, int code, const char *format, ...)
-    PRINTF_LIKE(3);
-void client_stream_refuse_for_memory(struct client_stream *stream);
-/* Lets go of the request, because the answer is settled. */
-void client_stream_stop_reading(struct client_stream *stream);
-
-/* answer.c: from the reply to the client. */
-/* Starts sending the reply, or sends what has been added to it since. */
-void answer_with(struct client_stream *stream, struct reply *reply);
-/* A reply of csimux's own, which has no headers. It also tells a front how the replica is. */
-void answer_locally(struct client_stream *stream, const struct reply *reply);
-void answer_with_error(struct client_stream *stream, int code, const char *text,
-                       enum exporter_outcome outcome);
 
 #endif

@@ -1,12 +1,11 @@
-/* Reads a client's request, checks it against the protocol and the limits, and hands it on. */
+#include "proxy/core/clients/client_stream.h"
+
 #include "proxy/base/memory.h"
 #include "proxy/base/text.h"
-#include "proxy/core/clients/client.h"
-#include "proxy/core/dispatch.h"
-#include "proxy/core/wording.h"
-#include "proxy/net/channel.h"
-#include "proxy/report/metrics.h"
+#include "proxy/core/clients/answer.h"
+#include "proxy/net/replica_stream.h"
 #include "proxy/wire/headers.h"
+#include "proxy/wire/nomad_words.h"
 
 enum {
     STREAM_COST = 1024,   /* nghttp2's and the router's records, as charged to the budget */
@@ -14,17 +13,21 @@ enum {
     MAX_LOCAL_CALLS = 64, /* and so many of them on one connection */
 };
 
-static struct {
-    const struct options *options;
-    TAILQ_HEAD(, client_stream) unfinished; /* oldest first */
-    struct event *sweep;
-    bool sweep_pending;
-} streams;
+static struct clients *clients_of(const struct client_stream *stream)
+{
+    return stream->client->clients;
+}
+
+static void leave_router(struct client_stream *stream, bool cancelled)
+{
+    if (stream->caller)
+        router_caller_left(clients_of(stream)->router, loop_now(), stream->caller, cancelled);
+}
 
 static void mark_finished(struct client_stream *stream)
 {
     if (stream->unfinished)
-        TAILQ_REMOVE(&streams.unfinished, stream, in_unfinished);
+        TAILQ_REMOVE(&clients_of(stream)->unfinished, stream, in_unfinished);
     stream->unfinished = false;
 }
 
@@ -47,13 +50,14 @@ void client_stream_refuse(struct client_stream *stream, int code, const char *fo
                   LOG_TEXT("code", grpc_code_name(code)), LOG_TEXT("reason", buffer_text(&text)));
 
     bool never_ran = !stream->dispatched;
-    explain_whether_it_ran(&text, never_ran && code == GRPC_UNAVAILABLE && !stream->relayed);
-    if (stream->caller)
-        driver_caller_left(stream, true);
+    nomad_words_say_whether_it_ran(&text,
+                                   never_ran && code == GRPC_UNAVAILABLE && !stream->front_version);
+    leave_router(stream, true);
     answer_with_error(stream, code, buffer_text(&text),
-                      never_ran                  ? RELAY_NOT_RUN
-                      : code == GRPC_UNAVAILABLE ? RELAY_UNKNOWN
-                                                 : RELAY_ANSWERED);
+                      never_ran                  ? ROUTER_OUTCOME_NOT_RUN
+                      : code == GRPC_UNAVAILABLE ? ROUTER_OUTCOME_UNKNOWN
+                                                 : ROUTER_OUTCOME_NONE,
+                      NULL);
     buffer_free(&text);
 }
 
@@ -61,28 +65,29 @@ void client_stream_refuse_for_memory(struct client_stream *stream)
 {
     client_stream_refuse(stream, GRPC_UNAVAILABLE,
                          "overloaded: buffers are at --max-buffered (%zu bytes)",
-                         streams.options->max_buffered);
+                         clients_of(stream)->options->max_buffered);
 }
 
-static void schedule_sweep(void)
+static void schedule_sweep(struct clients *clients)
 {
-    const struct client_stream *oldest = TAILQ_FIRST(&streams.unfinished);
-    streams.sweep_pending = oldest != NULL;
+    const struct client_stream *oldest = TAILQ_FIRST(&clients->unfinished);
+    clients->sweep_pending = oldest != NULL;
     if (oldest)
-        loop_set_timer(streams.sweep,
-                       oldest->arrived + streams.options->request_timeout - loop_now());
+        loop_set_timer(clients->sweep,
+                       oldest->arrived + clients->options->request_timeout - loop_now());
 }
 
 static void on_sweep(evutil_socket_t fd, short events, void *argument)
 {
+    struct clients *clients = argument;
     struct client_stream *oldest;
-    while ((oldest = TAILQ_FIRST(&streams.unfinished)) &&
-           loop_now() - oldest->arrived >= streams.options->request_timeout) {
+    while ((oldest = TAILQ_FIRST(&clients->unfinished)) &&
+           loop_now() - oldest->arrived >= clients->options->request_timeout) {
         mark_finished(oldest);
         client_stream_refuse(oldest, GRPC_UNAVAILABLE,
                              "the request was not finished within --request-timeout");
     }
-    schedule_sweep();
+    schedule_sweep(clients);
 }
 
 struct client_stream *client_stream_new(struct client *client, int32_t stream_id)
@@ -99,19 +104,19 @@ struct client_stream *client_stream_new(struct client *client, int32_t stream_id
     };
     budget_charge(&stream->charged, STREAM_COST);
     LIST_INSERT_HEAD(&client->streams, stream, in_client);
-    TAILQ_INSERT_TAIL(&streams.unfinished, stream, in_unfinished);
-    if (!streams.sweep_pending)
-        schedule_sweep();
+    TAILQ_INSERT_TAIL(&clients_of(stream)->unfinished, stream, in_unfinished);
+    if (!clients_of(stream)->sweep_pending)
+        schedule_sweep(client->clients);
     return stream;
 }
 
 void client_stream_free(struct client_stream *stream, bool cancelled)
 {
     struct client *client = stream->client;
-    if (stream->caller)
-        driver_caller_left(stream, cancelled);
+    leave_router(stream, cancelled);
     if (!stream->counted)
-        metrics_count_call(stream->method, GRPC_CANCELLED, loop_now() - stream->arrived);
+        call_counts_add(client->clients->counts, stream->method, GRPC_CANCELLED,
+                        loop_now() - stream->arrived);
     client_stream_stop_reading(stream);
     reply_drop(stream->reply);
     budget_charge(&stream->charged, 0);
@@ -119,7 +124,7 @@ void client_stream_free(struct client_stream *stream, bool cancelled)
     if (client->reading_headers == stream)
         client->reading_headers = NULL;
     LIST_REMOVE(stream, in_client);
-    memory_recycle(stream);
+    free(stream);
 }
 
 static const char *read_path(struct client_stream *stream, bytes path)
@@ -146,6 +151,12 @@ static const char *read_pseudo_header(struct client_stream *stream, bytes name, 
     return NULL; /* :authority may be anything, even a socket path: a clean one goes upstream */
 }
 
+static void note_front(struct client_stream *stream, bytes name, bytes value)
+{
+    if (bytes_are(name, EXPORTER_FRONT_HEADER))
+        stream->front_version = exporter_read_version(value);
+}
+
 static const char *read_metadata(struct client_stream *stream, struct header header)
 {
     stream->past_pseudo_headers = true;
@@ -163,7 +174,7 @@ static const char *read_metadata(struct client_stream *stream, struct header hea
         return NULL;
     }
     if (exporter_is_header(header.name)) {
-        stream->relayed |= bytes_are(header.name, EXPORTER_FRONT_HEADER);
+        note_front(stream, header.name, header.value);
         return NULL;
     }
     /* A replica might drop the whole connection, and others' calls with it, over a bad field. */
@@ -186,7 +197,7 @@ void client_stream_on_header(struct client_stream *stream, bytes name, bytes val
 {
     stream->header_size += name.size + value.size + HEADER_OVERHEAD;
     if (!stream->request || stream->header_size > MAX_HEADER_SIZE) {
-        stream->relayed |= bytes_are(name, EXPORTER_FRONT_HEADER);
+        note_front(stream, name, value);
         return;
     }
     const char *problem =
@@ -200,7 +211,7 @@ void client_stream_on_header(struct client_stream *stream, bytes name, bytes val
 static bool within_budget(struct client_stream *stream)
 {
     request_recharge(stream->request);
-    if (budget_has_room(0))
+    if (transport_has_room(clients_of(stream)->transport))
         return true;
     return stream->is_local && stream->request->charged <= SMALL_REQUEST &&
            stream->client->local_calls <= MAX_LOCAL_CALLS;
@@ -268,10 +279,24 @@ static bool read_keys(struct client_stream *stream, struct router_request *route
     return true;
 }
 
+static void submit(struct client_stream *stream, const struct router_request *routed)
+{
+    struct router *router = clients_of(stream)->router;
+    struct request *held = request_hold(stream->request); /* until the router ends the call */
+    stream->dispatched = true;
+    if (!router_submit(router, loop_now(), routed, stream, &stream->caller)) {
+        request_drop(held);
+        client_stream_stop_reading(stream);
+    }
+    if (routed->deadline <= loop_now())
+        router_tick(router, loop_now()); /* ends it before it is written */
+}
+
 static void dispatch(struct client_stream *stream)
 {
+    const struct clients *clients = clients_of(stream);
     mark_finished(stream);
-    if (stream->is_local && driver_answer_locally(stream))
+    if (stream->is_local && clients->hooks->answer_locally(clients->context, stream))
         return;
     if (!client_is_admitted(stream->client)) {
         client_stream_refuse(
@@ -284,7 +309,7 @@ static void dispatch(struct client_stream *stream)
     struct router_request routed = {
         .kind = method->kind,
         .key_space = method->key_space,
-        .relayed = stream->relayed,
+        .relayed = stream->front_version > 0,
         .deadline = stream->deadline,
         .user = stream->request,
     };
@@ -296,8 +321,7 @@ static void dispatch(struct client_stream *stream)
             return;
         }
     }
-    stream->dispatched = true;
-    driver_submit(stream, &routed);
+    submit(stream, &routed);
 }
 
 void client_stream_on_data(struct client_stream *stream, bytes data)
@@ -309,7 +333,7 @@ void client_stream_on_data(struct client_stream *stream, bytes data)
     grpc_framing_feed(framing, data);
     /* An unknown method may take a stream of messages, and may answer each before the next. */
     bool may_stream = csi_is(stream->method, CSI_OTHER);
-    size_t limit = streams.options->max_request_size;
+    size_t limit = clients_of(stream)->options->max_request_size;
 
     if (framing->flags > 1 || (framing->flags && !stream->has_encoding)) {
         client_stream_refuse(
@@ -351,15 +375,13 @@ void client_stream_on_request_end(struct client_stream *stream)
     }
 }
 
-void client_streams_start(const struct options *options)
+void client_streams_start(struct clients *clients)
 {
-    streams.options = options;
-    TAILQ_INIT(&streams.unfinished);
-    streams.sweep = loop_new_timer(on_sweep, NULL);
-    streams.sweep_pending = false;
+    TAILQ_INIT(&clients->unfinished);
+    clients->sweep = loop_new_timer(on_sweep, clients);
 }
 
-void client_streams_stop(void)
+void client_streams_stop(struct clients *clients)
 {
-    event_free(streams.sweep);
+    event_free(clients->sweep);
 }

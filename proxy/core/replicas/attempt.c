@@ -1,8 +1,9 @@
 #include "proxy/core/replicas/attempt.h"
 
 #include "proxy/base/memory.h"
-#include "proxy/core/dispatch.h"
+#include "proxy/core/clients/answer.h"
 #include "proxy/core/wording.h"
+#include "proxy/wire/nomad_words.h"
 
 /* Up to this much of a reply is held back, so that a call can still be replayed, or can still
  * end at a message boundary. It must leave most of STREAM_WINDOW free. */
@@ -10,102 +11,116 @@ enum {
     HELD_BACK = 64 * 1024
 };
 
-struct forward {
+struct attempt {
     struct replica_stream stream;
-    struct router_attempt *attempt;
+    struct router_attempt *handle;
+    struct replica *replica;
     struct client_stream *reader; /* once the reply is streaming; the attempt ends before it does */
 };
 
-static struct forward *forward_of(struct replica_stream *stream)
+static struct attempt *attempt_of(struct replica_stream *stream)
 {
-    return CONTAINER_OF(stream, struct forward, stream);
+    return CONTAINER_OF(stream, struct attempt, stream);
 }
 
 static void on_written(struct replica_stream *stream)
 {
-    stream->request->attempts++;
-    driver_attempt_written(forward_of(stream)->attempt);
+    const struct attempt *attempt = attempt_of(stream);
+    router_attempt_written(attempt->replica->replicas->router, loop_now(), attempt->handle);
 }
 
 static void on_progressed(struct replica_stream *stream)
 {
-    struct forward *forward = forward_of(stream);
+    struct attempt *attempt = attempt_of(stream);
     struct reply *reply = stream->reply;
-    if (!forward->reader) {
+    if (!attempt->reader) {
         if (!stream->request->method->streams && reply->body.size <= HELD_BACK)
             return;
-        forward->reader = driver_attempt_answering(forward->attempt);
+        attempt->reader = router_attempt_answering(attempt->handle);
     }
-    if (reply->body.size > HELD_BACK && !budget_has_room(0)) {
-        client_stream_refuse_for_memory(forward->reader);
+    if (reply->body.size > HELD_BACK &&
+        !transport_has_room(attempt->replica->replicas->transport)) {
+        client_stream_refuse_for_memory(attempt->reader);
         return;
     }
     uint64_t partial = stream->framing.partial;
     reply->released = reply->body.size - (partial <= HELD_BACK ? partial : 0);
-    answer_with(forward->reader, reply);
+    answer_with(attempt->reader, reply);
 }
 
-static void on_broken(struct replica_stream *stream)
+/* The exporter's own fence stopped this attempt. Whether the call as a whole never ran is for the
+ * front to say. */
+static void complete_exporters_refusal(struct attempt *attempt)
 {
-    driver_attempt_broken(forward_of(stream)->attempt);
-}
-
-/* The exporter's own fence stopped this attempt. That is final, since another replica would let
- * the call past the fence. Whether the call as a whole never ran is for the front to say. */
-static void complete_exporters_refusal(struct replica_stream *stream)
-{
+    struct replica_stream *stream = &attempt->stream;
+    struct exporter_report report;
     struct buffer text = {0};
-    reply_add_status_text(stream->reply, &text);
-    explain_whether_it_ran(&text, stream->request->attempts == 1);
+    if (exporter_read(&stream->exporter_headers, &report) && report.fence.present)
+        wording_fenced(
+            &text, &(struct router_fence_view){.kind = report.fence.kind,
+                                               .node = {report.fence.node, report.fence.node_size},
+                                               .replica = attempt->replica,
+                                               .expires = loop_now() + report.fence.time_left});
+    else
+        reply_add_status_text(stream->reply, &text); /* an older exporter has only its own words */
+    nomad_words_say_whether_it_ran(&text, router_attempt_is_first(attempt->handle));
     reply_drop(stream->reply);
-    stream->reply = reply_new_error(ROUTER_ABORTED, buffer_text(&text));
+    stream->reply = reply_new_error(GRPC_ABORTED, buffer_text(&text));
     buffer_free(&text);
 }
 
-static void on_ended(struct replica_stream *stream, enum replica_stream_end end)
+static void on_ended(struct replica_stream *stream, enum router_end end)
 {
-    struct forward *forward = forward_of(stream);
-    if (end == STREAM_BROKEN) {
-        on_broken(stream);
+    struct attempt *attempt = attempt_of(stream);
+    struct router *router = attempt->replica->replicas->router;
+    switch (end) {
+    case ROUTER_END_BROKEN:
+        router_attempt_broken(router, loop_now(), attempt->handle);
+        /* Servers reset a stream at its deadline. Let ours pass too, before a replay is written. */
+        router_tick(router, loop_now());
         return;
+    case ROUTER_END_REFUSED:
+        router_attempt_refused(router, loop_now(), attempt->handle);
+        break;
+    case ROUTER_END_LOST:
+        router_attempt_lost(router, loop_now(), attempt->handle);
+        break;
+    case ROUTER_END_ANSWERED:
+        if (stream->outcome == ROUTER_OUTCOME_NOT_RUN && stream->reply->code == GRPC_ABORTED &&
+            !attempt->reader)
+            complete_exporters_refusal(attempt);
+        router_attempt_answered(router, loop_now(), attempt->handle, stream->reply->code);
+        break;
     }
-    if (end == STREAM_REFUSED)
-        stream->request->attempts--;
-    else if (stream->outcome == RELAY_NOT_RUN && stream->reply->code == ROUTER_ABORTED &&
-             !forward->reader)
-        complete_exporters_refusal(stream);
-    driver_attempt_ended(forward->attempt, end, stream->reply->code);
-    forward_cancel(forward, false);
+    attempt_release(attempt, false);
 }
 
-struct forward *forward_start(struct router_attempt *attempt, struct link *link,
-                              struct request *request, router_time deadline)
+struct attempt *attempt_send(struct router_attempt *handle, struct replica *replica,
+                             struct request *request, router_time deadline)
 {
-    static const struct replica_stream_events whole = {
-        .ended = on_ended, .written = on_written, .stranded = on_broken};
-    static const struct replica_stream_events flowing = {.ended = on_ended,
-                                                         .written = on_written,
-                                                         .stranded = on_broken,
-                                                         .progressed = on_progressed};
+    static const struct replica_stream_events whole = {.ended = on_ended, .written = on_written};
+    static const struct replica_stream_events flowing = {
+        .ended = on_ended, .written = on_written, .progressed = on_progressed};
     enum router_kind kind = request->method->kind;
-    struct forward *forward = memory_allocate(sizeof *forward);
-    forward->attempt = attempt;
-    forward->reader = NULL;
-    replica_stream_init(&forward->stream,
+    struct attempt *attempt = memory_allocate(sizeof *attempt);
+    attempt->handle = handle;
+    attempt->replica = replica;
+    attempt->reader = NULL;
+    replica_stream_init(&attempt->stream,
                         kind == ROUTER_PUBLISH || kind == ROUTER_UNPUBLISH ? &whole : &flowing,
                         request, deadline);
-    link_send(link, &forward->stream);
-    return forward;
+    replica_send(replica, &attempt->stream);
+    return attempt;
 }
 
-struct reply *forward_reply(const struct forward *forward)
+struct reply *attempt_reply(const struct attempt *attempt)
 {
-    return forward->stream.reply;
+    return attempt->stream.reply;
 }
 
-void forward_cancel(struct forward *forward, bool let_run)
+void attempt_release(struct attempt *attempt, bool let_run)
 {
-    forward->stream.let_run = let_run;
-    replica_stream_release(&forward->stream);
-    memory_recycle(forward);
+    attempt->stream.let_run = let_run;
+    replica_stream_release(&attempt->stream);
+    free(attempt);
 }

@@ -1,17 +1,16 @@
-/* One attempt of the router's, carried out as a stream on a link. */
-#ifndef PROXY_CORE_REPLICAS_ATTEMPT_H
-#define PROXY_CORE_REPLICAS_ATTEMPT_H
+/* One attempt of the router's, carried out as a stream to a replica. */
+#ifndef CORE_REPLICAS_ATTEMPT_H
+#define CORE_REPLICAS_ATTEMPT_H
 
-#include "proxy/core/clients/client.h"
 #include "proxy/core/replicas/replica.h"
 
-struct forward;
+struct attempt;
 
-struct forward *forward_start(struct router_attempt *attempt, struct link *link,
-                              struct request *request, router_time deadline);
-struct reply *forward_reply(const struct forward *forward);
+struct attempt *attempt_send(struct router_attempt *handle, struct replica *replica,
+                             struct request *request, router_time deadline);
+struct reply *attempt_reply(const struct attempt *attempt);
 /* Resets the stream if it is open, and frees. With `let_run`, an exporter keeps an attach or
  * detach in its place, as it would if this process had died. */
-void forward_cancel(struct forward *forward, bool let_run);
+void attempt_release(struct attempt *attempt, bool let_run);
 
 #endif

@@ -1,15 +1,19 @@
-/* The calls that a link makes for itself: who the plugin is, what it can do, and Probe. */
+#include "proxy/core/replicas/heartbeat.h"
+
 #include "proxy/base/memory.h"
 #include "proxy/base/text.h"
-#include "proxy/core/dispatch.h"
 #include "proxy/core/replicas/replica.h"
 #include "proxy/wire/headers.h"
 
-#define CAPABILITIES_TIMEOUT (10 * ROUTER_SECOND)
-enum {
-    MAX_INFO_PATIENCE = 8
-};
-#define NOT_READY "it says ready=false"
+static void report(struct replica *replica, enum router_probe_result result, const char *reason)
+{
+    router_replica_probed(replica->replicas->router, loop_now(), replica->handle, result, reason);
+}
+
+static void offer_identity(const struct replica *replica)
+{
+    replica->replicas->hooks->learned(replica->replicas->context, replica);
+}
 
 static struct errand *errand_of(struct replica_stream *stream)
 {
@@ -30,14 +34,14 @@ static void prepare(struct errand *errand, enum csi_method_id method,
 }
 
 /* Releases the errand's stream, and reports the heartbeat as bad. */
-static void report_failure(struct errand *errand, enum replica_stream_end end)
+static void report_failure(struct errand *errand, enum router_end end)
 {
     struct replica_stream *stream = &errand->stream;
     struct buffer reason = {0}, text = {0};
     buffer_format(&reason, "%s failed: ", stream->request->method->name);
-    if (end != STREAM_ANSWERED) {
-        buffer_add_text(&reason, end == STREAM_REFUSED ? "the stream was refused"
-                                                       : "a reset, or no gRPC status");
+    if (end != ROUTER_END_ANSWERED) {
+        buffer_add_text(&reason, end == ROUTER_END_REFUSED ? "the stream was refused"
+                                                           : "a reset, or no gRPC status");
     } else if (stream->reply->code == GRPC_OK) {
         buffer_add_text(&reason, "the answer cannot be read");
     } else {
@@ -46,171 +50,151 @@ static void report_failure(struct errand *errand, enum replica_stream_end end)
         text_add_plain(&reason, buffer_bytes(&text), ROUTER_REASON_SIZE / 2);
     }
     replica_stream_release(stream);
-    driver_replica_probed(errand->link, ROUTER_PROBE_NOT_READY, buffer_text(&reason));
+    report(errand->replica, ROUTER_PROBE_NOT_READY, buffer_text(&reason));
     buffer_free(&reason);
     buffer_free(&text);
 }
 
-static void on_capabilities(struct replica_stream *stream, enum replica_stream_end end)
+static void on_capabilities(struct replica_stream *stream, enum router_end end)
 {
     struct errand *errand = errand_of(stream);
-    struct link *link = errand->link;
+    struct replica *replica = errand->replica;
     size_t method = csi_index(stream->request->method);
-    errand->due = end != STREAM_ANSWERED || !identity_learn(&link->identity, method, stream->reply);
+    errand->due =
+        end != ROUTER_END_ANSWERED || !identity_learn(&replica->identity, method, stream->reply);
     replica_stream_release(stream);
     if (!errand->due)
-        driver_offer_identity(link);
+        offer_identity(replica);
 }
 
-static void ask_for_capabilities(struct link *link)
+static void ask_for_capabilities(struct replica *replica)
 {
     static const struct replica_stream_events events = {.ended = on_capabilities};
     for (size_t method = CSI_PLUGIN_INFO + 1; method < IDENTITY_METHODS; method++) {
-        struct errand *errand = &link->identity_errands[method];
+        struct errand *errand = &replica->heartbeat.identity[method];
         if (errand->stream.request && loop_now() > errand->stream.deadline) {
             replica_stream_release(&errand->stream);
             errand->due = true;
         }
         if (errand->due && !errand->stream.request) {
-            prepare(errand, method, &events, loop_now() + CAPABILITIES_TIMEOUT);
-            replica_stream_enqueue(&errand->stream, &link->queue);
+            prepare(errand, method, &events, loop_now() + ROUTER_CAPABILITIES_TIMEOUT);
+            replica_stream_enqueue(&errand->stream, &replica->queue);
         }
     }
 }
 
-static void on_plugin_info(struct replica_stream *stream, enum replica_stream_end end)
+static void on_plugin_info(struct replica_stream *stream, enum router_end end)
 {
     struct errand *errand = errand_of(stream);
-    struct link *link = errand->link;
-    if (end != STREAM_ANSWERED ||
-        !identity_learn(&link->identity, CSI_PLUGIN_INFO, stream->reply)) {
-        link->probe.due = false;
+    struct replica *replica = errand->replica;
+    if (end != ROUTER_END_ANSWERED ||
+        !identity_learn(&replica->identity, CSI_PLUGIN_INFO, stream->reply)) {
+        replica->heartbeat.probe.due = false;
         report_failure(errand, end);
         return;
     }
     replica_stream_release(stream);
-    driver_replica_identified(link);
-    if (!link->replica)
+    router_replica_identified(replica->replicas->router, loop_now(), replica->handle,
+                              buffer_bytes(&replica->identity.name));
+    if (!replica->handle)
         return;
-    if (driver_view(link).foreign) {
-        link->probe.due = false;
-        driver_replica_probed(link, ROUTER_PROBE_NOT_READY, "");
+    if (replica_view(replica).foreign) {
+        replica->heartbeat.probe.due = false;
+        report(replica, ROUTER_PROBE_NOT_READY, "");
         return;
     }
-    link->identified = true;
-    driver_offer_identity(link);
+    replica->heartbeat.identified = true;
+    offer_identity(replica);
     for (size_t method = CSI_PLUGIN_INFO + 1; method < IDENTITY_METHODS; method++)
-        link->identity_errands[method].due = true;
-    ask_for_capabilities(link);
+        replica->heartbeat.identity[method].due = true;
+    ask_for_capabilities(replica);
 }
 
-static void report_readiness(struct link *link, bool ready)
-{
-    driver_replica_probed(link, ready ? ROUTER_PROBE_READY : ROUTER_PROBE_NOT_READY, NOT_READY);
-}
-
-static void on_probe(struct replica_stream *stream, enum replica_stream_end end)
+static void on_probe(struct replica_stream *stream, enum router_end end)
 {
     struct errand *errand = errand_of(stream);
-    struct link *link = errand->link;
+    struct replica *replica = errand->replica;
     bytes message;
     bool ready = false;
-    bool readable = end == STREAM_ANSWERED && stream->reply->code == GRPC_OK &&
+    bool readable = end == ROUTER_END_ANSWERED && stream->reply->code == GRPC_OK &&
                     grpc_single_message(buffer_bytes(&stream->reply->body), &message) &&
                     csi_read_probe(message, &ready);
-    if (end != STREAM_ANSWERED && link->probe_outlived_channel) {
-        /* Its connection was going away, which is no fault: ask again on the new one. */
+    if (end != ROUTER_END_ANSWERED && replica->heartbeat.probe_outlived_channel) {
         replica_stream_release(stream);
-        errand->due = true;
-        link_flush(link);
+        report(replica, ROUTER_PROBE_CUT_OFF, "");
         return;
     }
-    link->has_late_result = link->probe_was_blocked;
-    link->late_ready = ready;
     if (!readable) {
         report_failure(errand, end);
         return;
     }
     replica_stream_release(stream);
-    report_readiness(link, ready);
+    report(replica, ready ? ROUTER_PROBE_READY : ROUTER_PROBE_NOT_READY, "it says ready=false");
 }
 
-void heartbeat_pinged_back(struct link *link)
+void heartbeat_pinged_back(struct replica *replica)
 {
-    if (!link->probe_was_blocked || !link->probe.due)
-        return;
-    /* A Probe that got its turn between two calls came too late to count, so it counts now. */
-    bool has_result = link->has_late_result;
-    link->has_late_result = false;
-    if (has_result)
-        report_readiness(link, link->late_ready);
-    else
-        driver_replica_probed(link, ROUTER_PROBE_BUSY, "");
+    if (replica->heartbeat.probe_was_blocked && replica->heartbeat.probe.due)
+        report(replica, ROUTER_PROBE_BUSY, "");
 }
 
-size_t heartbeat_write(struct link *link, struct channel *channel)
+size_t heartbeat_write(struct replica *replica, struct channel *channel)
 {
     static const struct replica_stream_events info_events = {.ended = on_plugin_info};
     static const struct replica_stream_events probe_events = {.ended = on_probe};
-    struct errand *errand =
-        link->identified ? &link->probe : &link->identity_errands[CSI_PLUGIN_INFO];
+    struct errand *errand = replica->heartbeat.identified
+                                ? &replica->heartbeat.probe
+                                : &replica->heartbeat.identity[CSI_PLUGIN_INFO];
     if (errand->due && !errand->stream.request) {
         if (channel->open_streams < channel_max_streams(channel)) {
-            prepare(errand, link->identified ? CSI_PROBE : CSI_PLUGIN_INFO,
-                    link->identified ? &probe_events : &info_events, ROUTER_NEVER);
+            prepare(errand, replica->heartbeat.identified ? CSI_PROBE : CSI_PLUGIN_INFO,
+                    replica->heartbeat.identified ? &probe_events : &info_events, ROUTER_NEVER);
             replica_stream_start(&errand->stream, channel);
-            if (link->identified) {
-                link->probe_outlived_channel = false;
-                link->unused_dials = 0;
-            }
-        } else if (!link->probe_was_blocked && channel->open_streams) {
-            link->probe_was_blocked = true;
+            if (replica->heartbeat.identified)
+                replica->heartbeat.probe_outlived_channel = false;
+        } else if (!replica->heartbeat.probe_was_blocked && channel->open_streams) {
+            replica->heartbeat.probe_was_blocked = true;
             channel_ping(channel);
         }
     }
     return errand->stream.channel == channel;
 }
 
-void heartbeat_request(struct link *link)
+void heartbeat_request(struct replica *replica, bool start_over)
 {
-    replica_stream_release(&link->probe.stream);
-    link->probe.due = true;
-    link->probe_was_blocked = false;
-    if (link->identified) {
-        ask_for_capabilities(link);
+    replica_stream_release(&replica->heartbeat.probe.stream);
+    replica->heartbeat.probe.due = true;
+    replica->heartbeat.probe_was_blocked = false;
+    if (replica->heartbeat.identified) {
+        ask_for_capabilities(replica);
         return;
     }
-    /* A hung GetPluginInfo is asked again, with more patience each time, so a slow one can end. */
-    struct errand *info = &link->identity_errands[CSI_PLUGIN_INFO];
-    if (info->stream.request) {
-        if (link->info_waited++ < link->info_patience)
-            return;
-        link->info_patience += link->info_patience < MAX_INFO_PATIENCE;
-    }
+    struct errand *info = &replica->heartbeat.identity[CSI_PLUGIN_INFO];
+    if (info->stream.request && !start_over)
+        return;
     replica_stream_release(&info->stream);
-    link->info_waited = 0;
     info->due = true;
 }
 
-void heartbeat_forget_identity(struct link *link)
+void heartbeat_forget_identity(struct replica *replica)
 {
-    link->identified = false;
+    replica->heartbeat.identified = false;
     for (size_t method = 0; method < IDENTITY_METHODS; method++) {
-        replica_stream_release(&link->identity_errands[method].stream);
-        link->identity_errands[method].due = false;
+        replica_stream_release(&replica->heartbeat.identity[method].stream);
+        replica->heartbeat.identity[method].due = false;
     }
 }
 
-void heartbeat_stop(struct link *link)
+void heartbeat_stop(struct replica *replica)
 {
-    heartbeat_forget_identity(link);
-    replica_stream_release(&link->probe.stream);
-    link->probe.due = link->has_late_result = false;
+    heartbeat_forget_identity(replica);
+    replica_stream_release(&replica->heartbeat.probe.stream);
+    replica->heartbeat.probe.due = false;
 }
 
-void heartbeat_init(struct link *link)
+void heartbeat_init(struct replica *replica)
 {
-    link->probe.link = link;
+    replica->heartbeat.probe.replica = replica;
     for (size_t method = 0; method < IDENTITY_METHODS; method++)
-        link->identity_errands[method].link = link;
+        replica->heartbeat.identity[method].replica = replica;
 }

@@ -1,38 +1,6 @@
 #include "proxy/core/replicas/resolver.h"
 
-#include "proxy/base/memory.h"
-
-#include <event2/dns.h>
-#include <stdlib.h>
-
-/* Outlives its resolution if need be, since evdns calls back even after a cancellation. */
-struct lookup {
-    struct resolution *resolution;
-};
-
-static struct {
-    const struct options *options;
-    struct deferred *changed;
-    struct evdns_base *dns; /* made for the first host name */
-} resolver;
-
-static struct evdns_base *dns(void)
-{
-    if (resolver.dns)
-        return resolver.dns;
-    struct evdns_base *base = resolver.dns = evdns_base_new(loop_base(), 0);
-    const struct endpoint *server = &resolver.options->dns_server;
-    evdns_base_set_option(base, "timeout", "2");
-    evdns_base_set_option(base, "attempts", "2");
-    evdns_base_set_option(base, "randomize-case", "0"); /* some servers do not echo it */
-    if (server->address_size) {
-        evdns_base_nameserver_sockaddr_add(base, &server->address.any, server->address_size, 0);
-        evdns_base_load_hosts(base, "/etc/hosts");
-    } else {
-        evdns_base_resolv_conf_parse(base, DNS_OPTIONS_ALL, "/etc/resolv.conf");
-    }
-    return base;
-}
+#include "proxy/net/dns.h"
 
 static bool has_family(const struct endpoint *addresses, size_t count, sa_family_t family)
 {
@@ -43,96 +11,72 @@ static bool has_family(const struct endpoint *addresses, size_t count, sa_family
     return false;
 }
 
-static void take_answer(struct resolution *resolution, const struct evutil_addrinfo *found)
+static void take_answer(struct resolver *resolver, const struct endpoint_list *found)
 {
     struct endpoint_list addresses = {0};
-    resolution->problem = "the name has no address";
-    for (; found && addresses.count < MAX_REPLICAS; found = found->ai_next) {
-        struct endpoint address = resolution->endpoint;
-        endpoint_set_address(&address, found->ai_addr);
-        const char *problem = options_check_backend(resolver.options, &address);
+    resolver->problem = "the name has no address";
+    for (size_t i = 0; i < found->count && addresses.count < MAX_REPLICAS; i++) {
+        const char *problem = options_check_backend(resolver->options, &found->items[i]);
         if (problem)
-            resolution->problem = problem;
-        else if (!endpoint_list_has(&addresses, address.name))
-            endpoint_list_add(&addresses, &address);
+            resolver->problem = problem;
+        else
+            endpoint_list_add(&addresses, &found->items[i]);
     }
-    resolution->fresh = addresses.count;
-    if (resolution->fresh)
-        resolution->problem = NULL;
+    resolver->fresh = addresses.count;
+    if (resolver->fresh)
+        resolver->problem = NULL;
 
-    /* evdns reports success if either of its A and AAAA queries does. So a family with no address
+    /* c-ares reports success if either of its A and AAAA queries does. So a family with no address
      * may only have failed, and counts as a blank answer. */
-    for (size_t i = 0; i < resolution->addresses.count; i++) {
-        const struct endpoint *old = &resolution->addresses.items[i];
-        if (!has_family(addresses.items, resolution->fresh, old->address.any.sa_family))
+    for (size_t i = 0; i < resolver->addresses.count; i++) {
+        const struct endpoint *old = &resolver->addresses.items[i];
+        if (!has_family(addresses.items, resolver->fresh, old->address.any.sa_family))
             endpoint_list_add(&addresses, old);
     }
-    endpoint_list_free(&resolution->addresses);
-    resolution->addresses = addresses;
-    loop_defer(resolver.changed);
+    endpoint_list_free(&resolver->addresses);
+    resolver->addresses = addresses;
+    loop_defer(resolver->changed);
 }
 
-static void on_answer(int error, struct evutil_addrinfo *found, void *argument)
+static void on_answer(void *context, const struct endpoint_list *found)
 {
-    struct lookup *lookup = argument;
-    struct resolution *resolution = lookup->resolution;
-    free(lookup);
-    if (resolution) {
-        const char *before = resolution->problem;
-        resolution->lookup = NULL;
-        if (error == 0 || error == EVUTIL_EAI_NONAME || error == EVUTIL_EAI_NODATA)
-            take_answer(resolution, found);
-        else
-            resolution->problem = "the look-up failed, or found no record";
-        if (resolution->problem && resolution->problem != before)
-            log_line(LOG_WARN, "name not resolved", LOG_TEXT("backend", resolution->endpoint.name),
-                     LOG_TEXT("reason", resolution->problem),
-                     LOG_NUMBER("addresses_kept", resolution->addresses.count));
-        loop_set_timer(resolution->timer, resolver.options->dns_interval);
-    }
+    struct resolver *resolver = context;
+    const char *before = resolver->problem;
+    resolver->lookup = NULL;
     if (found)
-        evutil_freeaddrinfo(found);
+        take_answer(resolver, found);
+    else
+        resolver->problem = "the look-up failed, or found no record";
+    if (resolver->problem && resolver->problem != before)
+        log_line(LOG_WARN, "name not resolved", LOG_TEXT("backend", resolver->endpoint.name),
+                 LOG_TEXT("reason", resolver->problem),
+                 LOG_NUMBER("addresses_kept", resolver->addresses.count));
+    loop_set_timer(resolver->timer, resolver->options->dns_interval);
 }
 
 static void on_due(evutil_socket_t fd, short events, void *argument)
 {
-    struct resolution *resolution = argument;
-    struct evutil_addrinfo hints = {.ai_socktype = SOCK_STREAM, .ai_protocol = IPPROTO_TCP};
-    resolution->lookup = memory_allocate(sizeof *resolution->lookup);
-    resolution->lookup->resolution = resolution;
-    evdns_getaddrinfo(dns(), resolution->endpoint.host, NULL, &hints, on_answer,
-                      resolution->lookup);
+    struct resolver *resolver = argument;
+    resolver->lookup =
+        dns_look_up(&resolver->endpoint, &resolver->options->dns_server, on_answer, resolver);
 }
 
-void resolution_start(struct resolution *resolution, const struct endpoint *endpoint)
+void resolver_start(struct resolver *resolver, const struct options *options,
+                    const struct endpoint *endpoint, struct deferred *changed)
 {
-    *resolution = (struct resolution){
+    *resolver = (struct resolver){
+        .options = options,
+        .changed = changed,
         .endpoint = *endpoint,
         .problem = "being looked up",
-        .timer = loop_new_timer(on_due, resolution),
+        .timer = loop_new_timer(on_due, resolver),
     };
-    loop_set_timer(resolution->timer, 0);
+    loop_set_timer(resolver->timer, 0);
 }
 
-void resolution_stop(struct resolution *resolution)
+void resolver_stop(struct resolver *resolver)
 {
-    if (resolution->lookup)
-        resolution->lookup->resolution = NULL;
-    event_free(resolution->timer);
-    endpoint_list_free(&resolution->addresses);
-}
-
-void resolver_start(const struct options *options, struct deferred *changed)
-{
-    resolver.options = options;
-    resolver.changed = changed;
-}
-
-void resolver_stop(void)
-{
-    if (!resolver.dns)
-        return;
-    evdns_base_free(resolver.dns, 1);
-    resolver.dns = NULL;
-    loop_pass(false); /* the look-ups just failed are freed in their callbacks */
+    dns_cancel(resolver->lookup);
+    event_free(resolver->timer);
+    endpoint_list_free(&resolver->addresses);
 }

@@ -1,0 +1,71 @@
+#include "proxy/base/json.h"
+
+#include "proxy/base/text.h"
+
+#include <ctype.h>
+
+json_t *json_from_text(bytes text, size_t limit)
+{
+    char storage[256];
+    struct buffer valid = BUFFER_IN(storage);
+    text_add_utf8(&valid, text, limit);
+    json_t *value = json_stringn((const char *)valid.data, valid.size);
+    buffer_free(&valid);
+    return value;
+}
+
+json_t *json_from_time(int64_t wall_time)
+{
+    char storage[64];
+    struct buffer text = BUFFER_IN(storage);
+    text_add_time(&text, wall_time);
+    json_t *value = wall_time ? json_string(buffer_text(&text)) : json_null();
+    buffer_free(&text);
+    return value;
+}
+
+bytes json_text_at(const json_t *object, const char *key)
+{
+    const json_t *value = json_object_get(object, key);
+    return (bytes){(const uint8_t *)json_string_value(value), json_string_length(value)};
+}
+
+int64_t json_integer_at(const json_t *object, const char *key)
+{
+    return json_integer_value(json_object_get(object, key));
+}
+
+json_t *json_read(bytes text)
+{
+    return json_loadb(text.size ? (const char *)text.data : "", text.size,
+                      JSON_ALLOW_NUL | JSON_REJECT_DUPLICATES, NULL);
+}
+
+/* jansson leaves '<' and DEL bare, which a page or a terminal could act on. Its other escapes get
+ * the spelling that released logs have, so that a search for one still finds it. */
+static void respell(struct buffer *out, const char *json)
+{
+    static const char LETTERS[] = "bfnrt", CONTROLS[] = "\b\f\n\r\t";
+    for (size_t plain; json[plain = strcspn(json, "\\<\x7f")];) {
+        buffer_add(out, json, plain);
+        json += plain;
+        const char *letter = *json == '\\' ? strchr(LETTERS, json[1]) : NULL;
+        if (*json != '\\' || letter) {
+            buffer_format(out, "\\u%04x", letter ? CONTROLS[letter - LETTERS] : *json);
+            json += letter ? 2 : 1;
+            continue;
+        }
+        for (int size = json[1] == 'u' ? 6 : 2; size; size--)
+            buffer_add_char(out, (char)tolower(*json++));
+    }
+    buffer_add_text(out, json);
+}
+
+void json_write(struct buffer *out, json_t *value)
+{
+    char *json = json_dumps(value, JSON_COMPACT | JSON_ENSURE_ASCII | JSON_ENCODE_ANY |
+                                       JSON_REAL_PRECISION(15));
+    respell(out, json);
+    free(json);
+    json_decref(value);
+}

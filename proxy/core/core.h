@@ -1,0 +1,27 @@
+/* One running proxy: the router, and the parts around it. dispatch.h starts and stops it. */
+#ifndef CORE_CORE_H
+#define CORE_CORE_H
+
+#include "proxy/core/clients/client.h"
+#include "proxy/core/history.h"
+#include "proxy/core/replicas/discovery.h"
+#include "proxy/core/served_identity.h"
+
+struct core {
+    const struct options *options;
+    router_time started;
+    bool shutting_down;
+
+    struct router *router;
+    struct event *tick;
+    router_time tick_at;
+
+    struct transport transport;
+    struct clients clients;
+    struct replicas replicas;
+    struct discovery discovery;
+    struct served_identity served;
+    struct history history;
+};
+
+#endif

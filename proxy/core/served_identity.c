@@ -1,0 +1,55 @@
+#include "proxy/core/served_identity.h"
+
+#include "proxy/base/memory.h"
+#include "proxy/store/identity_file.h"
+
+static void save(struct deferred *deferred)
+{
+    const struct served_identity *served = CONTAINER_OF(deferred, struct served_identity, save);
+    identity_file_save(served->state_dir, &served->identity);
+}
+
+void served_identity_start(struct served_identity *served, struct router *router,
+                           const char *state_dir)
+{
+    *served = (struct served_identity){.router = router, .state_dir = state_dir, .save.run = save};
+    if (state_dir)
+        identity_file_load(state_dir, &served->identity);
+    if (served->identity.answers[CSI_PLUGIN_INFO])
+        router_pin_plugin(router, buffer_bytes(&served->identity.name));
+}
+
+void served_identity_stop(struct served_identity *served)
+{
+    loop_cancel(&served->save);
+    identity_clear(&served->identity);
+}
+
+/* During a rolling upgrade the replicas differ, and the active one's answers are the true ones. */
+void served_identity_offer(struct served_identity *served, const struct identity *identity,
+                           const struct router_replica_view *from)
+{
+    if (!from->foreign && identity_merge(&served->identity, identity, from->active) &&
+        served->state_dir)
+        loop_defer(&served->save);
+}
+
+struct reply *served_identity_answer(struct served_identity *served,
+                                     const struct csi_method *method)
+{
+    static const uint8_t probe[2][4] = {{0x0a, 0}, {0x0a, 2, 0x08, 1}}; /* ready: false, true */
+    static const uint8_t health[2][2] = {{0x08, 2}, {0x08, 1}};         /* NOT_SERVING, SERVING */
+    bool live = router_stats(served->router)->live > 0;
+    if (csi_is(method, CSI_PROBE))
+        return reply_new_message((bytes){probe[live], live ? 4 : 2});
+    if (csi_is(method, CSI_HEALTH_CHECK))
+        return reply_new_message((bytes){health[live], 2});
+
+    const struct reply *known = served->identity.answers[csi_index(method)];
+    bytes name = buffer_bytes(&served->identity.name);
+    if (!known || !bytes_same(name, router_plugin(served->router)) ||
+        router_plugin_in_question(served->router, loop_now()))
+        return NULL;
+    router_pin_plugin(served->router, name);
+    return reply_copy(known);
+}

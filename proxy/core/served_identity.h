@@ -1,0 +1,25 @@
+/* The answers that csimux gives for the plugin: Probe, the health check, and its cached identity.
+ */
+#ifndef CORE_SERVED_IDENTITY_H
+#define CORE_SERVED_IDENTITY_H
+
+#include "proxy/base/loop.h"
+#include "proxy/wire/identity.h"
+
+struct served_identity {
+    struct router *router;
+    const char *state_dir; /* or NULL */
+    struct identity identity;
+    struct deferred save;
+};
+
+void served_identity_start(struct served_identity *served, struct router *router,
+                           const char *state_dir);
+void served_identity_stop(struct served_identity *served);
+void served_identity_offer(struct served_identity *served, const struct identity *identity,
+                           const struct router_replica_view *from);
+/* Returns a new reply, or NULL if a replica has to answer. */
+struct reply *served_identity_answer(struct served_identity *served,
+                                     const struct csi_method *method);
+
+#endif

@@ -1,0 +1,12 @@
+/* What each of the read-only HTTP routes answers. */
+#ifndef REPORT_ROUTES_H
+#define REPORT_ROUTES_H
+
+#include "proxy/core/core.h"
+
+/* Returns the HTTP status, and changes `*type` unless the body is plain text. `query` may be NULL.
+ */
+int routes_answer(const struct core *core, const char *path, const char *query, struct buffer *body,
+                  const char **type);
+
+#endif

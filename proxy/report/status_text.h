@@ -1,0 +1,10 @@
+/* The status for a terminal. */
+#ifndef REPORT_STATUS_TEXT_H
+#define REPORT_STATUS_TEXT_H
+
+#include "proxy/base/json.h"
+
+/* Printable ASCII and newlines, and escapes for colour if `coloured`. */
+void status_text_write(struct buffer *out, const json_t *status, bool coloured);
+
+#endif

@@ -1,0 +1,13 @@
+#include "proxy/wire/nomad_words.h"
+
+#define NEVER_RAN "CSI client error (retryable)"
+
+void nomad_words_say_whether_it_ran(struct buffer *text, bool never_ran)
+{
+    /* A node id or a replica's message must not be able to say this for us. */
+    uint8_t *forged;
+    while (text->size && (forged = memmem(text->data, text->size, NEVER_RAN, strlen(NEVER_RAN))))
+        forged[strlen("CSI")] = '_';
+    if (never_ran)
+        buffer_add_text(text, ". The call never ran: " NEVER_RAN);
+}
