@@ -26,6 +26,7 @@ enum {
     ROUTER_MAX_REMEMBERED = 10000,   /* volumes whose last attachment is remembered */
     ROUTER_MAX_REMEMBERED_ID = 1024, /* a longer id is routed, but not remembered or listed */
     ROUTER_REASON_SIZE = 256,
+    ROUTER_PLACE_SIZE = 384,
     ROUTER_BEATS = 60,
     ROUTER_KEY_SPACES = 8,
 };
@@ -80,6 +81,14 @@ enum router_state {
     ROUTER_SILENT,
     ROUTER_UNREADY,
     ROUTER_LIVE
+};
+
+/* What the orchestrator says of a pod or an allocation. */
+enum router_place {
+    ROUTER_PLACE_UNKNOWN, /* an error, or word that proves nothing */
+    ROUTER_PLACE_PRESENT, /* it exists, and is not known to have ended */
+    ROUTER_PLACE_ENDED,
+    ROUTER_PLACE_GONE, /* no such pod, which proves its end only if it was once seen */
 };
 
 enum router_kind {

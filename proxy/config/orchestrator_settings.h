@@ -1,0 +1,18 @@
+/* Which orchestrator's API to use, and how to reach it. */
+#ifndef PROXY_CONFIG_ORCHESTRATOR_SETTINGS_H
+#define PROXY_CONFIG_ORCHESTRATOR_SETTINGS_H
+
+enum orchestrator_kind {
+    ORCHESTRATOR_NONE,
+    ORCHESTRATOR_NOMAD,
+    ORCHESTRATOR_KUBERNETES
+};
+
+/* Text that is not given is NULL, and then comes from the orchestrator's usual variables and files.
+ */
+struct orchestrator_settings {
+    enum orchestrator_kind kind;
+    char *url, *token_file, *ca, *ledger, *plugin_id;
+};
+
+#endif

@@ -1,0 +1,50 @@
+/* What csimux needs of Nomad or Kubernetes: one record changed by compare-and-swap, and word of
+ * whether a pod or an allocation has ended. */
+#ifndef PROXY_STORE_ORCHESTRATOR_H
+#define PROXY_STORE_ORCHESTRATOR_H
+
+#include "proxy/config/orchestrator_settings.h"
+#include "proxy/net/endpoint.h"
+
+enum {
+    ORCHESTRATOR_MAX_RECORD = 60 * 1024 /* a Nomad variable holds 64 KiB */
+};
+
+struct orchestrator;
+
+/* None comes before the request returns, or after `orchestrator_close`. Each may make the next. */
+struct orchestrator_events {
+    /* A read or a write ends in exactly one of these four, within a few seconds. */
+    void (*loaded)(void *context, const bytes *record); /* NULL: there is none */
+    void (*saved)(void *context);
+    void (*conflict)(
+        void *context); /* it was changed, made or deleted since; nothing was written */
+    /* A write may still take effect. `reason` is printable, and holds no token. */
+    void (*failed)(void *context, const char *reason);
+    /* One for each question. `problem` says why, if the answer is ROUTER_PLACE_UNKNOWN for an
+     * error. */
+    void (*place)(void *context, const char *place, enum router_place answer, const char *problem);
+};
+
+/* Returns NULL, with one line in `error`, if the settings cannot work. It borrows both, and makes
+ * no connection yet. */
+struct orchestrator *orchestrator_open(const struct orchestrator_settings *settings,
+                                       const struct endpoint *dns_server,
+                                       const struct orchestrator_events *events, void *context,
+                                       struct buffer *error);
+void orchestrator_close(struct orchestrator *orchestrator); /* takes NULL */
+
+/* The record's name; NULL until `orchestrator_name_after` unless the settings give one. */
+const char *orchestrator_record_name(const struct orchestrator *orchestrator);
+void orchestrator_name_after(struct orchestrator *orchestrator, bytes plugin);
+
+/* One at a time, once the record has a name. A read is consistent: it sees every write that has
+ * succeeded. A write replaces, or makes, exactly what was last loaded or saved. It copies `record`,
+ * which is printable ASCII. */
+void orchestrator_read(struct orchestrator *orchestrator);
+void orchestrator_write(struct orchestrator *orchestrator, bytes record);
+
+/* `place` is from some csimux's `place_of_this_process`. Questions never hold up the record. */
+void orchestrator_ask_place(struct orchestrator *orchestrator, const char *place);
+
+#endif
