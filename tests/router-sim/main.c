@@ -3,59 +3,73 @@
 
 #include <errno.h>
 #include <inttypes.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum {
-    SEEDS_TO_SEE_ALL = 2000
-};
+static const struct world_kind *const WORLDS[] = {&ONE_FRONT, &FLEET, NULL};
 
-static const char *const SIGHTING_NAMES[SIGHTINGS] = {
-    [SAW_STEP] = "steps",
-    [SAW_OK] = "callers told OK",
-    [SAW_JOIN] = "shared Unpublishes",
-    [SAW_REPLAY] = "replays",
-    [SAW_REFUSAL] = "refused attempts",
-    [SAW_UNWRITTEN_CANCEL] = "attempts withdrawn unwritten",
-    [SAW_FAILOVER] = "failovers",
-    [SAW_FAILBACK] = "failbacks",
-    [SAW_FOREIGN] = "foreign plugins kept out",
-    [SAW_OVERLOAD] = "callers refused for overload",
-    [SAW_FENCED_CALL] = "callers refused by a fence",
-    [SAW_FENCE_LIFTED] = "fences lifted",
-    [SAW_FENCE_EXPIRED] = "fences expired",
-    [SAW_LATE_EFFECT] = "abandoned attempts that ran to their end",
-    [SAW_HARM_AFTER_FENCE] = "seeds with harm after a fence expired (excused)",
-    [SAW_HARM_AFTER_TIMEOUT] = "seeds with harm after --call-timeout on a live replica (excused)",
-};
-
-static int run_seeds(uint64_t count, const char *program)
+static bool run_seeds(const struct world_kind *world, uint64_t count, const char *program)
 {
-    uint64_t failed = 0, broken[INVARIANTS] = {0}, sightings[SIGHTINGS] = {0};
+    uint64_t failed = 0, broken[MAX_INVARIANTS] = {0}, sightings[MAX_SIGHTINGS] = {0};
     for (uint64_t seed = 1; seed <= count; seed++) {
-        world_run(seed, false);
-        if (world.violated && failed++ == 0)
-            printf("%s\nreplay it: %s --trace %" PRIu64 "\n", world.first_violation, program, seed);
-        for (int i = 0; i < INVARIANTS; i++)
-            broken[i] += (world.violated >> i) & 1;
-        for (int i = 0; i < SIGHTINGS; i++)
-            sightings[i] += world.sightings[i];
+        sim_run(world, seed, false, NO_STORY);
+        if (sim.violated && failed++ == 0) {
+            printf("%s\nreplay it: %s --world %s --trace %" PRIu64 "\n", sim.first_violation,
+                   program, world->name, seed);
+        }
+        for (int i = 0; i < world->invariant_count; i++)
+            broken[i] += (sim.violated >> i) & 1;
+        for (int i = 0; i < world->sighting_count; i++)
+            sightings[i] += sim.sightings[i];
     }
 
     bool too_tame = false;
-    for (int i = 0; i < SIGHTINGS; i++) {
-        bool missed = sightings[i] == 0 && count >= SEEDS_TO_SEE_ALL;
-        printf("%12" PRIu64 " %s%s\n", sightings[i], SIGHTING_NAMES[i],
+    for (int i = 0; i < world->sighting_count; i++) {
+        bool missed = sightings[i] == 0 && count >= world->seeds_to_see_all;
+        printf("%12" PRIu64 " %s%s\n", sightings[i], world->sightings[i].text,
                missed ? ": the simulation no longer gets there" : "");
         too_tame |= missed;
     }
-    for (int i = 0; i < INVARIANTS; i++) {
+    for (int i = 0; i < world->invariant_count; i++) {
         if (broken[i])
-            printf("broken: %s in %" PRIu64 " seeds\n", INVARIANT_NAMES[i], broken[i]);
+            printf("broken: %s in %" PRIu64 " seeds\n", world->invariants[i], broken[i]);
     }
     printf("%" PRIu64 " seeds, %" PRIu64 " failed\n", count, failed);
-    return failed || too_tame;
+    return !failed && !too_tame;
+}
+
+static bool trace_seed(const struct world_kind *world, uint64_t seed)
+{
+    sim_run(world, seed, true, NO_STORY);
+    return !sim.violated;
+}
+
+static bool show_shortest(const struct world_kind *world, int story)
+{
+    uint64_t best_seed = 0;
+    unsigned best_lines = 0;
+    for (uint64_t seed = 1; seed <= world->seeds_to_see_all; seed++) {
+        sim_run(world, seed, false, NO_STORY);
+        unsigned lines = sim.story_lines[story];
+        if (lines && (!best_seed || lines < best_lines)) {
+            best_seed = seed;
+            best_lines = lines;
+        }
+    }
+    if (best_seed)
+        sim_run(world, best_seed, true, story);
+    else
+        fprintf(stderr, "none of the first %u seeds has that story\n", world->seeds_to_see_all);
+    return best_seed != 0;
+}
+
+static int find_story(const struct world_kind *world, const char *name)
+{
+    for (int i = 0; i < world->sighting_count; i++) {
+        if (world->sightings[i].story && strcmp(world->sightings[i].story, name) == 0)
+            return i;
+    }
+    return NO_STORY;
 }
 
 static bool parse_positive(const char *text, uint64_t *number)
@@ -66,18 +80,47 @@ static bool parse_positive(const char *text, uint64_t *number)
     return text[0] >= '1' && text[0] <= '9' && !*end && !errno;
 }
 
-int main(int argc, char **argv)
+static int usage(const char *program)
 {
-    uint64_t number;
-    if (argc == 3 && parse_positive(argv[2], &number)) {
-        if (strcmp(argv[1], "--seeds") == 0)
-            return run_seeds(number, argv[0]);
-        if (strcmp(argv[1], "--trace") == 0) {
-            setvbuf(stdout, NULL, _IOLBF, 0); /* so that a crash loses none of it */
-            world_run(number, true);
-            return world.violated != 0;
+    fprintf(stderr,
+            "usage: %s [--world WORLD] --seeds COUNT | --trace SEED | --show STORY\n"
+            "Numbers start from 1. With no --world, each is run in turn. Worlds and stories:\n",
+            program);
+    for (const struct world_kind *const *world = WORLDS; *world; world++) {
+        fprintf(stderr, "  %s\n", (*world)->name);
+        for (int i = 0; i < (*world)->sighting_count; i++) {
+            if ((*world)->sightings[i].story)
+                fprintf(stderr, "    %s\n", (*world)->sightings[i].story);
         }
     }
-    fprintf(stderr, "usage: %s --seeds COUNT | --trace SEED   (numbers from 1)\n", argv[0]);
     return 2;
+}
+
+int main(int argc, char **argv)
+{
+    const char *only = argc == 5 && strcmp(argv[1], "--world") == 0 ? argv[2] : NULL;
+    if (argc != 3 && !only)
+        return usage(argv[0]);
+    const char *command = argv[argc - 2], *argument = argv[argc - 1];
+    bool counts = strcmp(command, "--seeds") == 0, shows = strcmp(command, "--show") == 0;
+    uint64_t number = 0;
+    if (!shows &&
+        !((counts || strcmp(command, "--trace") == 0) && parse_positive(argument, &number)))
+        return usage(argv[0]);
+
+    setvbuf(stdout, NULL, _IOLBF, 0); /* so that a crash loses none of it */
+    bool found = false, passed = true;
+    for (const struct world_kind *const *each = WORLDS; *each; each++) {
+        const struct world_kind *world = *each;
+        int story = find_story(world, argument);
+        if ((only && strcmp(only, world->name) != 0) || (shows && story == NO_STORY))
+            continue;
+        found = true;
+        printf("world: %s\n", world->name);
+        if (shows)
+            passed &= show_shortest(world, story);
+        else
+            passed &= counts ? run_seeds(world, number, argv[0]) : trace_seed(world, number);
+    }
+    return found ? !passed : usage(argv[0]);
 }

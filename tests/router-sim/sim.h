@@ -1,5 +1,5 @@
-/* A world for the router to run in: clients, replicas, a storage provider and a virtual clock.
- * It sees the router only through routing/router.h, and one seed decides all that happens. */
+/* What every simulated world shares: a clock, an agenda, dice, a trace and a score.
+ * One seed decides all that happens. */
 #ifndef TESTS_ROUTER_SIM_SIM_H
 #define TESTS_ROUTER_SIM_SIM_H
 
@@ -12,56 +12,9 @@
 #define SECOND ROUTER_SECOND
 
 enum {
-    MAX_REPLICAS = 4,
-    MAX_VOLUMES = 3,
-    MAX_NODES = 3,
-    ALL_NODES = MAX_NODES,
-    MAX_CALLERS = 48,
-};
-
-enum invariant {
-    ONE_ANSWER,
-    IN_TIME,
-    ARRIVAL_ORDER,
-    NO_OVERLAP,
-    HONEST_ANSWER,
-    HONEST_NEVER_RAN,
-    NO_LATE_DETACH,
-    NO_LATE_ATTACH,
-    REPLAY_LIMIT,
-    SHARING,
-    FENCING,
-    CANCELLATION,
-    LIVE_ONLY,
-    CHOICE,
-    QUIET_FAILBACK,
-    NO_NEEDLESS_WAIT,
-    SUSPECTS_LISTED,
-    BOUNDED,
-    FINISHES,
-    NOTHING_LEFT,
-    INVARIANTS
-};
-
-/* What a run came across. A long run that misses any of these has tested too little. */
-enum sighting {
-    SAW_STEP,
-    SAW_OK,
-    SAW_JOIN,
-    SAW_REPLAY,
-    SAW_REFUSAL,
-    SAW_UNWRITTEN_CANCEL,
-    SAW_FAILOVER,
-    SAW_FAILBACK,
-    SAW_FOREIGN,
-    SAW_OVERLOAD,
-    SAW_FENCED_CALL,
-    SAW_FENCE_LIFTED,
-    SAW_FENCE_EXPIRED,
-    SAW_LATE_EFFECT,
-    SAW_HARM_AFTER_FENCE,
-    SAW_HARM_AFTER_TIMEOUT,
-    SIGHTINGS
+    MAX_INVARIANTS = 32,
+    MAX_SIGHTINGS = 48,
+    NO_STORY = -1,
 };
 
 struct event {
@@ -72,217 +25,82 @@ struct event {
     void *subject;
 };
 
-struct replica {
+/* Something that a run can come across. A long run that misses one has tested too little. */
+struct sighting_kind {
+    const char *text;
+    const char *story; /* its name for --show, if the world calls `story_ends` for it */
+};
+
+struct world_kind {
     const char *name;
-    bool exported; /* reached through an exporter */
-    const char *plugin;
-    /* A fault lasts until its time. */
-    router_time dead_until, frozen_until, unready_until, refusing_until, full_until;
-    router_time closed_until;      /* takes no connection, though it may run on */
-    router_time partitioned_until; /* no frame passes, though it runs on */
-    router_time late_probes_until;
-    router_time frozen_since;
-    struct event probe;
-
-    /* What the router was told. */
-    struct router_replica *handle;
-    bool listed, identified;
-    unsigned order;
-    const char *told_plugin;
-    bool told_failed; /* down, or an exporter's word, with no good probe since */
-    router_time told_well_at, told_anything_at;
-
-    /* What the router said. */
-    enum router_state state;
-    router_time live_since;
+    void (*run)(void);
+    const char *const *invariants;
+    const struct sighting_kind *sightings;
+    int invariant_count, sighting_count;
+    unsigned seeds_to_see_all; /* the length of a long run, and of the search for a story */
 };
 
-struct call {
-    int id; /* in arrival order */
-    enum router_kind kind;
-    int key_space, volume, node, secret;
-    bool poison; /* crashes the replica that starts it */
-    router_time deadline;
-    char label[40];
+extern const struct world_kind ONE_FRONT, FLEET;
 
-    bool open; /* from its arrival until `call_ended` */
-    size_t waiting, callers_ever;
-    struct stream *current; /* the attempt whose answer would be the call's */
-    router_time held_since; /* as of the last step, or ROUTER_NEVER */
-    router_time replay_due; /* after a loss */
-    int may_have_run;       /* attempts written and not refused */
-    bool ran, was_refused, was_fenced, answer_begun, answered;
-};
-
-struct caller {
-    struct call own; /* unused if it joined another */
-    struct call *call;
-    struct router_caller *handle;
-    bool waiting;
-    router_time arrived;
-    struct event leave;
-};
-
-enum phase {
-    UNWRITTEN,
-    IN_TRANSIT,
-    RUNNING,
-    ANSWER_DUE,
-    OVER
-};
-
-/* The two limits of the contract: after either, an attempt may still do harm. */
-enum excuse {
-    NO_EXCUSE,
-    FENCE_EXPIRED,
-    TIMED_OUT_ON_LIVE_REPLICA
-};
-
-/* An attempt, which the replica works on whether or not the router still cares. */
-struct stream {
-    TAILQ_ENTRY(stream) in_world, in_held;
-    int id;
-    struct call *call;
-    struct replica *replica;
-    struct router_attempt *handle; /* NULL once the router is done with it */
-    struct event step;
-    enum phase phase;
-    int code;
-    bool written;
-    bool broken;   /* no answer can arrive */
-    bool silenced; /* its replica fell silent, and has not been heard since */
-    bool overdue;  /* its time ran out while its replica was not live */
-    bool fenced;
-    router_time times_out, fenced_at;
-    enum excuse excuse;
-};
-
-struct attachment {
-    bool attached;
-    const struct stream *changed_by;
-    const struct caller *promised_to; /* the last to arrive of those told OK */
-};
-
-struct world {
+struct sim {
+    const struct world_kind *world;
     uint64_t seed, random;
-    router_time now, faults_end;
-    router_time tick_lag;   /* a real loop runs its timers a little late */
-    router_time grace_ends; /* for replicas listed before the first attempt */
+    router_time now;
     TAILQ_HEAD(, event) agenda;
-    struct event next_arrival, next_fault;
-    router_time arrival_gap, fault_gap;
-    unsigned fault_kinds; /* a bit for each kind that this seed uses */
-    bool tracing, multi_attach, shutting_down;
 
-    struct router_config config;
-    struct router *router;
-    size_t allocations;
-
-    struct replica replicas[MAX_REPLICAS];
-    struct caller callers[MAX_CALLERS];
-    TAILQ_HEAD(, stream) streams, held; /* all; those with a handle */
-    struct attachment attachments[MAX_VOLUMES][MAX_NODES];
-    int replica_count, volume_count, node_count, caller_count, stream_count;
-
-    bool has_mutated, full_on_arrival;
-    struct caller *arriving;   /* during `router_submit` */
-    struct stream *delivering; /* during `router_attempt_answered` */
-    struct replica *active;
-    const char *served_plugin;
-    const struct replica *last_for_node[MAX_NODES], *hashed[MAX_NODES][1 << MAX_REPLICAS];
-    /* The latest Unpublish that failed, until a call that arrived no earlier settles it. */
-    const struct call *unsettled[MAX_VOLUMES][MAX_NODES + 1];
+    bool tracing;
+    int story;                           /* the sighting at which the trace stops, or NO_STORY */
+    unsigned lines;                      /* of `trace` so far, printed or not */
+    unsigned story_lines[MAX_SIGHTINGS]; /* 0 until that story has ended */
 
     unsigned violated; /* a bit for each invariant */
     char first_violation[200];
-    uint64_t sightings[SIGHTINGS];
+    uint64_t sightings[MAX_SIGHTINGS];
 };
 
-extern struct world world;
+extern struct sim sim;
 
-/* world.c */
-void world_run(uint64_t seed, bool tracing);
+void sim_run(const struct world_kind *world, uint64_t seed, bool tracing, int story);
+
 int64_t random_between(int64_t low, int64_t high); /* both included */
 int random_below(int bound);
 bool chance(int percent);
+
+/* Events of the same time run in the order they were scheduled. */
 void schedule(struct event *event, router_time at, void (*run)(void *), void *subject);
 void unschedule(struct event *event);
+void run_next_event(void); /* there must be one */
 
-#define trace(...)                                                                                 \
-    ((void)(world.tracing && printf("%8.3f  ", (double)world.now / SECOND) &&                      \
-            printf(__VA_ARGS__) && putchar('\n')))
+/* For a router's `allocate` and `release`. */
+void *counted_allocate(size_t *count, size_t size);
+void counted_release(size_t *count, void *memory);
 
-/* actions.c */
-extern const struct router_actions ACTIONS;
+/* A run goes on after a violation, so that the harm which follows from it is counted too. */
+void violate(int invariant, const char *how);
+void story_ends(int sighting);
 
-/* clients.c */
-void clients_start(void);
-void caller_done(struct caller *caller);
+/* The arguments are evaluated only when they are printed, so they must change nothing. */
+#define PRINT_LINE_IF(wanted, ...)                                                                 \
+    ((void)((wanted) && printf("%8.3f  ", (double)sim.now / SECOND) && printf(__VA_ARGS__) &&      \
+            putchar('\n')))
+#define trace(...) (sim.lines++, PRINT_LINE_IF(sim.tracing, __VA_ARGS__))
+/* Left out of a story. */
+#define trace_detail(...) PRINT_LINE_IF(sim.tracing &&sim.story == NO_STORY, __VA_ARGS__)
 
-/* replicas.c */
-void replicas_start(void);
-void replica_list(struct replica *replica, unsigned order);
-void replica_unlist(struct replica *replica, bool blank);
-void replica_probe(struct replica *replica);
-void replica_disconnect(struct replica *replica, const char *reason);
-void replica_kill(struct replica *replica);
-
-/* streams.c */
-struct stream *stream_open(struct call *call, struct replica *replica,
-                           struct router_attempt *handle);
-struct router_attempt *stream_let_go(struct stream *stream);
-void stream_stop(struct stream *stream);
-void stream_refuse(struct stream *stream);
-void stream_break(struct stream *stream);
-
-/* faults.c */
-void faults_start(void);
-
-/* provider.c */
-int provider_apply(const struct stream *stream);
-
-/* invariants.c. Each `check_` of an action comes before the world takes note of that action. */
-extern const char *const INVARIANT_NAMES[INVARIANTS];
-struct call *last_in_queue(const struct call *call);
-void check_arrival(const struct caller *caller, const struct call *tail, bool room_for_caller);
-void check_send(const struct call *call, const struct replica *replica, router_time deadline);
-void check_write(const struct stream *stream);
-enum excuse check_cancel(const struct stream *stream);
-void check_answer(const struct caller *caller, const struct stream *stream);
-void check_failure(const struct caller *caller, const struct router_failure *failure);
-void check_call_ended(const struct call *call);
-struct stream *check_fence_set(const struct router_fence_view *fence);
-void check_switch(const struct replica *replica);
-void check_step(void);
-bool all_finished(void);
-void check_finished(void);
-void check_nothing_left(void);
-
-static inline bool is_attachment(const struct call *call)
+static inline void require(bool holds, int invariant, const char *otherwise)
 {
-    return call->kind == ROUTER_PUBLISH || call->kind == ROUTER_UNPUBLISH;
-}
-
-static inline bool names_node(const struct call *call, int node)
-{
-    return call->node == node || call->node == ALL_NODES;
+    if (!holds)
+        violate(invariant, otherwise);
 }
 
 static inline bool during(router_time until)
 {
-    return world.now < until;
+    return sim.now < until;
 }
 
 static inline router_time latest(router_time a, router_time b)
 {
     return a > b ? a : b;
 }
-
-#define FOREACH_REPLICA(each)                                                                      \
-    for (struct replica * (each) = world.replicas; (each) < world.replicas + world.replica_count;  \
-         (each)++)
-#define FOREACH_CALLER(each)                                                                       \
-    for (struct caller * (each) = world.callers; (each) < world.callers + world.caller_count;      \
-         (each)++)
 
 #endif

@@ -1,6 +1,8 @@
 # The router's simulator, and the checks that keep it and the router honest.
-SIM_OBJECTS = $(call objects,$(wildcard tests/router-sim/*.c) tests/unit/router_words.c)
+SIM_OBJECTS = $(call objects,$(wildcard tests/router-sim/*.c tests/router-sim/*/*.c) \
+	tests/unit/router_words.c)
 SIM_PACKAGES = gcc libc6-dev uthash-dev
+-include $(wildcard $(BUILD)/tests/router-sim/*/*.d)
 
 .PHONY: test-sim soak-sim test-teeth test-purity
 
@@ -13,6 +15,8 @@ test-sim:
 	build/asan/router-sim --seeds 10000
 	build/asan/router-sim --trace 1 >build/asan/router-sim.trace
 	build/asan/router-sim --trace 1 | cmp - build/asan/router-sim.trace
+	build/asan/router-sim --show cross-front >build/asan/router-sim.story
+	tests/router-sim/story build/asan/router-sim.story
 
 soak-sim:
 	@$(NEED) $(SIM_PACKAGES)

@@ -1,23 +1,14 @@
 /* The router's actions: each is traced, checked, and then carried out in the world. */
-#include "tests/router-sim/sim.h"
-
-#include <stdlib.h>
+#include "tests/router-sim/one-front/world.h"
 
 static void *on_allocate(void *context, size_t size)
 {
-    (void)context;
-    void *memory = malloc(size);
-    if (!memory)
-        abort();
-    world.allocations++;
-    return memory;
+    return counted_allocate(&world.allocations, size);
 }
 
 static void on_release(void *context, void *memory)
 {
-    (void)context;
-    world.allocations--;
-    free(memory);
+    counted_release(&world.allocations, memory);
 }
 
 static void *on_send(void *context, struct router_attempt *attempt, void *to, void *request,
@@ -28,7 +19,7 @@ static void *on_send(void *context, struct router_attempt *attempt, void *to, vo
     struct replica *replica = to;
     trace("  send %s to %s as attempt %d", call->label, replica->name, world.stream_count);
     check_send(call, replica, deadline);
-    world.sightings[SAW_REPLAY] += call->may_have_run > 0;
+    sim.sightings[SAW_REPLAY] += call->may_have_run > 0;
     world.has_mutated |= call->kind != ROUTER_READ;
     if (!world.served_plugin)
         world.served_plugin = replica->told_plugin;
@@ -45,7 +36,7 @@ static void on_cancel(void *context, void *cancelled)
     stream->excuse = check_cancel(stream);
     stream_let_go(stream);
     if (!stream->written) {
-        world.sightings[SAW_UNWRITTEN_CANCEL]++;
+        sim.sightings[SAW_UNWRITTEN_CANCEL]++;
         stream_stop(stream);
     }
 }
@@ -68,7 +59,7 @@ static void on_answer(void *context, void *to, void *from)
     trace("  answer caller %d: %s", caller->own.id, word_for_code(stream->code));
     check_answer(caller, stream);
     caller_done(caller);
-    world.sightings[SAW_OK] += stream->code == ROUTER_OK;
+    sim.sightings[SAW_OK] += stream->code == ROUTER_OK;
     if (stream->code == ROUTER_OK && is_attachment(&caller->own))
         note_promise(caller);
 }
@@ -85,8 +76,8 @@ static void on_fail(void *context, void *to, const struct router_failure *failur
     }
     check_failure(caller, failure);
     caller_done(caller);
-    world.sightings[SAW_OVERLOAD] += failure->cause == ROUTER_OVERLOADED;
-    world.sightings[SAW_FENCED_CALL] += failure->cause == ROUTER_FENCED;
+    sim.sightings[SAW_OVERLOAD] += failure->cause == ROUTER_OVERLOADED;
+    sim.sightings[SAW_FENCED_CALL] += failure->cause == ROUTER_FENCED;
 }
 
 static void on_call_ended(void *context, const struct router_call_view *view, int code)
@@ -131,8 +122,8 @@ static void on_replica_changed(void *context, const struct router_replica_view *
     trace("  %s is %s: %s", replica->name, STATE_WORDS[view->state], view->reason);
     replica->state = view->state;
     if (before != ROUTER_LIVE)
-        replica->live_since = world.now;
-    world.sightings[SAW_FOREIGN] += view->foreign && view->state == ROUTER_UNREADY;
+        replica->live_since = sim.now;
+    sim.sightings[SAW_FOREIGN] += view->foreign && view->state == ROUTER_UNREADY;
 
     struct stream *stream;
     TAILQ_FOREACH (stream, &world.held, in_held) {
@@ -148,8 +139,8 @@ static void on_active_changed(void *context, void *chosen, enum router_switch wh
     trace("  active: %s (%s)", replica ? replica->name : "none", SWITCH_WORDS[why]);
     check_switch(replica);
     world.active = replica;
-    world.sightings[SAW_FAILOVER] += replica && why == ROUTER_FAILOVER;
-    world.sightings[SAW_FAILBACK] += why == ROUTER_FAILBACK;
+    sim.sightings[SAW_FAILOVER] += replica && why == ROUTER_FAILOVER;
+    sim.sightings[SAW_FAILBACK] += why == ROUTER_FAILBACK;
 }
 
 static void on_fence_changed(void *context, const struct router_fence_view *fence,
@@ -159,13 +150,13 @@ static void on_fence_changed(void *context, const struct router_fence_view *fenc
     trace("  fence %s: %s %.*s %.*s on %s", FENCE_WORDS[change], KIND_WORDS[fence->kind],
           BYTES_ARGS(fence->volume), BYTES_ARGS(fence->node),
           ((const struct replica *)fence->replica)->name);
-    world.sightings[SAW_FENCE_LIFTED] += change == ROUTER_FENCE_LIFTED;
-    world.sightings[SAW_FENCE_EXPIRED] += change == ROUTER_FENCE_EXPIRED && !world.shutting_down;
+    sim.sightings[SAW_FENCE_LIFTED] += change == ROUTER_FENCE_LIFTED;
+    sim.sightings[SAW_FENCE_EXPIRED] += change == ROUTER_FENCE_EXPIRED && !world.shutting_down;
 
     struct stream *stream = change == ROUTER_FENCE_SET ? check_fence_set(fence) : NULL;
     if (stream) {
         stream->fenced = stream->call->was_fenced = true;
-        stream->fenced_at = world.now;
+        stream->fenced_at = sim.now;
         stream->call->current = NULL;
     }
 }

@@ -1,5 +1,5 @@
-/* One seed's run: its settings, its clock and its agenda. */
-#include "tests/router-sim/sim.h"
+/* One seed's run: its settings, its steps and its end. */
+#include "tests/router-sim/one-front/world.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -11,42 +11,25 @@ enum {
 
 struct world world;
 
-int64_t random_between(int64_t low, int64_t high)
-{
-    /* Knuth's 64-bit linear congruential generator; only its upper half is any good. */
-    world.random = world.random * UINT64_C(6364136223846793005) + UINT64_C(1442695040888963407);
-    return low + (int64_t)(((world.random >> 32) * (uint64_t)(high - low + 1)) >> 32);
-}
-
-int random_below(int bound)
-{
-    return (int)random_between(0, bound - 1);
-}
-
-bool chance(int percent)
-{
-    return random_below(100) < percent;
-}
-
-void unschedule(struct event *event)
-{
-    if (event->pending)
-        TAILQ_REMOVE(&world.agenda, event, in_agenda);
-    event->pending = false;
-}
-
-void schedule(struct event *event, router_time at, void (*run)(void *), void *subject)
-{
-    unschedule(event);
-    *event = (struct event){.pending = true, .at = at, .run = run, .subject = subject};
-    struct event *next = TAILQ_FIRST(&world.agenda);
-    while (next && next->at <= at)
-        next = TAILQ_NEXT(next, in_agenda);
-    if (next)
-        TAILQ_INSERT_BEFORE(next, event, in_agenda);
-    else
-        TAILQ_INSERT_TAIL(&world.agenda, event, in_agenda);
-}
+static const struct sighting_kind SIGHTING_KINDS[SIGHTINGS] = {
+    [SAW_STEP] = {.text = "steps"},
+    [SAW_OK] = {.text = "callers told OK"},
+    [SAW_JOIN] = {.text = "shared Unpublishes"},
+    [SAW_REPLAY] = {.text = "replays"},
+    [SAW_REFUSAL] = {.text = "refused attempts"},
+    [SAW_UNWRITTEN_CANCEL] = {.text = "attempts withdrawn unwritten"},
+    [SAW_FAILOVER] = {.text = "failovers"},
+    [SAW_FAILBACK] = {.text = "failbacks"},
+    [SAW_FOREIGN] = {.text = "foreign plugins kept out"},
+    [SAW_OVERLOAD] = {.text = "callers refused for overload"},
+    [SAW_FENCED_CALL] = {.text = "callers refused by a fence"},
+    [SAW_FENCE_LIFTED] = {.text = "fences lifted"},
+    [SAW_FENCE_EXPIRED] = {.text = "fences expired"},
+    [SAW_LATE_EFFECT] = {.text = "abandoned attempts that ran to their end"},
+    [SAW_HARM_AFTER_FENCE] = {.text = "seeds with harm after a fence expired (excused)"},
+    [SAW_HARM_AFTER_TIMEOUT] =
+        {.text = "seeds with harm after --call-timeout on a live replica (excused)"},
+};
 
 /* One draw a statement: the order within an initialiser would depend on the compiler. */
 static void configure(void)
@@ -64,13 +47,13 @@ static void configure(void)
     config->call_timeout = random_between(2, 20) * SECOND;
     config->fence_timeout = random_between(2, 30) * SECOND;
     config->max_calls = chance(15) ? 1 + random_below(6) : 1000;
-    config->seed = world.seed;
+    config->seed = sim.seed;
     world.tick_lag = chance(50) ? random_between(0, 20 * MS) : 0;
     world.faults_end = random_between(15, 45) * SECOND;
     world.multi_attach = chance(40);
 
     trace("seed %llu: policy %s, probes every %lldms within %lldms, fall %u, rise %u",
-          (unsigned long long)world.seed, config->policy == ROUTER_SPREAD ? "spread" : "active",
+          (unsigned long long)sim.seed, config->policy == ROUTER_SPREAD ? "spread" : "active",
           (long long)(config->probe_interval / MS), (long long)(config->probe_timeout / MS),
           config->probe_fall, config->probe_rise);
     trace("hold %llds, call %llds, fence %llds, failback %llds, max calls %zu, faults for %llds",
@@ -84,29 +67,23 @@ static void configure(void)
 /* Runs the next event or the router's timers. Returns false if neither will ever come. */
 static bool step(void)
 {
-    struct event *event = TAILQ_FIRST(&world.agenda);
+    struct event *event = TAILQ_FIRST(&sim.agenda);
     router_time tick = router_next_tick(world.router);
     if (tick != ROUTER_NEVER && (!event || tick + world.tick_lag <= event->at)) {
-        world.now = latest(world.now, tick + world.tick_lag);
-        router_tick(world.router, world.now);
+        sim.now = latest(sim.now, tick + world.tick_lag);
+        router_tick(world.router, sim.now);
     } else if (event) {
-        world.now = latest(world.now, event->at);
-        unschedule(event);
-        event->run(event->subject);
+        run_next_event();
     } else {
         return false;
     }
     check_step();
-    return ++world.sightings[SAW_STEP] < MAX_STEPS;
+    return ++sim.sightings[SAW_STEP] < MAX_STEPS;
 }
 
-void world_run(uint64_t seed, bool tracing)
+static void run(void)
 {
     memset(&world, 0, sizeof world);
-    world.seed = seed;
-    world.random = (seed ^ (seed << 29)) * UINT64_C(0xd1342543de82ef95);
-    world.tracing = tracing;
-    TAILQ_INIT(&world.agenda);
     TAILQ_INIT(&world.streams);
     TAILQ_INIT(&world.held);
 
@@ -127,7 +104,7 @@ void world_run(uint64_t seed, bool tracing)
 
     trace("the router shuts down");
     world.shutting_down = true;
-    router_free(world.router, world.now);
+    router_free(world.router, sim.now);
     check_nothing_left();
 
     struct stream *next;
@@ -136,3 +113,13 @@ void world_run(uint64_t seed, bool tracing)
         free(stream);
     }
 }
+
+const struct world_kind ONE_FRONT = {
+    .name = "one-front",
+    .run = run,
+    .invariants = INVARIANT_NAMES,
+    .invariant_count = INVARIANTS,
+    .sightings = SIGHTING_KINDS,
+    .sighting_count = SIGHTINGS,
+    .seeds_to_see_all = 2000,
+};

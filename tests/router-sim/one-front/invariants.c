@@ -1,6 +1,6 @@
 /* The guarantees of docs/guarantees.md, judged from what the world saw. A run goes on after a
  * violation, so that the harm which follows from it is counted too. */
-#include "tests/router-sim/sim.h"
+#include "tests/router-sim/one-front/world.h"
 
 #include <string.h>
 
@@ -26,19 +26,6 @@ const char *const INVARIANT_NAMES[INVARIANTS] = {
     [FINISHES] = "finishes",
     [NOTHING_LEFT] = "nothing-left",
 };
-
-static void require(bool holds, enum invariant invariant, const char *otherwise)
-{
-    if (holds || world.violated >> invariant & 1)
-        return;
-    trace("BROKEN %s: %s", INVARIANT_NAMES[invariant], otherwise);
-    if (!world.violated) {
-        snprintf(world.first_violation, sizeof world.first_violation,
-                 "seed %llu breaks %s at %.3f: %s", (unsigned long long)world.seed,
-                 INVARIANT_NAMES[invariant], (double)world.now / SECOND, otherwise);
-    }
-    world.violated |= 1U << invariant;
-}
 
 /* Of a name such as "v1" or "n2". */
 static int index_of(struct router_bytes name)
@@ -111,7 +98,7 @@ static bool is_first_in_queue(const struct call *call)
 static bool is_overdue(const struct stream *stream)
 {
     return stream->overdue ||
-           (world.now >= stream->times_out && stream->replica->state != ROUTER_LIVE);
+           (sim.now >= stream->times_out && stream->replica->state != ROUTER_LIVE);
 }
 
 static bool in_doubt(const struct stream *stream)
@@ -222,12 +209,12 @@ enum excuse check_cancel(const struct stream *stream)
         return NO_EXCUSE;
     }
     if (stream->fenced) {
-        bool expired = world.now >= stream->fenced_at + world.config.fence_timeout;
+        bool expired = sim.now >= stream->fenced_at + world.config.fence_timeout;
         require(expired, FENCING, "a fence was dropped early");
         return expired ? FENCE_EXPIRED : NO_EXCUSE;
     }
     bool timed_out =
-        world.now >= stream->times_out && stream->replica->state == ROUTER_LIVE && !stream->broken;
+        sim.now >= stream->times_out && stream->replica->state == ROUTER_LIVE && !stream->broken;
     require(timed_out, CANCELLATION, "an attach or detach was cancelled, and not by its timeout");
     return timed_out ? TIMED_OUT_ON_LIVE_REPLICA : NO_EXCUSE;
 }
@@ -250,7 +237,7 @@ static router_time hold_ends(const struct caller *caller)
 /* The holds between refusals add up, so a refused call may have used its time already. */
 static bool was_held_in_full(const struct caller *caller)
 {
-    return world.now >= hold_ends(caller) || world.now >= caller->own.deadline - 250 * MS ||
+    return sim.now >= hold_ends(caller) || sim.now >= caller->own.deadline - 250 * MS ||
            caller->call->was_refused;
 }
 
@@ -271,9 +258,9 @@ static bool failure_has_grounds(const struct caller *caller, enum router_cause c
     case ROUTER_FENCED:
         return is_fenced(call) && (last_in_queue(call) != call || was_held_in_full(caller));
     case ROUTER_CALLER_DEADLINE:
-        return world.now >= caller->own.deadline;
+        return sim.now >= caller->own.deadline;
     case ROUTER_CALL_TIMEOUT:
-        return call->current && world.now >= call->current->times_out;
+        return call->current && sim.now >= call->current->times_out;
     case ROUTER_OVERLOADED:
         return caller == world.arriving && world.full_on_arrival;
     case ROUTER_SHUTDOWN:
@@ -336,7 +323,7 @@ void check_switch(const struct replica *replica)
         return;
     }
     require(outranks(replica, world.active) &&
-                world.now - replica->live_since >= world.config.failback_after,
+                sim.now - replica->live_since >= world.config.failback_after,
             QUIET_FAILBACK, "a replica took over without the rank or the time");
     const struct stream *stream;
     TAILQ_FOREACH (stream, &world.held, in_held) {
@@ -357,9 +344,9 @@ static void check_attachment(const struct attachment *attachment)
         return;
 
     if (culprit && culprit->excuse == FENCE_EXPIRED)
-        world.sightings[SAW_HARM_AFTER_FENCE] = 1;
+        sim.sightings[SAW_HARM_AFTER_FENCE] = 1;
     else if (culprit && culprit->excuse == TIMED_OUT_ON_LIVE_REPLICA)
-        world.sightings[SAW_HARM_AFTER_TIMEOUT] = 1;
+        sim.sightings[SAW_HARM_AFTER_TIMEOUT] = 1;
     else if (attachment->attached)
         require(false, NO_LATE_ATTACH, "a disk is attached after a later Unpublish succeeded");
     else
@@ -382,11 +369,11 @@ static void check_replicas(void)
     FOREACH_REPLICA (replica) {
         require(replica->handle || !replica->listed, LIVE_ONLY, "a listed replica was released");
         require(!usable(replica) ||
-                    (!replica->told_failed && world.now <= replica->told_well_at + time_to_notice),
+                    (!replica->told_failed && sim.now <= replica->told_well_at + time_to_notice),
                 LIVE_ONLY, "a replica is live without the heartbeats for it");
         require(!replica->handle || replica->state == ROUTER_SILENT ||
                     is_foreign(replica->told_plugin) ||
-                    world.now <= replica->told_anything_at + time_to_notice + SECOND,
+                    sim.now <= replica->told_anything_at + time_to_notice + SECOND,
                 LIVE_ONLY, "a replica says nothing, and is not silent");
     }
     require(world.active ? usable(world.active) : !usable_set(), CHOICE,
@@ -404,13 +391,13 @@ static size_t check_streams(void)
         stream->overdue = is_overdue(stream);
         if (stream->fenced) {
             fences++;
-            require(world.now <= stream->fenced_at + world.config.fence_timeout + world.tick_lag,
+            require(sim.now <= stream->fenced_at + world.config.fence_timeout + world.tick_lag,
                     FENCING, "a fence outlasted its time");
             continue;
         }
         require(!stream->broken && !(stream->silenced && other_is_usable(stream->replica)),
                 NO_NEEDLESS_WAIT, "a call stays in doubt, though it could move");
-        require(world.now - world.tick_lag <= stream->times_out ||
+        require(sim.now - world.tick_lag <= stream->times_out ||
                     (stream->replica->state != ROUTER_LIVE && !other_is_usable(stream->replica)),
                 IN_TIME, "an attempt outlasted the call timeout");
     }
@@ -426,9 +413,9 @@ static void check_waiting(const struct caller *caller, bool any_usable)
     if (!held)
         call->held_since = ROUTER_NEVER;
     else if (call->held_since == ROUTER_NEVER)
-        call->held_since = world.now;
+        call->held_since = sim.now;
 
-    router_time due = world.now - world.tick_lag;
+    router_time due = sim.now - world.tick_lag;
     require(call->open && !call->answered, ONE_ANSWER, "a caller was forgotten");
     require(due <= caller->own.deadline, IN_TIME, "a caller waits past its deadline");
     require(due <= hold_ends(caller), IN_TIME, "a caller is held for too long");

@@ -1,5 +1,5 @@
 /* The storage provider. It knows no queues or fences: it does what reaches it, when it does. */
-#include "tests/router-sim/sim.h"
+#include "tests/router-sim/one-front/world.h"
 
 static void set_attached(const struct stream *stream, int node, bool attached)
 {

@@ -1,6 +1,6 @@
 /* An attempt's way to a replica and back. Once started it runs to its end unless the replica dies:
  * a freeze only delays it, and neither a cancellation nor a lost stream stops it. */
-#include "tests/router-sim/sim.h"
+#include "tests/router-sim/one-front/world.h"
 
 #include <stdlib.h>
 
@@ -29,7 +29,7 @@ struct stream *stream_open(struct call *call, struct replica *replica,
     TAILQ_INSERT_TAIL(&world.held, stream, in_held);
     call->current = stream;
     call->held_since = ROUTER_NEVER;
-    go_on(stream, UNWRITTEN, world.now, 2 * MS);
+    go_on(stream, UNWRITTEN, sim.now, 2 * MS);
     return stream;
 }
 
@@ -55,10 +55,10 @@ void stream_refuse(struct stream *stream)
     if (!stream->handle || stream->broken)
         return;
     trace("%s refuses attempt %d", stream->replica->name, stream->id);
-    world.sightings[SAW_REFUSAL]++;
+    sim.sightings[SAW_REFUSAL]++;
     stream->call->may_have_run -= stream->written;
     stream->call->was_refused = true;
-    router_attempt_refused(world.router, world.now, stream_let_go(stream));
+    router_attempt_refused(world.router, sim.now, stream_let_go(stream));
 }
 
 void stream_break(struct stream *stream)
@@ -69,7 +69,7 @@ void stream_break(struct stream *stream)
     stream->broken = true;
     if (stream->phase == IN_TRANSIT && chance(50))
         stream_stop(stream);
-    router_attempt_broken(world.router, world.now, stream->handle);
+    router_attempt_broken(world.router, sim.now, stream->handle);
 }
 
 static void write_request(struct stream *stream)
@@ -80,11 +80,11 @@ static void write_request(struct stream *stream)
     stream->written = true;
     call->may_have_run++;
     if (is_attachment(call)) {
-        stream->times_out = latest(world.now + world.config.call_timeout,
+        stream->times_out = latest(sim.now + world.config.call_timeout,
                                    call->deadline == ROUTER_NEVER ? 0 : call->deadline);
     }
-    go_on(stream, IN_TRANSIT, world.now, chance(10) ? 500 * MS : 5 * MS);
-    router_attempt_written(world.router, world.now, stream->handle);
+    go_on(stream, IN_TRANSIT, sim.now, chance(10) ? 500 * MS : 5 * MS);
+    router_attempt_written(world.router, sim.now, stream->handle);
 }
 
 static void start_work(struct stream *stream)
@@ -98,15 +98,15 @@ static void start_work(struct stream *stream)
     if (stream->call->poison)
         replica_kill(stream->replica);
     else
-        go_on(stream, RUNNING, world.now, chance(4) ? 2 * world.config.call_timeout : 1500 * MS);
+        go_on(stream, RUNNING, sim.now, chance(4) ? 2 * world.config.call_timeout : 1500 * MS);
 }
 
 static void finish_work(struct stream *stream)
 {
     trace("%s finishes attempt %d of %s", stream->replica->name, stream->id, stream->call->label);
-    world.sightings[SAW_LATE_EFFECT] += stream->call->current != stream;
+    sim.sightings[SAW_LATE_EFFECT] += stream->call->current != stream;
     stream->code = provider_apply(stream);
-    go_on(stream, ANSWER_DUE, world.now, chance(8) ? 5 * SECOND : 5 * MS);
+    go_on(stream, ANSWER_DUE, sim.now, chance(8) ? 5 * SECOND : 5 * MS);
 }
 
 static void settle(const struct call *success)
@@ -131,7 +131,7 @@ static void deliver(struct stream *stream)
         trace("attempt %d sends part of its answer", stream->id);
         call->answer_begun = true;
         check_answer(router_attempt_answering(stream->handle), stream);
-        go_on(stream, ANSWER_DUE, world.now, 3 * SECOND);
+        go_on(stream, ANSWER_DUE, sim.now, 3 * SECOND);
     } else {
         trace("attempt %d answers %s", stream->id, word_for_code(stream->code));
         stream_stop(stream);
@@ -139,7 +139,7 @@ static void deliver(struct stream *stream)
         if (stream->code == ROUTER_OK)
             settle(call);
         world.delivering = stream;
-        router_attempt_answered(world.router, world.now, stream_let_go(stream), stream->code);
+        router_attempt_answered(world.router, sim.now, stream_let_go(stream), stream->code);
         world.delivering = NULL;
     }
 }

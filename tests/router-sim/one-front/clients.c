@@ -1,5 +1,5 @@
 /* Callers: they crowd a few volumes, repeat themselves, set deadlines and walk away. */
-#include "tests/router-sim/sim.h"
+#include "tests/router-sim/one-front/world.h"
 
 #include <stdio.h>
 
@@ -20,7 +20,7 @@ static void leave(void *subject)
     struct caller *caller = subject;
     trace("caller %d leaves", caller->own.id);
     caller_done(caller);
-    router_caller_left(world.router, world.now, caller->handle, chance(50));
+    router_caller_left(world.router, sim.now, caller->handle, chance(50));
 }
 
 static void invent(struct call *call)
@@ -44,8 +44,8 @@ static void invent(struct call *call)
     call->key_space = call->kind == ROUTER_MUTATE && chance(50);
     call->secret = chance(10);
     call->poison = chance(1);
-    call->deadline = chance(40) ? ROUTER_NEVER : world.now + random_between(10 * MS, 25 * SECOND);
-    if (world.tracing) {
+    call->deadline = chance(40) ? ROUTER_NEVER : sim.now + random_between(10 * MS, 25 * SECOND);
+    if (sim.tracing) {
         snprintf(call->label, sizeof call->label, "call %d (%s %s%s %s)", call->id,
                  KIND_WORDS[call->kind], call->key_space ? "name " : "", VOLUMES[call->volume],
                  call->node == ALL_NODES ? "all" : NODES[call->node]);
@@ -82,12 +82,12 @@ static void submit(struct caller *caller)
     own->waiting = own->callers_ever = 1;
     caller->call = own;
     world.arriving = caller;
-    if (!router_submit(world.router, world.now, &request, caller, &caller->handle)) {
+    if (!router_submit(world.router, sim.now, &request, caller, &caller->handle)) {
         own->open = false;
         router_each_call(world.router, SIZE_MAX, find_joined, &caller->call);
         caller->call->waiting += caller->waiting;
         caller->call->callers_ever++;
-        world.sightings[SAW_JOIN]++;
+        sim.sightings[SAW_JOIN]++;
         trace("  caller %d joins %s", own->id, caller->call->label);
     }
     world.arriving = NULL;
@@ -100,7 +100,7 @@ static void arrive(void *unused)
     struct caller *caller = &world.callers[world.caller_count];
     struct call *own = &caller->own;
     own->id = world.caller_count++;
-    caller->arrived = world.now;
+    caller->arrived = sim.now;
     own->held_since = ROUTER_NEVER;
     invent(own);
     trace("%s arrives, %s secret%s", own->label, SECRETS[own->secret],
@@ -110,8 +110,8 @@ static void arrive(void *unused)
     submit(caller);
 
     if (caller->waiting && chance(12))
-        schedule(&caller->leave, world.now + random_between(0, 3 * SECOND), leave, caller);
-    router_time next = world.now + random_between(0, chance(35) ? 5 * MS : world.arrival_gap);
+        schedule(&caller->leave, sim.now + random_between(0, 3 * SECOND), leave, caller);
+    router_time next = sim.now + random_between(0, chance(35) ? 5 * MS : world.arrival_gap);
     if (next < world.faults_end && world.caller_count < MAX_CALLERS)
         schedule(&world.next_arrival, next, arrive, NULL);
 }

@@ -1,10 +1,10 @@
 /* What goes wrong. Each seed uses its own subset, so that rare mixes get their turn. */
-#include "tests/router-sim/sim.h"
+#include "tests/router-sim/one-front/world.h"
 
 static router_time lasting(const struct replica *replica, const char *what)
 {
     router_time longest = chance(20) ? 2 * world.config.fence_timeout : 10 * SECOND;
-    router_time until = world.now + random_between(10 * MS, longest);
+    router_time until = sim.now + random_between(10 * MS, longest);
     trace("%s %s until %.3f", replica->name, what, (double)until / SECOND);
     return until;
 }
@@ -18,7 +18,7 @@ static void freeze(struct replica *replica)
 {
     if (during(replica->frozen_until))
         return;
-    replica->frozen_since = world.now;
+    replica->frozen_since = sim.now;
     replica->frozen_until = lasting(replica, "is frozen");
 }
 
@@ -143,7 +143,7 @@ static void strike(void *unused)
     if (!during(replica->dead_until))
         FAULTS[kind](replica);
 
-    router_time next = world.now + random_between(0, world.fault_gap);
+    router_time next = sim.now + random_between(0, world.fault_gap);
     if (next < world.faults_end)
         schedule(&world.next_fault, next, strike, NULL);
 }

@@ -1,5 +1,5 @@
 /* Replicas as processes: listed, probed, killed and restarted. */
-#include "tests/router-sim/sim.h"
+#include "tests/router-sim/one-front/world.h"
 
 static const char *choose_plugin(void)
 {
@@ -13,21 +13,21 @@ void replica_list(struct replica *replica, unsigned order)
     replica->listed = true;
     replica->order = order;
     if (replica->handle) {
-        router_replica_keep(world.router, world.now, replica->handle, order);
+        router_replica_keep(world.router, sim.now, replica->handle, order);
         return;
     }
     replica->identified = false;
     replica->told_failed = true;
-    replica->told_anything_at = world.now;
+    replica->told_anything_at = sim.now;
     replica->state = ROUTER_DOWN;
     if (TAILQ_EMPTY(&world.streams))
-        world.grace_ends = world.now + world.config.start_grace;
+        world.grace_ends = sim.now + world.config.start_grace;
     /* It was released, so no node's calls are on it. */
     for (size_t node = 0; node < MAX_NODES; node++) {
         if (world.last_for_node[node] == replica)
             world.last_for_node[node] = NULL;
     }
-    replica->handle = router_replica_add(world.router, world.now, replica->name, order, replica);
+    replica->handle = router_replica_add(world.router, sim.now, replica->name, order, replica);
 }
 
 void replica_unlist(struct replica *replica, bool blank)
@@ -36,7 +36,7 @@ void replica_unlist(struct replica *replica, bool blank)
         return;
     trace("%s is %s", replica->name, blank ? "missing from a blank list" : "taken off the list");
     replica->listed = blank && replica->state != ROUTER_DOWN;
-    router_replica_remove(world.router, world.now, replica->handle, blank);
+    router_replica_remove(world.router, sim.now, replica->handle, blank);
 }
 
 void replicas_start(void)
@@ -57,24 +57,24 @@ void replica_disconnect(struct replica *replica, const char *reason)
 {
     replica->identified = false;
     replica->told_failed = true;
-    replica->told_anything_at = world.now;
+    replica->told_anything_at = sim.now;
     unschedule(&replica->probe);
     if (replica->handle)
-        router_replica_down(world.router, world.now, replica->handle, reason);
+        router_replica_down(world.router, sim.now, replica->handle, reason);
 }
 
 static void exporter_reports(struct replica *replica, enum router_state state)
 {
     replica->told_failed = true;
-    replica->told_anything_at = world.now;
+    replica->told_anything_at = sim.now;
     unschedule(&replica->probe);
     if (replica->handle)
-        router_replica_reported(world.router, world.now, replica->handle, state, "its exporter");
+        router_replica_reported(world.router, sim.now, replica->handle, state, "its exporter");
 }
 
 void replica_kill(struct replica *replica)
 {
-    replica->dead_until = world.now + random_between(10 * MS, 8 * SECOND);
+    replica->dead_until = sim.now + random_between(10 * MS, 8 * SECOND);
     replica->frozen_until = replica->partitioned_until = 0;
     replica->plugin = choose_plugin();
     replica->identified = false;
@@ -93,8 +93,8 @@ void replica_kill(struct replica *replica)
         /* An exporter has no way to report on a stream that is already gone. */
         if (stream->handle && !(replica->exported && stream->broken)) {
             trace("attempt %d is lost", stream->id);
-            stream->call->replay_due = world.now + world.config.replay_pause;
-            router_attempt_lost(world.router, world.now, stream_let_go(stream));
+            stream->call->replay_due = sim.now + world.config.replay_pause;
+            router_attempt_lost(world.router, sim.now, stream_let_go(stream));
         }
     }
 }
@@ -104,7 +104,7 @@ static void answer_probe(struct replica *replica)
     if (!replica->identified) {
         replica->identified = true;
         replica->told_plugin = replica->plugin;
-        router_replica_identified(world.router, world.now, replica->handle,
+        router_replica_identified(world.router, sim.now, replica->handle,
                                   bytes_of_text(replica->plugin));
     }
     enum router_probe_result result = ROUTER_PROBE_READY;
@@ -114,11 +114,11 @@ static void answer_probe(struct replica *replica)
         result = ROUTER_PROBE_BUSY;
 
     if (result != ROUTER_PROBE_NOT_READY)
-        replica->told_well_at = world.now;
+        replica->told_well_at = sim.now;
     if (result == ROUTER_PROBE_READY)
         replica->told_failed = false;
     if (replica->handle)
-        router_replica_probed(world.router, world.now, replica->handle, result, "not ready");
+        router_replica_probed(world.router, sim.now, replica->handle, result, "not ready");
 }
 
 static void probe_arrives(void *subject)
@@ -135,11 +135,11 @@ static void probe_arrives(void *subject)
         return;
     }
 
-    replica->told_anything_at = world.now;
+    replica->told_anything_at = sim.now;
     router_replica_heard(replica->handle);
     if (during(replica->dead_until))
         exporter_reports(replica, ROUTER_DOWN);
-    else if (during(replica->frozen_until) && world.now > replica->frozen_since + 2 * SECOND)
+    else if (during(replica->frozen_until) && sim.now > replica->frozen_since + 2 * SECOND)
         exporter_reports(replica, ROUTER_SILENT);
     else if (during(replica->unready_until) && replica->exported)
         exporter_reports(replica, ROUTER_UNREADY);
@@ -149,5 +149,5 @@ static void probe_arrives(void *subject)
 
 void replica_probe(struct replica *replica)
 {
-    schedule(&replica->probe, world.now + random_between(0, 30 * MS), probe_arrives, replica);
+    schedule(&replica->probe, sim.now + random_between(0, 30 * MS), probe_arrives, replica);
 }

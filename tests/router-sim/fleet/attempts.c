@@ -1,0 +1,177 @@
+/* A call's stream to a replica or exporter, and what the router is told of its end. */
+#include "tests/router-sim/fleet/csimux.h"
+
+static void move_to(struct attempt *attempt, struct attempt_list *list)
+{
+    if (attempt->list)
+        TAILQ_REMOVE(attempt->list, attempt, in_list);
+    if (list)
+        TAILQ_INSERT_TAIL(list, attempt, in_list);
+    attempt->list = list;
+}
+
+static struct router_attempt *let_go(struct attempt *attempt)
+{
+    struct router_attempt *handle = attempt->handle;
+    attempt->handle = NULL;
+    attempt->stream = 0;
+    attempt->link->csimux->attempts--;
+    move_to(attempt, NULL);
+    if (attempt->channel)
+        channel_review(attempt->channel);
+    return handle;
+}
+
+void *attempt_send(void *context, struct router_attempt *handle, void *link, void *request,
+                   router_time deadline)
+{
+    struct attempt *attempt = fleet_allocate(sizeof *attempt);
+    *attempt = (struct attempt){
+        .call = request,
+        .link = link,
+        .handle = handle,
+        .written = ROUTER_NEVER,
+        .fence_expired = ROUTER_NEVER,
+        .timed_out = ROUTER_NEVER,
+        .replica_hung_up = ROUTER_NEVER,
+    };
+    attempt->link->csimux->attempts++;
+    move_to(attempt, &attempt->link->queue);
+    link_flush(link);
+    return attempt;
+}
+
+void attempt_withdraw(void *context, void *attempt)
+{
+    const struct csimux *csimux = context;
+    struct attempt *cancelled = attempt;
+    check_cancelled(cancelled);
+    if (cancelled->stream) {
+        csimux_trace(csimux, "cancels call %d on %s", cancelled->call->request.order,
+                     cancelled->link->target->name);
+        /* A csimux that is stopping lets its calls run on. */
+        enum frame_type type = csimux->shutting_down ? FRAME_RESET : FRAME_CANCEL;
+        socket_write(cancelled->channel->socket,
+                     (struct frame){.type = type, .stream = cancelled->stream});
+    }
+    let_go(cancelled);
+}
+
+void attempts_write(struct link *link)
+{
+    struct attempt *attempt;
+    while (link->identified && (attempt = TAILQ_FIRST(&link->queue))) {
+        struct channel *channel = link->current;
+        move_to(attempt, &channel->attempts);
+        attempt->channel = channel;
+        attempt->stream = ++fleet.streams;
+        attempt->written = sim.now;
+        struct frame request = {
+            .type = FRAME_CALL,
+            .stream = attempt->stream,
+            .operation = attempt->call->request.operation,
+            .relayed = channel->is_exporter,
+            .order = attempt->call->request.order,
+            .attempt = attempt,
+        };
+        csimux_trace(link->csimux, "sends call %d to %s", request.order, link->target->name);
+        fleet.busiest = link->target;
+        socket_write(channel->socket, request);
+        router_attempt_written(link->csimux->router, sim.now, attempt->handle);
+    }
+}
+
+static void end(struct attempt *attempt, enum router_end how)
+{
+    static const char *const WORDS[] = {
+        [ROUTER_END_ANSWERED] = "answered",
+        [ROUTER_END_REFUSED] = "refused",
+        [ROUTER_END_LOST] = "lost",
+        [ROUTER_END_BROKEN] = "broken",
+    };
+    struct csimux *csimux = attempt->link->csimux;
+    trace_detail("%s: call %d on %s is %s", name_of(csimux->process), attempt->call->request.order,
+                 attempt->link->target->name, WORDS[how]);
+    switch (how) {
+    case ROUTER_END_ANSWERED:
+        router_attempt_answered(csimux->router, sim.now, let_go(attempt), attempt->reply.code);
+        break;
+    case ROUTER_END_REFUSED:
+        router_attempt_refused(csimux->router, sim.now, let_go(attempt));
+        break;
+    case ROUTER_END_LOST:
+        router_attempt_lost(csimux->router, sim.now, let_go(attempt));
+        break;
+    case ROUTER_END_BROKEN: /* it stays on its channel, whose closing may yet prove it over */
+        attempt->stream = 0;
+        router_attempt_broken(csimux->router, sim.now, attempt->handle);
+        router_tick(csimux->router, sim.now);
+        break;
+    }
+}
+
+static void take_reply(struct attempt *attempt, const struct frame *reply)
+{
+    struct link *link = attempt->link;
+    if (reply->has_report && reply->state != ROUTER_LIVE && !attempt->channel->retired &&
+        router_replica_turned_back(link->csimux->router, sim.now, link->handle, reply->state,
+                                   "says its exporter")) {
+        sim.sightings[SAW_TURNED_BACK]++;
+        heartbeat_stop(link);
+    }
+    if (!attempt->handle) /* the news may have ended this very attempt */
+        return;
+
+    attempt->reply = *reply;
+    enum router_end how = router_end_of_outcome(reply->outcome, reply->code);
+    bool fenced = how == ROUTER_END_ANSWERED && reply->outcome == ROUTER_OUTCOME_NOT_RUN;
+    if (fenced && router_attempt_is_first(attempt->handle))
+        check_never_ran(attempt->call, true); /* which the front adds to the exporter's message */
+    sim.sightings[SAW_EXPORTER_FENCE] += fenced;
+    sim.sightings[SAW_EXPORTER_LOST] += reply->outcome == ROUTER_OUTCOME_LOST;
+    sim.sightings[SAW_EXPORTER_UNKNOWN] += reply->outcome == ROUTER_OUTCOME_UNKNOWN;
+    sim.sightings[SAW_ANSWER_ON_RETIRED] += reply->work && attempt->channel->retired;
+    end(attempt, how);
+}
+
+static struct attempt *first_after(const struct channel *channel, int stream)
+{
+    struct attempt *attempt = TAILQ_FIRST(&channel->attempts);
+    while (attempt && attempt->stream <= stream)
+        attempt = TAILQ_NEXT(attempt, in_list);
+    return attempt;
+}
+
+void attempts_take(struct channel *channel, const struct frame *frame)
+{
+    struct attempt *attempt = first_after(channel, frame->stream - 1);
+    if (!attempt || attempt->stream != frame->stream)
+        return;
+    if (frame->type == FRAME_REPLY)
+        take_reply(attempt, frame);
+    else
+        end(attempt, frame->type == FRAME_REFUSE ? ROUTER_END_REFUSED : ROUTER_END_BROKEN);
+}
+
+void attempts_refuse_after(struct channel *channel, int last_stream)
+{
+    struct attempt *attempt;
+    while ((attempt = first_after(channel, last_stream))) {
+        sim.sightings[SAW_ABOVE_GOAWAY]++;
+        end(attempt, ROUTER_END_REFUSED);
+    }
+}
+
+void attempts_lose_channel(struct channel *channel)
+{
+    struct attempt *attempt;
+    while ((attempt = TAILQ_FIRST(&channel->attempts))) {
+        move_to(attempt, NULL);
+        if (channel->link->target->program == &REPLICA)
+            attempt->replica_hung_up = sim.now;
+        if (!channel->is_exporter)
+            end(attempt, ROUTER_END_LOST);
+        else if (attempt->stream)
+            end(attempt, ROUTER_END_BROKEN);
+    }
+}

@@ -1,0 +1,130 @@
+/* The side of a csimux that is dialled: by the orchestrator, or by fronts. */
+#include "tests/router-sim/fleet/csimux.h"
+
+static const char *const VOLUMES[MAX_VOLUMES] = {"v0", "v1", "v2"};
+static const char *const NODES[MAX_NODES] = {"n0", "n1", "n2"};
+
+static struct frame own_reply(const struct csimux *csimux, const struct frame *request, int code)
+{
+    return (struct frame){
+        .type = FRAME_REPLY,
+        .stream = request->stream,
+        .code = code,
+        .has_report = request->relayed,
+        .state = router_best_state(csimux->router),
+    };
+}
+
+static void answer_heartbeat(struct csimux *csimux, struct socket *socket,
+                             const struct frame *frame)
+{
+    bool can_answer = frame->type == FRAME_PROBE || router_plugin(csimux->router).data;
+    struct frame reply = own_reply(csimux, frame, can_answer ? ROUTER_OK : ROUTER_UNAVAILABLE);
+    reply.ready = router_stats(csimux->router)->live > 0;
+    socket_write(socket, reply);
+}
+
+static void submit(struct csimux *csimux, struct socket *socket, const struct frame *frame)
+{
+    struct caller *caller = fleet_allocate(sizeof *caller);
+    *caller = (struct caller){
+        .csimux = csimux,
+        .socket = socket,
+        .request = *frame,
+        .deadline = frame->timeout ? sim.now + frame->timeout : ROUTER_NEVER,
+        .waiting = true,
+        .arrival = ++fleet.arrivals,
+    };
+    LIST_INSERT_HEAD(&csimux->waiting, caller, in_waiting);
+    trace_detail("%s reads call %d", name_of(csimux->process), frame->order);
+
+    struct router_request request = {
+        .kind = frame->operation.kind,
+        .volume = bytes_of_text(VOLUMES[frame->operation.volume]),
+        .node = bytes_of_text(NODES[frame->operation.node]),
+        .relayed = frame->relayed,
+        .deadline = caller->deadline,
+        .user = caller,
+    };
+    if (!router_submit(csimux->router, sim.now, &request, caller, &caller->handle)) {
+        csimux_trace(csimux, "joins call %d to an earlier one", frame->order);
+        sim.sightings[SAW_JOIN_AT_EXPORTER] += frame->relayed;
+    }
+}
+
+static void stop_waiting(struct caller *caller)
+{
+    if (caller->waiting)
+        LIST_REMOVE(caller, in_waiting);
+    caller->waiting = false;
+}
+
+static struct caller *ended_by(const struct socket *socket, const struct frame *frame)
+{
+    const struct csimux *csimux = socket->process->state;
+    struct caller *caller;
+    LIST_FOREACH(caller, &csimux->waiting, in_waiting)
+    {
+        if (caller->socket == socket &&
+            (frame->type == FRAME_CLOSED || frame->stream == caller->request.stream))
+            break;
+    }
+    return caller;
+}
+
+void callers_serve(struct socket *socket, const struct frame *frame)
+{
+    struct csimux *csimux = socket->process->state;
+    if (frame->type == FRAME_PLUGIN_INFO || frame->type == FRAME_PROBE) {
+        answer_heartbeat(csimux, socket, frame);
+    } else if (frame->type == FRAME_CALL) {
+        submit(csimux, socket, frame);
+    } else {
+        struct caller *caller;
+        while ((caller = ended_by(socket, frame))) {
+            trace_detail("%s loses the caller of call %d", name_of(csimux->process),
+                         caller->request.order);
+            stop_waiting(caller);
+            require(caller->handle, ONE_ANSWER, "a router dropped a caller with no answer");
+            if (caller->handle)
+                router_caller_left(csimux->router, sim.now, caller->handle,
+                                   frame->type == FRAME_CANCEL);
+        }
+    }
+    csimux_rearm(csimux);
+}
+
+static void reply_to(struct caller *caller, const struct caller *call, struct frame reply)
+{
+    check_told(caller, call);
+    stop_waiting(caller);
+    reply.stream = caller->request.stream;
+    reply.caller = caller;
+    socket_write(caller->socket, reply);
+}
+
+void caller_answer(void *context, void *caller, void *attempt)
+{
+    struct attempt *answered = attempt;
+    struct frame reply = {
+        .type = FRAME_REPLY,
+        .code = answered->reply.code,
+        .attempt = answered,
+        .work = answered->reply.work,
+    };
+    reply_to(caller, answered->call, reply);
+}
+
+void caller_fail(void *context, void *caller, const struct router_failure *failure)
+{
+    const struct csimux *csimux = context;
+    struct caller *failed = caller;
+    csimux_trace(csimux, "fails call %d: %s%s", failed->request.order, CAUSE_WORDS[failure->cause],
+                 failure->never_ran ? ", never ran" : "");
+    if (failed->request.relayed ? failure->outcome == ROUTER_OUTCOME_NOT_RUN : failure->never_ran)
+        check_never_ran(failure->call.request, failure->call.callers == 1);
+
+    struct frame reply = own_reply(csimux, &failed->request, failure->code);
+    reply.outcome = failure->outcome;
+    reply_to(failed, failure->call.request, reply);
+}

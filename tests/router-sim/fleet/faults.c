@@ -1,0 +1,193 @@
+/* What goes wrong in a fleet. Each seed uses its own subset, so that rare mixes get their turn. */
+#include "tests/router-sim/fleet/fleet.h"
+
+static struct {
+    unsigned kinds; /* a bit for each kind that this seed uses */
+    router_time longest_gap;
+    struct event next;
+} faults;
+
+static router_time end_of_fault(void)
+{
+    router_time longest = chance(20) ? 2 * fleet.front_config.fence_timeout : 10 * SECOND;
+    router_time until = sim.now + random_between(10 * MS, longest);
+    fleet.calm_at = latest(fleet.calm_at, until);
+    return until;
+}
+
+static router_time lasting(const struct process *process, const char *what)
+{
+    router_time until = end_of_fault();
+    trace("%s %s until %.3f", name_of(process), what, (double)until / SECOND);
+    return until;
+}
+
+static bool is_awake(const struct process *process)
+{
+    return !during(process->frozen_until);
+}
+
+static void start_again(void *service)
+{
+    trace("%s starts again", ((struct service *)service)->name);
+    service_start(service);
+}
+
+static void end_life(struct process *process, router_time restart_at)
+{
+    process_kill(process);
+    schedule(&process->service->restart, restart_at, start_again, process->service);
+}
+
+static void kill_for_a_while(struct process *process)
+{
+    end_life(process, lasting(process, "is killed, and stays dead"));
+}
+
+static void restart(struct process *process)
+{
+    const struct program *program = process->service->program;
+    bool graceful = program->shut_down && is_awake(process) && chance(50);
+    trace("%s is %s", name_of(process), graceful ? "told to stop" : "killed");
+    if (graceful)
+        program->shut_down(process);
+    end_life(process, sim.now + random_between(MS, 500 * MS));
+}
+
+static void freeze(struct process *process)
+{
+    if (is_awake(process))
+        process->frozen_until = lasting(process, "is frozen");
+}
+
+static void cut_off_host(struct process *process)
+{
+    router_time until = lasting(process, "has its host cut off from all others");
+    for (int other = 0; other < MAX_HOSTS; other++) {
+        if (other != process->service->host)
+            hosts_cut_off(process->service->host, other, until);
+    }
+}
+
+/* Returns NULL if it has no open connection to another host. */
+static struct socket *pick_connection(const struct process *process)
+{
+    struct socket *socket, *picked = NULL;
+    int seen = 0;
+    LIST_FOREACH(socket, &process->sockets, in_process)
+    {
+        if (socket->peer && !socket->severed && !is_local(socket) && random_below(++seen) == 0)
+            picked = socket;
+    }
+    return picked;
+}
+
+static void cut_off_pair(struct process *process)
+{
+    const struct socket *socket = pick_connection(process);
+    if (!socket)
+        return;
+    router_time until = end_of_fault();
+    trace("the hosts of %s and %s are cut off from each other until %.3f", name_of(process),
+          name_of(socket->peer->process), (double)until / SECOND);
+    hosts_cut_off(process->service->host, socket->peer_host, until);
+}
+
+/* New connections work. This one carries nothing, and may turn out to have been reset. */
+static void leave_half_open(struct process *process)
+{
+    struct socket *socket = pick_connection(process);
+    if (!socket)
+        return;
+    router_time until = end_of_fault();
+    bool recovers = chance(60);
+    trace("a connection between %s and %s is mute until %.3f%s", name_of(process),
+          name_of(socket->peer->process), (double)until / SECOND, recovers ? "" : ", then reset");
+    connection_mute(socket, until);
+    if (!recovers)
+        connection_sever(socket);
+}
+
+static void reset_connection(struct process *process)
+{
+    struct socket *socket = pick_connection(process);
+    if (!socket)
+        return;
+    trace("the network resets a connection between %s and %s", name_of(process),
+          name_of(socket->peer->process));
+    connection_sever(socket);
+}
+
+/* Fronts send no GOAWAY here, since the orchestrator would only dial again. */
+static void go_away(struct process *process)
+{
+    if (!is_awake(process) || (process->service->program == &CSIMUX && !process->service->replica))
+        return;
+    trace("%s sends GOAWAY", name_of(process));
+    struct socket *socket;
+    LIST_FOREACH(socket, &process->sockets, in_process)
+    {
+        if (socket->accepted)
+            socket_go_away(socket);
+    }
+}
+
+static void turn_unready(struct process *process)
+{
+    if (process->service->program == &REPLICA)
+        replica_turn_unready(process, lasting(process, "is not ready"));
+}
+
+static void refuse_calls(struct process *process)
+{
+    if (process->service->program == &REPLICA)
+        replica_refuse_calls(process, lasting(process, "refuses calls"));
+}
+
+static void reset_call(struct process *process)
+{
+    if (process->service->program == &REPLICA && is_awake(process))
+        replica_reset_call(process);
+}
+
+static void (*const FAULTS[])(struct process *) = {
+    kill_for_a_while, restart,          freeze,  freeze,       cut_off_host, cut_off_pair,
+    leave_half_open,  reset_connection, go_away, turn_unready, refuse_calls, reset_call,
+};
+enum {
+    FAULT_KINDS = sizeof FAULTS / sizeof *FAULTS
+};
+
+/* A fault is most telling where the work is. */
+static const struct service *pick_victim(void)
+{
+    if (fleet.busiest && chance(50))
+        return fleet.busiest;
+    if (chance(35))
+        return fleet.fronts[random_below(fleet.front_count)];
+    const struct service *backend =
+        fleet.backends[chance(50) ? 0 : random_below(fleet.backend_count)];
+    return backend->replica && chance(40) ? backend->replica : backend;
+}
+
+static void strike(void *unused)
+{
+    if (!during(fleet.faults_end))
+        return;
+    int kind;
+    do
+        kind = random_below(FAULT_KINDS);
+    while (!(faults.kinds >> kind & 1));
+    struct process *victim = pick_victim()->process;
+    if (victim)
+        FAULTS[kind](victim);
+    schedule(&faults.next, sim.now + random_between(0, faults.longest_gap), strike, NULL);
+}
+
+void faults_begin(void)
+{
+    faults.kinds = 1 + random_below((1 << FAULT_KINDS) - 1);
+    faults.longest_gap = random_between(1 * SECOND, 8 * SECOND);
+    faults.next.pending = false; /* the last run's agenda is gone */
+    schedule(&faults.next, random_between(0, faults.longest_gap), strike, NULL);
+}

@@ -1,0 +1,84 @@
+/* GetPluginInfo and Probe on a link, and what the router is told of their answers. */
+#include "tests/router-sim/fleet/csimux.h"
+
+static void errand_drop(struct errand *errand)
+{
+    if (errand->channel)
+        channel_review(errand->channel);
+    *errand = (struct errand){0};
+}
+
+void heartbeat_forget_identity(struct link *link)
+{
+    link->identified = false;
+    errand_drop(&link->plugin_info);
+}
+
+void heartbeat_stop(struct link *link)
+{
+    heartbeat_forget_identity(link);
+    errand_drop(&link->probe);
+}
+
+void heartbeat_request(void *context, void *link, bool start_over)
+{
+    struct link *probed = link;
+    errand_drop(&probed->probe);
+    probed->probe.due = true;
+    if (!probed->identified && (start_over || !probed->plugin_info.channel)) {
+        errand_drop(&probed->plugin_info);
+        probed->plugin_info.due = true;
+    }
+    link_flush(probed);
+}
+
+void heartbeat_write(struct link *link)
+{
+    struct errand *errand = link->identified ? &link->probe : &link->plugin_info;
+    if (!errand->due)
+        return;
+    *errand = (struct errand){.channel = link->current, .stream = ++fleet.streams};
+    struct frame request = {
+        .type = link->identified ? FRAME_PROBE : FRAME_PLUGIN_INFO,
+        .stream = errand->stream,
+        .relayed = true,
+    };
+    socket_write(link->current->socket, request);
+}
+
+static void report(struct link *link, enum router_probe_result result)
+{
+    errand_drop(&link->probe);
+    router_replica_probed(link->csimux->router, sim.now, link->handle, result, "not ready");
+}
+
+bool heartbeat_take(struct channel *channel, const struct frame *frame)
+{
+    struct link *link = channel->link;
+    struct router *router = link->csimux->router;
+    bool is_probe = frame->stream == link->probe.stream;
+    if (!is_probe && frame->stream != link->plugin_info.stream)
+        return false;
+
+    if (frame->has_report && frame->state != ROUTER_LIVE && !channel->retired) {
+        heartbeat_stop(link);
+        router_replica_reported(router, sim.now, link->handle, frame->state, "says its exporter");
+    } else if (is_probe) {
+        report(link, frame->ready ? ROUTER_PROBE_READY : ROUTER_PROBE_NOT_READY);
+    } else {
+        errand_drop(&link->plugin_info);
+        router_replica_identified(router, sim.now, link->handle, bytes_of_text("plugin"));
+        link->identified = true;
+        link_flush(link);
+    }
+    return true;
+}
+
+void heartbeat_cut_off(struct channel *channel, int last_stream)
+{
+    struct link *link = channel->link;
+    if (link->probe.channel != channel || link->probe.stream <= last_stream)
+        return;
+    sim.sightings[SAW_PROBE_CUT_OFF]++;
+    report(link, ROUTER_PROBE_CUT_OFF);
+}

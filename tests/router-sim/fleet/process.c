@@ -1,0 +1,42 @@
+#include "tests/router-sim/fleet/fleet.h"
+
+void service_start(struct service *service)
+{
+    struct process *process = fleet_allocate(sizeof *process);
+    process->service = service;
+    service->process = process;
+    process->state = service->program->start(process);
+}
+
+void process_kill(struct process *process)
+{
+    process->dead = true;
+    process->service->process = NULL;
+    while (!LIST_EMPTY(&process->sockets))
+        socket_close(LIST_FIRST(&process->sockets));
+    process->service->program->killed(process);
+}
+
+static void run_task(void *subject)
+{
+    struct task *task = subject;
+    const struct process *process = task->process;
+    if (process->dead)
+        return;
+    /* After a thaw, sockets and overdue timers get their turns in any order. */
+    if (during(process->frozen_until))
+        schedule(&task->event, process->frozen_until + random_between(0, 3 * MS), run_task, task);
+    else
+        task->run(task->subject);
+}
+
+void task_init(struct task *task, struct process *process, void (*run)(void *), void *subject)
+{
+    *task = (struct task){.process = process, .run = run, .subject = subject};
+}
+
+void task_run_by(struct task *task, router_time at)
+{
+    if (at != ROUTER_NEVER && (!task->event.pending || at < task->event.at))
+        schedule(&task->event, at, run_task, task);
+}
