@@ -16,13 +16,15 @@ WARNINGS = -Wall -Wextra -Wno-unused-parameter -Wshadow -Wformat=2 -Wstrict-prot
 	-Wmissing-prototypes -Wvla
 
 # Each library's pkg-config module, and the Debian package that has it.
-LIBRARY_SOURCES = libevent_core:libevent-dev libevent_extra:libevent-dev libnghttp2:libnghttp2-dev \
+LIBRARY_SOURCES = libevent_core:libevent-dev libevent_extra:libevent-dev \
+	libevent_openssl:libevent-dev libnghttp2:libnghttp2-dev \
 	libprotobuf-c:libprotobuf-c-dev openssl:libssl-dev jansson:libjansson-dev libcares:libc-ares-dev
 library_column = $(foreach pair,$(LIBRARY_SOURCES),$(word $(1),$(subst :, ,$(pair))))
 link_flags = $(shell $(PKG_CONFIG) $(PKG_CONFIG_FLAGS) --libs $(1) 2>/dev/null)
 LIBRARIES = $(call library_column,1)
 LIBRARY_CFLAGS := $(shell $(PKG_CONFIG) --cflags $(LIBRARIES) 2>/dev/null)
-LDLIBS = $(call link_flags,$(LIBRARIES))
+# http-parser has no pkg-config module.
+LDLIBS = $(call link_flags,$(LIBRARIES)) -lhttp_parser
 
 PROJECT_CPPFLAGS = -std=c11 -D_GNU_SOURCE -DCSIMUX_VERSION='"$(VERSION)"' -I. -isystem $(BUILD) \
 	$(LIBRARY_CFLAGS)
@@ -31,7 +33,7 @@ LINK = $(CC) $(CFLAGS) $(HARDEN_LDFLAGS) $(LDFLAGS)
 
 # Targets other than `all` and `install` fetch what they lack: $(NEED) PACKAGE...
 NEED = .ci/need
-BUILD_PACKAGES = gcc libc6-dev pkg-config protobuf-c-compiler uthash-dev \
+BUILD_PACKAGES = gcc libc6-dev pkg-config protobuf-c-compiler uthash-dev libhttp-parser-dev \
 	$(sort $(call library_column,2))
 SUBMAKE = $(MAKE) --no-print-directory -j$(shell getconf _NPROCESSORS_ONLN)
 

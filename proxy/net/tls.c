@@ -170,10 +170,8 @@ SSL *tls_accept(const struct tls *tls, int fd)
     return ssl;
 }
 
-SSL *tls_connect(const struct tls *tls, int fd, const struct endpoint *endpoint)
+void tls_expect_name(SSL *ssl, const char *name)
 {
-    SSL *ssl = new_session(tls, fd);
-    const char *name = tls->settings->server_name ? tls->settings->server_name : endpoint->host;
     X509_VERIFY_PARAM *expected = SSL_get0_param(ssl);
     if (X509_VERIFY_PARAM_set1_ip_asc(expected, name) != 1) {
         char host[ENDPOINT_HOST_SIZE];
@@ -185,6 +183,12 @@ SSL *tls_connect(const struct tls *tls, int fd, const struct endpoint *endpoint)
             memory_exhausted();
         SSL_set_tlsext_host_name(ssl, host);
     }
+}
+
+SSL *tls_connect(const struct tls *tls, int fd, const struct endpoint *endpoint)
+{
+    SSL *ssl = new_session(tls, fd);
+    tls_expect_name(ssl, tls->settings->server_name ? tls->settings->server_name : endpoint->host);
     SSL_set_alpn_protos(ssl, ALPN_H2, sizeof ALPN_H2);
     SSL_set_verify(ssl, SSL_VERIFY_PEER, NULL);
     SSL_set_connect_state(ssl);

@@ -29,6 +29,8 @@ void tls_unload(struct tls *tls);
 
 SSL *tls_accept(const struct tls *tls, int fd);
 SSL *tls_connect(const struct tls *tls, int fd, const struct endpoint *endpoint);
+/* The host name or IP address that the server's certificate must have. */
+void tls_expect_name(SSL *ssl, const char *name);
 /* After a handshake: NULL, or why the connection is of no use. */
 const char *tls_check_established(const SSL *ssl);
 int64_t tls_peer_expiry(const SSL *ssl); /* 0 if there is no such certificate */

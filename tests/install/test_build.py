@@ -81,10 +81,12 @@ def test_a_missing_program_is_named(make, tmp_path, goal, program, package):
     assert named_as_missing(done) == [package]
 
 
-def test_missing_uthash_is_named(make, tmp_path):
+@pytest.mark.parametrize("header, package", [
+    ("uthash.h", "uthash-dev"), ("http_parser.h", "libhttp-parser-dev")])
+def test_a_missing_header_is_named(make, tmp_path, header, package):
     (tmp_path / "root/usr").mkdir(parents=True)
-    links_to_all_but(["uthash.h"], ["/usr/include"], tmp_path / "root/usr/include")
-    assert named_as_missing(make(f"CPPFLAGS=--sysroot={tmp_path}/root")) == ["uthash-dev"]
+    links_to_all_but([header], ["/usr/include"], tmp_path / "root/usr/include")
+    assert named_as_missing(make(f"CPPFLAGS=--sysroot={tmp_path}/root")) == [package]
 
 
 def test_a_bad_flag_is_not_blamed_on_a_package(make):

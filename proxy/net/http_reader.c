@@ -1,0 +1,103 @@
+#include "proxy/net/http_reader.h"
+
+#include "proxy/base/memory.h"
+#include "proxy/base/text.h"
+
+#include <strings.h>
+
+static struct http_reader *reader_of(http_parser *parser)
+{
+    return CONTAINER_OF(parser, struct http_reader, parser);
+}
+
+static int end_header(http_parser *parser)
+{
+    struct http_reader *reader = reader_of(parser);
+    uint64_t seconds;
+    if (strcasecmp(buffer_text(&reader->header_name), "retry-after") == 0 &&
+        text_to_number(text_trim(buffer_bytes(&reader->header_value)), UINT32_MAX, &seconds))
+        reader->answer.retry_after = (router_time)seconds * ROUTER_SECOND;
+    reader->header_name.size = reader->header_value.size = 0;
+    reader->in_value = false;
+    return 0;
+}
+
+static int on_header_name(http_parser *parser, const char *data, size_t size)
+{
+    if (reader_of(parser)->in_value)
+        end_header(parser);
+    buffer_add(&reader_of(parser)->header_name, data, size);
+    return 0;
+}
+
+static int on_header_value(http_parser *parser, const char *data, size_t size)
+{
+    reader_of(parser)->in_value = true;
+    buffer_add(&reader_of(parser)->header_value, data, size);
+    return 0;
+}
+
+static int on_body(http_parser *parser, const char *data, size_t size)
+{
+    struct buffer *body = &reader_of(parser)->answer.body;
+    if (size > HTTP_MAX_BODY - body->size)
+        return -1;
+    buffer_add(body, data, size);
+    return 0;
+}
+
+static int on_complete(http_parser *parser)
+{
+    struct http_reader *reader = reader_of(parser);
+    if (parser->status_code < 200) { /* interim: the answer follows */
+        reader->answer.body.size = 0;
+        return 0;
+    }
+    reader->answer.status = parser->status_code;
+    reader->complete = true;
+    reader->reusable = http_should_keep_alive(parser);
+    http_parser_pause(parser, 1);
+    return 0;
+}
+
+void http_reader_start(struct http_reader *reader)
+{
+    http_reader_free(reader);
+    http_parser_init(&reader->parser, HTTP_RESPONSE);
+}
+
+void http_reader_free(struct http_reader *reader)
+{
+    buffer_free(&reader->header_name);
+    buffer_free(&reader->header_value);
+    buffer_free(&reader->answer.body);
+    *reader = (struct http_reader){0};
+}
+
+void http_reader_feed(struct http_reader *reader, bytes input)
+{
+    static const http_parser_settings CALLBACKS = {.on_header_field = on_header_name,
+                                                   .on_header_value = on_header_value,
+                                                   .on_headers_complete = end_header,
+                                                   .on_body = on_body,
+                                                   .on_message_complete = on_complete};
+    if (reader->complete || reader->problem) {
+        reader->reusable = false;
+        return;
+    }
+    reader->begun |= input.size > 0;
+    size_t used =
+        http_parser_execute(&reader->parser, &CALLBACKS, (const char *)input.data, input.size);
+    enum http_errno error = HTTP_PARSER_ERRNO(&reader->parser);
+    if (reader->complete)
+        reader->reusable &= input.size > 0 && used == input.size;
+    else if (input.size == 0)
+        reader->problem =
+            reader->begun ? "the answer was cut short" : "the connection was closed with no answer";
+    else if (error == HPE_CB_body)
+        reader->problem = "the answer is larger than 4 MiB";
+    else if (error == HPE_HEADER_OVERFLOW)
+        reader->problem = "the answer's headers are larger than 80 KiB";
+    else if (error != HPE_OK || reader->parser.upgrade)
+        reader->problem = "the answer is not HTTP/1.1";
+}
