@@ -36,7 +36,8 @@ static bool reject(struct buffer *error, const char *problem)
 /* `name` has been checked, and so fits. */
 static void set_name(char *to, bytes name)
 {
-    memcpy(to, name.data, name.size);
+    if (name.data)
+        memcpy(to, name.data, name.size);
     to[name.size] = '\0';
 }
 

@@ -138,7 +138,8 @@ static enum router_place judge_place(const struct place *place, const struct api
         if (status.size)
             return ROUTER_PLACE_PRESENT;
     }
-    if (answer->status == 404 && api_answer_says(answer, "alloc not found"))
+    /* The second comes with HTTP 500, for an allocation that the token may not see. */
+    if (api_answer_says(answer, "alloc not found") || api_answer_says(answer, "Unknown allocation"))
         buffer_format(problem, "Nomad has no such allocation, or its token lacks %s", PERMISSION);
     else if (explain(answer, problem))
         buffer_add_text(problem, PERMISSION);
