@@ -18,7 +18,7 @@ $(BUILD)/tests/unit/%_test: $(BUILD)/tests/unit/%_test.o $(UNIT_HELPERS) $(CSIMU
 
 test:
 	@$(NEED) $(TEST_PACKAGES)
-	@set -e; for part in lint docs purity unit sim teeth alloc blackbox; do \
+	@set -e; for part in lint docs purity unit sim teeth alloc store blackbox; do \
 		$(MAKE) --no-print-directory test-$$part; done
 
 run-units: $(UNIT_TESTS)

@@ -1,0 +1,10 @@
+# The Nomad and Kubernetes clients, against fake servers.
+.PHONY: test-store
+
+$(BUILD)/store-shell: $(BUILD)/tests/store/store_shell.o $(CSIMUX_OBJECTS)
+	$(LINK) -o $@ $^ $(LDLIBS)
+
+test-store:
+	@$(NEED) $(BUILD_PACKAGES) $(PYTEST_PACKAGES) openssl
+	@$(SUBMAKE) -s $(SANITIZED) build/asan/store-shell
+	CSIMUX_BUILD=build/asan $(PYTEST) -q -n 4 tests/store $(TESTS)

@@ -1,0 +1,146 @@
+/* Usage: store-shell nomad|kubernetes [NAME=VALUE]...
+ * Drives proxy/store/orchestrator.h by lines on stdin, and prints each event as a JSON array. */
+#include "proxy/base/json.h"
+#include "proxy/base/log.h"
+#include "proxy/base/loop.h"
+#include "proxy/base/memory.h"
+#include "proxy/store/orchestrator.h"
+#include "proxy/store/place.h"
+
+#include <event2/buffer.h>
+#include <signal.h>
+#include <stdio.h>
+#include <unistd.h>
+
+struct shell {
+    struct orchestrator *orchestrator;
+    struct evbuffer *input;
+    bool ended;
+};
+
+static void print(json_t *event)
+{
+    struct buffer line = {0};
+    json_write(&line, event);
+    puts(buffer_text(&line));
+    fflush(stdout);
+    buffer_free(&line);
+}
+
+static void on_loaded(void *context, const bytes *record)
+{
+    print(json_pack("[so]", "loaded", record ? json_from_text(*record, SIZE_MAX) : json_null()));
+}
+
+static void on_saved(void *context)
+{
+    print(json_pack("[s]", "saved"));
+}
+
+static void on_conflict(void *context)
+{
+    print(json_pack("[s]", "conflict"));
+}
+
+static void on_failed(void *context, const char *reason)
+{
+    print(json_pack("[ss]", "failed", reason));
+}
+
+static void on_place(void *context, const char *place, enum router_place answer,
+                     const char *problem)
+{
+    static const char *const ANSWERS[] = {[ROUTER_PLACE_UNKNOWN] = "unknown",
+                                          [ROUTER_PLACE_PRESENT] = "present",
+                                          [ROUTER_PLACE_ENDED] = "ended",
+                                          [ROUTER_PLACE_GONE] = "gone"};
+    print(json_pack("[sss?]", ANSWERS[answer], place, problem));
+}
+
+/* What follows the prefix, or NULL. */
+static char *after(char *text, const char *prefix)
+{
+    return bytes_begin(bytes_of(text), prefix) ? text + strlen(prefix) : NULL;
+}
+
+static void obey(struct orchestrator *orchestrator, char *line)
+{
+    const char *argument;
+    if (after(line, "read")) {
+        orchestrator_read(orchestrator);
+    } else if ((argument = after(line, "write "))) {
+        orchestrator_write(orchestrator, bytes_of(argument));
+    } else if ((argument = after(line, "ask "))) {
+        orchestrator_ask_place(orchestrator, argument);
+    } else if ((argument = after(line, "name "))) {
+        orchestrator_name_after(orchestrator, bytes_of(argument));
+        print(json_pack("[ss]", "named", orchestrator_record_name(orchestrator)));
+    } else {
+        abort();
+    }
+}
+
+static void on_input(evutil_socket_t fd, short events, void *argument)
+{
+    struct shell *shell = argument;
+    shell->ended = evbuffer_read(shell->input, fd, -1) <= 0;
+    for (char *line; (line = evbuffer_readln(shell->input, NULL, EVBUFFER_EOL_LF)); free(line))
+        obey(shell->orchestrator, line);
+}
+
+static char *setting(char **words, const char *prefix)
+{
+    while (*words && !after(*words, prefix))
+        words++;
+    return *words ? after(*words, prefix) : NULL;
+}
+
+static void serve(struct shell *shell)
+{
+    char place[ROUTER_PLACE_SIZE];
+    place_of_this_process(place);
+    print(json_pack("[ss?s]", "opened", orchestrator_record_name(shell->orchestrator), place));
+    shell->input = evbuffer_new();
+    struct event *input =
+        event_new(loop_base(), STDIN_FILENO, EV_READ | EV_PERSIST, on_input, shell);
+    event_add(input, NULL);
+    for (; !shell->ended; log_flush())
+        loop_pass(true);
+    event_free(input);
+    evbuffer_free(shell->input);
+}
+
+int main(int count, char **words)
+{
+    static const struct orchestrator_events EVENTS = {on_loaded, on_saved, on_conflict, on_failed,
+                                                      on_place};
+    signal(SIGPIPE, SIG_IGN);
+    memory_start(NULL);
+    if (count < 2 || !loop_start())
+        return 2;
+    log_start(LOG_DEBUG, LOG_AS_TEXT);
+    struct orchestrator_settings settings = {
+        .kind = strcmp(words[1], "nomad") == 0 ? ORCHESTRATOR_NOMAD : ORCHESTRATOR_KUBERNETES,
+        .url = setting(words, "orchestrator_url="),
+        .token_file = setting(words, "orchestrator_token_file="),
+        .ca = setting(words, "orchestrator_ca="),
+        .ledger = setting(words, "ledger="),
+        .plugin_id = setting(words, "plugin_id=")};
+    struct endpoint dns_server = {0};
+    const char *dns = setting(words, "dns_server=");
+    if (dns && endpoint_parse_host_port(&dns_server, bytes_of(dns), false))
+        return 2;
+
+    struct buffer error = {0};
+    struct shell shell = {.orchestrator =
+                              orchestrator_open(&settings, &dns_server, &EVENTS, NULL, &error)};
+    if (shell.orchestrator)
+        serve(&shell);
+    else
+        print(json_pack("[ss]", "refused", buffer_text(&error)));
+    orchestrator_close(shell.orchestrator);
+    buffer_free(&error);
+    log_stop();
+    loop_stop();
+    return 0;
+}
