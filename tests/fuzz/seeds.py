@@ -1,4 +1,5 @@
 """Usage: seeds.py DIRECTORY. Writes the fuzzers' first inputs, a folder for each target."""
+import json
 import random
 import shutil
 import sys
@@ -21,7 +22,26 @@ DETACH = field(1, b"vol") + field(2, b"node") + 2 * field(3, field(1, b"key") + 
 INFO = framed(field(1, b"disk.csi.test") + field(2, b"1.0"))
 SERVE = "--listen /a.sock --backend tcp://127.0.0.1:9 "
 
+UUID = "11111111-1111-1111-1111-111111111111"
+METADATA = {"namespace": "space", "name": "ledger", "resourceVersion": "7", "uid": UUID}
+API_ANSWERS = [
+    (200, {"Namespace": "space", "Path": "ledger", "ModifyIndex": 7, "Items": {"csimux-ledger": "x"}}),
+    (409, {"Namespace": "space", "Path": "ledger"}), (200, {"ID": UUID, "ClientStatus": "failed"}),
+    (404, "variable not found"), (403, "Permission denied"), (500, "bad token s3cr3t"),
+    (200, {"kind": "ConfigMap", "metadata": METADATA, "data": {"csimux-ledger": "x"}}),
+    (200, {"kind": "ConfigMap", "metadata": METADATA, "data": {}, "binaryData": {}}),
+    (200, {"kind": "Pod", "metadata": {**METADATA, "name": "pod"}, "status": {"phase": "Failed"}}),
+    *((code, {"kind": "Status", "reason": reason, "message": 'he cannot get resource "x"',
+              "details": {"kind": "configmaps", "name": "ledger"}})
+      for code, reason in [(404, "NotFound"), (409, "Conflict"), (403, "Forbidden")]),
+]
+
 SEEDS = {
+    "api": [
+        b"\x20HTTP/1.1 429 x\r\nRetry-After: 1\r\nTransfer-Encoding: chunked\r\n\r\n1\r\nx\r\n0\r\n\r\n",
+        *(b"\x20HTTP/1.1 %d x\r\n\r\n" % code
+          + (body if isinstance(body, str) else json.dumps(body)).encode()
+          for code, body in API_ANSWERS)],
     "options": [line.replace(" ", "\0").encode() for line in [
         SERVE + "--policy=spread --hold-timeout 1m30.5s --failback-after off --max-buffered 1.5MiB",
         SERVE + "--backend tls://[::1]:9 --tls-cert c --tls-key k --tls-ca a --tls-allow front",
