@@ -6,20 +6,33 @@ enum {
     LONGEST_RETRY_DOUBLING = 7
 };
 
-void attempt_start(struct router *router, struct call *call, struct router_replica *replica)
+struct router_attempt *attempt_new(struct router *router, struct call *call,
+                                   struct router_replica *replica)
 {
     struct router_attempt *attempt = router_allocate(router, sizeof *attempt);
-    *attempt = (struct router_attempt){.call = call, .replica = replica, .expires = ROUTER_NEVER};
+    *attempt = (struct router_attempt){
+        .call = call,
+        .replica = replica,
+        .entry.number = has_entry(call->request.kind) ? ++router->next_number : 0,
+        .send_by = ROUTER_NEVER,
+        .expires = ROUTER_NEVER,
+    };
     call->attempt = attempt;
     replica->attempts++;
     choice_attempt_started(router, attempt);
-    channel_ensure(router, replica);
+    return attempt;
+}
 
+void attempt_hand_over(struct router *router, struct router_attempt *attempt)
+{
+    struct call *call = attempt->call;
+    channel_ensure(router, attempt->replica);
     /* A replica that gave up on an attach or detach at a deadline would leave its fate unknown. */
     router_time deadline =
         is_attachment(call->request.kind) ? ROUTER_NEVER : call->request.deadline;
-    attempt->stream = router->actions.send(router->actions.context, attempt, replica->user,
+    attempt->stream = router->actions.send(router->actions.context, attempt, attempt->replica->user,
                                            call->request.user, deadline);
+    call_wait(router, call, ROUTER_WAIT_STREAM, ROUTER_NEVER);
 }
 
 static void leave_call(struct router *router, struct router_attempt *attempt)
@@ -33,6 +46,8 @@ static void leave_call(struct router *router, struct router_attempt *attempt)
 
 static void attempt_free(struct router *router, struct router_attempt *attempt)
 {
+    if (attempt->call)
+        entry_strike(router, &attempt->entry, attempt->call->request.relayed);
     leave_call(router, attempt);
     attempt->replica->attempts--;
     router_release(router, attempt);
@@ -40,7 +55,8 @@ static void attempt_free(struct router *router, struct router_attempt *attempt)
 
 void attempt_cancel(struct router *router, struct router_attempt *attempt)
 {
-    router->actions.cancel(router->actions.context, attempt->stream);
+    if (attempt->stream)
+        router->actions.cancel(router->actions.context, attempt->stream);
     attempt_free(router, attempt);
 }
 
@@ -49,7 +65,7 @@ static bool may_be_replayed(const struct call *call)
 {
     enum router_kind kind = call->request.kind;
     return (kind == ROUTER_READ || is_attachment(kind)) && !call->replayed &&
-           !call->request.relayed && !call->attempt->answering;
+           !call->request.relayed && !call->is_repeat && !call->attempt->answering;
 }
 
 static void prepare_replay(struct router *router, struct call *call)
@@ -66,6 +82,8 @@ static bool replay_or_fail_callers(struct router *router, struct call *call, boo
                                    enum router_cause cause)
 {
     call->may_have_run = true;
+    if (call->repeat_of) /* it may be what brought the replica down */
+        repeat_give_up(router, call->repeat_of);
     if (may_replay && may_be_replayed(call)) {
         prepare_replay(router, call);
         return true;
@@ -74,35 +92,67 @@ static bool replay_or_fail_callers(struct router *router, struct call *call, boo
     return false;
 }
 
+void attempt_leave_fence(struct router *router, struct router_attempt *attempt)
+{
+    const struct call *call = attempt->call;
+    leave_call(router, attempt);
+    fence_set(router, attempt, call);
+}
+
 void attempt_abandon(struct router *router, struct router_attempt *attempt, bool may_replay,
                      enum router_cause cause)
 {
     struct call *call = attempt->call;
     bool replay = replay_or_fail_callers(router, call, may_replay, cause);
-    if (is_attachment(call->request.kind)) {
-        leave_call(router, attempt);
-        fence_set(router, attempt, call);
-    } else {
+    if (has_entry(call->request.kind))
+        attempt_leave_fence(router, attempt);
+    else
         attempt_cancel(router, attempt);
-    }
     if (!replay)
         call_drop(router, call);
 }
 
-static void lift_fence(struct router *router, struct router_attempt *attempt)
+static void lift_fence(struct router *router, struct router_attempt *attempt,
+                       enum router_proof proof)
 {
-    fence_remove(router, attempt->fence, ROUTER_FENCE_LIFTED);
+    fence_remove(router, attempt->fence, proof);
     attempt_free(router, attempt);
+}
+
+bool router_attempt_may_go(struct router *router, router_time now, struct router_attempt *attempt)
+{
+    router_set_clock(router, now);
+    const struct route *entered = attempt->entry.route;
+    if (now < attempt->send_by && (!entered || entered == attempt->replica->route))
+        return true;
+    call_wake(router, attempt->call);
+    attempt_cancel(router, attempt);
+    router_settle(router);
+    return false;
+}
+
+struct router_ticket router_attempt_ticket(const struct router *router,
+                                           const struct router_attempt *attempt)
+{
+    uint64_t exporter = attempt->replica->route->is.at.exporter;
+    return (struct router_ticket){{router->config.life, exporter ? attempt->entry.number : 0},
+                                  exporter};
 }
 
 void router_attempt_written(struct router *router, router_time now, struct router_attempt *attempt)
 {
-    router->now = now;
+    router_set_clock(router, now);
     struct call *call = attempt->call;
     attempt->written = true;
     attempt->channel_id = attempt->replica->channel.id;
+    attempt->written_at = now;
     attempt->replica->unused_dials = 0;
-    if (is_attachment(call->request.kind)) {
+    if (attempt->entry.number && !attempt->entry.route) {
+        attempt->entry.route = route_hold(attempt->replica->route);
+        if (router->config.home == ROUTER_IN_FILE)
+            entry_changed(router, entry_of_attempt(router, attempt), call->request.relayed);
+    }
+    if (is_attachment(call->request.kind) || call->is_repeat) {
         attempt->expires = now + router->config.call_timeout;
         if (call->request.deadline != ROUTER_NEVER)
             attempt->expires = later(attempt->expires, call->request.deadline);
@@ -122,13 +172,24 @@ bool router_attempt_is_first(const struct router_attempt *attempt)
     return attempt->call && !attempt->call->may_have_run;
 }
 
+void router_attempt_created(struct router_attempt *attempt, struct router_bytes volume)
+{
+    attempt->created = volume;
+}
+
 void router_attempt_answered(struct router *router, router_time now, struct router_attempt *attempt,
                              int code)
 {
-    router->now = now;
+    router_set_clock(router, now);
     struct call *call = attempt->call;
     if (call) {
         callers_answer(router, call, attempt->stream);
+        if (attempt->entry.route && !LIST_EMPTY(&call->volume->fences)) {
+            repeats_note_answer(router, call, code);
+            if (code == ROUTER_OK)
+                proofs_note_success(router, call->volume, attempt, call->request.kind,
+                                    call->request.node);
+        }
         call->answered_by = attempt->replica->user;
         attempt_free(router, attempt);
         call_end(router, call, code);
@@ -137,14 +198,16 @@ void router_attempt_answered(struct router *router, router_time now, struct rout
         if (code == ROUTER_OK && !fence->relayed)
             suspects_note_result(router, fence->volume, fence->kind, fence->node, fence->call_id,
                                  code);
-        lift_fence(router, attempt);
+        if (code == ROUTER_OK)
+            proofs_note_success(router, fence->volume, attempt, fence->kind, fence->node);
+        lift_fence(router, attempt, ROUTER_PROOF_ANSWER);
     }
     router_settle(router);
 }
 
 void router_attempt_refused(struct router *router, router_time now, struct router_attempt *attempt)
 {
-    router->now = now;
+    router_set_clock(router, now);
     struct call *call = attempt->call;
     if (call) {
         /* One refusal is ordinary, as when a connection ages out. More could be a busy loop. */
@@ -157,14 +220,14 @@ void router_attempt_refused(struct router *router, router_time now, struct route
         attempt_free(router, attempt);
         call_wake(router, call);
     } else {
-        lift_fence(router, attempt);
+        lift_fence(router, attempt, ROUTER_PROOF_ANSWER);
     }
     router_settle(router);
 }
 
 void router_attempt_lost(struct router *router, router_time now, struct router_attempt *attempt)
 {
-    router->now = now;
+    router_set_clock(router, now);
     struct call *call = attempt->call;
     if (call) {
         bool replay = replay_or_fail_callers(router, call, true, ROUTER_CALL_LOST);
@@ -173,15 +236,21 @@ void router_attempt_lost(struct router *router, router_time now, struct router_a
         if (!replay)
             call_drop(router, call);
     } else {
-        lift_fence(router, attempt);
+        lift_fence(router, attempt, ROUTER_PROOF_ENDED);
     }
     router_settle(router);
 }
 
 void router_attempt_broken(struct router *router, router_time now, struct router_attempt *attempt)
 {
-    router->now = now;
+    router_set_clock(router, now);
+    attempt->broken = true;
+    bool is_create = attempt->call && attempt->call->request.kind == ROUTER_CREATE;
     if (attempt->call)
         attempt_abandon(router, attempt, true, ROUTER_CALL_IN_DOUBT);
+    else
+        attempt->fence->provable_at = now;
+    if (is_create)
+        fences_drop_superseded(router, attempt->fence);
     router_settle(router);
 }

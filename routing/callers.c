@@ -19,7 +19,10 @@ static int code_of(enum router_cause cause)
 {
     switch (cause) {
     case ROUTER_FENCED:
+    case ROUTER_STALE:
         return ROUTER_ABORTED;
+    case ROUTER_ID_TOO_LONG:
+        return ROUTER_INVALID_ARGUMENT;
     case ROUTER_CALLER_DEADLINE:
     case ROUTER_CALL_TIMEOUT:
         return ROUTER_DEADLINE_EXCEEDED;
@@ -40,7 +43,7 @@ static void caller_fail(struct router *router, struct router_caller *caller,
         .call = call_view(call),
     };
     if (cause == ROUTER_FENCED)
-        failure.fence = fence_view(fence_blocking(call));
+        failure.fence = fence_view(router, fence_blocking(router, call));
     call->last_code = failure.code;
 
     void *user = caller->user;
@@ -57,6 +60,10 @@ enum router_cause cause_of_hold(const struct call *call)
         return ROUTER_KEPT_REFUSED;
     case ROUTER_WAIT_DOUBT:
         return ROUTER_CALL_IN_DOUBT;
+    case ROUTER_WAIT_STORE:
+        return ROUTER_NO_STORE;
+    case ROUTER_WAIT_ROOM:
+        return ROUTER_NO_ROOM;
     default:
         return ROUTER_NO_REPLICA;
     }
@@ -77,7 +84,9 @@ static void caller_rearm(struct router *router, struct router_caller *caller)
     if (is_held(call->wait)) {
         if (at != ROUTER_NEVER)
             at -= earlier(DEADLINE_MARGIN, (at - caller->arrived) / 10);
-        at = earlier(at, later(call->held_since, caller->arrived) + router->config.hold_timeout);
+        router_time hold = call->wait == ROUTER_WAIT_FENCE ? router->config.fence_hold
+                                                           : router->config.hold_timeout;
+        at = earlier(at, later(call->held_since, caller->arrived) + hold);
     }
     timer_set(router, &caller->patience, at);
 }
@@ -109,6 +118,18 @@ void callers_rearm(struct router *router, struct call *call)
         caller_rearm(router, caller);
 }
 
+void callers_move(struct router *router, struct call *from, struct call *to)
+{
+    struct router_caller *caller;
+    TAILQ_FOREACH (caller, &from->callers, in_call)
+        caller->call = to;
+    TAILQ_CONCAT(&to->callers, &from->callers, in_call);
+    to->caller_count += from->caller_count;
+    to->callers_ever += from->caller_count;
+    from->caller_count = 0;
+    callers_rearm(router, to);
+}
+
 void callers_answer(struct router *router, struct call *call, void *stream)
 {
     struct router_caller *caller;
@@ -129,7 +150,7 @@ void callers_fail(struct router *router, struct call *call, enum router_cause ca
 void router_caller_left(struct router *router, router_time now, struct router_caller *caller,
                         bool cancelled)
 {
-    router->now = now;
+    router_set_clock(router, now);
     struct call *call = caller->call;
     call->last_code = ROUTER_CANCELLED;
     caller_free(router, caller);
@@ -140,6 +161,6 @@ void router_caller_left(struct router *router, router_time now, struct router_ca
     else if (attempt && attempt->written && attempt->replica->state != ROUTER_LIVE)
         attempt_abandon(router, attempt, false, ROUTER_CALL_TIMEOUT);
     else
-        call_drop(router, call);
+        call_withdraw(router, call);
     router_settle(router);
 }

@@ -26,11 +26,17 @@ void call_end(struct router *router, struct call *call, int code)
     router->stats.held -= is_held(call->wait);
 
     struct volume *volume = call->volume;
-    if (volume) {
-        /* Only the front sees how a call ends after failover, so only it keeps the list. */
-        if (!call->request.relayed)
-            suspects_note_result(router, volume, call->request.kind, call->request.node, call->id,
-                                 code);
+    /* Only the front sees how a call ends after failover, so only it keeps the list. A stale
+     * detach is not to be suggested to anyone. */
+    bool may_be_listed = !call->is_repeat && !call->merged && !call->stale;
+    if (volume && !call->request.relayed && (code == ROUTER_OK ? !call->merged : may_be_listed))
+        suspects_note_result(router, volume, call->request.kind, call->request.node, call->id,
+                             code);
+    if (call->is_repeat) {
+        if (call->repeat_of)
+            call->repeat_of->repeat = NULL;
+        volume_unpin(router, volume);
+    } else if (volume) {
         TAILQ_REMOVE(&volume->queue, call, in_volume);
         if (!TAILQ_EMPTY(&volume->queue))
             call_wake(router, TAILQ_FIRST(&volume->queue));
@@ -51,12 +57,31 @@ void call_fail(struct router *router, struct call *call, enum router_cause cause
     call_drop(router, call);
 }
 
-/* Parks the call until it is woken, at `review_at` if not before. */
-static void wait_for(struct router *router, struct call *call, enum router_wait wait,
-                     router_time review_at)
+void call_withdraw(struct router *router, struct call *call)
+{
+    struct router_attempt *attempt = call->attempt;
+    if (call->request.kind != ROUTER_CREATE || !attempt || !attempt->written) {
+        call_drop(router, call);
+        return;
+    }
+    /* The driver is told to stop, but that is no proof that it has. */
+    router->actions.interrupt(router->actions.context, attempt->stream);
+    attempt->broken = true;
+    attempt_leave_fence(router, attempt);
+    fences_drop_superseded(router, attempt->fence);
+    call_drop(router, call);
+}
+
+void call_wait(struct router *router, struct call *call, enum router_wait wait,
+               router_time review_at)
 {
     bool was_held = is_held(call->wait), held = is_held(wait);
+    bool hold_changed = held != was_held || (held && wait != call->wait);
     call->wait = wait;
+    if (wait != ROUTER_WAIT_LEDGER && wait != ROUTER_WAIT_STORE && wait != ROUTER_WAIT_ROOM) {
+        call->waits_since = ROUTER_NEVER;
+        call->no_room = false;
+    }
     router->stats.held = router->stats.held + held - was_held;
 
     if (held && call->request.relayed && call->caller_count) {
@@ -70,12 +95,13 @@ static void wait_for(struct router *router, struct call *call, enum router_wait 
         call->was_held = true;
         router->stats.held_total++;
     }
-    if (held != was_held)
+    if (hold_changed)
         callers_rearm(router, call);
 
     /* With nobody waiting, a replay is worth no longer a wait than a caller would have had. */
     if (held && !call->attempt && call->caller_count == 0) {
-        router_time give_up_at = call->held_since + router->config.hold_timeout;
+        router_time give_up_at =
+            call->held_since + (call->is_repeat ? 0 : router->config.hold_timeout);
         if (router->now >= give_up_at) {
             call_drop(router, call);
             return;
@@ -93,13 +119,13 @@ static void review_running(struct router *router, struct call *call)
         return;
     }
     if (call->request.relayed && call->caller_count) {
-        wait_for(router, call, ROUTER_RUNNING, ROUTER_NEVER);
+        call_wait(router, call, ROUTER_RUNNING, ROUTER_NEVER);
         return;
     }
 
     bool live = attempt->replica->state == ROUTER_LIVE;
     if (router->now >= attempt->expires && !attempt->overdue) {
-        if (live) {
+        if (live && !call->is_repeat) {
             call_fail(router, call, ROUTER_CALL_TIMEOUT);
             return;
         }
@@ -108,46 +134,90 @@ static void review_running(struct router *router, struct call *call)
 
     bool other_is_live = router->stats.live > (size_t)replica_usable(attempt->replica);
     if (!attempt->silenced && !attempt->overdue) {
-        wait_for(router, call, ROUTER_RUNNING, attempt->expires);
+        call_wait(router, call, ROUTER_RUNNING, attempt->expires);
     } else if (attempt->overdue && (live || (!other_is_live && call->caller_count == 0))) {
         attempt_abandon(router, attempt, false, ROUTER_CALL_TIMEOUT);
     } else if (other_is_live) {
         attempt_abandon(router, attempt, true, ROUTER_CALL_IN_DOUBT);
     } else {
         call->refusals = 0;
-        wait_for(router, call, ROUTER_WAIT_DOUBT,
-                 attempt->overdue ? ROUTER_NEVER : attempt->expires);
+        call_wait(router, call, ROUTER_WAIT_DOUBT,
+                  attempt->overdue ? ROUTER_NEVER : attempt->expires);
     }
+}
+
+/* Identical calls that are about to merge with it do not count. */
+static bool holds_up_others(const struct router *router, const struct call *call)
+{
+    const struct call *behind = TAILQ_NEXT(call, in_volume);
+    while (behind && is_shared(router, behind->request.relayed) &&
+           router->store.synced <= behind->arrived_in &&
+           calls_are_identical(behind, &call->request))
+        behind = TAILQ_NEXT(behind, in_volume);
+    return behind != NULL;
+}
+
+static void wait_at_fence(struct router *router, struct call *call, struct fence *fence)
+{
+    if (fence->origin == OTHER_FRONT) {
+        if (router->store.synced <= call->arrived_in) { /* it may be long gone */
+            admission_wait(router, call);
+            return;
+        }
+        admission_watch(router, call);
+    }
+    if (fence->in_doubt || router->now - fence->since >= SEND_WINDOW)
+        fence_announce(router, fence);
+    if (call->wait != ROUTER_WAIT_FENCE)
+        proofs_seek(router);
+    /* Waiting here would hold up the calls for other nodes behind it. */
+    if (holds_up_others(router, call))
+        call_fail(router, call, ROUTER_FENCED);
+    else
+        call_wait(router, call, ROUTER_WAIT_FENCE, ROUTER_NEVER);
+}
+
+static bool is_next(const struct call *call)
+{
+    return !call->volume || call->is_repeat || TAILQ_FIRST(&call->volume->queue) == call;
 }
 
 static void try_to_start(struct router *router, struct call *call)
 {
-    if (router->stats.live == 0) {
-        wait_for(router, call, ROUTER_WAIT_REPLICA, ROUTER_NEVER);
-    } else if (call->volume && TAILQ_FIRST(&call->volume->queue) != call) {
-        wait_for(router, call, ROUTER_WAIT_QUEUE, ROUTER_NEVER);
-    } else if (fence_blocking(call)) {
-        /* Waiting here would hold up the calls for other nodes behind it. */
-        if (TAILQ_NEXT(call, in_volume))
-            call_fail(router, call, ROUTER_FENCED);
-        else
-            wait_for(router, call, ROUTER_WAIT_FENCE, ROUTER_NEVER);
+    struct fence *fence;
+    if (call->is_repeat &&
+        (call->refusals || !repeat_replica_for(router, call) || fence_blocking(router, call))) {
+        call_drop(router, call); /* its fence will make another */
+    } else if (call->stale) {
+        router->store.view.stale_calls++;
+        call_fail(router, call, ROUTER_STALE);
+    } else if (router->stats.live == 0) {
+        call_wait(router, call, ROUTER_WAIT_REPLICA, ROUTER_NEVER);
+    } else if (*router->store.problem && admission_is_needed(router, call) && !is_next(call)) {
+        admission_wait(router, call); /* or each in the queue would be held in turn */
+    } else if (!is_next(call)) {
+        call_wait(router, call, ROUTER_WAIT_QUEUE, ROUTER_NEVER);
+    } else if ((fence = fence_blocking(router, call))) {
+        wait_at_fence(router, call, fence);
     } else if (router->now < call->retry_at) {
-        wait_for(router, call, call->refusals ? ROUTER_WAIT_RETRY : ROUTER_WAIT_PAUSE,
-                 call->retry_at);
+        call_wait(router, call, call->refusals ? ROUTER_WAIT_RETRY : ROUTER_WAIT_PAUSE,
+                  call->retry_at);
     } else if (router->now < choice_ready_at(router)) {
-        wait_for(router, call, ROUTER_WAIT_PAUSE, choice_ready_at(router));
+        call_wait(router, call, ROUTER_WAIT_PAUSE, choice_ready_at(router));
+    } else if (admission_is_needed(router, call)) {
+        admission_request(router, call);
     } else {
-        attempt_start(router, call, choice_for_call(router, call));
-        wait_for(router, call, ROUTER_WAIT_STREAM, ROUTER_NEVER);
+        attempt_hand_over(router, attempt_new(router, call, choice_for_call(router, call)));
     }
 }
 
 void call_advance(struct router *router, struct call *call)
 {
-    bool outlives_callers = is_attachment(call->request.kind) && !call_never_ran(call);
+    call->awaits_entry = false;
+    bool outlives_callers =
+        call->is_repeat || (is_attachment(call->request.kind) && !call_never_ran(call));
     if (call->caller_count == 0 && !outlives_callers) {
-        call_drop(router, call);
+        call_withdraw(router, call);
         return;
     }
     if (call->attempt && !call->attempt->written && !replica_usable(call->attempt->replica))
@@ -157,6 +227,8 @@ void call_advance(struct router *router, struct call *call)
         try_to_start(router, call);
     else if (call->attempt->written)
         review_running(router, call);
+    else if (!call->attempt->stream)
+        admission_wait(router, call);
 }
 
 static void on_review_due(struct router *router, struct timer *timer)
@@ -164,21 +236,27 @@ static void on_review_due(struct router *router, struct timer *timer)
     call_wake(router, CONTAINER_OF(timer, struct call, timer));
 }
 
-/* Only the last entry may be joined: joining an earlier one would jump over a Publish. */
-static struct call *call_to_join(const struct volume *volume, const struct router_request *request)
+bool calls_are_identical(const struct call *call, const struct router_request *request)
 {
-    if (!volume || request->kind != ROUTER_UNPUBLISH)
-        return NULL;
-    struct call *call = TAILQ_LAST(&volume->queue, call_queue);
-    bool identical = call && call->request.kind == ROUTER_UNPUBLISH &&
-                     call->request.relayed == request->relayed &&
-                     bytes_equal(call->request.node, request->node) &&
-                     bytes_equal(call->request.fingerprint, request->fingerprint);
-    return identical ? call : NULL;
+    return request->kind == ROUTER_UNPUBLISH && call->request.kind == request->kind &&
+           call->request.relayed == request->relayed &&
+           bytes_equal(call->request.node, request->node) &&
+           bytes_equal(call->request.fingerprint, request->fingerprint);
 }
 
-static struct call *call_new(struct router *router, const struct router_request *request,
-                             struct volume *volume)
+/* Only the last entry may be joined: joining an earlier one would jump over a Publish. */
+static struct call *call_to_join(const struct router *router, const struct volume *volume,
+                                 const struct router_request *request)
+{
+    struct call *call = volume ? TAILQ_LAST(&volume->queue, call_queue) : NULL;
+    /* With a shared ledger they merge a moment later, once each is known not to be stale. */
+    return call && calls_are_identical(call, request) && !is_shared(router, request->relayed)
+               ? call
+               : NULL;
+}
+
+struct call *call_new(struct router *router, const struct router_request *request,
+                      struct volume *volume)
 {
     struct call *call = router_allocate(router, sizeof *call);
     *call = (struct call){
@@ -189,6 +267,8 @@ static struct call *call_new(struct router *router, const struct router_request 
         .arrived = router->now,
         .held_since = ROUTER_NEVER,
         .retry_at = router->now,
+        .waits_since = ROUTER_NEVER,
+        .last_code = ROUTER_CANCELLED,
         .timer.fire = on_review_due,
     };
     TAILQ_INIT(&call->callers);
@@ -202,13 +282,14 @@ static struct call *call_new(struct router *router, const struct router_request 
 bool router_submit(struct router *router, router_time now, const struct router_request *request,
                    void *caller, struct router_caller **handle)
 {
-    router->now = now;
+    router_set_clock(router, now);
     bool queued = request->kind != ROUTER_READ && request->kind != ROUTER_OPAQUE;
     struct volume *volume = queued ? volume_get(router, request->key_space, request->volume) : NULL;
     bool room_for_caller = router->stats.callers < router->config.max_calls;
-    bool room_for_call = router->stats.calls + router->stats.fences < router->config.max_calls;
+    bool room_for_call = router->stats.calls + router->own_fences < router->config.max_calls;
+    bool barred = exporter_refuses(router, &request->ticket);
 
-    struct call *shared = room_for_caller ? call_to_join(volume, request) : NULL;
+    struct call *shared = room_for_caller && !barred ? call_to_join(router, volume, request) : NULL;
     if (shared) {
         router->stats.coalesced++;
         caller_add(router, shared, request->deadline, caller, handle);
@@ -219,12 +300,21 @@ bool router_submit(struct router *router, router_time now, const struct router_r
 
     struct call *call = call_new(router, request, volume);
     caller_add(router, call, request->deadline, caller, handle);
-    if (room_for_caller && room_for_call) {
+    bool in_store = admission_is_needed(router, call);
+    if (barred) {
+        call_fail(router, call, ROUTER_BARRED);
+    } else if (!room_for_caller || !room_for_call) {
+        call_fail(router, call, ROUTER_OVERLOADED);
+    } else if (in_store && has_entry(request->kind) &&
+               (request->volume.size > ROUTER_MAX_SHARED_ID ||
+                request->node.size > ROUTER_MAX_SHARED_ID)) {
+        call_fail(router, call, ROUTER_ID_TOO_LONG);
+    } else {
+        if (in_store)
+            admission_note_arrival(router, call);
         if (volume)
             call_wake(router, TAILQ_FIRST(&volume->queue)); /* a fenced one must now give way */
         call_wake(router, call);
-    } else {
-        call_fail(router, call, ROUTER_OVERLOADED);
     }
     router_settle(router);
     return true;

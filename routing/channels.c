@@ -86,7 +86,7 @@ void router_replica_connected(struct router_replica *replica, bool local)
 void router_replica_going_away(struct router *router, router_time now,
                                struct router_replica *replica)
 {
-    router->now = now;
+    router_set_clock(router, now);
     bool short_lived = now - replica->channel.dialled < SHORT_LIVED;
     if (!short_lived)
         replica->unused_dials = 0;

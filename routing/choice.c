@@ -43,20 +43,53 @@ static void make_active(struct router *router, struct router_replica *replica,
 static bool may_take_back(const struct router *router, const struct router_replica *replica)
 {
     return replica_usable(replica) && replica->healthy_since != ROUTER_NEVER &&
-           router->now - replica->healthy_since >= router->config.failback_after;
+           router->now - later(replica->healthy_since, router->store.followed_at) >=
+               router->config.failback_after;
+}
+
+/* Returns the active replica itself if none may take back from it. */
+static struct router_replica *best_to_take_back(const struct router *router)
+{
+    struct router_replica *replica = TAILQ_FIRST(&router->replicas);
+    while (replica != router->active && !may_take_back(router, replica))
+        replica = TAILQ_NEXT(replica, by_rank);
+    return replica;
+}
+
+struct router_replica *choice_fleet_failback(const struct router *router)
+{
+    if (!router->active || router->active != route_usable_replica(router, router->store.active) ||
+        router->mutations_in_flight || router->others_running)
+        return NULL;
+    struct router_replica *replica = best_to_take_back(router);
+    uint64_t key = replica->route->is.at.key;
+    return key && key != router->store.active ? replica : NULL;
+}
+
+static bool ranks_above_active(const struct router *router, const struct router_replica *replica)
+{
+    while (replica && replica != router->active)
+        replica = TAILQ_NEXT(replica, by_rank);
+    return replica && replica_usable(router->active);
 }
 
 void choice_review_active(struct router *router)
 {
-    if (!router->active || !replica_usable(router->active)) {
+    /* The fleet's replica is this front's too, if it is live here. Going back takes a write. */
+    struct router_replica *shared = route_usable_replica(router, router->store.active);
+    if (shared) {
+        enum router_switch why =
+            ranks_above_active(router, shared) ? ROUTER_FAILBACK : ROUTER_FAILOVER;
+        make_active(router, shared, router->has_mutated ? why : ROUTER_CHOSEN);
+        router->has_mutated = true;
+        router->store.dirty |=
+            choice_fleet_failback(router) && router->store.doing != STORE_WRITING;
+    } else if (!router->active || !replica_usable(router->active)) {
         make_active(router, best_usable(router, 0), ROUTER_FAILOVER);
     } else if (!router->has_mutated) {
         make_active(router, best_usable(router, 0), ROUTER_CHOSEN);
     } else if (router->mutations_in_flight == 0) {
-        struct router_replica *replica = TAILQ_FIRST(&router->replicas);
-        while (replica != router->active && !may_take_back(router, replica))
-            replica = TAILQ_NEXT(replica, by_rank);
-        make_active(router, replica, ROUTER_FAILBACK);
+        make_active(router, best_to_take_back(router), ROUTER_FAILBACK);
     }
 }
 
@@ -120,8 +153,10 @@ static struct router_replica *replica_for_node(const struct router *router,
 
 struct router_replica *choice_for_call(struct router *router, const struct call *call)
 {
-    struct router_replica *chosen =
-        is_spread(router, call) ? replica_for_node(router, call->request.node) : router->active;
+    struct router_replica *chosen = repeat_replica_for(router, call);
+    if (!chosen)
+        chosen =
+            is_spread(router, call) ? replica_for_node(router, call->request.node) : router->active;
     if (call->refusals >= REFUSALS_BEFORE_MOVING_ON && chosen->id == call->refused_by) {
         struct router_replica *other = best_usable(router, chosen->id);
         if (other)

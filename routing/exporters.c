@@ -44,3 +44,82 @@ bool router_replica_turned_back(struct router *router, router_time now,
                             reason);
     return true;
 }
+
+/* Attempts of one front, up to a number, that this exporter will refuse. A healthy one that is
+ * caught on its way is simply sent again, under a new number. */
+struct bar {
+    UT_hash_handle hh;
+    struct router_id up_to;
+};
+
+enum {
+    MAX_BARS = 1024
+};
+
+static struct bar *find_bar(const struct router *router, uint64_t front)
+{
+    struct bar *bar;
+    HASH_FIND(hh, router->bars, &front, sizeof front, bar);
+    return bar;
+}
+
+bool exporter_refuses(const struct router *router, const struct router_ticket *ticket)
+{
+    if (!ticket->id.number)
+        return false;
+    const struct bar *bar = find_bar(router, ticket->id.front);
+    return ticket->exporter != router->exporter_life ||
+           (bar && ticket->id.number <= bar->up_to.number);
+}
+
+void exporter_forget_bars(struct router *router)
+{
+    struct bar *bar = router->bars;
+    HASH_CLEAR(hh, router->bars);
+    for (struct bar *next; bar; bar = next) {
+        next = bar->hh.next;
+        router_release(router, bar);
+    }
+    router->exporter_life = hash_mix(router->exporter_life) | 1; /* which bars every older ticket */
+}
+
+static bool is_in_hand(const struct router *router, const struct router_question *question)
+{
+    const struct volume *volume = volume_find(
+        router, question->kind == ROUTER_CREATE ? ROUTER_VOLUME_NAMES : 0, question->volume);
+    if (!volume)
+        return false;
+    const struct call *call;
+    TAILQ_FOREACH (call, &volume->queue, in_volume) {
+        if (call->request.kind == question->kind && bytes_equal(call->request.node, question->node))
+            return true;
+    }
+    const struct fence *fence;
+    LIST_FOREACH (fence, &volume->fences, in_volume) {
+        if (fence->origin != OTHER_FRONT && fence_is_like(fence, question->kind, question->node))
+            return true;
+    }
+    return false;
+}
+
+bool router_vouch(struct router *router, uint64_t life, const struct router_question *question)
+{
+    if (life != router->exporter_life || router->stopping || is_in_hand(router, question))
+        return false;
+    struct bar *bar = find_bar(router, question->id.front);
+    if (!bar && HASH_COUNT(router->bars) == MAX_BARS) {
+        exporter_forget_bars(router);
+    } else if (!bar) {
+        bar = router_allocate(router, sizeof *bar);
+        *bar = (struct bar){.up_to = question->id};
+        HASH_ADD(hh, router->bars, up_to.front, sizeof bar->up_to.front, bar);
+    } else if (question->id.number > bar->up_to.number) {
+        bar->up_to = question->id;
+    }
+    return true;
+}
+
+uint64_t router_exporter_life(const struct router *router)
+{
+    return router->exporter_life;
+}

@@ -30,9 +30,7 @@ static void set_state(struct router *router, struct router_replica *replica,
     if (state == before && strncmp(reason, replica->reason, sizeof replica->reason - 1) == 0)
         return;
 
-    size_t length = strnlen(reason, sizeof replica->reason - 1);
-    memcpy(replica->reason, reason, length);
-    replica->reason[length] = '\0';
+    text_copy(replica->reason, sizeof replica->reason, reason);
     replica->state = state;
     replica->may_name_plugin = false;
     bool first_result = !replica->tried;
@@ -184,7 +182,7 @@ void router_replica_heard(struct router_replica *replica)
 void router_replica_probed(struct router *router, router_time now, struct router_replica *replica,
                            enum router_probe_result result, const char *reason)
 {
-    router->now = now;
+    router_set_clock(router, now);
     if (result == ROUTER_PROBE_CUT_OFF) { /* which is no fault of the replica's */
         if (replica->probing)
             send_probe(router, replica, false);
@@ -220,7 +218,7 @@ void router_replica_probed(struct router *router, router_time now, struct router
 void router_replica_reported(struct router *router, router_time now, struct router_replica *replica,
                              enum router_state state, const char *reason)
 {
-    router->now = now;
+    router_set_clock(router, now);
     if (replica->probing)
         end_answered_probe(router, replica);
     replica->channel.identified = replica->channel.awaits_name = false;
@@ -233,7 +231,7 @@ void router_replica_reported(struct router *router, router_time now, struct rout
 void router_replica_down(struct router *router, router_time now, struct router_replica *replica,
                          const char *reason)
 {
-    router->now = now;
+    router_set_clock(router, now);
     replica->probing = false;
     replica->channel = (struct current_channel){0};
     replica->late_result = ROUTER_PROBE_BUSY;

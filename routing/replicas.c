@@ -36,7 +36,7 @@ void replicas_changed(struct router *router)
 struct router_replica *router_replica_add(struct router *router, router_time now, const char *name,
                                           unsigned order, void *user)
 {
-    router->now = now;
+    router_set_clock(router, now);
     struct router_replica *replica = router_allocate(router, sizeof *replica);
     *replica = (struct router_replica){
         .user = user,
@@ -44,6 +44,7 @@ struct router_replica *router_replica_add(struct router *router, router_time now
         .order = order,
         .id = ++router->next_id,
         .hash = hash_bytes((struct router_bytes){(const uint8_t *)name, strlen(name)}),
+        .route = route_of_this_front(router, name, &(struct router_location){0}),
         .may_name_plugin = !router->plugin.data,
     };
     insert_by_rank(router, replica);
@@ -55,7 +56,7 @@ struct router_replica *router_replica_add(struct router *router, router_time now
 void router_replica_keep(struct router *router, router_time now, struct router_replica *replica,
                          unsigned order)
 {
-    router->now = now;
+    router_set_clock(router, now);
     if (!replica->removed && replica->order == order)
         return;
     replica->removed = false;
@@ -69,7 +70,7 @@ void router_replica_keep(struct router *router, router_time now, struct router_r
 void router_replica_remove(struct router *router, router_time now, struct router_replica *replica,
                            bool blank)
 {
-    router->now = now;
+    router_set_clock(router, now);
     if (replica->removed || (blank && replica->state != ROUTER_DOWN))
         return;
     replica->removed = true;
@@ -95,6 +96,7 @@ void replicas_release_idle(struct router *router)
         router->actions.replica_released(router->actions.context, replica->user);
         while (!LIST_EMPTY(&replica->retired))
             router_channel_closed(router, LIST_FIRST(&replica->retired));
+        route_drop(router, replica->route);
         bytes_clear(router, &replica->plugin);
         router_release(router, replica);
     }
@@ -116,7 +118,7 @@ static bool names_the_plugin(const struct router *router, const struct router_re
 void router_replica_identified(struct router *router, router_time now,
                                struct router_replica *replica, struct router_bytes plugin)
 {
-    router->now = now;
+    router_set_clock(router, now);
     bytes_assign(router, &replica->plugin, plugin);
     if (names_the_plugin(router, replica))
         bytes_assign(router, &router->plugin, plugin);

@@ -17,12 +17,18 @@ struct router *router_new(const struct router_config *config, const struct route
     TAILQ_INIT(&router->remembered);
     TAILQ_INIT(&router->fences);
     TAILQ_INIT(&router->suspects);
+    router->exporter_life = config->life;
+    router->own_route = route_of_this_front(router, "", &(struct router_location){0});
+    proofs_start(router);
+    store_start(router);
     return router;
 }
 
 void router_shut_down(struct router *router, router_time now)
 {
-    router->now = now;
+    router_set_clock(router, now);
+    router->stopping = true;
+    unfencings_fail(router, "this csimux is stopping");
     while (!TAILQ_EMPTY(&router->calls))
         call_fail(router, TAILQ_FIRST(&router->calls), ROUTER_SHUTDOWN);
 }
@@ -30,12 +36,8 @@ void router_shut_down(struct router *router, router_time now)
 void router_free(struct router *router, router_time now)
 {
     router_shut_down(router, now);
-    while (!TAILQ_EMPTY(&router->fences)) {
-        struct fence *fence = TAILQ_FIRST(&router->fences);
-        struct router_attempt *attempt = fence->attempt;
-        fence_remove(router, fence, ROUTER_FENCE_EXPIRED);
-        attempt_cancel(router, attempt);
-    }
+    while (!TAILQ_EMPTY(&router->fences))
+        fence_expire(router, TAILQ_FIRST(&router->fences));
     while (!TAILQ_EMPTY(&router->suspects))
         suspect_remove(router, TAILQ_FIRST(&router->suspects));
     while (!TAILQ_EMPTY(&router->remembered))
@@ -47,6 +49,9 @@ void router_free(struct router *router, router_time now)
     router->active = NULL;
     replicas_release_idle(router);
 
+    route_drop(router, router->own_route);
+    exporter_forget_bars(router);
+    store_free(router);
     bytes_clear(router, &router->plugin);
     if (router->timers)
         router_release(router, router->timers);
@@ -56,25 +61,36 @@ void router_free(struct router *router, router_time now)
 /* One call's end can start or end the next. A work list keeps that from recursing. */
 void router_settle(struct router *router)
 {
-    struct call *call;
-    while ((call = TAILQ_FIRST(&router->woken))) {
-        TAILQ_REMOVE(&router->woken, call, in_woken);
-        call->woken = false;
-        call_advance(router, call);
-    }
+    do {
+        struct call *call;
+        while ((call = TAILQ_FIRST(&router->woken))) {
+            TAILQ_REMOVE(&router->woken, call, in_woken);
+            call->woken = false;
+            call_advance(router, call);
+        }
+        if (router->config.home == ROUTER_IN_STORE)
+            store_review(router);
+    } while (!TAILQ_EMPTY(&router->woken));
     if (router->has_removed_replicas)
         replicas_release_idle(router);
 }
 
 void router_tick(struct router *router, router_time now)
 {
-    router->now = now;
+    router_set_clock(router, now);
     struct timer *timer;
     while ((timer = timer_due(router))) {
         timer_set(router, timer, ROUTER_NEVER);
         timer->fire(router, timer);
         router_settle(router);
     }
+}
+
+void text_copy(char *to, size_t size, const char *text)
+{
+    size_t length = strnlen(text, size - 1);
+    memcpy(to, text, length);
+    to[length] = '\0';
 }
 
 void bytes_assign(struct router *router, struct router_bytes *owned, struct router_bytes value)

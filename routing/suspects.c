@@ -7,6 +7,7 @@ void suspect_remove(struct router *router, struct suspect *suspect)
     TAILQ_REMOVE(&router->suspects, suspect, in_router);
     LIST_REMOVE(suspect, in_volume);
     router->stats.suspects--;
+    entry_strike(router, &suspect->entry, false);
     bytes_clear(router, &suspect->node);
     bytes_clear(router, &suspect->attached_to);
     router_release(router, suspect);
@@ -24,6 +25,30 @@ static struct suspect *find(const struct volume *volume, enum router_suspicion c
     return suspect;
 }
 
+struct suspect *suspect_adopt(struct router *router, struct volume *volume,
+                              const struct router_entry *entry)
+{
+    struct suspect *suspect = router_allocate(router, sizeof *suspect);
+    *suspect = (struct suspect){
+        .entry = {route_get(router, entry->route), entry->number},
+        .volume = volume,
+        .cause = entry->cause,
+        .code = entry->code,
+        .since = router->now,
+    };
+    bytes_assign(router, &suspect->node, entry->node);
+    bytes_assign(router, &suspect->attached_to, entry->attached_to);
+    TAILQ_INSERT_HEAD(&router->suspects, suspect, in_router);
+    LIST_INSERT_HEAD(&volume->suspects, suspect, in_volume);
+    if (++router->stats.suspects > ROUTER_MAX_SUSPECTS) {
+        suspect_remove(router, TAILQ_LAST(&router->suspects, suspect_list));
+        router->stats.suspects_dropped++;
+    }
+    struct router_suspect_view view = suspect_view(suspect);
+    router->actions.suspect_added(router->actions.context, &view);
+    return suspect;
+}
+
 void suspect_add(struct router *router, struct volume *volume, enum router_suspicion cause,
                  struct router_bytes node, uint64_t call_id, int code)
 {
@@ -32,27 +57,24 @@ void suspect_add(struct router *router, struct volume *volume, enum router_suspi
         return;
     }
     struct suspect *suspect = find(volume, cause, node);
-    bool is_new = !suspect;
-    if (is_new) {
-        if (router->stats.suspects == ROUTER_MAX_SUSPECTS) {
-            suspect_remove(router, TAILQ_LAST(&router->suspects, suspect_list));
-            router->stats.suspects_dropped++;
-        }
-        suspect = router_allocate(router, sizeof *suspect);
-        *suspect = (struct suspect){.volume = volume, .cause = cause, .since = router->now};
-        bytes_assign(router, &suspect->node, node);
-        TAILQ_INSERT_HEAD(&router->suspects, suspect, in_router);
-        LIST_INSERT_HEAD(&volume->suspects, suspect, in_volume);
-        router->stats.suspects++;
+    bool changed = !suspect || suspect->code != code ||
+                   !bytes_equal(suspect->attached_to, volume->attached_to);
+    if (suspect) {
+        suspect->code = code;
+        bytes_assign(router, &suspect->attached_to, volume->attached_to);
+    } else {
+        suspect = suspect_adopt(router, volume,
+                                &(struct router_entry){.route = &router->own_route->is,
+                                                       .number = ++router->next_number,
+                                                       .node = node,
+                                                       .cause = cause,
+                                                       .code = code,
+                                                       .attached_to = volume->attached_to});
     }
-    suspect->code = code;
     if (call_id > suspect->call_id)
         suspect->call_id = call_id;
-    bytes_assign(router, &suspect->attached_to, volume->attached_to);
-    if (is_new) {
-        struct router_suspect_view view = suspect_view(suspect);
-        router->actions.suspect_added(router->actions.context, &view);
-    }
+    if (changed)
+        entry_changed(router, entry_of_suspect(suspect), false);
 }
 
 static bool cleared_by(const struct suspect *suspect, enum router_kind kind,
@@ -89,7 +111,7 @@ void suspects_note_result(struct router *router, struct volume *volume, enum rou
                           struct router_bytes node, uint64_t call_id, int code)
 {
     if (code == ROUTER_OK) {
-        if (kind != ROUTER_MUTATE)
+        if (kind != ROUTER_MUTATE && kind != ROUTER_CREATE)
             note_success(router, volume, kind, node, call_id);
     } else if (kind == ROUTER_UNPUBLISH) {
         suspect_add(router, volume, ROUTER_UNPUBLISH_FAILED, node, call_id, code);

@@ -15,18 +15,25 @@ struct router_call_view call_view(const struct call *call)
         .callers_ever = call->callers_ever,
         .replayed = call->replayed,
         .answered = call->answered_by != NULL,
+        .repeat = call->is_repeat,
+        .merged = call->merged,
     };
 }
 
-struct router_fence_view fence_view(const struct fence *fence)
+struct router_fence_view fence_view(const struct router *router, const struct fence *fence)
 {
     return (struct router_fence_view){
         .kind = fence->kind,
-        .volume = fence->volume->id,
+        .volume = fence->created ? fence->created->id : fence->volume->id,
         .node = fence->node,
-        .replica = fence->attempt->replica->user,
+        .name = fence->created ? fence->volume->id : (struct router_bytes){0},
+        .replica = fence->attempt ? fence->attempt->replica->user : NULL,
+        .route = &fence->entry.route->is,
         .since = fence->since,
         .expires = fence->expires,
+        .in_doubt = fence->in_doubt,
+        .whole_volume = fence->whole_volume || fences_cover_volume(router),
+        .proofs = proofs_possible(router, fence),
     };
 }
 
@@ -42,6 +49,7 @@ struct router_suspect_view suspect_view(const struct suspect *suspect)
         .attached_to = suspect->attached_to,
         .detach_from = elsewhere ? suspect->attached_to : suspect->node,
         .code = suspect->code,
+        .route = &suspect->entry.route->is,
         .since = suspect->since,
     };
 }
@@ -60,6 +68,7 @@ void router_replica_view(const struct router *router, const struct router_replic
         .removed = replica->removed,
         .foreign = replica->foreign,
         .plugin = replica->plugin,
+        .location = &replica->route->is.at,
         .attempts = replica->attempts,
     };
     memcpy(view->beats, replica->beats, sizeof view->beats);
@@ -100,8 +109,11 @@ void router_each_fence(const struct router *router, size_t limit,
                        void (*visit)(void *, const struct router_fence_view *), void *context)
 {
     const struct fence *fence = TAILQ_FIRST(&router->fences);
-    for (; fence && limit--; fence = TAILQ_NEXT(fence, in_router)) {
-        struct router_fence_view view = fence_view(fence);
+    for (; fence && limit; fence = TAILQ_NEXT(fence, in_router)) {
+        if (!fence_is_listed(fence))
+            continue;
+        limit--;
+        struct router_fence_view view = fence_view(router, fence);
         visit(context, &view);
     }
 }

@@ -18,10 +18,24 @@ struct volume *volume_get(struct router *router, uint8_t key_space, struct route
     return volume;
 }
 
+struct volume *volume_find(const struct router *router, uint8_t key_space, struct router_bytes id)
+{
+    struct volume *volume;
+    HASH_FIND(hh, router->volumes[key_space], id.data, id.size, volume);
+    return volume;
+}
+
+void volume_unpin(struct router *router, struct volume *volume)
+{
+    volume->pins--;
+    volume_release_if_unused(router, volume);
+}
+
 void volume_release_if_unused(struct router *router, struct volume *volume)
 {
     if (!TAILQ_EMPTY(&volume->queue) || !LIST_EMPTY(&volume->fences) ||
-        !LIST_EMPTY(&volume->suspects) || volume->attached_to.data)
+        !LIST_EMPTY(&volume->create_fences) || volume->pins || !LIST_EMPTY(&volume->suspects) ||
+        volume->attached_to.data)
         return;
     HASH_DEL(router->volumes[volume->key_space], volume);
     router_release(router, volume);

@@ -191,6 +191,7 @@ int rig_set_up(void **state)
                    .failback_after = 30 * ROUTER_SECOND,
                    .hold_timeout = 30 * ROUTER_SECOND,
                    .call_timeout = 120 * ROUTER_SECOND,
+                   .fence_hold = 30 * ROUTER_SECOND,
                    .fence_timeout = 300 * ROUTER_SECOND,
                    .max_calls = 16384},
         .watching = RIG_CALLS,

@@ -5,6 +5,7 @@
 const char *const KIND_WORDS[] = {
     [ROUTER_READ] = "read",     [ROUTER_PUBLISH] = "publish", [ROUTER_UNPUBLISH] = "unpublish",
     [ROUTER_DELETE] = "delete", [ROUTER_MUTATE] = "mutate",   [ROUTER_OPAQUE] = "opaque",
+    [ROUTER_CREATE] = "create",
 };
 
 const char *const STATE_WORDS[] = {
@@ -24,6 +25,11 @@ const char *const CAUSE_WORDS[] = {
     [ROUTER_CALL_TIMEOUT] = "call-timeout",
     [ROUTER_OVERLOADED] = "overloaded",
     [ROUTER_SHUTDOWN] = "shutdown",
+    [ROUTER_NO_STORE] = "no-store",
+    [ROUTER_NO_ROOM] = "no-room",
+    [ROUTER_ID_TOO_LONG] = "id-too-long",
+    [ROUTER_STALE] = "stale",
+    [ROUTER_BARRED] = "barred",
 };
 
 const char *const SWITCH_WORDS[] = {

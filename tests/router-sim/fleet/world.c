@@ -72,7 +72,7 @@ static void configure(struct router_config *config, const char *whose)
     config->probe_fall = 1 + random_below(2);
     config->probe_rise = 1 + random_below(2);
     config->failback_after = chance(15) ? ROUTER_NEVER : random_between(0, 8) * SECOND;
-    config->hold_timeout = random_between(1, 10) * SECOND;
+    config->fence_hold = config->hold_timeout = random_between(1, 10) * SECOND;
     config->call_timeout = random_between(3, 20) * SECOND;
     config->fence_timeout = random_between(3, 25) * SECOND;
     config->max_calls = chance(10) ? 1 + random_below(4) : 1000;

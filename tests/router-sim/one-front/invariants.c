@@ -265,6 +265,8 @@ static bool failure_has_grounds(const struct caller *caller, enum router_cause c
         return caller == world.arriving && world.full_on_arrival;
     case ROUTER_SHUTDOWN:
         return world.shutting_down;
+    default: /* the rest need a shared ledger, or an exporter */
+        break;
     }
     return false;
 }

@@ -43,7 +43,7 @@ static void configure(void)
     config->failback_after = chance(15) ? ROUTER_NEVER : random_between(0, 8) * SECOND;
     config->replay_pause = random_between(0, 1) * 10 * ROUTER_MILLISECOND;
     config->start_grace = random_between(0, 1) * SECOND;
-    config->hold_timeout = random_between(1, 15) * SECOND;
+    config->fence_hold = config->hold_timeout = random_between(1, 15) * SECOND;
     config->call_timeout = random_between(2, 20) * SECOND;
     config->fence_timeout = random_between(2, 30) * SECOND;
     config->max_calls = chance(15) ? 1 + random_below(6) : 1000;

@@ -1,0 +1,173 @@
+/* Builds the next shared record: all that still stands, and entries for the calls that wait. */
+#include "routing/internal.h"
+
+/* Keeps one write from pushing out the marks that other fronts have yet to see. */
+enum {
+    MAX_NEW_ENTRIES = ROUTER_MAX_MARKS / 4
+};
+
+struct draft {
+    struct router *router;
+    uint64_t write; /* its number */
+    struct router_entry *entries;
+    size_t count, cost;
+};
+
+static size_t cost_in(const struct draft *draft, const struct router_entry *item,
+                      const struct route *route)
+{
+    return router_entry_cost(item) +
+           (route->counted_in == draft->write ? 0 : router_route_cost(&route->is));
+}
+
+static void include(struct draft *draft, struct entry *entry, struct router_entry item)
+{
+    draft->cost += cost_in(draft, &item, entry->route);
+    entry->route->counted_in = entry->seen_in = draft->write;
+    draft->entries[draft->count++] = item;
+}
+
+static void include_standing(struct draft *draft)
+{
+    struct router *router = draft->router;
+    struct fence *fence;
+    TAILQ_FOREACH (fence, &router->fences, in_router) {
+        if (!fence->relayed)
+            include(draft, &fence->entry, entry_of_fence(fence));
+    }
+    struct call *call;
+    TAILQ_FOREACH (call, &router->calls, in_router) {
+        struct router_attempt *attempt = call->attempt;
+        if (attempt && attempt->entry.route && !attempt->struck && !call->request.relayed)
+            include(draft, &attempt->entry, entry_of_attempt(router, attempt));
+    }
+}
+
+static bool has_room(const struct draft *draft, const struct call *call, const struct route *route)
+{
+    struct router_entry item = {
+        .kind = call->request.kind, .volume = call->request.volume, .node = call->request.node};
+    /* A repeat may go over, by a little: it is how a record that is full of fences empties. */
+    size_t share = call->is_repeat ? 33 : 32;
+    return draft->count * 32 < ROUTER_MAX_ENTRIES * share &&
+           (draft->cost + cost_in(draft, &item, route)) * 32 <= ROUTER_RECORD_BUDGET * share;
+}
+
+/* Returns how many it admitted. */
+static size_t include_new(struct draft *draft)
+{
+    struct router *router = draft->router;
+    size_t admitted = 0;
+    struct call *call;
+    TAILQ_FOREACH (call, &router->calls, in_router) {
+        if (!call->awaits_entry || admitted == MAX_NEW_ENTRIES)
+            continue;
+        struct router_replica *replica = choice_for_call(router, call);
+        bool no_room = !has_room(draft, call, replica->route);
+        if (no_room != call->no_room)
+            call_wake(router, call);
+        call->no_room = no_room;
+        if (no_room)
+            continue;
+        call->awaits_entry = false;
+        struct router_attempt *attempt = attempt_new(router, call, replica);
+        attempt->entry.route = route_hold(replica->route);
+        include(draft, &attempt->entry, entry_of_attempt(router, attempt));
+        if (!call->is_repeat)
+            stale_add_mark(router, call);
+        if (replica == router->active && replica->route->is.at.key)
+            router->store.next_active = replica->route->is.at.key;
+        admitted++;
+    }
+    return admitted;
+}
+
+static void include_suspects(struct draft *draft)
+{
+    struct suspect *suspect;
+    TAILQ_FOREACH (suspect, &draft->router->suspects, in_router) {
+        struct router_entry item = entry_of_suspect(suspect);
+        suspect->left_out =
+            draft->cost + cost_in(draft, &item, suspect->entry.route) > ROUTER_RECORD_BUDGET;
+        if (!suspect->left_out)
+            include(draft, &suspect->entry, item);
+    }
+}
+
+static void send_draft(struct draft *draft)
+{
+    struct router *router = draft->router;
+    struct store *store = &router->store;
+    store->view.entries = draft->count;
+    include_suspects(draft);
+    store->next_epoch =
+        store->epoch ? store->epoch : hash_mix(router->config.life + draft->write) | 1;
+    struct router_record record = {
+        .epoch = store->next_epoch,
+        .sequence = store->sequence + 1,
+        .active = store->next_active,
+        .entries = draft->entries,
+        .entry_count = draft->count,
+        .marks = store->marks,
+        .mark_count = store->mark_count,
+    };
+    memcpy(record.forgotten, store->forgotten, sizeof record.forgotten);
+    store->doing = STORE_WRITING;
+    store->started = draft->write;
+    store->dirty = false;
+    router->actions.write_record(router->actions.context, &record);
+}
+
+bool record_write(struct router *router)
+{
+    struct store *store = &router->store;
+    size_t capacity = router->stats.calls + router->stats.suspects + 1;
+    struct route *route;
+    LIST_FOREACH (route, &router->routes, in_router) {
+        capacity += route->fences;
+        route->counted_in = 0;
+    }
+    struct draft draft = {router, store->started + 1,
+                          router_allocate(router, capacity * sizeof *draft.entries), 0, 0};
+    include_standing(&draft);
+
+    const struct router_replica *failback = choice_fleet_failback(router);
+    store->next_active = failback ? failback->route->is.at.key : store->active;
+    store->wants_entries = false;
+    size_t admitted = failback || router->now < store->closed_until ? 0 : include_new(&draft);
+    bool writes = admitted || failback || store->dirty;
+    if (writes)
+        send_draft(&draft);
+    router_release(router, draft.entries);
+    return writes;
+}
+
+void record_note_saved(struct router *router)
+{
+    struct store *store = &router->store;
+    struct call *call;
+    TAILQ_FOREACH (call, &router->calls, in_router) {
+        call->placed |= store->synced > call->arrived_in;
+        if (call->attempt)
+            call->attempt->entry.in_record = call->attempt->entry.seen_in == store->synced;
+    }
+    struct fence *fence;
+    TAILQ_FOREACH (fence, &router->fences, in_router)
+        fence->entry.in_record = fence->entry.seen_in == store->synced;
+    struct suspect *suspect;
+    TAILQ_FOREACH (suspect, &router->suspects, in_router)
+        suspect->entry.in_record = suspect->entry.seen_in == store->synced;
+
+    struct struck *next;
+    for (struct struck *struck = LIST_FIRST(&store->struck); struck; struck = next) {
+        next = LIST_NEXT(struck, in_store);
+        if (struck->struck_in < store->synced) {
+            LIST_REMOVE(struck, in_store);
+            router_release(router, struck);
+        }
+    }
+    store->epoch = store->next_epoch;
+    store->active = store->next_active;
+    store->sequence++;
+    record_expire_unrenewed(router);
+}
