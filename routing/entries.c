@@ -123,8 +123,7 @@ void router_each_entry(const struct router *router,
         visit(context, &entry);
     }
     const struct suspect *suspect;
-    TAILQ_FOREACH_REVERSE(suspect, &router->suspects, suspect_list, in_router)
-    {
+    TAILQ_FOREACH_REVERSE (suspect, &router->suspects, suspect_list, in_router) {
         entry = entry_of_suspect(suspect);
         visit(context, &entry);
     }

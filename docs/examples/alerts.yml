@@ -51,6 +51,13 @@ groups:
         annotations:
           summary: "A replica never answered an attach or detach of {{ $labels.instance }}, and may still carry it out."
 
+      - alert: CsimuxLedgerUnreachable
+        expr: csimux_ledger_reachable == 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} cannot use its ledger. `csimux status` says why."
+
       - alert: CsimuxCertificateExpiring
         expr: csimux_certificate_expiry_timestamp_seconds - time() < 14 * 86400
         labels: {severity: warning}

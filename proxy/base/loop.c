@@ -1,5 +1,6 @@
 #include "proxy/base/loop.h"
 
+#include <signal.h>
 #include <time.h>
 
 static struct event_base *base;
@@ -59,6 +60,13 @@ void loop_defer(struct deferred *deferred)
     deferred->queued = true;
 }
 
+void loop_defer_first(struct deferred *deferred)
+{
+    if (!deferred->queued)
+        TAILQ_INSERT_HEAD(&queue, deferred, in_loop);
+    deferred->queued = true;
+}
+
 void loop_cancel(struct deferred *deferred)
 {
     if (deferred->queued)
@@ -83,6 +91,28 @@ router_time loop_now(void)
 void loop_refresh_clock(void)
 {
     cached_now = 0;
+}
+
+static volatile sig_atomic_t continued;
+
+static void on_continued(int number)
+{
+    continued = 1;
+}
+
+/* A signal event would come in its turn, after the very input that it has to cast doubt on. */
+bool loop_was_stopped(void)
+{
+    static bool listening;
+    if (!listening)
+        listening =
+            sigaction(SIGCONT,
+                      &(struct sigaction){.sa_handler = on_continued, .sa_flags = SA_RESTART},
+                      NULL) == 0;
+    if (!continued)
+        return false;
+    continued = 0;
+    return true;
 }
 
 int64_t loop_wall_time(router_time time)

@@ -25,11 +25,14 @@ void loop_run_deferred(void);
 void loop_before_wait(void (*run)(void *context), void *context);
 
 void loop_defer(struct deferred *deferred);
+void loop_defer_first(struct deferred *deferred); /* ahead of what is deferred already */
 void loop_cancel(struct deferred *deferred);
 
 /* Read once in each pass, and again after `loop_refresh_clock`. */
 router_time loop_now(void);
 void loop_refresh_clock(void);
+/* Whether SIGCONT has come since this was last asked. The first call starts listening for it. */
+bool loop_was_stopped(void);
 /* Microseconds since 1970 at the given `loop_now` time. */
 int64_t loop_wall_time(router_time time);
 

@@ -205,6 +205,18 @@ bool text_to_number(bytes text, uint64_t max, uint64_t *number)
     return text.size > 0;
 }
 
+bool text_to_hex(bytes text, uint64_t *number)
+{
+    *number = 0;
+    for (size_t i = 0; i < text.size; i++) {
+        int digit = text_hex_digit(text.data[i]);
+        if (digit < 0)
+            return false;
+        *number = *number << 4 | (unsigned)digit;
+    }
+    return text.size > 0 && text.size <= 16;
+}
+
 int text_hex_digit(uint8_t character)
 {
     if (!isxdigit(character))

@@ -26,6 +26,8 @@ bytes text_trim(bytes text);
 bool text_next_line(bytes *rest, bytes *line);
 /* Decimal digits only, and at most `max`. */
 bool text_to_number(bytes text, uint64_t max, uint64_t *number);
+/* One to sixteen hexadecimal digits. */
+bool text_to_hex(bytes text, uint64_t *number);
 int text_hex_digit(uint8_t character); /* or -1 */
 
 #endif

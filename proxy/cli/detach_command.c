@@ -1,13 +1,12 @@
 #include "proxy/cli/detach_command.h"
 
 #include "proxy/base/text.h"
+#include "proxy/cli/consent.h"
 #include "proxy/cli/socket_call.h"
 #include "proxy/config/secrets.h"
 
 #include <stdio.h>
 #include <stdlib.h>
-#include <strings.h>
-#include <unistd.h>
 
 #define DEFAULT_TIMEOUT (180 * ROUTER_SECOND)
 #define MAY_STILL_RUN "the detach may still take effect; see csimux status"
@@ -32,16 +31,6 @@ static bool read_secrets(const char *path, struct buffer *secrets, struct buffer
     }
     buffer_free(&text);
     return !problem;
-}
-
-static bool confirmed(const char *subject)
-{
-    fprintf(stderr, "Detach %s? A workload that still uses it will lose its disk. [y/N] ", subject);
-    char answer[16] = "";
-    if (!fgets(answer, sizeof answer, stdin))
-        return false;
-    answer[strcspn(answer, "\r\n")] = '\0';
-    return strcasecmp(answer, "y") == 0 || strcasecmp(answer, "yes") == 0;
 }
 
 static bool report(struct socket_call *call, const char *subject, const struct buffer *secrets,
@@ -71,7 +60,8 @@ static bool report(struct socket_call *call, const char *subject, const struct b
 static bool detach(struct socket_call *call, const struct options *options, const char *subject,
                    const struct buffer *secrets, struct buffer *error)
 {
-    if (!options->yes && !confirmed(subject)) {
+    if (!consent_given(options, "Detach %s? A workload that still uses it will lose its disk.",
+                       subject)) {
         buffer_add_text(error, "nothing was detached");
         return false;
     }
@@ -85,10 +75,8 @@ static bool detach(struct socket_call *call, const struct options *options, cons
 static int run(struct options *options, const char *subject, struct buffer *secrets,
                struct buffer *error)
 {
-    if (!options->yes && !isatty(STDIN_FILENO)) {
-        buffer_add_text(error, "there is no terminal to ask on; pass --yes to detach");
+    if (!consent_can_be_had(options, "detach", error))
         return EXIT_USAGE;
-    }
     if (options->secrets_file && !read_secrets(options->secrets_file, secrets, error))
         return EXIT_USAGE;
     struct socket_call call;
@@ -102,11 +90,7 @@ static int run(struct options *options, const char *subject, struct buffer *secr
 int detach_command(struct options *options, struct buffer *error)
 {
     struct buffer subject = {0}, secrets = {0};
-    buffer_add_text(&subject, "volume ");
-    text_add_word(&subject, bytes_of(options->volume), LONGEST_TEXT);
-    buffer_add_text(&subject, options->node ? " from node " : " from every node");
-    if (options->node)
-        text_add_word(&subject, bytes_of(options->node), LONGEST_TEXT);
+    consent_add_subject(&subject, options, "from");
     int exit_code = run(options, buffer_text(&subject), &secrets, error);
     buffer_free(&subject);
     buffer_free(&secrets);

@@ -4,6 +4,7 @@
 #include "proxy/cli/detach_command.h"
 #include "proxy/cli/serve.h"
 #include "proxy/cli/status_command.h"
+#include "proxy/cli/unfence_command.h"
 #include "proxy/config/flags.h"
 
 #include <errno.h>
@@ -28,6 +29,7 @@ static int run(struct options *options, struct buffer *error)
         [COMMAND_STATUS] = status_command,
         [COMMAND_CHECK] = check_command,
         [COMMAND_DETACH] = detach_command,
+        [COMMAND_UNFENCE] = unfence_command,
     };
     if (options->help) {
         flags_print_help(stdout);

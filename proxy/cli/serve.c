@@ -6,7 +6,7 @@
 #include "proxy/core/dispatch.h"
 #include "proxy/net/listener.h"
 #include "proxy/report/http.h"
-#include "proxy/store/identity_file.h"
+#include "proxy/store/state_dir.h"
 
 #include <signal.h>
 #include <stdlib.h>
@@ -102,15 +102,21 @@ static void begin_drain(struct server *server)
     loop_set_timer(server->timer, server->options->drain_timeout);
 }
 
+/* A detach whose callers have gone is still worth finishing, and so is striking out its entry. */
+static bool has_work(const struct server *server)
+{
+    struct router_store_view store = router_store_view(server->core->router);
+    return clients_count(&server->core->clients) || calls_left(server) ||
+           (server->phase == DRAINING && store.unsaved && !store.problem);
+}
+
 static void run(struct server *server)
 {
     while (server->phase != DONE) {
         loop_pass(true);
         if (server->phase == SERVING && server->drain_requested)
             begin_drain(server);
-        /* A detach whose callers have gone is still worth finishing. */
-        if (server->phase != SERVING && !clients_count(&server->core->clients) &&
-            !calls_left(server))
+        if (server->phase != SERVING && !has_work(server))
             server->phase = DONE;
     }
 }
@@ -139,14 +145,15 @@ static bool load_files(struct server *server, struct buffer *error)
         if (!tls_load(&server->core->transport.tls, &options->tls, error))
             return false;
     }
-    const char *problem = options->state_dir ? identity_file_prepare(options->state_dir) : NULL;
+    const char *problem = options->state_dir ? state_dir_prepare(options->state_dir) : NULL;
     if (problem) {
         buffer_add_text(error, "--state-dir '");
         text_add_plain(error, bytes_of(options->state_dir), 1024);
         buffer_format(error, "': %s", problem);
         return false;
     }
-    return discovery_start(&server->core->discovery, options, &server->core->replicas, error);
+    return ledger_start(&server->core->ledger, options, server->core->router, error) &&
+           discovery_start(&server->core->discovery, options, &server->core->replicas, error);
 }
 
 static bool open_sockets(struct server *server, size_t max_http_connections, struct buffer *error)
@@ -201,7 +208,9 @@ int serve(struct options *options, struct buffer *error)
             log_line(LOG_WARN, "the limit of open files allows fewer than --max-connections",
                      LOG_NUMBER("connections", max_clients));
         run(server);
-        size_t fences = router_stats(server->core->router)->fences;
+        bool is_kept = ledger_home(options) != ROUTER_IN_MEMORY &&
+                       !ledger_status(&server->core->ledger).problem;
+        size_t fences = is_kept ? 0 : router_stats(server->core->router)->fences;
         log_line(fences ? LOG_WARN : LOG_INFO, "stopped", LOG_NUMBER("fences_forgotten", fences));
         log_flush();
     }

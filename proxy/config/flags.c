@@ -13,7 +13,7 @@
 static size_t index_of(const char *value, const char *const *words, size_t count)
 {
     size_t index = 0;
-    while (index < count && strcasecmp(value, words[index]) != 0)
+    while (index < count && (!words[index] || strcasecmp(value, words[index]) != 0))
         index++;
     return index;
 }
@@ -38,6 +38,21 @@ static const char *read_policy(void *field, const char *value)
 {
     static const char *const words[] = {[ROUTER_ACTIVE] = "active", [ROUTER_SPREAD] = "spread"};
     READ_WORD(enum router_policy, words, "use active or spread");
+}
+
+static const char *read_fence_scope(void *field, const char *value)
+{
+    static const char *const words[] = {
+        [ROUTER_SCOPE_NODE] = "node", [ROUTER_SCOPE_VOLUME] = "volume"};
+    READ_WORD(enum router_scope, words, "use node or volume");
+}
+
+static const char *read_orchestrator(void *field, const char *value)
+{
+    static const char *const words[] = {[ORCHESTRATOR_NONE] = "off",
+                                        [ORCHESTRATOR_NOMAD] = "nomad",
+                                        [ORCHESTRATOR_KUBERNETES] = "kubernetes"};
+    READ_WORD(enum orchestrator_kind, words, "use nomad, kubernetes or off");
 }
 
 static const char *read_log_level(void *field, const char *value)
@@ -177,11 +192,28 @@ const struct flag flags[] = {
     {FLAG("failback-after", "DURATION|off", read_duration_or_off, router.failback_after, "30s"),
      .help = "health needed before a preferred replica takes back"},
     {FLAG("hold-timeout", "DURATION", read_duration, router.hold_timeout, "30s"),
-     .help = "longest wait for a live replica or a fence"},
+     .help = "longest wait for a live replica or the ledger"},
     {FLAG("call-timeout", "DURATION", read_positive_duration, router.call_timeout, "2m"),
      .help = "how long an attach or detach may run"},
     {FLAG("fence-timeout", "DURATION", read_duration, router.fence_timeout, "5m"),
      .help = "how long a doubtful call blocks its opposite"},
+    {FLAG("fence-hold", "DURATION", read_duration, router.fence_hold, NULL),
+     .help = "longest wait at a fence (default: --hold-timeout; 2s under Nomad)"},
+    {FLAG("fence-scope", "node|volume", read_fence_scope, router.fence_scope, NULL),
+     .help = "what a fence covers (default: by the plugin)"},
+
+    {FLAG("orchestrator", "KIND", read_orchestrator, orchestrator.kind, "off"), .heading = "Fleet",
+     .help = "nomad or kubernetes: share the ledger in its store"},
+    {FLAG("orchestrator-url", "URL", read_text, orchestrator.url, NULL),
+     .help = "its API, if not the usual one"},
+    {FLAG("orchestrator-token-file", "PATH", read_text, orchestrator.token_file, NULL),
+     .help = "a token for it, followed as it changes"},
+    {FLAG("orchestrator-ca", "PATH", read_text, orchestrator.ca, NULL),
+     .help = "the CAs that its certificate comes from"},
+    {FLAG("ledger", "NAME", read_text, orchestrator.ledger, NULL),
+     .help = "the record's name (default: after the plugin)"},
+    {FLAG("plugin-id", "ID", read_text, orchestrator.plugin_id, NULL),
+     .help = "names the record, in place of the plugin's name"},
 
     {FLAG("tls-cert", "PATH", read_text, tls.cert, NULL), .heading = "TLS",
      .help = "this process's certificate chain, as PEM"},
@@ -208,7 +240,7 @@ const struct flag flags[] = {
      .help = "for a client to finish sending a request"},
 
     {FLAG("state-dir", "PATH", read_text, state_dir, NULL), .heading = "Process",
-     .help = "keep the plugin's identity here across restarts"},
+     .help = "keep the ledger and the plugin's identity here"},
     {FLAG("drain-timeout", "DURATION", read_duration, drain_timeout, "25s"),
      .help = "grace for calls after SIGTERM or SIGINT"},
     {FLAG("log-level", "LEVEL", read_log_level, log_level, "info"),
@@ -217,14 +249,16 @@ const struct flag flags[] = {
 
     {FLAG("json", NULL, read_switch, json, NULL), .only_for = ONLY(COMMAND_STATUS),
      .heading = "Commands", .help = "status: print JSON"},
-    {FLAG("yes", NULL, read_switch, yes, NULL), .only_for = ONLY(COMMAND_DETACH),
-     .help = "detach: do not ask first"},
+    {FLAG("yes", NULL, read_switch, yes, NULL),
+     .only_for = ONLY(COMMAND_DETACH) | ONLY(COMMAND_UNFENCE),
+     .help = "detach, unfence: do not ask first"},
     {FLAG("all-nodes", NULL, read_switch, all_nodes, NULL), .only_for = ONLY(COMMAND_DETACH),
      .help = "detach: from every node, in place of NODE"},
     {FLAG("secrets-file", "PATH", read_text, secrets_file, NULL), .only_for = ONLY(COMMAND_DETACH),
      .help = "detach: the driver's secrets, as KEY=VALUE lines"},
     {FLAG("timeout", "DURATION", read_positive_duration, timeout, NULL),
-     .only_for = ~ONLY(COMMAND_SERVE), .help = "wait for the answer (default 3s; detach, 3m)"},
+     .only_for = ~ONLY(COMMAND_SERVE),
+     .help = "wait for the answer; 20s for unfence (default 3s; detach, 3m)"},
     {0},
 };
 
@@ -236,12 +270,13 @@ void flags_print_help(FILE *out)
           "\n"
           "Usage:\n"
           "  csimux --listen ENDPOINT --backend ENDPOINT...   serve\n"
-          "  csimux status [--json]     show replicas, calls, fences and suspect attachments\n"
-          "  csimux check               exit 0 if healthy, 1 if degraded, 2 if down\n"
-          "  csimux detach VOLUME NODE  detach a volume, through the CSI socket\n"
+          "  csimux status [--json]        show replicas, calls, fences and suspect attachments\n"
+          "  csimux check                  exit 0 if healthy, 1 if degraded, 2 if down\n"
+          "  csimux detach VOLUME NODE     detach a volume, through the CSI socket\n"
+          "  csimux unfence VOLUME [NODE]  lift its fences, for the whole fleet\n"
           "  csimux --help | --version\n"
           "\n"
-          "status and check ask at --health-listen; detach dials --listen.\n"
+          "status and check ask at --health-listen; detach and unfence dial --listen.\n"
           "An ENDPOINT is unix:///path, a bare path, tcp://host:port or tls://host:port.\n"
           "Every flag is also a variable, such as CSIMUX_HOLD_TIMEOUT; lists take commas there.\n",
           out);
@@ -250,7 +285,7 @@ void flags_print_help(FILE *out)
             fprintf(out, "\n%s:\n", flag->heading);
         int width = fprintf(out, "  --%s %s%s", flag->name,
                             flag->placeholder ? flag->placeholder : "", flag->repeats ? "..." : "");
-        fprintf(out, "%*s%s", 33 - width, "", flag->help);
+        fprintf(out, "%*s%s", width < 32 ? 33 - width : 2, "", flag->help);
         if (flag->fallback)
             fprintf(out, " (%s)", flag->fallback);
         fputc('\n', out);

@@ -7,7 +7,7 @@
 #include <stdio.h>
 
 enum {
-    MAX_FLAGS = 48
+    MAX_FLAGS = 64
 };
 
 struct flag {

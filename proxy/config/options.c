@@ -11,6 +11,8 @@ enum {
     LONGEST_ECHO = 300
 };
 
+#define NOMAD_FENCE_HOLD (2 * ROUTER_SECOND)
+
 struct parser {
     struct options *options;
     struct buffer *error;
@@ -83,23 +85,35 @@ static bool parse_flag(struct parser *parser, char ***arguments)
     return set_flag(parser, flag, value, NULL);
 }
 
+/* These also dial --listen. */
+static bool names_volume(enum command command)
+{
+    return command == COMMAND_DETACH || command == COMMAND_UNFENCE;
+}
+
 static bool parse_word(struct parser *parser, const char *word)
 {
-    static const char *const commands[] = {
-        [COMMAND_STATUS] = "status", [COMMAND_CHECK] = "check", [COMMAND_DETACH] = "detach"};
+    static const char *const commands[] = {[COMMAND_STATUS] = "status",
+                                           [COMMAND_CHECK] = "check",
+                                           [COMMAND_DETACH] = "detach",
+                                           [COMMAND_UNFENCE] = "unfence"};
     struct options *options = parser->options;
     if (options->command == COMMAND_SERVE) {
-        for (enum command command = COMMAND_STATUS; command <= COMMAND_DETACH; command++) {
+        for (enum command command = COMMAND_STATUS; command < COMMANDS; command++) {
             if (strcmp(word, commands[command]) == 0)
                 options->command = command;
         }
         return options->command != COMMAND_SERVE ||
-               reject(parser, "unknown command", bytes_of(word), "use status, check or detach");
+               reject(parser, "unknown command", bytes_of(word),
+                      "use status, check, detach or unfence");
     }
-    if (options->command != COMMAND_DETACH)
+    if (!names_volume(options->command))
         return reject(parser, "unexpected argument", bytes_of(word), "see csimux --help");
     if (options->node)
-        return complain(parser, "detach takes a VOLUME and a NODE; secrets go in --secrets-file");
+        return complain(parser,
+                        options->command == COMMAND_DETACH
+                            ? "detach takes a VOLUME and a NODE; secrets go in --secrets-file"
+                            : "unfence takes a VOLUME, and perhaps a NODE");
     *(options->volume ? &options->node : &options->volume) = word;
     return true;
 }
@@ -161,7 +175,7 @@ static bool parse_environment(struct parser *parser)
             return false;
     }
     const char *csi_endpoint = getenv("CSI_ENDPOINT");
-    bool dials_or_listens = options->command == COMMAND_SERVE || options->command == COMMAND_DETACH;
+    bool dials_or_listens = options->command == COMMAND_SERVE || names_volume(options->command);
     if (dials_or_listens && !options->listen.count && csi_endpoint && *csi_endpoint)
         return set_flag(parser, find_flag(bytes_of("listen")), csi_endpoint, "CSI_ENDPOINT");
     return true;
@@ -213,6 +227,9 @@ static bool check(struct parser *parser)
     }
     if (options->command == COMMAND_DETACH && !check_detach(parser))
         return false;
+    if (options->command == COMMAND_UNFENCE &&
+        (!options->volume || !*options->volume || (options->node && !*options->node)))
+        return complain(parser, "unfence needs a VOLUME, and perhaps a NODE; neither may be empty");
     if (!options->listen.count)
         return complain(parser, "name the CSI socket, with --listen ENDPOINT or CSI_ENDPOINT; see "
                                 "csimux --help");
@@ -220,16 +237,33 @@ static bool check(struct parser *parser)
         return complain(parser, "--tls-cert, --tls-key and --tls-ca go together; give all three");
     if (!check_endpoints(parser, "--listen", &options->listen, check_security))
         return false;
-    if (options->command == COMMAND_DETACH)
+    if (names_volume(options->command))
         return true;
+    const struct orchestrator_settings *api = &options->orchestrator;
+    if (!api->kind && (api->url || api->token_file || api->ca || api->ledger || api->plugin_id))
+        return complain(parser, "--ledger, --plugin-id and the --orchestrator-* flags need "
+                                "--orchestrator nomad or kubernetes");
     if (!options->backends.count && !options->backends_file)
         return complain(parser, "name a replica, with --backend ENDPOINT or --backends-file PATH");
     return check_endpoints(parser, "--backend", &options->backends, options_check_backend);
 }
 
+/* Nomad runs one call at a time for a plugin, so a held call would hold up every other volume's. */
+static void default_fence_hold(struct options *options)
+{
+    struct router_config *router = &options->router;
+    const char *allocation = getenv("NOMAD_ALLOC_ID");
+    bool under_nomad =
+        options->orchestrator.kind == ORCHESTRATOR_NOMAD || (allocation && *allocation);
+    if (router->fence_hold == ROUTER_NEVER)
+        router->fence_hold = under_nomad && router->hold_timeout > NOMAD_FENCE_HOLD
+                                 ? NOMAD_FENCE_HOLD
+                                 : router->hold_timeout;
+}
+
 bool options_parse(struct options *options, int argc, char **argv, struct buffer *error)
 {
-    *options = (struct options){0};
+    *options = (struct options){.router.fence_hold = ROUTER_NEVER};
     struct parser parser = {.options = options, .error = error};
     for (const struct flag *flag = flags; flag->name; flag++) {
         if (flag->fallback)
@@ -237,7 +271,12 @@ bool options_parse(struct options *options, int argc, char **argv, struct buffer
     }
     if (!parse_arguments(&parser, argv + (argc > 0)))
         return false;
-    return options->help || options->version || (parse_environment(&parser) && check(&parser));
+    if (options->help || options->version)
+        return true;
+    if (!parse_environment(&parser))
+        return false;
+    default_fence_hold(options);
+    return check(&parser);
 }
 
 void options_free(struct options *options)
@@ -254,4 +293,9 @@ void options_free(struct options *options)
     free(options->tls.ca);
     free(options->tls.server_name);
     free(options->secrets_file);
+    free(options->orchestrator.url);
+    free(options->orchestrator.token_file);
+    free(options->orchestrator.ca);
+    free(options->orchestrator.ledger);
+    free(options->orchestrator.plugin_id);
 }

@@ -3,6 +3,7 @@
 #define PROXY_CONFIG_OPTIONS_H
 
 #include "proxy/base/log.h"
+#include "proxy/config/orchestrator_settings.h"
 #include "proxy/net/endpoint.h"
 #include "proxy/net/tls.h"
 
@@ -16,7 +17,9 @@ enum command {
     COMMAND_SERVE,
     COMMAND_STATUS,
     COMMAND_CHECK,
-    COMMAND_DETACH
+    COMMAND_DETACH,
+    COMMAND_UNFENCE,
+    COMMANDS
 };
 
 /* Text that is not given is NULL, and an endpoint that is not given has an empty name. */
@@ -29,6 +32,7 @@ struct options {
     struct endpoint health_listen, dns_server;
     router_time dns_interval, drain_timeout;
     struct router_config router;
+    struct orchestrator_settings orchestrator;
 
     struct tls_settings tls;
     bool allow_plaintext;

@@ -4,11 +4,13 @@
 
 #include "proxy/core/clients/client.h"
 #include "proxy/core/history.h"
+#include "proxy/core/ledger.h"
 #include "proxy/core/replicas/discovery.h"
 #include "proxy/core/served_identity.h"
 
 struct core {
     const struct options *options;
+    uint64_t life;
     router_time started;
     bool shutting_down;
 
@@ -21,7 +23,9 @@ struct core {
     struct replicas replicas;
     struct discovery discovery;
     struct served_identity served;
+    struct ledger ledger;
     struct history history;
+    uint64_t fences_lifted[ROUTER_PROOFS];
 };
 
 #endif

@@ -2,11 +2,15 @@
 
 #include "proxy/base/memory.h"
 #include "proxy/core/clients/answer.h"
+#include "proxy/core/control.h"
 #include "proxy/core/event_log.h"
 #include "proxy/core/replicas/attempt.h"
 #include "proxy/core/wording.h"
+#include "proxy/net/locality.h"
+#include "proxy/store/place.h"
 #include "proxy/wire/nomad_words.h"
 
+#include <sys/random.h>
 #include <unistd.h>
 
 /* A tick that comes too early costs less than moving the timer in each pass. */
@@ -35,9 +39,13 @@ static void offer_identity(void *context, const struct replica *replica)
     served_identity_offer(&core->served, &replica->identity, &view);
 }
 
-static bool answer_for_plugin(void *context, struct client_stream *stream)
+static bool answer_own(void *context, struct client_stream *stream)
 {
     struct core *core = context;
+    if (csi_is(stream->method, CSI_CONTROL)) {
+        control_answer(core, stream);
+        return true;
+    }
     struct reply *reply = served_identity_answer(&core->served, stream->method);
     if (reply)
         answer_locally(stream, reply);
@@ -47,6 +55,29 @@ static bool answer_for_plugin(void *context, struct client_stream *stream)
 static void describe_replicas(void *core, struct buffer *out)
 {
     wording_replicas(out, core);
+}
+
+/* With several replicas, a front cannot know which of them a call will reach. */
+static struct router_location locate_replica(void *context)
+{
+    const struct core *core = context;
+    const struct replica *only = LIST_FIRST(&core->replicas.all);
+    struct router_location location = {0};
+    if (only && only->handle && !LIST_NEXT(only, in_replicas))
+        location = *replica_view(only).location;
+    memcpy(location.host, core->replicas.here.host, sizeof location.host);
+    location.exporter = router_exporter_life(core->router);
+    return location;
+}
+
+static struct ledger *ledger_of(struct core *core)
+{
+    return &core->ledger;
+}
+
+static void flush_ledger(void *core)
+{
+    ledger_flush(ledger_of(core));
 }
 
 static void *allocate(void *context, size_t size)
@@ -71,6 +102,11 @@ static void cancel_attempt(void *context, void *attempt)
     attempt_release(attempt, core->shutting_down);
 }
 
+static void interrupt_attempt(void *context, void *attempt)
+{
+    attempt_interrupt(attempt);
+}
+
 static void answer_caller(void *context, void *stream, void *attempt)
 {
     answer_with(stream, attempt_reply(attempt));
@@ -84,7 +120,12 @@ static void fail_caller(void *core, void *caller, const struct router_failure *f
 
     struct buffer text = {0};
     wording_failure(&text, core, failure);
-    nomad_words_say_whether_it_ran(&text, failure->never_ran && !stream->front_version);
+    enum nomad_advice advice = NOMAD_NO_ADVICE;
+    if (failure->code == GRPC_ABORTED)
+        advice = NOMAD_TRY_LATER;
+    else if (failure->never_ran && failure->code != GRPC_INVALID_ARGUMENT)
+        advice = NOMAD_TRY_ANOTHER;
+    nomad_words_add(&text, stream->front_version ? NOMAD_NO_ADVICE : advice);
     answer_with_error(stream, failure->code, buffer_text(&text), failure->outcome,
                       failure->cause == ROUTER_FENCED ? &failure->fence : NULL);
     buffer_free(&text);
@@ -94,6 +135,57 @@ static void end_call(void *core, const struct router_call_view *call, int code)
 {
     event_log_call_ended(core, call, code);
     request_drop(call->request);
+}
+
+static void keep_request(void *context, void *request)
+{
+    request_hold(request);
+}
+
+static void let_request_go(void *context, void *request)
+{
+    request_drop(request);
+}
+
+static void enter(void *core, const struct router_entry *entry)
+{
+    ledger_enter(ledger_of(core), entry);
+}
+
+static void strike(void *core, struct router_id id)
+{
+    ledger_strike(ledger_of(core), id);
+}
+
+static void read_record(void *core)
+{
+    ledger_read(ledger_of(core));
+}
+
+static void write_record(void *core, const struct router_record *record)
+{
+    ledger_write(ledger_of(core), record);
+}
+
+static bool was_stopped(void *context)
+{
+    return loop_was_stopped();
+}
+
+static void ask_exporter(void *context, void *replica, uint64_t life,
+                         const struct router_question *questions, size_t count)
+{
+    replica_ask_to_vouch(replica, life, questions, count);
+}
+
+static void ask_place(void *core, const char *place)
+{
+    ledger_ask_place(ledger_of(core), place);
+}
+
+static bool has_ended(void *core, const char *process)
+{
+    return locality_has_ended(process, ledger_of(core)->file != NULL);
 }
 
 static void dial(void *context, void *replica)
@@ -128,6 +220,16 @@ static void change_active(void *core, void *replica, enum router_switch why)
         offer_identity(core, replica);
 }
 
+static uint64_t new_life(void)
+{
+    uint64_t life = 0;
+    while (!life) {
+        if (getrandom(&life, sizeof life, 0) < 0) /* as under a strict system call filter */
+            life = (uint64_t)loop_wall_time(loop_now()) ^ (uint64_t)getpid() << 42;
+    }
+    return life;
+}
+
 static struct router *start_router(struct core *core)
 {
     const struct router_actions actions = {
@@ -139,6 +241,18 @@ static struct router *start_router(struct core *core)
         .answer = answer_caller,
         .fail = fail_caller,
         .call_ended = end_call,
+        .interrupt = interrupt_attempt,
+        .keep = keep_request,
+        .let_go = let_request_go,
+        .enter = enter,
+        .strike = strike,
+        .read_record = read_record,
+        .write_record = write_record,
+        .was_stopped = was_stopped,
+        .ask_exporter = ask_exporter,
+        .ask_place = ask_place,
+        .has_ended = has_ended,
+        .unfenced = control_unfenced,
         .dial = dial,
         .retire = retire,
         .ping = ping,
@@ -148,19 +262,26 @@ static struct router *start_router(struct core *core)
         .active_changed = change_active,
         .fence_changed = event_log_fence_changed,
         .suspect_added = event_log_suspect_added,
+        .store_changed = event_log_store_changed,
+        .record_lost = event_log_record_lost,
     };
     struct router_config config = core->options->router;
     router_config_complete(&config);
-    config.seed = (uint64_t)loop_now() ^ (uint64_t)getpid() << 32;
+    config.seed = config.life = core->life;
+    config.home = ledger_home(core->options);
+    config.record_is_named =
+        core->options->orchestrator.ledger || core->options->orchestrator.plugin_id;
+    locality_host(config.host);
     return router_new(&config, &actions);
 }
 
 struct core *dispatch_start(const struct options *options, size_t max_clients, size_t max_overflow)
 {
-    static const struct client_hooks client_hooks = {answer_for_plugin, describe_replicas};
-    static const struct replica_hooks replica_hooks = {offer_identity};
+    static const struct client_hooks client_hooks = {answer_own, describe_replicas, locate_replica};
+    static const struct replica_hooks replica_hooks = {offer_identity, flush_ledger};
     struct core *core = memory_zeroed(sizeof *core);
     core->options = options;
+    core->life = new_life();
     core->started = loop_now();
     core->transport.max_buffered = options->max_buffered;
     core->router = start_router(core);
@@ -172,6 +293,8 @@ struct core *dispatch_start(const struct options *options, size_t max_clients, s
                                        .router = core->router,
                                        .hooks = &replica_hooks,
                                        .context = core};
+    locality_host(core->replicas.here.host);
+    place_of_this_process(core->replicas.here.place);
     core->clients = (struct clients){.options = options,
                                      .transport = &core->transport,
                                      .router = core->router,
@@ -187,6 +310,7 @@ struct core *dispatch_start(const struct options *options, size_t max_clients, s
 void dispatch_shut_down(struct core *core)
 {
     core->shutting_down = true;
+    ledger_freeze(&core->ledger);
     router_shut_down(core->router, loop_now());
 }
 
@@ -194,6 +318,8 @@ void dispatch_stop(struct core *core)
 {
     loop_before_wait(NULL, NULL);
     discovery_stop(&core->discovery);
+    dispatch_shut_down(core);
+    ledger_stop(&core->ledger);
     clients_stop(&core->clients);
     router_free(core->router, loop_now());
     loop_run_deferred();

@@ -4,8 +4,9 @@
 
 #include "proxy/core/core.h"
 
-/* Needs the loop. It has no replicas until `discovery_start`, and no clients until they are handed
- * to `client_accept`. Past `max_clients`, `max_overflow` more get only local answers. */
+/* Needs the loop. Call `ledger_start` before the first pass. It has no replicas until
+ * `discovery_start`, and no clients until they are handed to `client_accept`. Past `max_clients`,
+ * `max_overflow` more get only local answers. */
 struct core *dispatch_start(const struct options *options, size_t max_clients, size_t max_overflow);
 /* Fails what is still in flight. */
 void dispatch_shut_down(struct core *core);

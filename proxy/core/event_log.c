@@ -39,8 +39,11 @@ void event_log_call_ended(void *context, const struct router_call_view *call, in
     const struct request *request = call->request;
     const char *failure = call->answered ? NULL : request->failure;
     enum log_level level = call->kind == ROUTER_READ ? LOG_DEBUG : LOG_INFO;
+    if (call->merged)
+        return;
     if (log_wants(level))
-        log_line(level, "call", LOG_TEXT("method", request->method->name),
+        log_line(level, call->repeat ? "call repeated, to lift a fence" : "call",
+                 LOG_TEXT("method", request->method->name),
                  LOG_BYTES("path", unless_empty(buffer_bytes(&request->path))),
                  LOG_BYTES("volume", unless_empty(call->volume)),
                  LOG_BYTES("node", unless_empty(call->node)),
@@ -48,7 +51,7 @@ void event_log_call_ended(void *context, const struct router_call_view *call, in
                  LOG_TEXT("replica", wording_replica(call->replica)),
                  LOG_NUMBER("callers", call->callers_ever), LOG_NUMBER("replays", call->replayed),
                  LOG_NUMBER("ms", (loop_now() - call->arrived) / ROUTER_MILLISECOND));
-    if (code == GRPC_OK)
+    if (code == GRPC_OK || call->repeat)
         return;
 
     char storage[HISTORY_TEXT_SIZE];
@@ -110,16 +113,28 @@ void event_log_fence_changed(void *context, const struct router_fence_view *fenc
     static const char *const messages[] = {[ROUTER_FENCE_SET] = "fence set",
                                            [ROUTER_FENCE_LIFTED] = "fence lifted",
                                            [ROUTER_FENCE_EXPIRED] = "fence expired"};
-    const char *method = wording_attachment(fence->kind),
-               *replica = wording_replica(fence->replica);
-    log_line(change == ROUTER_FENCE_LIFTED ? LOG_INFO : LOG_WARN, messages[change],
-             LOG_TEXT("method", method), LOG_BYTES("volume", fence->volume),
-             LOG_BYTES("node", unless_empty(fence->node)), LOG_TEXT("replica", replica));
-    struct buffer subject = {0};
-    add_subject(&subject, method, fence->volume, fence->node);
-    history_add(history_of(context), HISTORY_FENCE, "%s: %s at %s", messages[change],
-                buffer_text(&subject), replica);
-    buffer_free(&subject);
+    struct core *core = context;
+    const char *method = wording_attachment(fence->kind), *proof = NULL;
+    for (enum router_proof each = 0; change == ROUTER_FENCE_LIFTED && each < ROUTER_PROOFS;
+         each++) {
+        if (fence->proofs >> each & 1) {
+            proof = wording_proof(each);
+            core->fences_lifted[each]++;
+        }
+    }
+    bool is_proven = proof && !(fence->proofs >> ROUTER_PROOF_OPERATOR & 1);
+    log_line(is_proven ? LOG_INFO : LOG_WARN, messages[change], LOG_TEXT("method", method),
+             LOG_BYTES("volume", fence->volume), LOG_BYTES("node", unless_empty(fence->node)),
+             LOG_TEXT("replica", fence->route->replica),
+             LOG_TEXT("front_host", fence->replica ? NULL : fence->route->front_host),
+             LOG_TEXT("proof", proof));
+    struct buffer text = {0};
+    add_subject(&text, method, fence->volume, fence->node);
+    buffer_format(&text, " at %s", fence->route->replica);
+    if (proof)
+        buffer_format(&text, ", by %s", proof);
+    history_add(&core->history, HISTORY_FENCE, "%s: %s", messages[change], buffer_text(&text));
+    buffer_free(&text);
 }
 
 void event_log_suspect_added(void *context, const struct router_suspect_view *suspect)
@@ -129,4 +144,24 @@ void event_log_suspect_added(void *context, const struct router_suspect_view *su
              LOG_TEXT("cause", wording_suspicion(suspect->cause)),
              LOG_TEXT("code", suspect->code ? grpc_code_name(suspect->code) : NULL),
              LOG_BYTES("last_attached_to", unless_empty(suspect->attached_to)));
+}
+
+void event_log_store_changed(void *context, const char *problem)
+{
+    struct core *core = context;
+    const char *message = problem ? "ledger unreachable" : "ledger reachable";
+    log_write(problem ? LOG_ERROR : LOG_INFO, message,
+              LOG_FIELDS(LOG_TEXT("ledger", ledger_status(&core->ledger).name),
+                         LOG_TEXT("reason", problem)),
+              problem != NULL);
+    history_add(&core->history, HISTORY_LEDGER, "%s%s%s", message, problem ? ": " : "",
+                problem ? problem : "");
+}
+
+void event_log_record_lost(void *context)
+{
+    static const char message[] = "the ledger's record was deleted or replaced; rebuilding it";
+    struct core *core = context;
+    log_line(LOG_ERROR, message, LOG_TEXT("ledger", ledger_status(&core->ledger).name));
+    history_add(&core->history, HISTORY_LEDGER, message);
 }

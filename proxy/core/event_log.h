@@ -12,5 +12,7 @@ void event_log_replica_changed(void *context, const struct router_replica_view *
 void event_log_fence_changed(void *context, const struct router_fence_view *fence,
                              enum router_fence_change change);
 void event_log_suspect_added(void *context, const struct router_suspect_view *suspect);
+void event_log_store_changed(void *context, const char *problem);
+void event_log_record_lost(void *context);
 
 #endif

@@ -12,9 +12,9 @@ uint64_t history_total(const struct history *history)
 void history_add(struct history *history, enum history_kind kind, const char *format, ...)
 {
     static const char *const kinds[] = {
-        [HISTORY_FAILOVER] = "failover",       [HISTORY_FAILBACK] = "failback",
-        [HISTORY_REPLICA] = "replica",         [HISTORY_FENCE] = "fence",
-        [HISTORY_CALL_FAILED] = "call_failed",
+        [HISTORY_FAILOVER] = "failover", [HISTORY_FAILBACK] = "failback",
+        [HISTORY_REPLICA] = "replica",   [HISTORY_FENCE] = "fence",
+        [HISTORY_LEDGER] = "ledger",     [HISTORY_CALL_FAILED] = "call_failed",
     };
     struct history_ring *ring =
         kind == HISTORY_CALL_FAILED ? &history->failures : &history->changes;

@@ -15,6 +15,7 @@ enum history_kind {
     HISTORY_FAILBACK,
     HISTORY_REPLICA,
     HISTORY_FENCE,
+    HISTORY_LEDGER,
     HISTORY_CALL_FAILED,
 };
 

@@ -3,16 +3,25 @@
 #include "proxy/base/memory.h"
 #include "proxy/store/identity_file.h"
 
+#define RETRY_INTERVAL ROUTER_SECOND
+
+static void on_retry(evutil_socket_t fd, short events, void *save)
+{
+    loop_defer(save);
+}
+
 static void save(struct deferred *deferred)
 {
     const struct served_identity *served = CONTAINER_OF(deferred, struct served_identity, save);
-    identity_file_save(served->state_dir, &served->identity);
+    if (!identity_file_save(served->state_dir, &served->identity))
+        loop_set_timer(served->retry, RETRY_INTERVAL);
 }
 
 void served_identity_start(struct served_identity *served, struct router *router,
                            const char *state_dir)
 {
     *served = (struct served_identity){.router = router, .state_dir = state_dir, .save.run = save};
+    served->retry = loop_new_timer(on_retry, &served->save);
     if (state_dir)
         identity_file_load(state_dir, &served->identity);
     if (served->identity.answers[CSI_PLUGIN_INFO])
@@ -22,6 +31,7 @@ void served_identity_start(struct served_identity *served, struct router *router
 void served_identity_stop(struct served_identity *served)
 {
     loop_cancel(&served->save);
+    event_free(served->retry);
     identity_clear(&served->identity);
 }
 

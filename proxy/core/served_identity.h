@@ -11,6 +11,7 @@ struct served_identity {
     const char *state_dir; /* or NULL */
     struct identity identity;
     struct deferred save;
+    struct event *retry; /* of a save that failed */
 };
 
 void served_identity_start(struct served_identity *served, struct router *router,

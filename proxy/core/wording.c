@@ -24,6 +24,8 @@ const char *wording_wait(enum router_wait wait)
         [ROUTER_WAIT_STREAM] = "stream",   [ROUTER_WAIT_PAUSE] = "retry",
         [ROUTER_WAIT_REPLICA] = "replica", [ROUTER_WAIT_FENCE] = "fence",
         [ROUTER_WAIT_RETRY] = "retry",     [ROUTER_WAIT_DOUBT] = "doubt",
+        [ROUTER_WAIT_LEDGER] = "ledger",   [ROUTER_WAIT_STORE] = "ledger",
+        [ROUTER_WAIT_ROOM] = "room",
     };
     return names[wait];
 }
@@ -40,6 +42,13 @@ const char *wording_cause(enum router_cause cause)
         [ROUTER_CALL_TIMEOUT] = "the call ran past --call-timeout, and may still take effect",
         [ROUTER_OVERLOADED] = "overloaded: calls are at --max-calls",
         [ROUTER_SHUTDOWN] = "shutting down, and --drain-timeout has passed",
+        [ROUTER_NO_STORE] = "the ledger cannot be used",
+        [ROUTER_NO_ROOM] = "the ledger is full of other calls and fences",
+        [ROUTER_ID_TOO_LONG] = "an id is too long for the shared ledger, which takes 1024 bytes",
+        [ROUTER_STALE] = "the call is stale: since it arrived, another front may have sent one "
+                         "that it would undo",
+        [ROUTER_BARRED] =
+            "this exporter has vouched that the attempt will not run, or has restarted",
     };
     return causes[cause];
 }
@@ -57,7 +66,20 @@ const char *wording_suspicion(enum router_suspicion cause)
 
 const char *wording_attachment(enum router_kind kind)
 {
+    if (kind == ROUTER_CREATE)
+        return "CreateVolume";
     return csi_methods[kind == ROUTER_PUBLISH ? CSI_PUBLISH : CSI_UNPUBLISH].name;
+}
+
+const char *wording_proof(enum router_proof proof)
+{
+    static const char *const names[ROUTER_PROOFS] = {
+        [ROUTER_PROOF_ANSWER] = "answer",      [ROUTER_PROOF_ENDED] = "replica_ended",
+        [ROUTER_PROOF_EXPORTER] = "exporter",  [ROUTER_PROOF_SAME_CALL] = "same_call",
+        [ROUTER_PROOF_PLACE] = "orchestrator", [ROUTER_PROOF_FRONT] = "front",
+        [ROUTER_PROOF_OPERATOR] = "unfence",
+    };
+    return names[proof];
 }
 
 const char *wording_replica(const void *replica)
@@ -150,13 +172,20 @@ void wording_fenced(struct buffer *out, const struct router_fence_view *fence)
 {
     buffer_format(out, "csimux: %s: an earlier %s for ", wording_cause(ROUTER_FENCED),
                   wording_attachment(fence->kind));
-    buffer_add_text(out, fence->node.size ? "node " : "every node");
-    if (fence->node.size)
-        text_add_word(out, fence->node, LONGEST_NAME);
+    bytes subject = fence->kind == ROUTER_CREATE ? fence->name : fence->node;
+    buffer_add_text(out, fence->kind == ROUTER_CREATE ? "its name "
+                         : subject.size               ? "node "
+                                                      : "every node");
+    if (subject.size)
+        text_add_word(out, subject, LONGEST_NAME);
     buffer_add_text(out, " may still be running on ");
-    add_replica(out, fence->replica);
+    text_add_plain(out, bytes_of(fence->route->replica), ROUTER_NAME_SIZE);
+    if (!fence->replica && fence->route->front_host[0]) {
+        buffer_add_text(out, ", sent by a csimux on ");
+        text_add_word(out, bytes_of(fence->route->front_host), ROUTER_HOST_SIZE);
+    }
     buffer_add_text(out, ", and would undo this call; the fence lifts when that ends, or in ");
-    text_add_duration(out, fence->expires - loop_now());
+    text_add_duration(out, fence->expires > loop_now() ? fence->expires - loop_now() : 0);
 }
 
 static void add_progress(struct buffer *out, const struct core *core,
@@ -165,13 +194,18 @@ static void add_progress(struct buffer *out, const struct core *core,
     const struct router_call_view *call = &failure->call;
     if (failure->cause == ROUTER_OVERLOADED) {
         buffer_format(out, " (%zu)", core->options->router.max_calls);
+    } else if (failure->cause == ROUTER_NO_STORE) {
+        struct ledger_status ledger = ledger_status(&core->ledger);
+        buffer_format(out, " (%s %s): %s", ledger.home, ledger.name ? ledger.name : "record",
+                      ledger.problem ? ledger.problem
+                                     : "it is slow to answer, busy, or being rebuilt");
     } else if (call->replica) {
         buffer_add_text(out, call->wait == ROUTER_WAIT_STREAM ? "; it was waiting for a stream on "
                                                               : "; it was sent to ");
         add_replica(out, call->replica);
         if (call->replayed)
             buffer_add_text(out, " as its one replay");
-    } else if (call->wait == ROUTER_WAIT_QUEUE) {
+    } else if (call->wait == ROUTER_WAIT_QUEUE && failure->cause < ROUTER_NO_STORE) {
         buffer_add_text(out, "; it was waiting behind another call on its volume");
     } else if (!failure->never_ran) {
         buffer_add_text(out, "; an earlier attempt may have taken effect");
@@ -187,7 +221,7 @@ void wording_failure(struct buffer *out, const struct core *core,
     }
     buffer_format(out, "csimux: %s", wording_cause(failure->cause));
     add_progress(out, core, failure);
-    if (failure->cause != ROUTER_OVERLOADED) {
+    if (failure->cause != ROUTER_OVERLOADED && failure->cause < ROUTER_NO_STORE) {
         buffer_add_text(out, ". Replicas: ");
         wording_replicas(out, core);
     }

@@ -16,6 +16,7 @@ const char *wording_cause(enum router_cause cause);
 const char *wording_suspicion(enum router_suspicion cause);
 const char *wording_attachment(enum router_kind kind); /* the method's name */
 const char *wording_replica(const void *replica);      /* its name; NULL for NULL */
+const char *wording_proof(enum router_proof proof);
 const char *wording_health_word(enum health health);
 
 void wording_reason(struct buffer *out, const struct core *core,

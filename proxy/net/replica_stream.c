@@ -70,6 +70,11 @@ void replica_stream_release(struct replica_stream *stream)
     stream->reply = NULL;
 }
 
+void replica_stream_interrupt(struct replica_stream *stream)
+{
+    close_stream(stream, true);
+}
+
 static void end(struct replica_stream *stream, enum router_end how, bool reset)
 {
     close_stream(stream, reset);
@@ -131,6 +136,11 @@ void replica_stream_start(struct replica_stream *stream, struct channel *channel
     header_block_add_list(&block, &request->headers);
     if (stream->announces_front || channel->is_exporter)
         header_block_add_lasting(&block, EXPORTER_FRONT_HEADER, bytes_of(EXPORTER_FRONT_VERSION));
+    char ticket[EXPORTER_TICKET_SIZE];
+    if (stream->ticket.id.number) /* each is new, and would only churn the compression table */
+        header_block_add_field(&block, bytes_of(EXPORTER_TICKET_HEADER),
+                               exporter_write_ticket(&stream->ticket, ticket),
+                               NGHTTP2_NV_FLAG_NO_INDEX);
 
     struct connection *connection = &channel->connection;
     static const nghttp2_data_provider body = {.read_callback = read_body};

@@ -23,6 +23,8 @@ struct replica_stream_events {
     /* Optional. With it, the reply flows as `replica_stream_consumed` allows; without, it is held.
      */
     void (*progressed)(struct replica_stream *stream);
+    /* Optional: asked just before it is written. If false, the stream has been released. */
+    bool (*may_go)(struct replica_stream *stream);
     /* Optional: it has just been taken from a replica's queue and written. */
     void (*written)(struct replica_stream *stream);
 };
@@ -37,6 +39,7 @@ struct replica_stream {
     struct request *request; /* NULL while the stream is not in use */
     struct reply *reply;
     router_time deadline;
+    struct router_ticket ticket;
     bool announces_front;        /* even to a peer not known to be an exporter */
     bool let_run;                /* its reset must not ask an exporter to cancel the call */
     enum router_outcome outcome; /* once it has ended */
@@ -57,6 +60,8 @@ void replica_stream_enqueue(struct replica_stream *stream, struct replica_stream
 void replica_stream_start(struct replica_stream *stream, struct channel *channel);
 /* Resets its stream if that is open. Harmless on an stream that is not in use. */
 void replica_stream_release(struct replica_stream *stream);
+/* Resets its stream, and leaves it as if it had ended in ROUTER_END_BROKEN. */
+void replica_stream_interrupt(struct replica_stream *stream);
 /* More of the request has arrived. */
 void replica_stream_resume(struct replica_stream *stream);
 void replica_stream_consumed(struct replica_stream *stream, size_t size);

@@ -1,5 +1,6 @@
 #include "proxy/report/metrics.h"
 
+#include "proxy/base/json.h"
 #include "proxy/base/memory.h"
 #include "proxy/base/text.h"
 #include "proxy/core/wording.h"
@@ -48,17 +49,23 @@ static void write_durations(struct buffer *out, const struct call_counts *counts
     }
 }
 
-/* Opens a sample's labels with one that names the replica. */
-static void begin_sample(struct buffer *out, const char *metric, const char *label,
-                         const struct router_replica_view *replica)
+static void add_label(struct buffer *out, const char *label, const char *value)
 {
     struct buffer plain = {0};
-    text_add_plain(&plain, bytes_of(wording_replica(replica->user)), ENDPOINT_NAME_SIZE);
-    buffer_format(out, "csimux_%s{%s=\"", metric, label);
+    text_add_plain(&plain, bytes_of(value), ENDPOINT_NAME_SIZE);
+    buffer_format(out, "%s=\"", label);
     for (const char *at = buffer_text(&plain); *at; at++)
         buffer_format(out, *at == '"' || *at == '\\' ? "\\%c" : "%c", *at);
     buffer_add_char(out, '"');
     buffer_free(&plain);
+}
+
+/* Opens a sample's labels with one that names the replica. */
+static void begin_sample(struct buffer *out, const char *metric, const char *label,
+                         const struct router_replica_view *replica)
+{
+    buffer_format(out, "csimux_%s{", metric);
+    add_label(out, label, wording_replica(replica->user));
 }
 
 static void write_state(void *out, const struct router_replica_view *replica)
@@ -86,9 +93,67 @@ static void write_expiry(void *out, const struct router_replica_view *replica)
     buffer_format(out, "} %" PRId64 "\n", expiry);
 }
 
+/* `tally` holds a count for each set of labels. */
+static void count_in(json_t *tally, const struct router_route *route, const char *more_labels)
+{
+    struct buffer labels = {0};
+    buffer_format(&labels, "front=\"%016" PRIx64 "\",", route->front);
+    add_label(&labels, "front_host", route->front_host);
+    buffer_add_text(&labels, more_labels);
+    const char *key = buffer_text(&labels);
+    json_object_set_new(tally, key, json_integer(json_integer_at(tally, key) + 1));
+    buffer_free(&labels);
+}
+
+static void count_fence(void *tally, const struct router_fence_view *fence)
+{
+    struct buffer labels = {0};
+    buffer_format(&labels, ",in_doubt=\"%s\",lifts_on=\"", fence->in_doubt ? "true" : "false");
+    for (enum router_proof proof = 0; proof < ROUTER_PROOFS; proof++) {
+        if (fence->proofs >> proof & 1)
+            buffer_format(&labels, "%s%s", wording_proof(proof),
+                          fence->proofs >> proof > 1 ? " " : "");
+    }
+    buffer_add_char(&labels, '"');
+    count_in(tally, fence->route, buffer_text(&labels));
+    buffer_free(&labels);
+}
+
+static void count_suspect(void *tally, const struct router_suspect_view *suspect)
+{
+    count_in(tally, suspect->route, "");
+}
+
+static void write_tally(struct buffer *out, const char *name, const char *help, json_t *tally)
+{
+    describe(out, name, "gauge", help);
+    const char *labels;
+    json_t *count;
+    json_object_foreach (tally, labels, count)
+        buffer_format(out, "csimux_%s{%s} %lld\n", name, labels,
+                      (long long)json_integer_value(count));
+    json_decref(tally);
+}
+
+static void write_fleet(struct buffer *out, const struct core *core)
+{
+    json_t *fences = json_object(), *suspects = json_object();
+    router_each_fence(core->router, SIZE_MAX, count_fence, fences);
+    router_each_suspect(core->router, SIZE_MAX, count_suspect, suspects);
+    write_tally(out, "fleet_fences",
+                "Fences, by the front that sent the call and what would lift them.", fences);
+    write_tally(out, "fleet_suspects", "Suspect attachments, by the front that listed them.",
+                suspects);
+    describe(out, "fences_lifted_total", "counter", "Fences lifted, by proof.");
+    for (enum router_proof proof = 0; proof < ROUTER_PROOFS; proof++)
+        buffer_format(out, "csimux_fences_lifted_total{proof=\"%s\"} %" PRIu64 "\n",
+                      wording_proof(proof), core->fences_lifted[proof]);
+}
+
 static void write_totals(struct buffer *out, const struct core *core)
 {
     const struct router_stats *stats = router_stats(core->router);
+    struct router_store_view store = router_store_view(core->router);
     const struct {
         const char *name, *help;
         uint64_t value;
@@ -107,6 +172,15 @@ static void write_totals(struct buffer *out, const struct core *core)
         {"fences_total", "Fences set.", stats->fences_set},
         {"fences_expired_total", "Fences that ran out with no answer.", stats->fences_expired},
         {"suspect_attachments", "Attachments that may be stuck.", stats->suspects},
+        {"ledger_reachable", "1 while the ledger's file or store can be used.",
+         !ledger_status(&core->ledger).problem},
+        {"ledger_entries", "Entries in the shared ledger, as last seen.", store.entries},
+        {"ledger_reads_total", "Reads of the shared ledger.", store.reads},
+        {"ledger_writes_total", "Writes to the shared ledger, successful or not.", store.writes},
+        {"ledger_conflicts_total", "Writes that another front's came before.", store.conflicts},
+        {"ledger_failures_total", "Reads and writes that failed.", store.failures},
+        {"stale_calls_total", "Calls refused because another front may have overtaken them.",
+         store.stale_calls},
         {"connections", "Open client connections.", clients_count(&core->clients)},
         {"buffered_bytes", "Bytes counted against --max-buffered.", budget_used()},
         {"log_lines_dropped_total", "Log lines lost because stderr was not being read.",
@@ -131,6 +205,7 @@ void metrics_write(struct buffer *out, const struct core *core)
     describe(out, "replica_active", "gauge", "1 for the active replica.");
     router_each_replica(router, write_active, out);
     write_totals(out, core);
+    write_fleet(out, core);
 
     describe(out, EXPIRY, "gauge", "When each certificate expires: own, the CA's, each replica's.");
     if (core->transport.tls.own_expiry)

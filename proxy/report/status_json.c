@@ -1,6 +1,7 @@
 #include "proxy/report/status_json.h"
 
 #include "proxy/core/wording.h"
+#include "proxy/wire/exact_json.h"
 
 enum {
     LONGEST_STRING = 16 * 1024,
@@ -83,6 +84,8 @@ static void add_replica(void *context, const struct router_replica_view *view)
     put(item, "heartbeats", heartbeats(view));
     put_id(item, "plugin_name", buffer_bytes(&replica->identity.name));
     put_id(item, "plugin_version", buffer_bytes(&replica->identity.version));
+    put_id(item, "host_name", bytes_of(view->location->host));
+    put_id(item, "place", bytes_of(view->location->place));
     put(item, "exporter", json_boolean(replica->is_exporter));
     put(item, "certificate_expires", json_from_time(replica->certificate_expiry * ROUTER_SECOND));
     put_number(item, "calls", view->attempts);
@@ -103,13 +106,31 @@ static void add_call(void *list, const struct router_call_view *call)
     put_text(item, "waiting_for", wording_wait(call->wait));
 }
 
+static void put_front(json_t *object, uint64_t life, const char *host)
+{
+    put(object, "front", exact_from_u64(life));
+    put_id(object, "front_host", bytes_of(host));
+}
+
 static void add_fence(void *list, const struct router_fence_view *fence)
 {
     json_t *item = new_item(list);
     put_text(item, "method", wording_attachment(fence->kind));
     put_id(item, "volume", fence->volume);
     put_id(item, "node", fence->node);
-    put_text(item, "replica", wording_replica(fence->replica));
+    put_text(item, "replica", fence->route->replica);
+    put_id(item, "replica_host", bytes_of(fence->route->at.host));
+    put_front(item, fence->route->front, fence->route->front_host);
+    put_id(item, "name", fence->name);
+    put_text(item, "scope",
+             fence->whole_volume || fence->kind == ROUTER_CREATE ? "volume" : "node");
+    put(item, "in_doubt", json_boolean(fence->in_doubt));
+    json_t *proofs = json_array();
+    for (enum router_proof proof = 0; proof < ROUTER_PROOFS; proof++) {
+        if (fence->proofs >> proof & 1)
+            json_array_append_new(proofs, json_string(wording_proof(proof)));
+    }
+    put(item, "lifts_on", proofs);
     put_milliseconds(item, "age_ms", loop_now() - fence->since);
     put_milliseconds(item, "expires_in_ms", fence->expires - loop_now());
 }
@@ -125,6 +146,7 @@ static void add_suspect(void *context, const struct router_suspect_view *suspect
     put_text(item, "code", suspect->code ? grpc_code_name(suspect->code) : NULL);
     put_id(item, "last_attached_to", suspect->attached_to);
     put_time(item, "since", suspect->since);
+    put_front(item, suspect->route->front, suspect->route->front_host);
     put_text(item, "command",
              wording_detach_command(&command, list->core->options, suspect) ? buffer_text(&command)
                                                                             : NULL);
@@ -151,6 +173,17 @@ static void put_health(json_t *status, const struct core *core)
     buffer_free(&summary);
 }
 
+static void put_ledger(json_t *status, const struct core *core)
+{
+    struct ledger_status ledger = ledger_status(&core->ledger);
+    json_t *object = json_object();
+    put_text(object, "home", ledger.home);
+    put_text(object, "name", ledger.name);
+    put(object, "reachable", json_boolean(!ledger.problem));
+    put_text(object, "problem", ledger.problem);
+    put(status, "ledger", object);
+}
+
 static struct list *begin(struct list *list, json_t *status, const char *name)
 {
     list->items = json_array();
@@ -172,6 +205,8 @@ json_t *status_json(const struct core *core)
     put_number(status, "uptime_seconds", (uint64_t)((loop_now() - core->started) / ROUTER_SECOND));
     put(status, "certificate_expires",
         json_from_time(core->transport.tls.own_expiry * ROUTER_SECOND));
+    put_front(status, core->life, core->replicas.here.host);
+    put_ledger(status, core);
 
     struct list list = {.core = core};
     router_each_replica(router, add_replica, begin(&list, status, "replicas"));

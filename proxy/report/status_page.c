@@ -79,13 +79,19 @@ void status_page_write(struct buffer *out, const json_t *status)
     text_add_html(out, json_text_at(status, "health_detail"));
     buffer_add_text(out, "</p></header>\n");
 
+    struct buffer line = {0};
+    enum tone tone = status_add_ledger(&line, status);
+    buffer_add_text(out, tone ? "<p><b class=down>" : "<p class=note>");
+    text_add_html(out, buffer_bytes(&line));
+    buffer_add_text(out, tone ? "</b></p>\n" : "</p>\n");
+
     struct table tables[STATUS_TABLES];
     status_tables_build(tables, status, MAX_ROWS);
     for (size_t i = 0; i < STATUS_TABLES; i++)
         write_table(out, &tables[i]);
     status_tables_free(tables);
 
-    struct buffer line = {0};
+    line.size = 0;
     status_add_byline(&line, status);
     buffer_add_text(out, "<footer>");
     text_add_html(out, buffer_bytes(&line));

@@ -5,6 +5,7 @@
 #include "proxy/base/text.h"
 
 enum {
+    SHORT_LIFE = 6, /* digits of a front's id */
     LONGEST_ID = 100,
     LONGEST_TEXT = 16 * 1024
 };
@@ -113,12 +114,53 @@ static void fill_replica(struct row *row)
     add_expiry(&text_cell(row, "reason", "-")->text, "; ", row->item, row->now);
 }
 
+static void front_cell(struct row *row)
+{
+    bytes life = json_text_at(row->item, "front");
+    struct cell *cell = text_cell(row, "front_host", "-");
+    buffer_add_text(&cell->text, life.size ? "/" : "");
+    text_add_plain(&cell->text, (bytes){life.data, life.size < SHORT_LIFE ? life.size : SHORT_LIFE},
+                   SHORT_LIFE);
+}
+
+/* `words` pairs each word of the JSON with what to show for it. An unknown one is shown as it is.
+ */
+static void add_meaning(struct buffer *out, const json_t *value, const char *const words[][2],
+                        size_t count)
+{
+    bytes word = {(const uint8_t *)json_string_value(value), json_string_length(value)};
+    size_t i = 0;
+    while (i < count && !bytes_are(word, words[i][0]))
+        i++;
+    text_add_plain(out, i < count ? bytes_of(words[i][1]) : word, LONGEST_ID);
+}
+
+static void proofs_cell(struct row *row)
+{
+    static const char *const proofs[][2] = {
+        {"answer", "its answer"},
+        {"replica_ended", "the replica's end"},
+        {"exporter", "its exporter's word"},
+        {"same_call", "the same call's success there"},
+        {"orchestrator", "the end of its pod or allocation"},
+        {"front", "its front's word"},
+        {"unfence", "csimux unfence"},
+    };
+    const json_t *list = json_object_get(row->item, "lifts_on");
+    for (size_t i = 0; i < json_array_size(list) && i < 2 * COUNT_OF(proofs); i++) {
+        buffer_add_text(&row->next->text, i ? ", " : "");
+        add_meaning(&row->next->text, json_array_get(list, i), proofs, COUNT_OF(proofs));
+    }
+    row->next++;
+}
+
 static void fill_suspect(struct row *row)
 {
     id_cell(row, "volume", "-");
     id_cell(row, "node", "(all)");
     id_cell(row, "last_attached_to", "(unknown)");
     age_cell(row, "since");
+    front_cell(row);
     struct cell *cause = text_cell(row, "cause", "-");
     bytes code = json_text_at(row->item, "code");
     buffer_add_text(&cause->text, code.size ? ": " : "");
@@ -130,10 +172,17 @@ static void fill_fence(struct row *row)
 {
     id_cell(row, "volume", "-");
     id_cell(row, "node", "(all)");
-    text_cell(row, "method", "-");
-    text_cell(row, "replica", "-");
+    struct cell *call = text_cell(row, "method", "-");
+    if (json_is_false(json_object_get(row->item, "in_doubt")))
+        buffer_add_text(&call->text, " (running)");
+    struct cell *replica = text_cell(row, "replica", "-");
+    bytes host = json_text_at(row->item, "replica_host");
+    buffer_add_text(&replica->text, host.size ? " on " : "");
+    text_add_plain(&replica->text, host, LONGEST_ID);
+    front_cell(row);
     milliseconds_cell(row, "age_ms");
     milliseconds_cell(row, "expires_in_ms");
+    proofs_cell(row);
 }
 
 static void wait_cell(struct row *row)
@@ -145,14 +194,14 @@ static void wait_cell(struct row *row)
         {"fence", "a fence to lift"},
         {"retry", "its next try"},
         {"doubt", "its silent replica, or a live one"},
+        {"ledger", "the ledger's store"},
+        {"room", "room in the ledger"},
     };
-    for (size_t i = 0; i < COUNT_OF(waits); i++) {
-        if (bytes_are(json_text_at(row->item, "waiting_for"), waits[i][0])) {
-            buffer_add_text(&row->next++->text, waits[i][1]);
-            return;
-        }
-    }
-    text_cell(row, "waiting_for", "the driver's answer");
+    const json_t *wait = json_object_get(row->item, "waiting_for");
+    if (json_is_string(wait))
+        add_meaning(&row->next++->text, wait, waits, COUNT_OF(waits));
+    else
+        buffer_add_text(&row->next++->text, "the driver's answer");
 }
 
 static void fill_call(struct row *row)
@@ -187,12 +236,12 @@ static const struct layout {
      "suspects",
      "suspects_total",
      fill_suspect,
-     {"VOLUME", "NODE", "LAST SEEN ON", "AGE", "CAUSE", "TO FREE IT, IF UNUSED THERE"}},
+     {"VOLUME", "NODE", "LAST SEEN ON", "AGE", "FRONT", "CAUSE", "TO FREE IT, IF UNUSED THERE"}},
     {"Fences",
      "fences",
      "fences_total",
      fill_fence,
-     {"VOLUME", "NODE", "CALL IN DOUBT", "REPLICA", "AGE", "EXPIRES IN"}},
+     {"VOLUME", "NODE", "CALL IN DOUBT", "REPLICA", "FRONT", "AGE", "EXPIRES IN", "LIFTS ON"}},
     {"Calls in flight",
      "calls",
      "calls_total",
@@ -243,4 +292,24 @@ void status_add_byline(struct buffer *out, const json_t *status)
         text_add_utf8_word(out, plugin, LONGEST_ID);
     }
     add_expiry(out, "; own ", status, time_of(status));
+}
+
+enum tone status_add_ledger(struct buffer *out, const json_t *status)
+{
+    const json_t *ledger = json_object_get(status, "ledger");
+    if (!ledger)
+        return TONE_PLAIN;
+    bytes name = json_text_at(ledger, "name"), problem = json_text_at(ledger, "problem");
+    struct cell front = {0};
+    front_cell(&(struct row){.item = status, .next = &front});
+    buffer_format(out, "front %s; ledger: ", buffer_text(&front.text));
+    buffer_free(&front.text);
+    text_add_plain(out, json_text_at(ledger, "home"), LONGEST_ID);
+    buffer_add_text(out, name.size ? " " : "");
+    text_add_plain(out, name, LONGEST_TEXT);
+    buffer_add_text(out, problem.size ? ", which cannot be used: "
+                         : name.size  ? ", reachable"
+                                      : "");
+    text_add_plain(out, problem, LONGEST_TEXT);
+    return problem.size ? TONE_BAD : TONE_PLAIN;
 }

@@ -65,10 +65,14 @@ void status_text_write(struct buffer *out, const json_t *status, bool coloured)
     text_add_plain(&summary, json_text_at(status, "summary"), LONGEST_SUMMARY);
     paint(out, buffer_text(&summary), COLOURS[status_tone(json_text_at(status, "health"))],
           coloured);
-    buffer_free(&summary);
     buffer_add_char(out, '\n');
     status_add_byline(out, status);
     buffer_add_char(out, '\n');
+    summary.size = 0;
+    enum tone tone = status_add_ledger(&summary, status);
+    paint(out, buffer_text(&summary), COLOURS[tone], coloured);
+    buffer_add_text(out, summary.size ? "\n" : "");
+    buffer_free(&summary);
 
     struct table tables[STATUS_TABLES];
     status_tables_build(tables, status, MAX_ROWS);

@@ -2,13 +2,10 @@
 
 #include "proxy/base/log.h"
 #include "proxy/base/text.h"
+#include "proxy/store/state_dir.h"
 #include "proxy/wire/grpc.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #define FORMAT_NAME "csimux-identity "
@@ -97,16 +94,6 @@ const char *identity_file_decode(struct identity *identity, bytes text)
     return DAMAGED;
 }
 
-const char *identity_file_prepare(const char *directory)
-{
-    struct stat status;
-    if ((mkdir(directory, 0700) != 0 && errno != EEXIST) || stat(directory, &status) != 0)
-        return strerror(errno);
-    if (!S_ISDIR(status.st_mode))
-        return strerror(ENOTDIR);
-    return access(directory, W_OK | X_OK) == 0 ? NULL : strerror(errno);
-}
-
 void identity_file_load(const char *directory, struct identity *identity)
 {
     struct buffer path = {0}, text = {0};
@@ -123,32 +110,19 @@ void identity_file_load(const char *directory, struct identity *identity)
     buffer_free(&text);
 }
 
-/* There is no fsync, which could stall the loop. A power cut costs at worst a damaged cache. */
-static bool write_atomically(char *temporary, const char *path, bytes text)
+bool identity_file_save(const char *directory, const struct identity *identity)
 {
-    int fd = mkostemp(temporary, O_CLOEXEC);
-    if (fd < 0)
-        return false;
-    errno = ENOSPC; /* what a short write means */
-    bool written = write(fd, text.data, text.size) == (ssize_t)text.size;
-    if (close(fd) == 0 && written && rename(temporary, path) == 0)
-        return true;
-    int error = errno;
-    unlink(temporary);
-    errno = error;
-    return false;
-}
-
-void identity_file_save(const char *directory, const struct identity *identity)
-{
-    struct buffer path = {0}, temporary = {0}, text = {0};
-    buffer_format(&path, "%s/identity", directory);
-    buffer_format(&temporary, "%s/.identity.XXXXXX", directory);
+    struct buffer text = {0};
     identity_file_encode(&text, identity);
-    if (!write_atomically((char *)buffer_text(&temporary), buffer_text(&path), buffer_bytes(&text)))
-        log_repeating(LOG_WARN, "state file not saved", LOG_TEXT("reason", strerror(errno)),
-                      LOG_TEXT("file", buffer_text(&path)));
-    buffer_free(&path);
-    buffer_free(&temporary);
+    int fd = state_dir_replace(directory, "identity", buffer_bytes(&text));
+    bool saved = fd >= 0 && close(fd) == 0;
+    if (!saved) {
+        const char *reason = strerror(errno);
+        text.size = 0;
+        buffer_format(&text, "%s/identity", directory);
+        log_repeating(LOG_WARN, "state file not saved", LOG_TEXT("reason", reason),
+                      LOG_TEXT("file", buffer_text(&text)));
+    }
     buffer_free(&text);
+    return saved;
 }

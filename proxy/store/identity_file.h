@@ -13,10 +13,8 @@ void identity_file_encode(struct buffer *out, const struct identity *identity);
 /* Returns NULL, or what is wrong, in which case `identity` is left empty. */
 const char *identity_file_decode(struct identity *identity, bytes text);
 
-/* Creates the directory if need be. Returns NULL, or why it cannot be used. */
-const char *identity_file_prepare(const char *directory);
 /* Both log their problems and go on. */
 void identity_file_load(const char *directory, struct identity *identity);
-void identity_file_save(const char *directory, const struct identity *identity);
+bool identity_file_save(const char *directory, const struct identity *identity);
 
 #endif

@@ -10,7 +10,7 @@
 
 enum {
     VOLUME_IDS,
-    VOLUME_NAMES,
+    VOLUME_NAMES = ROUTER_VOLUME_NAMES,
     SNAPSHOT_IDS,
     GROUP_IDS,
     GROUP_NAMES
@@ -32,7 +32,7 @@ const struct csi_method csi_methods[CSI_METHODS] = {
     [CSI_UNPUBLISH] = {METHOD(Controller, ControllerUnpublishVolume, ROUTER_UNPUBLISH)},
     [CSI_NODE] = {.name = "Node", PATH("/csi.v1.Node/"), .kind = ROUTER_OPAQUE},
     [CSI_OTHER] = {.name = "other", PATH("/"), .kind = ROUTER_OPAQUE, .streams = true},
-    {METHOD(Controller, CreateVolume, ROUTER_MUTATE), .key_space = VOLUME_NAMES},
+    {METHOD(Controller, CreateVolume, ROUTER_CREATE), .key_space = VOLUME_NAMES},
     {METHOD(Controller, DeleteVolume, ROUTER_DELETE)},
     {METHOD(Controller, ControllerExpandVolume, ROUTER_MUTATE)},
     {METHOD(Controller, ControllerModifyVolume, ROUTER_MUTATE)},
@@ -49,6 +49,7 @@ const struct csi_method csi_methods[CSI_METHODS] = {
     {METHOD(GroupController, GetVolumeGroupSnapshot, ROUTER_READ)},
     {METHOD(SnapshotMetadata, GetMetadataAllocated, ROUTER_READ), .streams = true},
     {METHOD(SnapshotMetadata, GetMetadataDelta, ROUTER_READ), .streams = true},
+    [CSI_CONTROL] = {.name = "Control", PATH(CSI_CONTROL_PREFIX)},
 };
 
 const struct csi_method *csi_find_method(bytes path)
@@ -57,6 +58,8 @@ const struct csi_method *csi_find_method(bytes path)
         if (bytes_same(path, csi_methods[i].path))
             return &csi_methods[i];
     }
+    if (bytes_begin(path, CSI_CONTROL_PREFIX))
+        return &csi_methods[CSI_CONTROL];
     return &csi_methods[bytes_begin(path, "/csi.v1.Node/") ? CSI_NODE : CSI_OTHER];
 }
 
@@ -200,6 +203,15 @@ enum csi_keys_result csi_read_keys(const struct csi_method *method, bytes messag
     if (arena.exhausted)
         return CSI_KEYS_TOO_MANY_FIELDS;
     return volume.size ? CSI_KEYS_READ : CSI_KEYS_UNREADABLE;
+}
+
+void csi_read_created(bytes message, struct buffer *volume)
+{
+    struct arena arena;
+    const Csimux__CreateReply *reply = unpack(&arena, &csimux__create_reply__descriptor, message);
+    if (reply && reply->volume)
+        buffer_add(volume, reply->volume->id.data, reply->volume->id.len);
+    arena_free(&arena);
 }
 
 bool csi_read_probe(bytes message, bool *ready)

@@ -19,8 +19,11 @@ enum csi_method_id {
 };
 enum {
     IDENTITY_METHODS = CSI_PROBE,
-    CSI_METHODS = 27
+    CSI_CONTROL = 27, /* every method that is csimux's own */
+    CSI_METHODS
 };
+
+#define CSI_CONTROL_PREFIX "/csimux."
 
 struct csi_method {
     const char *name; /* for logs and metric labels */
@@ -34,7 +37,7 @@ extern const struct csi_method csi_methods[CSI_METHODS];
 
 const struct csi_method *csi_find_method(bytes path);
 
-static inline bool csi_is(const struct csi_method *method, enum csi_method_id id)
+static inline bool csi_is(const struct csi_method *method, size_t id)
 {
     return method == &csi_methods[id];
 }
@@ -54,6 +57,7 @@ enum csi_keys_result {
  * that is equal for equal requests. */
 enum csi_keys_result csi_read_keys(const struct csi_method *method, bytes message,
                                    struct buffer *keys, size_t *volume_size, size_t *node_size);
+void csi_read_created(bytes message, struct buffer *volume);
 bool csi_read_probe(bytes message, bool *ready);
 bool csi_read_plugin_info(bytes message, struct buffer *name, struct buffer *version);
 

@@ -1,16 +1,18 @@
 #include "proxy/wire/exporter_protocol.h"
 
-#include "proxy/base/json.h"
 #include "proxy/base/text.h"
+#include "proxy/wire/exact_json.h"
 #include "proxy/wire/grpc.h"
 #include "proxy/wire/headers.h"
 
+#include <inttypes.h>
 #include <stdio.h>
 
 #define STATE_HEADER "csimux-replica"
 #define REASON_HEADER "csimux-reason"
 #define OUTCOME_HEADER "csimux-outcome"
 #define FENCE_HEADER "csimux-fence"
+#define LOCATION_HEADER "csimux-exporter"
 #define LONGEST_TIME_LEFT (INT64_C(1) << 40) /* milliseconds */
 
 static const char *const states[] = {[ROUTER_DOWN] = "down",
@@ -25,7 +27,8 @@ bool exporter_is_header(bytes name)
 {
     return bytes_are(name, EXPORTER_FRONT_HEADER) || bytes_are(name, STATE_HEADER) ||
            bytes_are(name, REASON_HEADER) || bytes_are(name, OUTCOME_HEADER) ||
-           bytes_are(name, FENCE_HEADER);
+           bytes_are(name, FENCE_HEADER) || bytes_are(name, LOCATION_HEADER) ||
+           bytes_are(name, EXPORTER_TICKET_HEADER);
 }
 
 unsigned exporter_read_version(bytes value)
@@ -48,26 +51,72 @@ void exporter_write(struct buffer *list, enum router_state state, const char *re
         headers_add_text(list, OUTCOME_HEADER, outcomes[outcome]);
 }
 
+bytes exporter_write_ticket(const struct router_ticket *ticket, char storage[EXPORTER_TICKET_SIZE])
+{
+    snprintf(storage, EXPORTER_TICKET_SIZE, "%" PRIx64 ".%" PRIx64 ".%" PRIx64, ticket->id.front,
+             ticket->id.number, ticket->exporter);
+    return bytes_of(storage);
+}
+
+static bool take_hex(bytes *rest, uint64_t *number)
+{
+    bytes digits = {rest->data, 0};
+    while (digits.size < rest->size && rest->data[digits.size] != '.')
+        digits.size++;
+    *rest = bytes_after(*rest, digits.size + (digits.size < rest->size));
+    return text_to_hex(digits, number);
+}
+
+bool exporter_read_ticket(bytes value, struct router_ticket *ticket)
+{
+    return take_hex(&value, &ticket->id.front) && take_hex(&value, &ticket->id.number) &&
+           take_hex(&value, &ticket->exporter);
+}
+
+static void add_json(struct buffer *list, const char *name, json_t *object)
+{
+    struct buffer value = {0};
+    json_write(&value, object);
+    headers_add_text(list, name, buffer_text(&value));
+    buffer_free(&value);
+}
+
+void exporter_write_location(struct buffer *list, const struct router_location *location)
+{
+    add_json(list, LOCATION_HEADER,
+             json_pack("{so so so so}", "life", exact_from_u64(location->exporter), "key",
+                       exact_from_u64(location->key), "host",
+                       exact_from_bytes(bytes_of(location->host)), "place",
+                       exact_from_bytes(bytes_of(location->place))));
+}
+
+static void read_location(bytes value, struct router_location *location)
+{
+    json_t *object = value.data ? json_read(value) : NULL;
+    *location = (struct router_location){0};
+    if (!exact_to_u64(json_object_get(object, "life"), &location->exporter) ||
+        !exact_to_u64(json_object_get(object, "key"), &location->key) ||
+        !exact_to_text(json_object_get(object, "host"), location->host, sizeof location->host) ||
+        !exact_to_text(json_object_get(object, "place"), location->place, sizeof location->place))
+        *location = (struct router_location){0};
+    json_decref(object);
+}
+
 void exporter_write_fence(struct buffer *list, const struct router_fence_view *fence,
                           router_time now)
 {
-    struct buffer value = {0};
-    json_write(&value,
-               json_pack("{ss so sI}", "call",
-                         fence->kind == ROUTER_PUBLISH ? "publish" : "unpublish", "node",
-                         json_from_text(fence->node, EXPORTER_LONGEST_NODE), "expires_in_ms",
-                         (json_int_t)((fence->expires - now) / ROUTER_MILLISECOND)));
-    headers_add_text(list, FENCE_HEADER, buffer_text(&value));
-    buffer_free(&value);
+    add_json(list, FENCE_HEADER,
+             json_pack("{so so sI}", "call", exact_from_kind(fence->kind), "node",
+                       json_from_text(fence->node, EXPORTER_LONGEST_NODE), "expires_in_ms",
+                       (json_int_t)((fence->expires - now) / ROUTER_MILLISECOND)));
 }
 
 static void read_fence(bytes value, struct exporter_fence *fence)
 {
     json_t *object = value.data ? json_read(value) : NULL;
-    bytes call = json_text_at(object, "call"), node = json_text_at(object, "node");
+    bytes node = json_text_at(object, "node");
     int64_t left = json_integer_at(object, "expires_in_ms");
-    fence->present = bytes_are(call, "publish") || bytes_are(call, "unpublish");
-    fence->kind = bytes_are(call, "publish") ? ROUTER_PUBLISH : ROUTER_UNPUBLISH;
+    fence->present = exact_to_kind(json_object_get(object, "call"), &fence->kind);
     fence->time_left = left > 0 && left < LONGEST_TIME_LEFT ? left * ROUTER_MILLISECOND : 0;
     fence->node_size = node.size < sizeof fence->node ? node.size : sizeof fence->node;
     if (node.data)
@@ -95,6 +144,7 @@ bool exporter_read(const struct buffer *list, struct exporter_report *report)
     }
 
     read_fence(headers_find(list, FENCE_HEADER), &report->fence);
+    read_location(headers_find(list, LOCATION_HEADER), &report->location);
 
     struct buffer decoded = {0}, reason = {0};
     grpc_decode_message(&decoded, headers_find(list, REASON_HEADER));

@@ -7,9 +7,11 @@
 
 #define EXPORTER_FRONT_HEADER "csimux-front"
 #define EXPORTER_FRONT_VERSION "2"
+#define EXPORTER_TICKET_HEADER "csimux-attempt"
 enum {
     EXPORTER_VERSION_WITH_DATA = 2, /* the first whose reports have more than words */
     EXPORTER_LONGEST_NODE = 256,
+    EXPORTER_TICKET_SIZE = 3 * 17,
 };
 
 /* An exporter's own fence, which stopped the call. */
@@ -27,6 +29,7 @@ struct exporter_report {
     char reason[ROUTER_REASON_SIZE];
     enum router_outcome outcome;
     struct exporter_fence fence;
+    struct router_location location; /* of its replica; `exporter` is 0 if it did not say */
 };
 
 /* Whether the name is one of this protocol's, none of which is ever passed on. */
@@ -34,7 +37,11 @@ bool exporter_is_header(bytes name);
 /* The version in the value of EXPORTER_FRONT_HEADER; at least 1. */
 unsigned exporter_read_version(bytes value);
 
+bytes exporter_write_ticket(const struct router_ticket *ticket, char storage[EXPORTER_TICKET_SIZE]);
+bool exporter_read_ticket(bytes value, struct router_ticket *ticket);
+
 /* These take a header list. */
+void exporter_write_location(struct buffer *list, const struct router_location *location);
 void exporter_write(struct buffer *list, enum router_state state, const char *reason,
                     enum router_outcome outcome);
 void exporter_write_fence(struct buffer *list, const struct router_fence_view *fence,

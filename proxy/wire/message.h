@@ -10,7 +10,7 @@ struct replica_stream;
 struct request {
     unsigned references;
     const struct csi_method *method;
-    struct buffer path;    /* only for a method that csimux does not know */
+    struct buffer path;    /* only for a method that is not CSI's */
     struct buffer headers; /* those to pass on */
     struct buffer body;    /* framed, and kept whole so that it can be sent again */
     struct buffer keys;    /* what the router borrows */

@@ -4,8 +4,14 @@
 
 #include "proxy/base/buffer.h"
 
-/* Ends an error with the words on which Nomad tries again, if and only if `never_ran`. An exporter
- * never says them, since only the front knows of the call's other attempts. */
-void nomad_words_say_whether_it_ran(struct buffer *text, bool never_ran);
+enum nomad_advice {
+    NOMAD_NO_ADVICE,   /* and always from an exporter: only the front knows of other attempts */
+    NOMAD_TRY_ANOTHER, /* the call never ran, and another front may do better */
+    NOMAD_TRY_LATER,   /* it must wait, whichever front it goes through */
+};
+
+/* Ends an error with the words for this advice, and keeps it from holding those for another front.
+ */
+void nomad_words_add(struct buffer *text, enum nomad_advice advice);
 
 #endif

@@ -2,7 +2,7 @@
 import random
 
 import pytest
-from harness import csi, frames
+from harness import csi
 from harness.client import Load
 from harness.system import replace, swap_directory, until
 
@@ -123,9 +123,9 @@ def test_a_removed_replica_is_watched_until_its_call_ends(world):
 
 def test_a_removed_replica_is_watched_until_its_fence_ends(world):
     a, b = world.raw_replica(), world.raw_replica()
-    a.on_call = lambda call: call.answer() if a.calls[1:] else call.reset(frames.CANCEL)
+    a.resets_and_stays_busy_with(csi.unpublish())
     mux, file = follow(world, a, b)
-    mux.call(csi.unpublish()).ok()
+    mux.call(csi.unpublish())
     reload(mux, file, listing(b))
     attach = mux.start(csi.publish())
     mux.wait_waits("fence")

@@ -133,14 +133,13 @@ def test_a_replicas_unavailable_passes_and_csimuxs_own_metadata_does_not(world):
     assert "csimux-" not in str(answers)
 
 
-def test_an_exporters_fence_is_retryable_only_if_no_other_attempt_ran(world):
-    a, b = world.raw_replica().hold(), world.raw_replica().hold()
+def test_an_exporters_fence_never_sends_nomad_to_another_front(world):
+    a, b = world.raw_replica().hold(), world.raw_replica()
+    b.resets_and_stays_busy_with(csi.unpublish())
     first, second = world.exporter(a), world.exporter(b)
-    detach = world.front(second).start(csi.unpublish())
-    b.received().reset(2)
-    b.received(2).answer()
-    detach.ok()
-    world.front(second).call(csi.publish()).own_failure("ABORTED", retryable=True)
+    world.front(second).call(csi.unpublish())
+    world.front(second).call(csi.publish()).own_failure("ABORTED", "FailedPrecondition",
+                                                        retryable=False)
 
     attach = world.front(first, second).start(csi.publish())
     a.received()

@@ -64,7 +64,8 @@ def test_a_fence_outlasts_the_replicas_recovery(frozen_during):
     mux, a = frozen_during(csi.unpublish(), hold_timeout="300ms")
     a.thaw()
     mux.wait_metric("replicas_live", 2)
-    mux.call(csi.publish()).own_failure("ABORTED", "fence", retryable=True)
+    mux.call(csi.publish()).own_failure("ABORTED", "fence", "FailedPrecondition",
+                                        retryable=False)
     assert not a.calls[0].cancelled
 
 
@@ -88,11 +89,10 @@ def test_a_fence_survives_the_redials_of_a_long_freeze(world, victim):
 
 
 def reset_during(world, doubtful, **flags):
-    """A reset says nothing of a call's fate, so it is replayed and leaves a fence."""
-    a = world.raw_replica()
-    a.on_call = lambda call: call.answer() if a.calls[1:] else call.reset(frames.INTERNAL_ERROR)
+    """A reset says nothing of a call's fate, so it leaves a fence."""
+    a = world.raw_replica().resets_and_stays_busy_with(doubtful)
     mux = world.mux(a, **flags)
-    mux.call(doubtful).ok()
+    assert mux.call(doubtful).code == "ABORTED"
     assert mux.metric("fences") == 1
     return mux, a
 
@@ -102,7 +102,7 @@ def test_a_fenced_call_gives_way_to_the_one_behind_it(world):
     fenced = mux.start(csi.publish())
     mux.wait_waits("fence")
     mux.call(csi.publish(node="node-2")).ok()
-    fenced.answer().own_failure("ABORTED", a.endpoint, retryable=True)
+    fenced.answer().own_failure("ABORTED", a.endpoint, retryable=False)
 
 
 @pytest.mark.parametrize("doubtful, fenced", [

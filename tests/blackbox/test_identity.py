@@ -133,7 +133,7 @@ def test_identity_survives_a_restart_during_an_outage(world, state):
     mux = restart_in_outage(world, state)
     assert_identity(mux)
     assert not mux.client.ready()
-    assert os.listdir(state) == ["identity"]
+    assert sorted(os.listdir(state)) == ["identity", "ledger"]
     saved = (state / "identity").read_text()
     assert "hunter2" not in saved and b"hunter2".hex() not in saved
 
@@ -189,7 +189,7 @@ def test_a_state_directory_is_made_if_missing_and_refused_if_a_file(world):
 def test_a_state_directory_that_vanishes_costs_only_a_warning(world):
     a, directory = world.absent_replica(), world.mkdir("state")
     mux = world.mux(a, wait=False, state_dir=directory)
-    directory.rmdir()
+    shutil.rmtree(directory)
     directory.touch()
     a.start()
     mux.call(csi.publish()).ok()

@@ -82,15 +82,12 @@ def test_a_freeze_sets_a_fence_that_lifts_on_proof(world, fleet, ending):
 
 
 def test_an_exporters_own_fence_aborts_another_fronts_call(world, fleet):
-    a = world.raw_replica().hold()
+    a = world.raw_replica().resets_and_stays_busy_with(csi.unpublish())
     exporter = fleet.exporter(a)
-    detach = fleet.front(exporter).start(csi.unpublish())
-    a.received().reset(frames.INTERNAL_ERROR)
-    a.received(2).answer()
-    detach.ok()
+    fleet.front(exporter).call(csi.unpublish())
     other = fleet.front(exporter)
-    other.call(csi.publish()).own_failure("ABORTED", "fence", retryable=True)
-    assert (len(a.calls), other.metric("fences")) == (2, 0)
+    other.call(csi.publish()).own_failure("ABORTED", "fence")
+    assert (csi.publish() in a.requests, other.metric("fences")) == (False, 0)
 
 
 def test_csimuxs_own_metadata_reaches_neither_client_nor_driver(world, fleet):

@@ -2,7 +2,7 @@
 import json
 import re
 
-from harness import csi, frames
+from harness import csi
 from harness.mux import run
 
 # Fields whose values a script may compare, and which do not depend on the moment or the port.
@@ -29,12 +29,14 @@ def troubled_front(world, binary):
     assert refused.answer().code == "FAILED_PRECONDITION"
 
     detach = mux.start(csi.unpublish("fenced-vol"))
-    a.received(3).reset(frames.INTERNAL_ERROR)
-    a.received(4).answer()
-    detach.ok()
+    a.received(3)
+    named.release()
+    exporter.kill()
+    detach.ok(by=named)
+    named.hold()
 
     mux.enqueue(csi.publish("running-vol"))
-    a.received(5)
+    named.received(2)
     mux.enqueue(csi.publish("fenced-vol"))
     mux.wait_waits(None, "fence")
     status = mux.status()

@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-struct replicas replicas;
+struct staged_replicas replicas;
 
 static char directory[] = "/tmp/csimux-fuzz-XXXXXX";
 static struct endpoint endpoints[REPLICAS];

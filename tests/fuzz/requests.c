@@ -6,7 +6,7 @@
 const struct csi_method *request_method(uint8_t request)
 {
     size_t choice = request % 64; /* mostly attaches and detaches */
-    return &csi_methods[choice < CSI_METHODS ? choice : CSI_PUBLISH + choice % 2];
+    return &csi_methods[choice < CSI_CONTROL ? choice : CSI_PUBLISH + choice % 2];
 }
 
 void request_add_headers(struct buffer *list, uint8_t request)

@@ -45,7 +45,7 @@ struct held_call {
     const struct csi_method *method;
     int request; /* -1 for csimux's own */
 };
-extern struct replicas {
+extern struct staged_replicas {
     struct held_call held[MAX_HELD]; /* oldest first */
     size_t held_count, connections_made;
     struct peer *newest[REPLICAS]; /* never NULL, but perhaps closed */

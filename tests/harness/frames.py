@@ -299,6 +299,20 @@ class RawReplica(Recorder):
             self.calls.append(stream)
             on_call(stream)
 
+    def resets_and_stays_busy_with(self, request):
+        """Resets that call's stream, and answers ABORTED to it from then on, like a driver that
+        goes on with the work. Other calls succeed."""
+        def on_call(call):
+            if call.request != request:
+                call.answer()
+            elif self.requests.count(request) == 1:
+                call.reset(INTERNAL_ERROR)
+            else:
+                call.fail(10, "an operation on this volume is pending")
+
+        self.on_call = on_call
+        return self
+
     def wait_for_probes(self, count):
         goal = len(self.probes) + count
         until(lambda: len(self.probes) >= goal, "more probes")

@@ -104,6 +104,10 @@ static void add_report(const struct client_stream *stream, struct buffer *list,
         clients->hooks->describe_replicas(clients->context, &reason);
     exporter_write(list, state, buffer_text(&reason), outcome);
     buffer_free(&reason);
+    if (stream->front_version >= EXPORTER_VERSION_WITH_DATA) {
+        struct router_location location = clients->hooks->locate_replica(clients->context);
+        exporter_write_location(list, &location);
+    }
 }
 
 static void send_own_reply(struct client_stream *stream, struct reply *reply,

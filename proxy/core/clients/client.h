@@ -15,6 +15,8 @@ struct client_hooks {
     bool (*answer_locally)(void *context, struct client_stream *stream);
     /* Why no replica is live, for an exporter to tell its front. */
     void (*describe_replicas)(void *context, struct buffer *out);
+    /* Where its replica is, likewise. */
+    struct router_location (*locate_replica)(void *context);
 };
 
 struct clients {

@@ -50,8 +50,9 @@ void client_stream_refuse(struct client_stream *stream, int code, const char *fo
                   LOG_TEXT("code", grpc_code_name(code)), LOG_TEXT("reason", buffer_text(&text)));
 
     bool never_ran = !stream->dispatched;
-    nomad_words_say_whether_it_ran(&text,
-                                   never_ran && code == GRPC_UNAVAILABLE && !stream->front_version);
+    nomad_words_add(&text, never_ran && code == GRPC_UNAVAILABLE && !stream->front_version
+                               ? NOMAD_TRY_ANOTHER
+                               : NOMAD_NO_ADVICE);
     leave_router(stream, true);
     answer_with_error(stream, code, buffer_text(&text),
                       never_ran                  ? ROUTER_OUTCOME_NOT_RUN
@@ -114,6 +115,8 @@ void client_stream_free(struct client_stream *stream, bool cancelled)
 {
     struct client *client = stream->client;
     leave_router(stream, cancelled);
+    if (stream->awaited_at)
+        *stream->awaited_at = NULL;
     if (!stream->counted)
         call_counts_add(client->clients->counts, stream->method, GRPC_CANCELLED,
                         loop_now() - stream->arrived);
@@ -134,7 +137,7 @@ static const char *read_path(struct client_stream *stream, bytes path)
         return "the request needs one :path that begins with a slash";
     stream->has_path = true;
     stream->method = stream->request->method = csi_find_method(path);
-    if (!csi_is(stream->method, CSI_OTHER))
+    if (!csi_is(stream->method, CSI_OTHER) && !csi_is(stream->method, CSI_CONTROL))
         return NULL;
     buffer_add(&stream->request->path, path.data, path.size);
     return nghttp2_check_path(path.data, path.size) ? NULL : "the :path holds an invalid character";
@@ -173,6 +176,10 @@ static const char *read_metadata(struct client_stream *stream, struct header hea
         stream->deadline = stream->arrived + timeout;
         return NULL;
     }
+    if (bytes_are(header.name, EXPORTER_TICKET_HEADER))
+        return exporter_read_ticket(header.value, &stream->ticket) ? NULL
+                                                                   : EXPORTER_TICKET_HEADER
+                   " is malformed";
     if (exporter_is_header(header.name)) {
         note_front(stream, header.name, header.value);
         return NULL;
@@ -186,9 +193,11 @@ static const char *read_metadata(struct client_stream *stream, struct header hea
         stream->has_encoding = !bytes_are(header.value, "identity");
     else if (bytes_are(header.name, "content-type"))
         stream->is_grpc = stream->request->has_own_type = grpc_is_content_type(header.value);
-    /* Callers that share an Unpublish get one answer, so it must not be compressed for one. */
+    /* Callers that share an Unpublish get one answer, so it must not be compressed for one.
+     * A create's has to be read. */
     bool negotiates = is_encoding || bytes_are(header.name, "grpc-accept-encoding");
-    if (!negotiates || !csi_is(stream->method, CSI_UNPUBLISH))
+    if (!negotiates ||
+        (!csi_is(stream->method, CSI_UNPUBLISH) && stream->method->kind != ROUTER_CREATE))
         headers_add(&stream->request->headers, header);
     return NULL;
 }
@@ -221,7 +230,8 @@ void client_stream_on_headers_end(struct client_stream *stream)
 {
     if (!stream->request)
         return;
-    stream->is_local = csi_index(stream->method) <= CSI_HEALTH_CHECK;
+    stream->is_local =
+        csi_index(stream->method) <= CSI_HEALTH_CHECK || csi_is(stream->method, CSI_CONTROL);
     stream->client->local_calls += stream->is_local;
 
     if (stream->header_size > MAX_HEADER_SIZE)
@@ -310,6 +320,7 @@ static void dispatch(struct client_stream *stream)
         .kind = method->kind,
         .key_space = method->key_space,
         .relayed = stream->front_version > 0,
+        .ticket = stream->ticket,
         .deadline = stream->deadline,
         .user = stream->request,
     };

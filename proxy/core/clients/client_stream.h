@@ -26,7 +26,9 @@ struct client_stream {
     bool unfinished;        /* --request-timeout is running */
     bool is_local, dispatched, request_ended;
 
-    struct router_caller *caller; /* while the router owes it an answer */
+    struct router_ticket ticket;
+    struct router_caller *caller;      /* while the router owes it an answer */
+    struct client_stream **awaited_at; /* cleared at its end, while a control call owes one */
     struct reply *reply;
     size_t body_sent;
     bool counted;

@@ -23,6 +23,14 @@ static struct attempt *attempt_of(struct replica_stream *stream)
     return CONTAINER_OF(stream, struct attempt, stream);
 }
 
+static bool may_go(struct replica_stream *stream)
+{
+    const struct attempt *attempt = attempt_of(stream);
+    struct router *router = attempt->replica->replicas->router;
+    stream->ticket = router_attempt_ticket(router, attempt->handle);
+    return router_attempt_may_go(router, loop_now(), attempt->handle);
+}
+
 static void on_written(struct replica_stream *stream)
 {
     const struct attempt *attempt = attempt_of(stream);
@@ -48,25 +56,44 @@ static void on_progressed(struct replica_stream *stream)
     answer_with(attempt->reader, reply);
 }
 
-/* The exporter's own fence stopped this attempt. Whether the call as a whole never ran is for the
- * front to say. */
+/* The exporter's own fence stopped this attempt. What to tell Nomad is for the front to say. */
 static void complete_exporters_refusal(struct attempt *attempt)
 {
     struct replica_stream *stream = &attempt->stream;
     struct exporter_report report;
     struct buffer text = {0};
+    struct router_route route = {0};
+    snprintf(route.replica, sizeof route.replica, "%s", attempt->replica->endpoint.name);
     if (exporter_read(&stream->exporter_headers, &report) && report.fence.present)
         wording_fenced(
             &text, &(struct router_fence_view){.kind = report.fence.kind,
                                                .node = {report.fence.node, report.fence.node_size},
-                                               .replica = attempt->replica,
+                                               .route = &route,
+                                               .in_doubt = true,
                                                .expires = loop_now() + report.fence.time_left});
     else
         reply_add_status_text(stream->reply, &text); /* an older exporter has only its own words */
-    nomad_words_say_whether_it_ran(&text, router_attempt_is_first(attempt->handle));
+    nomad_words_add(&text, NOMAD_TRY_LATER);
     reply_drop(stream->reply);
     stream->reply = reply_new_error(GRPC_ABORTED, buffer_text(&text));
     buffer_free(&text);
+}
+
+static void report_answer(struct router *router, struct attempt *attempt)
+{
+    const struct replica_stream *stream = &attempt->stream;
+    if (stream->outcome == ROUTER_OUTCOME_NOT_RUN && stream->reply->code == GRPC_ABORTED &&
+        !attempt->reader)
+        complete_exporters_refusal(attempt);
+    struct buffer created = {0};
+    bytes message;
+    if (stream->request->method->kind == ROUTER_CREATE && stream->reply->code == GRPC_OK &&
+        grpc_single_message(buffer_bytes(&stream->reply->body), &message)) {
+        csi_read_created(message, &created);
+        router_attempt_created(attempt->handle, buffer_bytes(&created));
+    }
+    router_attempt_answered(router, loop_now(), attempt->handle, stream->reply->code);
+    buffer_free(&created);
 }
 
 static void on_ended(struct replica_stream *stream, enum router_end end)
@@ -86,10 +113,7 @@ static void on_ended(struct replica_stream *stream, enum router_end end)
         router_attempt_lost(router, loop_now(), attempt->handle);
         break;
     case ROUTER_END_ANSWERED:
-        if (stream->outcome == ROUTER_OUTCOME_NOT_RUN && stream->reply->code == GRPC_ABORTED &&
-            !attempt->reader)
-            complete_exporters_refusal(attempt);
-        router_attempt_answered(router, loop_now(), attempt->handle, stream->reply->code);
+        report_answer(router, attempt);
         break;
     }
     attempt_release(attempt, false);
@@ -98,16 +122,19 @@ static void on_ended(struct replica_stream *stream, enum router_end end)
 struct attempt *attempt_send(struct router_attempt *handle, struct replica *replica,
                              struct request *request, router_time deadline)
 {
-    static const struct replica_stream_events whole = {.ended = on_ended, .written = on_written};
+    static const struct replica_stream_events whole = {
+        .ended = on_ended, .may_go = may_go, .written = on_written};
     static const struct replica_stream_events flowing = {
-        .ended = on_ended, .written = on_written, .progressed = on_progressed};
+        .ended = on_ended, .may_go = may_go, .written = on_written, .progressed = on_progressed};
     enum router_kind kind = request->method->kind;
     struct attempt *attempt = memory_allocate(sizeof *attempt);
     attempt->handle = handle;
     attempt->replica = replica;
     attempt->reader = NULL;
     replica_stream_init(&attempt->stream,
-                        kind == ROUTER_PUBLISH || kind == ROUTER_UNPUBLISH ? &whole : &flowing,
+                        kind == ROUTER_PUBLISH || kind == ROUTER_UNPUBLISH || kind == ROUTER_CREATE
+                            ? &whole
+                            : &flowing,
                         request, deadline);
     replica_send(replica, &attempt->stream);
     return attempt;
@@ -116,6 +143,11 @@ struct attempt *attempt_send(struct router_attempt *handle, struct replica *repl
 struct reply *attempt_reply(const struct attempt *attempt)
 {
     return attempt->stream.reply;
+}
+
+void attempt_interrupt(struct attempt *attempt)
+{
+    replica_stream_interrupt(&attempt->stream);
 }
 
 void attempt_release(struct attempt *attempt, bool let_run)

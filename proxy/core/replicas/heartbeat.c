@@ -94,6 +94,7 @@ static void on_plugin_info(struct replica_stream *stream, enum router_end end)
         return;
     }
     replica_stream_release(stream);
+    replica_locate(replica);
     router_replica_identified(replica->replicas->router, loop_now(), replica->handle,
                               buffer_bytes(&replica->identity.name));
     if (!replica->handle)

@@ -1,24 +1,30 @@
 #include "proxy/core/replicas/replica.h"
 
 #include "proxy/base/memory.h"
+#include "proxy/net/locality.h"
+#include "proxy/wire/control.h"
 
 static void on_before_write(struct channel *channel)
 {
     struct replica *replica = channel->owner;
     router_replica_connected(replica->handle, replica->endpoint.scheme == ENDPOINT_UNIX);
     size_t heartbeat_streams = heartbeat_write(replica, channel);
-    if (!replica->heartbeat.identified)
+    if (!replica->heartbeat.identified || TAILQ_EMPTY(&replica->queue))
         return;
 
     /* One stream is kept for the heartbeat, unless there is only one. */
     size_t max = channel_max_streams(channel);
     size_t limit = heartbeat_streams || max <= 1 ? max : max - 1;
     struct replica_stream *stream;
+    loop_refresh_clock(); /* an entry is good for a short time only */
     while (channel->open_streams < limit && (stream = TAILQ_FIRST(&replica->queue))) {
+        if (stream->events->may_go && !stream->events->may_go(stream))
+            continue;
         replica_stream_start(stream, channel);
         if (stream->events->written)
             stream->events->written(stream);
     }
+    replica->replicas->hooks->before_send(replica->replicas->context);
 }
 
 static void on_heard(struct channel *channel)
@@ -45,6 +51,9 @@ static void on_reported(struct channel *channel, const struct exporter_report *r
     struct replica *replica = channel->owner;
     struct router *router = replica->replicas->router;
     replica->is_exporter = true;
+    channel->says_location = report->location.exporter != 0;
+    if (channel == replica->current && channel->says_location)
+        router_replica_located(router, replica->handle, &report->location);
     if (report->state == ROUTER_LIVE || channel != replica->current)
         return;
     if (on_heartbeat)
@@ -76,6 +85,23 @@ static void on_closed(struct channel *channel, const char *reason)
     router_replica_down(router, loop_now(), replica->handle, reason);
 }
 
+void replica_locate(struct replica *replica)
+{
+    const struct channel *channel = replica->current;
+    if (channel->says_location)
+        return;
+    /* A driver on a unix socket shares this process's pod or allocation. */
+    bool is_beside = replica->endpoint.scheme == ENDPOINT_UNIX && !channel->is_exporter;
+    struct router_location location =
+        is_beside ? replica->replicas->here : (struct router_location){0};
+    if (is_beside)
+        locality_process(channel->connection.fd, location.process);
+    /* If the socket has been made anew meanwhile, there is no telling which one this reached. */
+    location.key =
+        locality_key(&replica->endpoint) == replica->dialled_key ? replica->dialled_key : 0;
+    router_replica_located(replica->replicas->router, replica->handle, &location);
+}
+
 void replica_dial(struct replica *replica)
 {
     static const struct channel_events events = {
@@ -86,6 +112,7 @@ void replica_dial(struct replica *replica)
         .going_away = on_going_away,
         .closed = on_closed,
     };
+    replica->dialled_key = locality_key(&replica->endpoint);
     replica->current =
         channel_dial(replica->replicas->transport, &replica->endpoint, &events, replica);
     LIST_INSERT_HEAD(&replica->channels, replica->current, in_owner);
@@ -113,6 +140,28 @@ void replica_send(struct replica *replica, struct replica_stream *stream)
 {
     replica_stream_enqueue(stream, &replica->queue);
     connection_flush_later(&replica->current->connection);
+}
+
+static void take_word(void *router, const struct router_question *question)
+{
+    router_exporter_vouched(router, loop_now(), question);
+}
+
+static void on_vouched(void *context, const struct reply *reply)
+{
+    struct replica *replica = context;
+    replica->is_being_asked = false;
+    if (reply)
+        control_each_vouched(reply, take_word, replica->replicas->router);
+}
+
+void replica_ask_to_vouch(struct replica *replica, uint64_t life,
+                          const struct router_question *questions, size_t count)
+{
+    if (!replica->is_being_asked && replica->current->says_location)
+        replica->is_being_asked =
+            exporter_call_start(&replica->exporter_calls, replica->current,
+                                control_vouch_request(life, questions, count), on_vouched, replica);
 }
 
 static void replica_free(struct deferred *deferred)
@@ -147,6 +196,7 @@ void replica_release(struct replica *replica)
     replica->handle = NULL;
     replica->current = NULL;
     heartbeat_stop(replica);
+    exporter_calls_give_up(&replica->exporter_calls);
     struct channel *channel;
     while ((channel = LIST_FIRST(&replica->channels))) {
         LIST_REMOVE(channel, in_owner);

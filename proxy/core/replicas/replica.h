@@ -2,6 +2,7 @@
 #ifndef CORE_REPLICAS_REPLICA_H
 #define CORE_REPLICAS_REPLICA_H
 
+#include "proxy/core/replicas/exporter_call.h"
 #include "proxy/core/replicas/heartbeat.h"
 #include "proxy/wire/identity.h"
 
@@ -9,6 +10,8 @@
 struct replica_hooks {
     /* The replica has said something of itself that may be worth serving. */
     void (*learned)(void *context, const struct replica *replica);
+    /* Attempts have been written, and their bytes are about to leave. */
+    void (*before_send)(void *context);
 };
 
 struct replicas {
@@ -16,6 +19,7 @@ struct replicas {
     struct router *router;
     const struct replica_hooks *hooks;
     void *context;
+    struct router_location here; /* the host and place of this process */
     LIST_HEAD(, replica) all;
 };
 
@@ -35,6 +39,9 @@ struct replica {
     LIST_HEAD(, channel) channels;
     struct replica_stream_list queue; /* not yet written */
     struct heartbeat heartbeat;
+    struct exporter_calls exporter_calls;
+    bool is_being_asked; /* to vouch */
+    uint64_t dialled_key;
 
     struct identity identity;
     bool is_exporter;
@@ -43,12 +50,16 @@ struct replica {
 
 void replica_add(struct replicas *replicas, const struct endpoint *endpoint, unsigned order);
 struct router_replica_view replica_view(const struct replica *replica);
+/* For one that has just said who it is, and is not an exporter that says where it is as well. */
+void replica_locate(struct replica *replica);
 
 /* These carry out the router's actions. */
 void replica_dial(struct replica *replica);
 struct channel *replica_retire(struct replica *replica, struct router_channel *handle);
 void replica_probe(struct replica *replica, bool start_over);
 void replica_send(struct replica *replica, struct replica_stream *stream);
+void replica_ask_to_vouch(struct replica *replica, uint64_t life,
+                          const struct router_question *questions, size_t count);
 void replica_release(struct replica *replica);
 
 #endif

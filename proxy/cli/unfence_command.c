@@ -1,0 +1,80 @@
+#include "proxy/cli/unfence_command.h"
+
+#include "proxy/base/text.h"
+#include "proxy/cli/consent.h"
+#include "proxy/cli/socket_call.h"
+#include "proxy/wire/control.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#define DEFAULT_TIMEOUT (20 * ROUTER_SECOND)
+enum {
+    LONGEST_TEXT = 8192
+};
+
+static bool report(struct socket_call *call, const char *subject, struct buffer *error)
+{
+    const struct reply *reply = call->stream.reply;
+    struct control_unfenced result;
+    if (call->end != ROUTER_END_ANSWERED) {
+        socket_call_explain(call, error);
+        return false;
+    }
+    if (reply->code != GRPC_OK || !control_read_unfenced(reply, &result)) {
+        struct buffer text = {0};
+        reply_add_status_text(reply, &text);
+        if (reply->code == GRPC_OK || reply->code == GRPC_UNIMPLEMENTED)
+            buffer_add_text(error, "what listens there is not a csimux that has unfence. ");
+        buffer_format(error, "unfence failed: %s: ", grpc_code_name(reply->code));
+        text_add_plain(error, buffer_bytes(&text), LONGEST_TEXT);
+        buffer_free(&text);
+        return false;
+    }
+    if (result.exporters_unreached)
+        fprintf(stderr,
+                "note: %" PRIu64
+                " exporter(s) could not be asked, and may keep a fence of their own\n",
+                result.exporters_unreached);
+    if (result.lifted)
+        printf("OK: lifted %" PRIu64 " fence%s of %s\n", result.lifted,
+               result.lifted == 1 ? "" : "s", subject);
+    else
+        buffer_format(error, "found no fence of %s", subject);
+    return result.lifted > 0;
+}
+
+static bool unfence(struct socket_call *call, const struct options *options, const char *subject,
+                    struct buffer *error)
+{
+    if (!consent_given(
+            options,
+            "Lift the fences of %s, for every front? If a replica can still finish its old call,\n"
+            "it may then pull the disk from a workload, or leave it attached. Be sure that it is "
+            "dead.",
+            subject)) {
+        buffer_add_text(error, "nothing was lifted");
+        return false;
+    }
+    socket_call_make(call,
+                     control_unfence_request(bytes_of(options->volume),
+                                             bytes_of(options->node ? options->node : "")),
+                     options->timeout ? options->timeout : DEFAULT_TIMEOUT);
+    return report(call, subject, error);
+}
+
+int unfence_command(struct options *options, struct buffer *error)
+{
+    if (!consent_can_be_had(options, "unfence", error))
+        return EXIT_USAGE;
+    struct buffer subject = {0};
+    consent_add_subject(&subject, options, "on");
+    struct socket_call call;
+    int exit_code = socket_call_prepare(&call, options, error);
+    if (exit_code == EXIT_SUCCESS && !unfence(&call, options, buffer_text(&subject), error))
+        exit_code = EXIT_FAILURE;
+    socket_call_free(&call);
+    buffer_free(&subject);
+    return exit_code;
+}

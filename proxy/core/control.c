@@ -1,0 +1,118 @@
+#include "proxy/core/control.h"
+
+#include "proxy/base/memory.h"
+#include "proxy/core/clients/answer.h"
+#include "proxy/wire/control.h"
+
+/* First the router's fences, and then those that each exporter has set for itself. */
+struct unfencing {
+    struct client_stream *stream; /* NULL once the operator has left */
+    bool from_front;
+    struct buffer volume, node;
+    struct control_unfenced result;
+    size_t awaited;
+};
+
+/* With no report: to a front, a report means that a call of its own has been turned back. */
+static void send_reply(struct client_stream *stream, struct reply *reply)
+{
+    reply_recharge(reply);
+    answer_with(stream, reply);
+    reply_drop(reply);
+}
+
+static void finish(struct unfencing *unfencing, const char *problem)
+{
+    struct client_stream *stream = unfencing->stream;
+    if (stream)
+        stream->awaited_at = NULL;
+    if (stream && problem)
+        client_stream_refuse(stream, GRPC_FAILED_PRECONDITION, "the ledger cannot be used: %s",
+                             problem);
+    else if (stream)
+        send_reply(stream, control_unfence_answer(unfencing->result));
+    buffer_free(&unfencing->volume);
+    buffer_free(&unfencing->node);
+    free(unfencing);
+}
+
+static void on_exporter_answered(void *context, const struct reply *reply)
+{
+    struct unfencing *unfencing = context;
+    struct control_unfenced result;
+    if (reply && control_read_unfenced(reply, &result))
+        unfencing->result.lifted += result.lifted;
+    else
+        unfencing->result.exporters_unreached++;
+    if (--unfencing->awaited == 0)
+        finish(unfencing, NULL);
+}
+
+static bool ask_exporter(struct unfencing *unfencing, struct replica *replica)
+{
+    return replica->current && replica->current->says_location &&
+           exporter_call_start(&replica->exporter_calls, replica->current,
+                               control_unfence_request(buffer_bytes(&unfencing->volume),
+                                                       buffer_bytes(&unfencing->node)),
+                               on_exporter_answered, unfencing);
+}
+
+void control_unfenced(void *context, void *user, size_t lifted, const char *problem)
+{
+    const struct core *core = context;
+    struct unfencing *unfencing = user;
+    unfencing->result.lifted = lifted;
+    struct replica *replica;
+    LIST_FOREACH (replica, &core->replicas.all, in_replicas) {
+        /* It goes one hop only, so that it cannot go round in a circle. */
+        if (problem || unfencing->from_front || !replica->handle || !replica->is_exporter)
+            continue;
+        if (ask_exporter(unfencing, replica))
+            unfencing->awaited++;
+        else
+            unfencing->result.exporters_unreached++;
+    }
+    if (!unfencing->awaited)
+        finish(unfencing, problem);
+}
+
+static bool start_unfencing(struct core *core, struct client_stream *stream)
+{
+    struct unfencing *unfencing = memory_zeroed(sizeof *unfencing);
+    if (!control_read_unfence(stream->request, &unfencing->volume, &unfencing->node)) {
+        finish(unfencing, NULL);
+        return false;
+    }
+    unfencing->stream = stream;
+    unfencing->from_front = stream->front_version > 0;
+    stream->awaited_at = &unfencing->stream;
+    client_stream_stop_reading(stream);
+    bytes volume = buffer_bytes(&unfencing->volume), node = buffer_bytes(&unfencing->node);
+    log_line(LOG_WARN, "unfence asked for", LOG_BYTES("volume", volume), LOG_BYTES("node", node),
+             LOG_TEXT("client", stream->client->peer));
+    router_unfence(core->router, loop_now(), volume, node, unfencing);
+    return true;
+}
+
+static bool is_over(void *router, uint64_t life, const struct router_question *question)
+{
+    return router_vouch(router, life, question);
+}
+
+static bool vouch(struct core *core, struct client_stream *stream)
+{
+    struct reply *reply = control_vouch_answer(stream->request, is_over, core->router);
+    if (reply)
+        send_reply(stream, reply);
+    return reply != NULL;
+}
+
+void control_answer(struct core *core, struct client_stream *stream)
+{
+    bytes path = buffer_bytes(&stream->request->path);
+    bool is_vouch = bytes_are(path, CONTROL_VOUCH);
+    if (!is_vouch && !bytes_are(path, CONTROL_UNFENCE))
+        client_stream_refuse(stream, GRPC_UNIMPLEMENTED, "this release does not have that method");
+    else if (!(is_vouch ? vouch : start_unfencing)(core, stream))
+        client_stream_refuse(stream, GRPC_INVALID_ARGUMENT, "the request cannot be read");
+}

@@ -1,0 +1,139 @@
+#include "proxy/wire/control.h"
+
+#include "proxy/wire/exact_json.h"
+#include "proxy/wire/grpc.h"
+
+static struct request *new_request(const char *path, json_t *message)
+{
+    struct buffer text = {0};
+    json_write(&text, message);
+    struct request *request = request_new(&csi_methods[CSI_CONTROL]);
+    buffer_add_text(&request->path, path);
+    grpc_add_prefix(&request->body, text.size);
+    buffer_add(&request->body, text.data, text.size);
+    request->complete = true;
+    buffer_free(&text);
+    return request;
+}
+
+static struct reply *new_reply(json_t *message)
+{
+    struct buffer text = {0};
+    json_write(&text, message);
+    struct reply *reply = reply_new_message(buffer_bytes(&text));
+    buffer_free(&text);
+    return reply;
+}
+
+static json_t *read_body(const struct buffer *body)
+{
+    bytes message;
+    bool readable =
+        body->size <= CONTROL_MAX_MESSAGE && grpc_single_message(buffer_bytes(body), &message);
+    return readable ? json_read(message) : NULL;
+}
+
+struct request *control_vouch_request(uint64_t life, const struct router_question *questions,
+                                      size_t count)
+{
+    json_t *attempts = json_array();
+    size_t size = 0; /* at most; the rest are asked when these have gone */
+    for (const struct router_question *each = questions; each < questions + count; each++) {
+        size += 128 + 6 * (each->volume.size + each->node.size);
+        if (size < CONTROL_MAX_MESSAGE - 1024)
+            json_array_append_new(attempts, json_pack("{so sI so so so}", "front",
+                                                      exact_from_u64(each->id.front), "number",
+                                                      (json_int_t)each->id.number, "call",
+                                                      exact_from_kind(each->kind), "volume",
+                                                      exact_from_bytes(each->volume), "node",
+                                                      exact_from_bytes(each->node)));
+    }
+    return new_request(CONTROL_VOUCH,
+                       json_pack("{so so}", "life", exact_from_u64(life), "attempts", attempts));
+}
+
+/* The question points into `ids`. */
+static bool read_question(const json_t *item, struct router_question *question, struct buffer *ids)
+{
+    ids->size = 0;
+    buffer_reserve(ids, 1);
+    bool readable = exact_to_bytes(json_object_get(item, "volume"), ids);
+    size_t volume_size = ids->size;
+    readable = readable && exact_to_bytes(json_object_get(item, "node"), ids) &&
+               exact_to_u64(json_object_get(item, "front"), &question->id.front) &&
+               exact_to_count(json_object_get(item, "number"), INT64_MAX, &question->id.number) &&
+               exact_to_kind(json_object_get(item, "call"), &question->kind);
+    question->volume = (bytes){ids->data, volume_size};
+    question->node = bytes_after(buffer_bytes(ids), volume_size);
+    return readable;
+}
+
+struct reply *control_vouch_answer(const struct request *request,
+                                   bool (*is_over)(void *, uint64_t life,
+                                                   const struct router_question *),
+                                   void *context)
+{
+    json_t *message = read_body(&request->body);
+    uint64_t life;
+    if (!exact_to_u64(json_object_get(message, "life"), &life)) {
+        json_decref(message);
+        return NULL;
+    }
+    json_t *asked = json_object_get(message, "attempts"), *over = json_array();
+    struct buffer ids = {0};
+    struct router_question question;
+    for (size_t i = 0; i < json_array_size(asked); i++) {
+        if (read_question(json_array_get(asked, i), &question, &ids) &&
+            is_over(context, life, &question))
+            json_array_append(over, json_array_get(asked, i));
+    }
+    buffer_free(&ids);
+    json_decref(message);
+    return new_reply(json_pack("{so}", "over", over));
+}
+
+void control_each_vouched(const struct reply *reply,
+                          void (*visit)(void *, const struct router_question *), void *context)
+{
+    json_t *message = read_body(&reply->body), *over = json_object_get(message, "over");
+    struct buffer ids = {0};
+    struct router_question question;
+    for (size_t i = 0; i < json_array_size(over); i++) {
+        if (read_question(json_array_get(over, i), &question, &ids))
+            visit(context, &question);
+    }
+    buffer_free(&ids);
+    json_decref(message);
+}
+
+struct request *control_unfence_request(bytes volume, bytes node)
+{
+    return new_request(CONTROL_UNFENCE, json_pack("{so so}", "volume", exact_from_bytes(volume),
+                                                  "node", exact_from_bytes(node)));
+}
+
+bool control_read_unfence(const struct request *request, struct buffer *volume, struct buffer *node)
+{
+    json_t *message = read_body(&request->body);
+    bool readable = exact_to_bytes(json_object_get(message, "volume"), volume) && volume->size &&
+                    exact_to_bytes(json_object_get(message, "node"), node);
+    json_decref(message);
+    return readable;
+}
+
+struct reply *control_unfence_answer(struct control_unfenced result)
+{
+    return new_reply(json_pack("{sI sI}", "lifted", (json_int_t)result.lifted,
+                               "exporters_unreached", (json_int_t)result.exporters_unreached));
+}
+
+bool control_read_unfenced(const struct reply *reply, struct control_unfenced *result)
+{
+    json_t *message = read_body(&reply->body);
+    bool readable =
+        exact_to_count(json_object_get(message, "lifted"), UINT32_MAX, &result->lifted) &&
+        exact_to_count(json_object_get(message, "exporters_unreached"), UINT32_MAX,
+                       &result->exporters_unreached);
+    json_decref(message);
+    return readable;
+}

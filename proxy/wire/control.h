@@ -1,0 +1,37 @@
+/* The calls that a csimux answers for itself, and never passes to a replica. Each message is one
+ * JSON object, to which later releases may add members. */
+#ifndef WIRE_CONTROL_H
+#define WIRE_CONTROL_H
+
+#include "proxy/wire/message.h"
+
+#define CONTROL_VOUCH CSI_CONTROL_PREFIX "v1.Control/Vouch"
+#define CONTROL_UNFENCE CSI_CONTROL_PREFIX "v1.Control/Unfence"
+
+enum {
+    CONTROL_MAX_MESSAGE = 512 * 1024
+};
+
+/* Vouch. The answer repeats the questions to which it is yes. */
+struct request *control_vouch_request(uint64_t life, const struct router_question *questions,
+                                      size_t count);
+/* Returns NULL if the request cannot be read. */
+struct reply *control_vouch_answer(const struct request *request,
+                                   bool (*is_over)(void *, uint64_t life,
+                                                   const struct router_question *),
+                                   void *context);
+void control_each_vouched(const struct reply *reply,
+                          void (*visit)(void *, const struct router_question *), void *context);
+
+struct control_unfenced {
+    uint64_t lifted;
+    uint64_t exporters_unreached;
+};
+
+struct request *control_unfence_request(bytes volume, bytes node);
+bool control_read_unfence(const struct request *request, struct buffer *volume,
+                          struct buffer *node);
+struct reply *control_unfence_answer(struct control_unfenced result);
+bool control_read_unfenced(const struct reply *reply, struct control_unfenced *result);
+
+#endif
