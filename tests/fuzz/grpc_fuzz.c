@@ -62,7 +62,7 @@ static void check_framing(bytes body, size_t step)
 static void check_relay(bytes input)
 {
     static const char *const names[] = {"csimux-replica", "csimux-outcome", "csimux-reason",
-                                        "csimux-fence"};
+                                        "csimux-fence", "csimux-exporter"};
     struct buffer list = {0}, written = {0};
     while (input.size) {
         bytes name = bytes_of(TAKE_ONE_OF(&input, names));

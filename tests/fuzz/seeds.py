@@ -55,6 +55,12 @@ SEEDS = {
         b"tcp://localhost:9\n\ntls://[::1]:9\r./b",
         b"# secrets\nuser = admin\r\ntoken=abc=abc\nother.key-1=bc=a\nempty=\nquoted=' a #b'\n",
     ],
+    "ledger": [
+        *((Path(__file__).parents[1] / "blackbox/data" / name).read_bytes()
+          for name in ("ledger-v1", "record-v1")),
+        b'{"life":"1","volume":"v","node":"","lifted":1,"exporters_unreached":0,"attempts":'
+        b'[{"front":"f","number":7,"call":"create","volume":"v%00","node":""}]}',
+    ],
     "state": [
         b"csimux-identity 1\nGetPluginInfo 0 %s\nGetPluginCapabilities 0 0000000000\n"
         b"ControllerGetCapabilities 12 \nGroupControllerGetCapabilities 12 \n"

@@ -1,0 +1,174 @@
+"""The ledger under --state-dir: what one life leaves in doubt, the next one knows."""
+import shutil
+from pathlib import Path
+
+import pytest
+from harness import csi
+from harness.mux import NOTICE_FREEZES
+from harness.system import until
+
+DATA = Path(__file__).parent / "data"
+
+
+@pytest.fixture
+def state(world):
+    return world.mkdir("state")
+
+
+def fenced(mux):
+    return sorted((fence["method"], fence["volume"], fence["node"])
+                  for fence in mux.status()["fences"])
+
+
+@pytest.mark.parametrize("ending", ["kill", "stop"])
+def test_a_call_in_flight_is_a_fence_in_the_next_life(world, state, ending):
+    a = world.raw_replica()
+    first = world.mux(a, state_dir=state, drain_timeout="0s")
+    first.call(csi.publish("done")).ok()
+    a.hold()
+    first.start(csi.unpublish(secrets=[("key", "hunter2")]))
+    a.received(2)
+    getattr(first, ending)()
+    assert "hunter2" not in (state / "ledger").read_text()
+
+    second = world.mux(a, state_dir=state, fence_hold="0s")
+    assert fenced(second) == [("ControllerUnpublishVolume", "vol", "node-1")]
+    [fence] = second.status()["fences"]
+    assert fence["front"] != second.status()["front"] and "same_call" in fence["lifts_on"]
+    second.call(csi.publish()).own_failure("ABORTED", "FailedPrecondition", retryable=False)
+
+    a.release()
+    second.call(csi.unpublish()).ok()
+    assert second.logged("fence lifted")["proof"] == "same_call"
+    second.kill()
+    assert fenced(world.mux(a, state_dir=state)) == []
+
+
+def test_the_retry_goes_to_the_replica_in_doubt_and_is_repeated_there(world, state):
+    a, b = world.raw_replica(), world.raw_replica().hold()
+    first = world.mux(b, state_dir=state)
+    first.start(csi.unpublish())
+    b.received()
+    first.kill()
+
+    b.on_call = lambda call: call.fail(10)
+    second = world.mux(a, b, state_dir=state)
+    assert second.call(csi.unpublish()).code == "ABORTED"
+    b.release()
+    assert second.logged("fence lifted")["proof"] == "same_call"
+    assert (a.calls, set(b.requests)) == ([], {csi.unpublish()})
+    assert second.status()["suspects"] == []
+
+
+def test_the_end_of_the_replicas_process_lifts_an_inherited_fence(world, state):
+    a, b = world.replica().hold(), world.raw_replica()
+    first = world.mux(a, b, state_dir=state)
+    first.start(csi.unpublish())
+    a.received()
+    a.freeze()
+    first.kill()
+    second = world.mux(a, b, state_dir=state, wait=False, **NOTICE_FREEZES)
+    attach = second.start(csi.publish())
+    second.wait_waits("fence")
+    a.kill()
+    attach.ok(by=b)
+    assert second.logged("fence lifted")["proof"] == "replica_ended"
+
+
+def test_a_successor_on_the_same_path_proves_nothing(world, state):
+    a = world.replica().hold()
+    first = world.mux(a, state_dir=state)
+    first.start(csi.unpublish())
+    a.received()
+    a.freeze()
+    first.kill()
+    successor = world.replica(a.endpoint)
+    second = world.mux(successor, state_dir=state, fence_hold="0s")
+    second.call(csi.unpublish()).ok(by=successor)
+    second.call(csi.publish()).own_failure("ABORTED")
+
+
+def test_suspects_outlive_a_restart_until_they_are_cleared(world, state):
+    a = world.raw_replica()
+    a.on_call = lambda call: call.fail(13)
+    first = world.mux(a, state_dir=state)
+    first.call(csi.unpublish())
+    first.kill()
+    second = world.mux(a, state_dir=state)
+    [suspect] = second.status()["suspects"]
+    assert (suspect["volume"], suspect["code"]) == ("vol", "INTERNAL")
+    a.release()
+    second.call(csi.unpublish()).ok()
+    second.kill()
+    assert world.mux(a, state_dir=state).status()["suspects"] == []
+
+
+def test_format_1_opens_whole(world, state):
+    shutil.copy(DATA / "ledger-v1", state / "ledger")
+    mux = world.mux(world.raw_replica(), state_dir=state, fence_hold="0s")
+    assert fenced(mux) == [("ControllerPublishVolume", "données 100%", "node-2"),
+                           ("ControllerUnpublishVolume", "vol-1", "node-1"),
+                           ("CreateVolume", "vol-9", None)]
+    assert {fence["front_host"] for fence in mux.status()["fences"]} == {"host-a"}
+    assert [(each["volume"], each["last_attached_to"], each["code"])
+            for each in mux.status()["suspects"]] == [("vol-3", "node-1", "FAILED_PRECONDITION")]
+    mux.call(csi.controller("DeleteVolume", "vol-9")).own_failure("ABORTED", "pvc-1")
+    assert not mux.lines(level="error")
+
+
+@pytest.mark.parametrize("spoil, fences, kept", [
+    (lambda text: text + '[0,9,"unpubl', 3, False),
+    (lambda text: "", 0, False),
+    (lambda text: text.replace('"vol-1"', "vol-1"), 2, True),
+    (lambda text: text.replace('"version":1', '"version":2'), 0, True),
+], ids=["cut short", "empty", "one damaged line", "later format"])
+def test_a_spoiled_file_costs_no_more_than_it_must_and_is_kept(world, state, spoil, fences, kept):
+    text = spoil((DATA / "ledger-v1").read_text())
+    (state / "ledger").write_text(text)
+    mux = world.mux(world.raw_replica(), state_dir=state)
+    assert (len(fenced(mux)), len(mux.lines(level="error"))) == (fences, kept)
+    aside = state / "ledger.unreadable"
+    assert (aside.exists() and aside.read_text()) == (kept and text)
+
+
+def test_it_serves_on_without_its_files_and_saves_both_once_it_can(world, state):
+    a = world.absent_replica().hold()
+    mux = world.mux(a, state_dir=state, wait=False)
+    away = state.rename(world.path("away"))
+    (away / "ledger").unlink()
+    mux.wait_metric("ledger_reachable", 0)
+    assert "No such file" in mux.command("status").stdout
+    a.start()
+    mux.start(csi.unpublish())
+    a.received()
+    mux.logged("state file not saved")
+
+    away.rename(state)
+    mux.wait_metric("ledger_reachable", 1)
+    until((state / "identity").exists)
+    mux.kill()
+    assert len(fenced(world.mux(a, state_dir=state))) == 1
+
+
+def test_a_second_csimux_takes_the_file_over_when_the_first_has_gone(world, state):
+    a = world.raw_replica().hold()
+    first = world.mux(a, state_dir=state)
+    first.start(csi.unpublish())
+    a.received()
+    second = world.mux(a, state_dir=state)
+    assert "another csimux" in second.status()["ledger"]["problem"]
+    first.kill()
+    second.wait_metric("fences", 1)
+
+
+def test_the_file_stays_small_and_keeps_a_running_call_through_its_rewrites(world, state):
+    a = world.raw_replica()
+    a.on_call = lambda call: call.request == csi.unpublish() or call.answer()
+    mux = world.mux(a, state_dir=state)
+    mux.start(csi.unpublish())
+    a.received()
+    for n in range(40):
+        mux.call(csi.publish(f"{n}".ljust(100_000, "v"))).ok()
+    assert (state / "ledger").stat().st_size < 2 << 20
+    mux.kill()
+    assert fenced(world.mux(a, state_dir=state)) == [("ControllerUnpublishVolume", "vol", "node-1")]
