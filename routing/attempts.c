@@ -131,6 +131,12 @@ bool router_attempt_may_go(struct router *router, router_time now, struct router
     return false;
 }
 
+struct router_id router_attempt_id(const struct router *router,
+                                   const struct router_attempt *attempt)
+{
+    return (struct router_id){router->config.life, attempt->entry.number};
+}
+
 struct router_ticket router_attempt_ticket(const struct router *router,
                                            const struct router_attempt *attempt)
 {
@@ -183,6 +189,7 @@ void router_attempt_answered(struct router *router, router_time now, struct rout
     router_set_clock(router, now);
     struct call *call = attempt->call;
     if (call) {
+        creates_note_id(router, call, attempt->created);
         callers_answer(router, call, attempt->stream);
         if (attempt->entry.route && !LIST_EMPTY(&call->volume->fences)) {
             repeats_note_answer(router, call, code);

@@ -61,6 +61,9 @@ void call_withdraw(struct router *router, struct call *call)
 {
     struct router_attempt *attempt = call->attempt;
     if (call->request.kind != ROUTER_CREATE || !attempt || !attempt->written) {
+        /* The front that cancelled it knows, but not one that shared it and lost its stream. */
+        if (call->request.relayed && call->callers_ever > 1 && !call_never_ran(call))
+            exporter_begin_new_life(router);
         call_drop(router, call);
         return;
     }
@@ -126,6 +129,8 @@ static void review_running(struct router *router, struct call *call)
     bool live = attempt->replica->state == ROUTER_LIVE;
     if (router->now >= attempt->expires && !attempt->overdue) {
         if (live && !call->is_repeat) {
+            if (call->request.relayed)
+                exporter_begin_new_life(router);
             call_fail(router, call, ROUTER_CALL_TIMEOUT);
             return;
         }

@@ -72,7 +72,7 @@ bool exporter_refuses(const struct router *router, const struct router_ticket *t
            (bar && ticket->id.number <= bar->up_to.number);
 }
 
-void exporter_forget_bars(struct router *router)
+void exporter_begin_new_life(struct router *router)
 {
     struct bar *bar = router->bars;
     HASH_CLEAR(hh, router->bars);
@@ -108,7 +108,7 @@ bool router_vouch(struct router *router, uint64_t life, const struct router_ques
         return false;
     struct bar *bar = find_bar(router, question->id.front);
     if (!bar && HASH_COUNT(router->bars) == MAX_BARS) {
-        exporter_forget_bars(router);
+        exporter_begin_new_life(router);
     } else if (!bar) {
         bar = router_allocate(router, sizeof *bar);
         *bar = (struct bar){.up_to = question->id};

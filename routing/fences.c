@@ -215,6 +215,8 @@ void fence_expire(struct router *router, struct fence *fence)
     struct router_attempt *attempt = fence->attempt;
     struct router_id id = entry_id(&fence->entry);
     uint32_t renewals = fence->renewals;
+    if (fence->relayed && fence->origin == THIS_LIFE)
+        exporter_begin_new_life(router);
     if (!router->stopping) {
         fence_announce(router, fence);
         router->stats.fences_expired += fence_is_listed(fence);

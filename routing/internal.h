@@ -239,6 +239,7 @@ struct store {
     bool wants_read;            /* some call needs word that is newer than itself */
     router_time watching_since; /* for another front's change; ROUTER_NEVER if no call is */
     LIST_HEAD(, struck) struck;
+    LIST_HEAD(, created) created;
     LIST_HEAD(, unfencing) unfencings;
     uint32_t renewals;
     router_time renewed_at;
@@ -376,7 +377,8 @@ void channels_review(struct router *router, struct router_replica *replica); /* 
 /* exporters.c */
 enum router_outcome outcome_of_failure(const struct call *call, enum router_cause cause);
 bool exporter_refuses(const struct router *router, const struct router_ticket *ticket);
-void exporter_forget_bars(struct router *router);
+/* It has lost track of a call that may still run, so it can vouch for nothing sent so far. */
+void exporter_begin_new_life(struct router *router);
 
 /* choice.c */
 router_time choice_ready_at(const struct router *router);
@@ -520,7 +522,13 @@ void stale_note_pause(struct router *router, router_time began);
 void stale_note_arrival(struct router *router, struct call *call);
 /* For a record that has just been seen, whose marks are in the store, but not yet its sequence. */
 void stale_review(struct router *router, bool replaced);
-void stale_add_mark(struct router *router, const struct call *call);
+void stale_add_mark(struct router *router, const struct router_request *request);
+
+/* creates.c */
+void creates_note_id(struct router *router, const struct call *call, struct router_bytes id);
+void creates_name_fences(struct router *router); /* after each read */
+void creates_add_marks(struct router *router);   /* to each write */
+void creates_forget_before(struct router *router, uint64_t write);
 
 /* unfence.c */
 void unfencings_advance(struct router *router, bool saved);

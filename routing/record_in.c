@@ -226,5 +226,6 @@ void record_take(struct router *router, const struct router_record *record)
         store->view.entries += !item->is_suspect;
     }
     sweep(router);
+    creates_name_fences(router);
     record_expire_unrenewed(router);
 }

@@ -11,6 +11,7 @@ struct draft {
     uint64_t write; /* its number */
     struct router_entry *entries;
     size_t count, cost;
+    bool full;
 };
 
 static size_t cost_in(const struct draft *draft, const struct router_entry *item,
@@ -27,19 +28,51 @@ static void include(struct draft *draft, struct entry *entry, struct router_entr
     draft->entries[draft->count++] = item;
 }
 
-static void include_standing(struct draft *draft)
+static bool fits(const struct draft *draft, const struct router_entry *item,
+                 const struct route *route, bool may_go_over)
+{
+    size_t share = may_go_over ? 33 : 32;
+    return draft->count * 32 < ROUTER_MAX_ENTRIES * share &&
+           (draft->cost + cost_in(draft, item, route)) * 32 <= ROUTER_RECORD_BUDGET * share;
+}
+
+/* To leave out what the record has would be to strike it. What it lacks, as after its loss, waits
+ * for room ahead of any new call. */
+static void include_if_it_can_be(struct draft *draft, struct entry *entry, struct router_entry item)
+{
+    if (entry->in_record || fits(draft, &item, entry->route, true))
+        include(draft, entry, item);
+    else
+        draft->full = true;
+}
+
+static void include_standing(struct draft *draft, bool in_record)
 {
     struct router *router = draft->router;
     struct fence *fence;
     TAILQ_FOREACH (fence, &router->fences, in_router) {
-        if (!fence->relayed)
-            include(draft, &fence->entry, entry_of_fence(fence));
+        if (!fence->relayed && fence->entry.in_record == in_record)
+            include_if_it_can_be(draft, &fence->entry, entry_of_fence(fence));
     }
     struct call *call;
     TAILQ_FOREACH (call, &router->calls, in_router) {
         struct router_attempt *attempt = call->attempt;
-        if (attempt && attempt->entry.route && !attempt->struck && !call->request.relayed)
-            include(draft, &attempt->entry, entry_of_attempt(router, attempt));
+        if (attempt && attempt->entry.route && !attempt->struck && !call->request.relayed &&
+            attempt->entry.in_record == in_record)
+            include_if_it_can_be(draft, &attempt->entry, entry_of_attempt(router, attempt));
+    }
+}
+
+/* A volume's id can be longer than the room that its create was given for it. */
+static void shed_long_ids(struct draft *draft)
+{
+    for (size_t i = draft->count; i-- && draft->cost * 32 > (size_t)ROUTER_RECORD_BUDGET * 33;) {
+        struct router_entry *item = &draft->entries[i], bare = *item;
+        bare.node = (struct router_bytes){0};
+        if (item->kind == ROUTER_CREATE && router_entry_cost(&bare) < router_entry_cost(item)) {
+            draft->cost -= router_entry_cost(item) - router_entry_cost(&bare);
+            *item = bare;
+        }
     }
 }
 
@@ -47,10 +80,10 @@ static bool has_room(const struct draft *draft, const struct call *call, const s
 {
     struct router_entry item = {
         .kind = call->request.kind, .volume = call->request.volume, .node = call->request.node};
+    if (call->repeat_of && call->repeat_of->created)
+        item.node = call->repeat_of->created->id;
     /* A repeat may go over, by a little: it is how a record that is full of fences empties. */
-    size_t share = call->is_repeat ? 33 : 32;
-    return draft->count * 32 < ROUTER_MAX_ENTRIES * share &&
-           (draft->cost + cost_in(draft, &item, route)) * 32 <= ROUTER_RECORD_BUDGET * share;
+    return !draft->full && fits(draft, &item, route, call->is_repeat);
 }
 
 /* Returns how many it admitted. */
@@ -74,7 +107,7 @@ static size_t include_new(struct draft *draft)
         attempt->entry.route = route_hold(replica->route);
         include(draft, &attempt->entry, entry_of_attempt(router, attempt));
         if (!call->is_repeat)
-            stale_add_mark(router, call);
+            stale_add_mark(router, &call->request);
         if (replica == router->active && replica->route->is.at.key)
             router->store.next_active = replica->route->is.at.key;
         admitted++;
@@ -100,6 +133,7 @@ static void send_draft(struct draft *draft)
     struct store *store = &router->store;
     store->view.entries = draft->count;
     include_suspects(draft);
+    creates_add_marks(router);
     store->next_epoch =
         store->epoch ? store->epoch : hash_mix(router->config.life + draft->write) | 1;
     struct router_record record = {
@@ -113,7 +147,6 @@ static void send_draft(struct draft *draft)
     };
     memcpy(record.forgotten, store->forgotten, sizeof record.forgotten);
     store->doing = STORE_WRITING;
-    store->started = draft->write;
     store->dirty = false;
     router->actions.write_record(router->actions.context, &record);
 }
@@ -127,9 +160,14 @@ bool record_write(struct router *router)
         capacity += route->fences;
         route->counted_in = 0;
     }
-    struct draft draft = {router, store->started + 1,
-                          router_allocate(router, capacity * sizeof *draft.entries), 0, 0};
-    include_standing(&draft);
+    struct draft draft = {
+        .router = router,
+        .write = ++store->started, /* even if it is not sent, since entries now bear its number */
+        .entries = router_allocate(router, capacity * sizeof *draft.entries),
+    };
+    include_standing(&draft, true);
+    shed_long_ids(&draft);
+    include_standing(&draft, false);
 
     const struct router_replica *failback = choice_fleet_failback(router);
     store->next_active = failback ? failback->route->is.at.key : store->active;
@@ -166,6 +204,7 @@ void record_note_saved(struct router *router)
             router_release(router, struck);
         }
     }
+    creates_forget_before(router, store->synced);
     store->epoch = store->next_epoch;
     store->active = store->next_active;
     store->sequence++;

@@ -8,7 +8,9 @@
 
 void repeat_keep_request(struct router *router, struct fence *fence, const struct call *call)
 {
-    if (fence->request.user || fence->repeats_are_over || !fence->entry.route->is.at.key)
+    /* Only a front may repeat a call, since only its attempts are entered where fronts look. */
+    if (call->request.relayed || fence->request.user || fence->repeats_are_over ||
+        !fence->entry.route->is.at.key)
         return;
     fence->request = call->request;
     fence->call_id = call->id;

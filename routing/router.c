@@ -50,7 +50,7 @@ void router_free(struct router *router, router_time now)
     replicas_release_idle(router);
 
     route_drop(router, router->own_route);
-    exporter_forget_bars(router);
+    exporter_begin_new_life(router);
     store_free(router);
     bytes_clear(router, &router->plugin);
     if (router->timers)

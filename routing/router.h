@@ -275,6 +275,7 @@ enum router_proof {
 };
 
 struct router_fence_view {
+    struct router_id id;
     enum router_kind kind; /* of the doubtful call; its opposite is fenced */
     struct router_bytes volume, node;
     struct router_bytes name; /* a create's; `volume` is then the id that it fences */
@@ -511,6 +512,9 @@ void router_caller_left(struct router *router, router_time now, struct router_ca
 bool router_attempt_may_go(struct router *router, router_time now, struct router_attempt *attempt);
 struct router_ticket router_attempt_ticket(const struct router *router,
                                            const struct router_attempt *attempt);
+/* Of its entry, and of any fence that it leaves. The number is 0 for a call that has none. */
+struct router_id router_attempt_id(const struct router *router,
+                                   const struct router_attempt *attempt);
 /* From here on, the replica may run it. */
 void router_attempt_written(struct router *router, router_time now, struct router_attempt *attempt);
 /* Part of the answer is about to go out, which rules out a replay. Returns the one caller.

@@ -12,14 +12,14 @@
 #define JUST_AFTER ROUTER_SECOND
 
 /* Fronts of different releases compare these, so they may not change. */
-static struct router_mark mark_of(const struct router *router, const struct call *call)
+static struct router_mark mark_of(const struct router *router, const struct router_request *request)
 {
-    struct router_bytes node = call->request.node;
+    struct router_bytes node = request->node;
     return (struct router_mark){
         .front = (uint32_t)router->config.life,
-        .volume = (uint32_t)(hash_bytes(call->request.volume) & 0xffffff),
+        .volume = (uint32_t)(hash_bytes(request->volume) & 0xffffff),
         .node = node.size ? (uint32_t)(hash_bytes(node) % 0xffff + 1) : 0,
-        .kind = call->request.kind,
+        .kind = request->kind,
     };
 }
 
@@ -35,7 +35,7 @@ static bool overtakes(enum router_kind newer, enum router_kind late, bool same_n
 static bool overtaken_since(const struct router *router, const struct call *call, uint64_t sequence)
 {
     const struct store *store = &router->store;
-    struct router_mark own = mark_of(router, call);
+    struct router_mark own = mark_of(router, &call->request);
     bool whole_volume = fences_cover_volume(router);
     for (enum router_kind kind = 0; kind < ROUTER_KINDS; kind++) {
         if (store->forgotten[kind] > sequence && (overtakes(kind, own.kind, true, whole_volume) ||
@@ -90,10 +90,10 @@ void stale_note_arrival(struct router *router, struct call *call)
                   overtaken_since(router, call, store->sequence_before_pause);
 }
 
-void stale_add_mark(struct router *router, const struct call *call)
+void stale_add_mark(struct router *router, const struct router_request *request)
 {
     struct store *store = &router->store;
-    struct router_mark mark = mark_of(router, call);
+    struct router_mark mark = mark_of(router, request);
     mark.sequence = store->sequence + 1;
 
     size_t old = 0;

@@ -47,6 +47,7 @@ void store_free(struct router *router)
         next = LIST_NEXT(struck, in_store);
         router_release(router, struck);
     }
+    creates_forget_before(router, UINT64_MAX);
     if (store->marks)
         router_release(router, store->marks);
 }

@@ -23,6 +23,7 @@ struct router_call_view call_view(const struct call *call)
 struct router_fence_view fence_view(const struct router *router, const struct fence *fence)
 {
     return (struct router_fence_view){
+        .id = entry_id(&fence->entry),
         .kind = fence->kind,
         .volume = fence->created ? fence->created->id : fence->volume->id,
         .node = fence->node,

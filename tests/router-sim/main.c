@@ -6,14 +6,18 @@
 #include <stdlib.h>
 #include <string.h>
 
-static const struct world_kind *const WORLDS[] = {&ONE_FRONT, &FLEET, NULL};
+enum {
+    FAILURES_SHOWN = 30
+};
+
+static const struct world_kind *const WORLDS[] = {&ONE_FRONT, &FLEET, &SHARED_STORE, NULL};
 
 static bool run_seeds(const struct world_kind *world, uint64_t count, const char *program)
 {
     uint64_t failed = 0, broken[MAX_INVARIANTS] = {0}, sightings[MAX_SIGHTINGS] = {0};
     for (uint64_t seed = 1; seed <= count; seed++) {
         sim_run(world, seed, false, NO_STORY);
-        if (sim.violated && failed++ == 0) {
+        if (sim.violated && failed++ < FAILURES_SHOWN) {
             printf("%s\nreplay it: %s --world %s --trace %" PRIu64 "\n", sim.first_violation,
                    program, world->name, seed);
         }
@@ -25,7 +29,8 @@ static bool run_seeds(const struct world_kind *world, uint64_t count, const char
 
     bool too_tame = false;
     for (int i = 0; i < world->sighting_count; i++) {
-        bool missed = sightings[i] == 0 && count >= world->seeds_to_see_all;
+        bool missed =
+            sightings[i] == 0 && count >= world->seeds_to_see_all && !(world->may_miss >> i & 1);
         printf("%12" PRIu64 " %s%s\n", sightings[i], world->sightings[i].text,
                missed ? ": the simulation no longer gets there" : "");
         too_tame |= missed;
@@ -84,7 +89,8 @@ static int usage(const char *program)
 {
     fprintf(stderr,
             "usage: %s [--world WORLD] --seeds COUNT | --trace SEED | --show STORY\n"
-            "Numbers start from 1. With no --world, each is run in turn. Worlds and stories:\n",
+            "Numbers start from 1. With no --world, each is run in turn, or the first that\n"
+            "has the story. Worlds and stories:\n",
             program);
     for (const struct world_kind *const *world = WORLDS; *world; world++) {
         fprintf(stderr, "  %s\n", (*world)->name);
@@ -118,9 +124,8 @@ int main(int argc, char **argv)
         found = true;
         printf("world: %s\n", world->name);
         if (shows)
-            passed &= show_shortest(world, story);
-        else
-            passed &= counts ? run_seeds(world, number, argv[0]) : trace_seed(world, number);
+            return !show_shortest(world, story);
+        passed &= counts ? run_seeds(world, number, argv[0]) : trace_seed(world, number);
     }
     return found ? !passed : usage(argv[0]);
 }

@@ -13,7 +13,7 @@
 
 enum {
     MAX_INVARIANTS = 32,
-    MAX_SIGHTINGS = 48,
+    MAX_SIGHTINGS = 64,
     NO_STORY = -1,
 };
 
@@ -37,10 +37,11 @@ struct world_kind {
     const char *const *invariants;
     const struct sighting_kind *sightings;
     int invariant_count, sighting_count;
+    uint64_t may_miss; /* a bit for each sighting that is too rare to count on, or ruled out */
     unsigned seeds_to_see_all; /* the length of a long run, and of the search for a story */
 };
 
-extern const struct world_kind ONE_FRONT, FLEET;
+extern const struct world_kind ONE_FRONT, FLEET, SHARED_STORE;
 
 struct sim {
     const struct world_kind *world;

@@ -31,10 +31,14 @@ void *attempt_send(void *context, struct router_attempt *handle, void *link, voi
         .link = link,
         .handle = handle,
         .written = ROUTER_NEVER,
-        .fence_expired = ROUTER_NEVER,
+        .answered = ROUTER_NEVER,
+        .same_call_succeeded = ROUTER_NEVER,
         .timed_out = ROUTER_NEVER,
         .replica_hung_up = ROUTER_NEVER,
     };
+    require(attempt->call->holds > 0, NOTHING_LEFT, "a request was sent after it was let go");
+    attempt->is_repeat = attempt->call->ended;
+    sim.sightings[SAW_REPEAT] += attempt->is_repeat;
     attempt->link->csimux->attempts++;
     move_to(attempt, &attempt->link->queue);
     link_flush(link);
@@ -57,10 +61,29 @@ void attempt_withdraw(void *context, void *attempt)
     let_go(cancelled);
 }
 
+void attempt_interrupt(void *context, void *attempt)
+{
+    const struct csimux *csimux = context;
+    struct attempt *interrupted = attempt;
+    csimux_trace(csimux, "interrupts call %d", interrupted->call->request.order);
+    socket_write(interrupted->channel->socket,
+                 (struct frame){.type = FRAME_CANCEL, .stream = interrupted->stream});
+    interrupted->stream = 0;
+}
+
 void attempts_write(struct link *link)
 {
+    struct router *router = link->csimux->router;
     struct attempt *attempt;
     while (link->identified && (attempt = TAILQ_FIRST(&link->queue))) {
+        if (!router_attempt_may_go(router, sim.now, attempt->handle))
+            continue;
+        struct router_id id = router_attempt_id(router, attempt->handle);
+        if (id.number) {
+            attempt->history = history_of(id);
+            attempt->history->attempt = attempt;
+        }
+        attempt->key = link->key;
         struct channel *channel = link->current;
         move_to(attempt, &channel->attempts);
         attempt->channel = channel;
@@ -71,14 +94,29 @@ void attempts_write(struct link *link)
             .stream = attempt->stream,
             .operation = attempt->call->request.operation,
             .relayed = channel->is_exporter,
+            .ticket = router_attempt_ticket(router, attempt->handle),
             .order = attempt->call->request.order,
             .attempt = attempt,
         };
         csimux_trace(link->csimux, "sends call %d to %s", request.order, link->target->name);
+        trace_detail("    as " ID_FORMAT, ID_ARGS(id));
         fleet.busiest = link->target;
         socket_write(channel->socket, request);
-        router_attempt_written(link->csimux->router, sim.now, attempt->handle);
+        router_attempt_written(router, sim.now, attempt->handle);
+        if (id.number)
+            check_entered(attempt);
     }
+}
+
+static void note_answer(struct attempt *attempt)
+{
+    struct operation operation = attempt->call->request.operation;
+    attempt->answered = sim.now;
+    if (attempt->reply.code != ROUTER_OK)
+        return;
+    history_note_ok(attempt);
+    if (operation.kind == ROUTER_CREATE)
+        router_attempt_created(attempt->handle, name_of_disk(operation.volume));
 }
 
 static void end(struct attempt *attempt, enum router_end how)
@@ -94,9 +132,11 @@ static void end(struct attempt *attempt, enum router_end how)
                  attempt->link->target->name, WORDS[how]);
     switch (how) {
     case ROUTER_END_ANSWERED:
+        note_answer(attempt);
         router_attempt_answered(csimux->router, sim.now, let_go(attempt), attempt->reply.code);
         break;
     case ROUTER_END_REFUSED:
+        attempt->call->was_refused = true;
         router_attempt_refused(csimux->router, sim.now, let_go(attempt));
         break;
     case ROUTER_END_LOST:
@@ -113,6 +153,8 @@ static void end(struct attempt *attempt, enum router_end how)
 static void take_reply(struct attempt *attempt, const struct frame *reply)
 {
     struct link *link = attempt->link;
+    if (reply->has_report)
+        link_locate(attempt->channel, reply);
     if (reply->has_report && reply->state != ROUTER_LIVE && !attempt->channel->retired &&
         router_replica_turned_back(link->csimux->router, sim.now, link->handle, reply->state,
                                    "says its exporter")) {
@@ -125,7 +167,7 @@ static void take_reply(struct attempt *attempt, const struct frame *reply)
     attempt->reply = *reply;
     enum router_end how = router_end_of_outcome(reply->outcome, reply->code);
     bool fenced = how == ROUTER_END_ANSWERED && reply->outcome == ROUTER_OUTCOME_NOT_RUN;
-    if (fenced && router_attempt_is_first(attempt->handle))
+    if (fenced && !attempt->is_repeat && router_attempt_is_first(attempt->handle))
         check_never_ran(attempt->call, true); /* which the front adds to the exporter's message */
     sim.sightings[SAW_EXPORTER_FENCE] += fenced;
     sim.sightings[SAW_EXPORTER_LOST] += reply->outcome == ROUTER_OUTCOME_LOST;
@@ -164,11 +206,12 @@ void attempts_refuse_after(struct channel *channel, int last_stream)
 
 void attempts_lose_channel(struct channel *channel)
 {
+    if (channel->link->target->program == &REPLICA)
+        channel->hung_up = sim.now;
     struct attempt *attempt;
     while ((attempt = TAILQ_FIRST(&channel->attempts))) {
         move_to(attempt, NULL);
-        if (channel->link->target->program == &REPLICA)
-            attempt->replica_hung_up = sim.now;
+        attempt->replica_hung_up = channel->hung_up;
         if (!channel->is_exporter)
             end(attempt, ROUTER_END_LOST);
         else if (attempt->stream)

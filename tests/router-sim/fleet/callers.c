@@ -1,9 +1,6 @@
 /* The side of a csimux that is dialled: by the orchestrator, or by fronts. */
 #include "tests/router-sim/fleet/csimux.h"
 
-static const char *const VOLUMES[MAX_VOLUMES] = {"v0", "v1", "v2"};
-static const char *const NODES[MAX_NODES] = {"n0", "n1", "n2"};
-
 static struct frame own_reply(const struct csimux *csimux, const struct frame *request, int code)
 {
     return (struct frame){
@@ -12,6 +9,8 @@ static struct frame own_reply(const struct csimux *csimux, const struct frame *r
         .code = code,
         .has_report = request->relayed,
         .state = router_best_state(csimux->router),
+        .key = csimux->links[0].key,
+        .exporter = csimux->process->service->is_older ? 0 : router_exporter_life(csimux->router),
     };
 }
 
@@ -24,6 +23,24 @@ static void answer_heartbeat(struct csimux *csimux, struct socket *socket,
     socket_write(socket, reply);
 }
 
+static void hold(struct caller *request, int change)
+{
+    request->holds += change;
+    request->csimux->holds += (size_t)change;
+    activity_of(request->request.operation)->requests += change;
+}
+
+void request_keep(void *context, void *request)
+{
+    hold(request, 1);
+}
+
+void request_let_go(void *context, void *request)
+{
+    require(((struct caller *)request)->holds > 0, NOTHING_LEFT, "a request was let go twice");
+    hold(request, -1);
+}
+
 static void submit(struct csimux *csimux, struct socket *socket, const struct frame *frame)
 {
     struct caller *caller = fleet_allocate(sizeof *caller);
@@ -33,20 +50,21 @@ static void submit(struct csimux *csimux, struct socket *socket, const struct fr
         .request = *frame,
         .deadline = frame->timeout ? sim.now + frame->timeout : ROUTER_NEVER,
         .waiting = true,
+        .read = sim.now,
         .arrival = ++fleet.arrivals,
     };
     LIST_INSERT_HEAD(&csimux->waiting, caller, in_waiting);
     trace_detail("%s reads call %d", name_of(csimux->process), frame->order);
 
-    struct router_request request = {
-        .kind = frame->operation.kind,
-        .volume = bytes_of_text(VOLUMES[frame->operation.volume]),
-        .node = bytes_of_text(NODES[frame->operation.node]),
-        .relayed = frame->relayed,
-        .deadline = caller->deadline,
-        .user = caller,
-    };
+    struct router_request request = request_for(frame->operation);
+    request.relayed = frame->relayed;
+    request.ticket = frame->ticket;
+    request.deadline = caller->deadline;
+    request.user = caller;
+    csimux->idle_requests = 0;
+    request_keep(csimux, caller);
     if (!router_submit(csimux->router, sim.now, &request, caller, &caller->handle)) {
+        request_let_go(csimux, caller);
         csimux_trace(csimux, "joins call %d to an earlier one", frame->order);
         sim.sightings[SAW_JOIN_AT_EXPORTER] += frame->relayed;
     }
@@ -79,6 +97,9 @@ void callers_serve(struct socket *socket, const struct frame *frame)
         answer_heartbeat(csimux, socket, frame);
     } else if (frame->type == FRAME_CALL) {
         submit(csimux, socket, frame);
+    } else if (frame->type == FRAME_QUESTIONS) {
+        if (!socket->going_away)
+            exporter_answer(socket, frame->questions);
     } else {
         struct caller *caller;
         while ((caller = ended_by(socket, frame))) {
@@ -123,6 +144,15 @@ void caller_fail(void *context, void *caller, const struct router_failure *failu
                  failure->never_ran ? ", never ran" : "");
     if (failed->request.relayed ? failure->outcome == ROUTER_OUTCOME_NOT_RUN : failure->never_ran)
         check_never_ran(failure->call.request, failure->call.callers == 1);
+
+    require(failure->cause != ROUTER_STALE || !fleet.faultless, NEVER_STALE_IN_CALM,
+            "a call was refused as stale though nothing overtook it");
+    sim.sightings[SAW_STALE_CALL] += failure->cause == ROUTER_STALE;
+    sim.sightings[SAW_BARRED] += failure->cause == ROUTER_BARRED;
+    sim.sightings[SAW_NO_STORE] += failure->cause == ROUTER_NO_STORE;
+    sim.sightings[SAW_NO_ROOM] += failure->cause == ROUTER_NO_ROOM;
+    sim.sightings[SAW_DELETE_FENCED] +=
+        failure->cause == ROUTER_FENCED && failure->call.kind == ROUTER_DELETE;
 
     struct frame reply = own_reply(csimux, &failed->request, failure->code);
     reply.outcome = failure->outcome;

@@ -4,7 +4,7 @@
 /* Follows a request back up through the exporter and the front that passed it on. */
 static void note_ran(const struct attempt *attempt)
 {
-    for (; attempt; attempt = attempt->call->request.attempt) {
+    for (; attempt && !attempt->is_repeat; attempt = attempt->call->request.attempt) {
         require(!attempt->call->disowned, HONEST_NEVER_RAN, "a call ran after \"never ran\"");
         attempt->call->ran = true;
     }
@@ -65,18 +65,13 @@ static void check_timed_out(struct attempt *attempt)
         attempt->timed_out = sim.now;
 }
 
-/* Records the evidence if this is one of the two cancellations that the guarantees allow. */
+/* Records the evidence if this is the cancellation at --call-timeout. */
 void check_cancelled(struct attempt *attempt)
 {
-    struct csimux *csimux = attempt->link->csimux;
-    router_time fence_set = csimux->expiring_fence_set;
-    csimux->expiring_fence_set = ROUTER_NEVER;
-    if (!is_front(csimux) || csimux->shutting_down || attempt->written == ROUTER_NEVER)
-        return;
-    if (fence_set == ROUTER_NEVER)
+    const struct csimux *csimux = attempt->link->csimux;
+    if (is_front(csimux) && !csimux->shutting_down && attempt->history &&
+        !attempt->history->fenced && !is_provisioning(attempt->call->request.operation))
         check_timed_out(attempt);
-    else if (!during(fence_set + csimux->config->fence_timeout))
-        attempt->fence_expired = sim.now;
 }
 
 void check_life_over(const struct csimux *csimux)
@@ -84,6 +79,7 @@ void check_life_over(const struct csimux *csimux)
     require(LIST_EMPTY(&csimux->waiting), ONE_ANSWER, "a router forgot a caller");
     require(!csimux->allocations && !csimux->attempts, NOTHING_LEFT,
             "memory or attempts outlived a router");
+    require(!csimux->holds, NOTHING_LEFT, "a request was never let go");
     for (int i = 0; i < csimux->link_count; i++)
         require(!csimux->links[i].handle, NOTHING_LEFT, "a replica was not released");
 }

@@ -1,6 +1,8 @@
 /* The life of a front or an exporter, and its router's clock and notices. */
 #include "tests/router-sim/fleet/csimux.h"
 
+#include <string.h>
+
 void csimux_rearm(struct csimux *csimux)
 {
     task_run_by(&csimux->tick, router_next_tick(csimux->router));
@@ -26,9 +28,11 @@ static void release(void *context, void *memory)
 static void on_call_ended(void *context, const struct router_call_view *view, int code)
 {
     const struct csimux *csimux = context;
-    const struct caller *call = view->request;
+    struct caller *call = view->request;
+    call->ended = true;
     trace_detail("%s is done with call %d: %s", name_of(csimux->process), call->request.order,
                  word_for_code(code));
+    request_let_go(context, view->request);
 }
 
 static void on_replica_released(void *context, void *link)
@@ -58,59 +62,111 @@ static void on_fence_changed(void *context, const struct router_fence_view *fenc
                              enum router_fence_change change)
 {
     struct csimux *csimux = context;
-    csimux_trace(csimux, "fence %s: %s %.*s %.*s on %s", FENCE_WORDS[change],
-                 KIND_WORDS[fence->kind], BYTES_ARGS(fence->volume), BYTES_ARGS(fence->node),
-                 ((const struct link *)fence->replica)->target->name);
-    sim.sightings[SAW_FENCE_LIFTED] += change == ROUTER_FENCE_LIFTED;
-    if (change == ROUTER_FENCE_EXPIRED)
-        csimux->expiring_fence_set = fence->since;
+    static const char *const PROOF_WORDS[ROUTER_PROOFS] = {
+        " by its answer",    " by its end",       " by its exporter", " by the same call",
+        " by its pod's end", " by another front", " by the operator"};
+    int proof = change == ROUTER_FENCE_LIFTED ? __builtin_ctz(fence->proofs) : -1;
+    csimux_trace(csimux, "fence %s%s: " ID_FORMAT " %s %.*s %.*s on %s", FENCE_WORDS[change],
+                 proof < 0 ? "" : PROOF_WORDS[proof], ID_ARGS(fence->id), KIND_WORDS[fence->kind],
+                 NAME_ARGS(fence->volume), NAME_ARGS(fence->node), fence->route->replica);
+    if (change == ROUTER_FENCE_LIFTED)
+        sim.sightings[SAW_FENCE_LIFTED + proof]++;
+    else if (change == ROUTER_FENCE_SET)
+        history_of(fence->id)->fenced |= fence->replica != NULL;
+    else if (!csimux->shutting_down)
+        check_fence_expired(csimux, fence);
 }
 
 static void on_suspect_added(void *context, const struct router_suspect_view *suspect)
 {
     const struct csimux *csimux = context;
     trace_detail("%s: suspect: %s %.*s %.*s", name_of(csimux->process),
-                 SUSPICION_WORDS[suspect->cause], BYTES_ARGS(suspect->volume),
+                 SUSPICION_WORDS[suspect->cause], NAME_ARGS(suspect->volume),
                  BYTES_ARGS(suspect->node));
+}
+
+static void on_store_changed(void *context, const char *problem)
+{
+    const struct csimux *csimux = context;
+    csimux_trace(csimux, "finds the store %s", problem ? "unusable" : "usable again");
+}
+
+static void on_record_lost(void *context)
+{
+    const struct csimux *csimux = context;
+    csimux_trace(csimux, "finds the record %s", "lost");
+}
+
+static bool was_stopped(void *context)
+{
+    struct process *process = ((struct csimux *)context)->process;
+    bool signalled = process->was_signalled;
+    process->was_signalled = false;
+    return signalled;
+}
+
+static const struct service *target_of(const struct service *service, int link)
+{
+    if (service->replica)
+        return service->replica;
+    return fleet.backends[fleet.small ? service - fleet.services : link];
 }
 
 static void *start(struct process *process)
 {
     struct csimux *csimux = fleet_allocate(sizeof *csimux);
     csimux->process = process;
-    csimux->config = is_front(csimux) ? &fleet.front_config : &fleet.exporter_config;
-    csimux->expiring_fence_set = ROUTER_NEVER;
+    csimux->first_saw_record = ROUTER_NEVER;
     task_init(&csimux->tick, process, tick, csimux);
 
-    struct router_config config = *csimux->config;
+    struct router_config config = is_front(csimux) ? fleet.front_config : fleet.exporter_config;
     config.seed = (uint64_t)random_between(0, INT32_MAX);
+    config.life = config.seed << 16 | process->number;
+    if (process->service->is_older)
+        config.home = ROUTER_IN_MEMORY;
+    csimux->config = memcpy(fleet_allocate(sizeof config), &config, sizeof config);
     const struct router_actions actions = {
         .context = csimux,
         .allocate = allocate,
         .release = release,
         .send = attempt_send,
         .cancel = attempt_withdraw,
+        .interrupt = attempt_interrupt,
         .answer = caller_answer,
         .fail = caller_fail,
         .call_ended = on_call_ended,
+        .keep = request_keep,
+        .let_go = request_let_go,
         .dial = link_dial,
         .retire = link_retire,
         .ping = channel_ping,
         .probe = heartbeat_request,
         .replica_released = on_replica_released,
+        .enter = file_enter,
+        .strike = file_strike,
+        .read_record = ledger_read,
+        .write_record = ledger_write,
+        .was_stopped = was_stopped,
+        .ask_exporter = exporter_ask,
+        .ask_place = place_ask,
+        .has_ended = process_has_ended,
+        .unfenced = operator_hear,
         .replica_changed = on_replica_changed,
         .active_changed = on_active_changed,
         .fence_changed = on_fence_changed,
         .suspect_added = on_suspect_added,
+        .store_changed = on_store_changed,
+        .record_lost = on_record_lost,
     };
     csimux->router = router_new(&config, &actions);
 
-    csimux->link_count = is_front(csimux) ? fleet.backend_count : 1;
+    csimux->link_count = is_front(csimux) && !fleet.small ? fleet.backend_count : 1;
     for (int i = 0; i < csimux->link_count; i++) {
         struct link *link = &csimux->links[i];
-        link_start(link, csimux, is_front(csimux) ? fleet.backends[i] : process->service->replica);
+        link_start(link, csimux, target_of(process->service, i));
         link->handle = router_replica_add(csimux->router, sim.now, link->target->name, i, link);
     }
+    file_restore(csimux);
     csimux_rearm(csimux);
     return csimux;
 }
@@ -137,7 +193,7 @@ bool csimux_is_at_rest(const struct process *process)
     const struct csimux *csimux = process->state;
     const struct router_stats *stats = router_stats(csimux->router);
     return !stats->calls && !stats->fences && stats->live == (size_t)csimux->link_count &&
-           LIST_EMPTY(&csimux->waiting);
+           LIST_EMPTY(&csimux->waiting) && !csimux->holds && !file_has_entries(csimux);
 }
 
 const struct program CSIMUX = {

@@ -17,6 +17,9 @@ struct caller {
     bool waiting;
 
     /* For the checks. */
+    router_time read;
+    bool was_refused, ended;
+    int holds;     /* that the router has on this request */
     int arrival;   /* rises across the fleet */
     bool ran;      /* a replica has started on this request */
     bool disowned; /* its last caller was told that it never ran */
@@ -33,7 +36,27 @@ struct attempt {
     struct frame reply;
 
     /* For the checks. A time is ROUTER_NEVER until the thing happens. */
-    router_time written, fence_expired, timed_out, replica_hung_up;
+    router_time written, answered, timed_out, replica_hung_up;
+    router_time same_call_succeeded; /* one that was written later, to the same replica */
+    struct history *history;         /* once written, if it has an entry */
+    uint64_t key;
+    bool sent_in_calm;
+    bool is_repeat; /* the router's own call, made with the request of one that has ended */
+};
+
+/* Of one entry. A time is ROUTER_NEVER until the thing happens. */
+struct history {
+    struct history *next;
+    struct router_id id;
+    struct attempt *attempt; /* NULL until it is written */
+    router_time write_began, committed, renewed, struck;
+    router_time deleted, put_back; /* with the whole record */
+    router_time expired;           /* as a fence, after its full time */
+    const struct csimux *struck_by;
+    bool alone;                             /* no other entry was for its volume */
+    bool fenced;                            /* by the router that sent it */
+    const struct csimux *retried_through;   /* with success, in calm */
+    router_time provable_since[MAX_FRONTS]; /* or 0 */
 };
 
 struct channel {
@@ -43,6 +66,7 @@ struct channel {
     struct attempt_list attempts;
     struct task close_if_idle;
     bool is_exporter, ping_is_out;
+    router_time hung_up;     /* by a replica itself, or ROUTER_NEVER */
     router_time quiet_since; /* its last frame, or its retirement if that is later */
 };
 
@@ -63,6 +87,7 @@ struct link {
     struct task flush;
     struct errand plugin_info, probe;
     bool identified;
+    uint64_t key;
 };
 
 struct csimux {
@@ -74,10 +99,15 @@ struct csimux {
     int link_count;
     LIST_HEAD(, caller) waiting;
     bool shutting_down;
+    struct stored_route *routes;
+    const struct router_record *record; /* as last loaded or saved */
+    uint64_t version;
 
     /* For the checks. */
-    size_t allocations, attempts;
-    router_time expiring_fence_set; /* between the notice and its `cancel`; else ROUTER_NEVER */
+    size_t allocations, attempts, holds;
+    router_time first_saw_record, asked_store;
+    bool asks_store;
+    int idle_requests; /* to the store, in a row */
 };
 
 /* csimux.c */
@@ -85,6 +115,8 @@ void csimux_rearm(struct csimux *csimux); /* follows every event sent to the rou
 
 /* callers.c */
 void callers_serve(struct socket *socket, const struct frame *frame);
+void request_keep(void *context, void *request);
+void request_let_go(void *context, void *request);
 void caller_answer(void *context, void *caller, void *attempt);
 void caller_fail(void *context, void *caller, const struct router_failure *failure);
 
@@ -108,10 +140,50 @@ void heartbeat_cut_off(struct channel *channel, int last_stream);
 void *attempt_send(void *context, struct router_attempt *handle, void *link, void *request,
                    router_time deadline);
 void attempt_withdraw(void *context, void *attempt);
+void attempt_interrupt(void *context, void *attempt);
 void attempts_write(struct link *link);
 void attempts_take(struct channel *channel, const struct frame *frame);
 void attempts_refuse_after(struct channel *channel, int last_stream);
 void attempts_lose_channel(struct channel *channel);
+
+/* ledger.c */
+void file_enter(void *context, const struct router_entry *entry);
+void file_strike(void *context, struct router_id id);
+void file_restore(struct csimux *csimux);
+bool file_has(const struct csimux *csimux, struct router_id id);
+bool file_has_entries(const struct csimux *csimux);
+void ledger_read(void *context);
+void ledger_write(void *context, const struct router_record *record);
+
+/* proofs.c */
+void link_locate(struct channel *channel, const struct frame *reply);
+void exporter_ask(void *context, void *link, uint64_t life, const struct router_question *each,
+                  size_t count);
+void exporter_answer(struct socket *socket, struct questions *questions);
+void exporter_take_answer(struct csimux *csimux, const struct questions *vouched);
+void place_ask(void *context, const char *place);
+bool place_is_known_to_have_ended(const struct router_route *route);
+bool process_has_ended(void *context, const char *pid);
+
+/* operator.c */
+void operator_hear(void *context, void *activity, size_t lifted, const char *problem);
+
+/* history.c */
+struct history *history_of(struct router_id id);
+const struct router_entry *record_find(const struct router_record *record, struct router_id id);
+void history_note_commit(const struct csimux *writer, const struct router_record *record,
+                         router_time began);
+void history_note_deletion(void);
+void history_note_ok(const struct attempt *attempt);
+
+/* causes.c */
+const struct attempt *fronts_attempt(const struct work *work);
+int cause_of_harm(const struct work *culprit, const struct frame *ok);
+
+/* ledger_checks.c */
+void check_entered(struct attempt *attempt);
+void check_store_asked(struct csimux *csimux, const struct router_record *written);
+void check_fence_expired(const struct csimux *csimux, const struct router_fence_view *fence);
 
 /* checks.c */
 void check_told(struct caller *caller, const struct caller *call);
@@ -123,6 +195,26 @@ static inline bool is_front(const struct csimux *csimux)
 {
     return !csimux->process->service->replica;
 }
+
+static inline struct router_id id_of(const struct router_entry *entry)
+{
+    return (struct router_id){entry->route->front, entry->number};
+}
+
+static inline bool same_id(struct router_id one, struct router_id other)
+{
+    return one.front == other.front && one.number == other.number;
+}
+
+/* A life's lowest bits are its process's number. */
+#define ID_FORMAT "#%u.%u"
+#define ID_ARGS(id) (unsigned)((id).front & 0xffff), (unsigned)(id).number
+
+/* Entries come before suspects. `record` may be NULL. */
+#define FOREACH_ENTRY(each, record)                                                                \
+    for (const struct router_entry *(each) = (record) ? (record)->entries : NULL;                  \
+         (each) && (each) < (record)->entries + (record)->entry_count && !(each)->is_suspect;      \
+         (each)++)
 
 /* A story follows the fronts. What an exporter does shows in what they and the replicas see. */
 #define csimux_trace(csimux, format, ...)                                                          \

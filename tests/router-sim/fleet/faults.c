@@ -11,7 +11,7 @@ static router_time end_of_fault(void)
 {
     router_time longest = chance(20) ? 2 * fleet.front_config.fence_timeout : 10 * SECOND;
     router_time until = sim.now + random_between(10 * MS, longest);
-    fleet.calm_at = latest(fleet.calm_at, until);
+    trouble_lasts(until);
     return until;
 }
 
@@ -56,8 +56,10 @@ static void restart(struct process *process)
 
 static void freeze(struct process *process)
 {
-    if (is_awake(process))
-        process->frozen_until = lasting(process, "is frozen");
+    if (!is_awake(process))
+        return;
+    process->frozen_until = lasting(process, "is frozen");
+    process->was_signalled = chance(50);
 }
 
 static void cut_off_host(struct process *process)
@@ -66,6 +68,20 @@ static void cut_off_host(struct process *process)
     for (int other = 0; other < MAX_HOSTS; other++) {
         if (other != process->service->host)
             hosts_cut_off(process->service->host, other, until);
+    }
+}
+
+/* Its peers may hear nothing of that, as when its machine is switched off. */
+static void delete_pod(struct process *process)
+{
+    struct pod *pod = process->pod;
+    if (chance(60))
+        cut_off_host(process);
+    router_time until = lasting(process, "has its pod deleted, and is not replaced");
+    pod->fate = chance(50) ? ROUTER_PLACE_ENDED : ROUTER_PLACE_GONE;
+    FOREACH_SERVICE (service) {
+        if (service->process && service->process->pod == pod)
+            end_life(service->process, until);
     }
 }
 
@@ -150,9 +166,44 @@ static void reset_call(struct process *process)
         replica_reset_call(process);
 }
 
+static void trouble_store(router_time *until, const char *what)
+{
+    if (fleet.front_config.home != ROUTER_IN_STORE)
+        return;
+    *until = latest(*until, end_of_fault());
+    trace("the store %s until %.3f", what, (double)*until / SECOND);
+}
+
+static void slow_store(struct process *unused)
+{
+    trouble_store(&fleet.store.slow_until, "is slow");
+}
+
+static void break_store(struct process *unused)
+{
+    if (chance(60))
+        trouble_store(&fleet.store.flaky_until, "fails and loses answers");
+    else
+        trouble_store(&fleet.store.down_until, "is down");
+}
+
+static void delete_record(struct process *unused)
+{
+    if (chance(30))
+        store_delete_record();
+}
+
+static void unfence(struct process *unused)
+{
+    struct process *front = fleet.fronts[random_below(fleet.front_count)]->process;
+    if (front && is_awake(front))
+        operator_unfence(front);
+}
+
 static void (*const FAULTS[])(struct process *) = {
-    kill_for_a_while, restart,          freeze,  freeze,       cut_off_host, cut_off_pair,
-    leave_half_open,  reset_connection, go_away, turn_unready, refuse_calls, reset_call,
+    kill_for_a_while, restart,          freeze,      freeze,        cut_off_host, cut_off_pair,
+    leave_half_open,  reset_connection, go_away,     turn_unready,  refuse_calls, reset_call,
+    delete_pod,       slow_store,       break_store, delete_record, unfence,
 };
 enum {
     FAULT_KINDS = sizeof FAULTS / sizeof *FAULTS
@@ -187,7 +238,7 @@ static void strike(void *unused)
 void faults_begin(void)
 {
     faults.kinds = 1 + random_below((1 << FAULT_KINDS) - 1);
-    faults.longest_gap = random_between(1 * SECOND, 8 * SECOND);
+    faults.longest_gap = random_between(700 * MS, 6 * SECOND);
     faults.next.pending = false; /* the last run's agenda is gone */
     schedule(&faults.next, random_between(0, faults.longest_gap), strike, NULL);
 }

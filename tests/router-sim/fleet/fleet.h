@@ -13,6 +13,7 @@ enum {
     ORCHESTRATOR_HOST = 0,
     MAX_VOLUMES = 3,
     MAX_NODES = 3,
+    MAX_DISKS = 10, /* that are created and deleted, one after another */
 };
 
 enum invariant {
@@ -21,6 +22,15 @@ enum invariant {
     HONEST_NEVER_RAN,
     NO_LATE_DETACH,
     NO_LATE_ATTACH,
+    NO_LEAKED_CREATE,
+    ENTERED_FIRST,
+    BOUNDED,
+    RENEWED,
+    ONE_REPLICA,
+    QUIET_FAILBACK,
+    NEVER_STALE_IN_CALM,
+    PROOF_IS_SOUGHT,
+    IDLE_IS_QUIET,
     MUTE_IS_DOUBT,
     FINISHES,
     NOTHING_LEFT,
@@ -42,54 +52,109 @@ enum sighting {
     SAW_ANSWER_ON_RETIRED,
     SAW_ABOVE_GOAWAY,
     SAW_PROBE_CUT_OFF,
-    SAW_FENCE_LIFTED,
+    SAW_FENCE_LIFTED, /* by each kind of proof, in their order */
+    SAW_REPEAT = SAW_FENCE_LIFTED + ROUTER_PROOFS,
+    SAW_BARRED,
+    SAW_DELETE_FENCED,
+    SAW_RESTORED,
+    SAW_STALE_CALL,
+    SAW_NO_STORE,
+    SAW_NO_ROOM,
+    SAW_CONFLICT,
+    SAW_UNHEARD_WRITE,
+    SAW_RECORD_DELETED,
+    SAW_FLEET_FAILBACK,
     /* The causes of harm. */
     HARM_FENCE_EXPIRED,
     HARM_CALL_TIMEOUT,
     HARM_OUTLIVED,
+    HARM_NO_LOCK,
+    HARM_LATE_TO_LOCK,
     HARM_OVERTAKEN,
+    HARM_PROMPT,
+    HARM_RECORD_DELETED,
+    HARM_CREATED_AGAIN,
+    HARM_ID_UNWRITTEN,
     HARM_CROSS_FRONT,
     HARM_RESTART,
-    SIGHTINGS
+    SIGHTINGS,
+    NO_CAUSE = -1
+};
+
+/* What a driver does with a second call for a volume. */
+enum locking {
+    NO_LOCK,
+    LOCK_ABORTS,
+    LOCK_WAITS
 };
 
 /* A call that a replica has started. */
 struct work {
-    LIST_ENTRY(work) in_replica;
+    TAILQ_ENTRY(work) in_replica;
+    struct work *older; /* in the whole fleet */
     struct socket *socket;
     struct frame request;
     struct task step;
     struct event without_process;
     bool applied, was_reset;
-    router_time carried_out;
+    bool came_after_its_like; /* an identical call that was sent later got here first */
+    router_time carried_out, orphaned;
     int code;
 };
 
-/* A volume on a node. */
+/* A volume on a node, or a disk at the provider. */
 struct attachment {
     bool attached;
     const struct work *changed_by;
     struct frame promise; /* the OK that the orchestrator relies on; `work` is NULL if none */
+    const struct attempt *named_by; /* the create from which the orchestrator has a disk's id */
+};
+
+/* All that is going on with one volume or disk. */
+struct activity {
+    int requests; /* that routers hold */
+    int works;
+    bool refused; /* ever, by the provider */
+    bool unfencing;
+};
+
+struct api_server {
+    const struct router_record *record; /* or NULL */
+    uint64_t version;
+    router_time slow_until, flaky_until, down_until;
+    router_time deleted; /* when the record last was, or 0 */
+    bool knows_no_pods;  /* as when it is asked about the wrong namespace */
 };
 
 struct fleet {
     struct router_config front_config, exporter_config;
-    router_time faults_end;
+    bool faultless; /* and the orchestrator makes one call at a time for each volume */
+    router_time faults_end, work_ends;
     router_time calm_at; /* when the last fault wears off */
 
     struct service services[MAX_SERVICES];
     struct service *fronts[MAX_FRONTS];
     struct service *backends[MAX_REPLICAS]; /* what fronts dial: an exporter, or a replica */
     int service_count, front_count, backend_count;
+    bool small; /* each front has just the one replica, in its own pod */
+    bool replicas_have_keys, sees_pids, long_ids;
+    struct process *processes; /* newest first, the dead included */
+    struct pod *pods[MAX_HOSTS];
+    struct api_server store;
 
     router_time cut_until[MAX_HOSTS][MAX_HOSTS];
     STAILQ_HEAD(, packet) spare_packets;
 
-    struct attachment attachments[MAX_VOLUMES][MAX_NODES];
+    struct attachment attachments[MAX_VOLUMES][MAX_NODES], disks[MAX_DISKS];
+    struct activity activities[MAX_VOLUMES + MAX_DISKS];
     bool multi_attach;
+    bool reaches_moved_disks; /* an attach or detach takes the volume from any node that has it */
+    enum locking locking;
 
     const struct service *busiest; /* the latest to be sent a call */
     int streams, arrivals, unfinished_work;
+    struct history *histories;
+    struct work *works;
     struct block *blocks;
 };
 
@@ -98,6 +163,26 @@ extern const struct program CSIMUX, REPLICA;
 
 /* world.c */
 void *fleet_allocate(size_t size); /* zeroed, and kept to the end of the run as evidence */
+
+/* settings.c */
+void settings_draw(enum router_home home);
+
+/* names.c */
+struct operation_text {
+    char text[32];
+};
+struct router_request request_for(struct operation operation);
+struct router_bytes name_of_disk(int index);
+struct router_bytes lasting_name(struct router_bytes borrowed);
+struct operation_text text_of(struct operation operation);
+#define NAME_ARGS(name) (name).size ? 2 : 0, (name).size ? (const char *)(name).data : ""
+
+/* store.c */
+void store_delete_record(void);
+bool store_has_entries(void);
+
+/* operator.c */
+void operator_unfence(struct process *front);
 
 /* orchestrator.c */
 void orchestrator_start(void);
@@ -121,18 +206,50 @@ void faults_begin(void);
 void check_started(const struct work *work);
 bool check_ok(const struct frame *reply, struct operation asked);
 
+/* ledger_checks.c */
+void check_fences_are_needed(const struct process *front);
+
 /* harm.c */
 void promise_make(const struct frame *ok);
 void promise_release(struct operation operation);
 void promise_check(struct attachment *attachment);
 
-static inline struct attachment *attachment_of(struct operation operation)
+static inline bool is_provisioning(struct operation operation)
 {
-    return &fleet.attachments[operation.volume][operation.node];
+    return operation.kind == ROUTER_CREATE || operation.kind == ROUTER_DELETE;
 }
 
-#define OPERATION_FORMAT "%s v%d n%d"
-#define OPERATION_ARGS(operation) KIND_WORDS[(operation).kind], (operation).volume, (operation).node
+static inline bool adds(struct operation operation)
+{
+    return operation.kind == ROUTER_CREATE || operation.kind == ROUTER_PUBLISH;
+}
+
+static inline bool same_operation(struct operation one, struct operation other)
+{
+    return one.kind == other.kind && one.volume == other.volume && one.node == other.node;
+}
+
+static inline struct attachment *attachment_of(struct operation operation)
+{
+    return is_provisioning(operation) ? &fleet.disks[operation.volume]
+                                      : &fleet.attachments[operation.volume][operation.node];
+}
+
+static inline struct activity *activity_of(struct operation operation)
+{
+    return &fleet.activities[operation.volume + (is_provisioning(operation) ? MAX_VOLUMES : 0)];
+}
+
+static inline void trouble_lasts(router_time until)
+{
+    fleet.calm_at = latest(fleet.calm_at, until);
+}
+
+/* The margin is for a request to time out, a connection to be dialled and a probe to follow. */
+static inline bool is_calm_since(router_time time)
+{
+    return fleet.faultless || time >= fleet.calm_at + 5 * SECOND;
+}
 
 #define FOREACH_SERVICE(each)                                                                      \
     for (struct service * (each) = fleet.services; (each) < fleet.services + fleet.service_count;  \

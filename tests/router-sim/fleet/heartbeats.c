@@ -60,6 +60,8 @@ bool heartbeat_take(struct channel *channel, const struct frame *frame)
     if (!is_probe && frame->stream != link->plugin_info.stream)
         return false;
 
+    if (frame->has_report || !is_probe)
+        link_locate(channel, frame);
     if (frame->has_report && frame->state != ROUTER_LIVE && !channel->retired) {
         heartbeat_stop(link);
         router_replica_reported(router, sim.now, link->handle, frame->state, "says its exporter");

@@ -59,6 +59,8 @@ static void on_heard(struct channel *channel, const struct frame *frame)
 
     if (frame->type == FRAME_PONG)
         channel->ping_is_out = false;
+    else if (frame->type == FRAME_VOUCHED)
+        exporter_take_answer(channel->link->csimux, frame->questions);
     else if (frame->type == FRAME_GOAWAY)
         on_going_away(channel, frame->stream);
     else if (!heartbeat_take(channel, frame))
@@ -108,6 +110,7 @@ void link_dial(void *context, void *link)
     trace_detail("%s dials %s", name_of(process), dialled->target->name);
     struct channel *channel = fleet_allocate(sizeof *channel);
     channel->link = dialled;
+    channel->hung_up = ROUTER_NEVER;
     channel->socket = socket_dial(process, dialled->target, receive, channel);
     TAILQ_INIT(&channel->attempts);
     task_init(&channel->close_if_idle, process, close_if_idle, channel);

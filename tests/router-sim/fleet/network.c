@@ -11,7 +11,7 @@ struct packet {
 static void mute(struct socket *socket, router_time until)
 {
     socket->mute_until = latest(socket->mute_until, until);
-    fleet.calm_at = latest(fleet.calm_at, until);
+    trouble_lasts(until);
 }
 
 static router_time arrival_time(struct socket *to)
@@ -34,7 +34,7 @@ static void deliver(struct socket *to, const struct frame *frame)
     else
         packet = fleet_allocate(sizeof *packet);
     packet->frame = *frame;
-    packet->arrives = to->last_arrival = arrival_time(to);
+    packet->frame.arrived = packet->arrives = to->last_arrival = arrival_time(to);
     STAILQ_INSERT_TAIL(&to->inbox, packet, in_list);
     task_run_by(&to->read, packet->arrives);
 }
@@ -144,6 +144,15 @@ void socket_go_away(struct socket *socket)
     if (!socket->going_away)
         socket_write(socket, (struct frame){.type = FRAME_GOAWAY, .stream = socket->last_stream});
     socket->going_away = true;
+}
+
+bool socket_awaits_call_on(const struct socket *socket, struct operation volume)
+{
+    const struct packet *packet = STAILQ_FIRST(&socket->inbox);
+    while (packet && (packet->frame.type != FRAME_CALL ||
+                      activity_of(packet->frame.operation) != activity_of(volume)))
+        packet = STAILQ_NEXT(packet, in_list);
+    return packet != NULL;
 }
 
 void hosts_cut_off(int host, int other, router_time until)

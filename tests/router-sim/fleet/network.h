@@ -14,6 +14,8 @@ enum frame_type {
     FRAME_PROBE,
     FRAME_CALL,
     FRAME_REPLY,
+    FRAME_QUESTIONS, /* to an exporter, and its answer */
+    FRAME_VOUCHED,
     FRAME_REFUSE, /* these three reset a stream */
     FRAME_CANCEL,
     FRAME_RESET,
@@ -21,7 +23,7 @@ enum frame_type {
 
 struct operation {
     enum router_kind kind;
-    int volume, node;
+    int volume, node; /* for a create or a delete: the disk, and 0 */
 };
 
 struct frame {
@@ -32,15 +34,19 @@ struct frame {
     struct operation operation;
     bool relayed;
     router_time timeout; /* counted from when it is read; 0 for none */
+    struct router_ticket ticket;
+    struct questions *questions;
 
     /* A reply. */
     int code;
     bool ready;
-    bool has_report; /* an exporter made this reply itself, and adds these two */
+    bool has_report; /* an exporter made this reply itself, and adds these four */
     enum router_state state;
     enum router_outcome outcome;
+    uint64_t key, exporter;
 
     /* Not on the wire: only the trace and the checks may read these. */
+    router_time arrived;     /* in the socket, perhaps long before it is read */
     int order;               /* the orchestrator's number for its call */
     struct attempt *attempt; /* that sent this call, or that got this reply from below */
     struct work *work;       /* whose result this reply is */
@@ -73,6 +79,7 @@ void socket_write(struct socket *socket, struct frame frame);
 /* A socket is also closed as FRAME_CLOSED is read from it. */
 void socket_close(struct socket *socket);
 void socket_go_away(struct socket *socket);
+bool socket_awaits_call_on(const struct socket *socket, struct operation volume);
 
 /* Faults. */
 void hosts_cut_off(int host, int other, router_time until);

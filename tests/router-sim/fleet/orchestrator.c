@@ -1,5 +1,6 @@
-/* Moves volumes among nodes. Only an OK lets it go on to the next step, except that it may give up
- * on an attach and detach instead. It retries through any front. */
+/* Moves volumes among nodes, and creates and deletes others. Only an OK lets it go on to the next
+ * step, except that it may give up on an attach and detach instead. It retries through any front.
+ */
 #include "tests/router-sim/fleet/fleet.h"
 
 struct volume {
@@ -24,7 +25,7 @@ static struct orchestrator {
     struct service service;
     struct process process;
     struct socket *sockets[MAX_FRONTS];
-    struct volume volumes[MAX_VOLUMES];
+    struct volume volumes[MAX_VOLUMES + 1]; /* the last in use may stand for each disk in turn */
     LIST_HEAD(, call) waiting;
     int volume_count, node_count, calls;
     /* Its habits, in percent. */
@@ -97,6 +98,14 @@ static void cancel(void *subject)
     call_over(call, NULL);
 }
 
+/* As when its leader moves, and the old one's connection stays open. */
+static void forget(void *subject)
+{
+    struct call *call = subject;
+    trace("orchestrator forgets call %d", call->request.order);
+    call_over(call, NULL);
+}
+
 static void hang_up(void *subject)
 {
     struct socket *socket = ((struct call *)subject)->socket;
@@ -122,13 +131,13 @@ static void call_front(struct volume *volume, int front)
         call->request.timeout = random_between(500 * MS, 12 * SECOND);
         schedule(&call->give_up, sim.now + call->request.timeout, cancel, call);
     } else if (chance(orchestrator.walks_away)) {
-        void (*leave)(void *) = chance(50) ? cancel : hang_up;
+        void (*leave)(void *) = chance(50) ? forget : chance(50) ? cancel : hang_up;
         schedule(&call->give_up, sim.now + random_between(0, 4 * SECOND), leave, call);
     }
     LIST_INSERT_HEAD(&orchestrator.waiting, call, in_waiting);
     volume->waiting++;
-    trace("orchestrator sends call %d, " OPERATION_FORMAT ", to %s", call->request.order,
-          OPERATION_ARGS(volume->wanted), fleet.fronts[front]->name);
+    trace("orchestrator sends call %d, %s, to %s", call->request.order,
+          text_of(volume->wanted).text, fleet.fronts[front]->name);
     fleet.busiest = fleet.fronts[front];
     socket_write(*socket, call->request);
 }
@@ -136,6 +145,8 @@ static void call_front(struct volume *volume, int front)
 static void duplicate(void *subject)
 {
     struct volume *volume = subject;
+    if (activity_of(volume->wanted)->unfencing)
+        return;
     sim.sightings[SAW_DUPLICATE]++;
     int onward = 1 + random_below(fleet.front_count - 1);
     call_front(volume, (volume->front + onward) % fleet.front_count);
@@ -160,9 +171,19 @@ static void want(struct volume *volume, enum router_kind kind)
     ask(volume, orchestrator.roams);
 }
 
+static bool waits_for_operator(struct volume *volume, void (*then)(void *))
+{
+    bool waits = activity_of(volume->wanted)->unfencing;
+    if (waits)
+        schedule(&volume->next, sim.now + 200 * MS, then, volume);
+    return waits;
+}
+
 static void retry(void *subject)
 {
     struct volume *volume = subject;
+    if (waits_for_operator(volume, retry))
+        return;
     if (volume->wanted.kind == ROUTER_PUBLISH && chance(25)) {
         sim.sightings[SAW_ATTACH_GIVEN_UP]++;
         want(volume, ROUTER_UNPUBLISH);
@@ -174,8 +195,17 @@ static void retry(void *subject)
 static void next_step(void *subject)
 {
     struct volume *volume = subject;
-    if (!during(fleet.faults_end))
+    if (!during(fleet.work_ends) || waits_for_operator(volume, next_step))
         return;
+    if (is_provisioning(volume->wanted)) {
+        if (volume->wanted.kind == ROUTER_CREATE) {
+            want(volume, ROUTER_DELETE);
+        } else if (volume->wanted.volume + 1 < MAX_DISKS) {
+            volume->wanted.volume++;
+            want(volume, ROUTER_CREATE);
+        }
+        return;
+    }
     if (volume->wanted.kind == ROUTER_PUBLISH) {
         want(volume, ROUTER_UNPUBLISH);
         return;
@@ -196,11 +226,19 @@ void orchestrator_start(void)
     orchestrator.roams = 25 * random_below(3);
     orchestrator.duplicates = chance(30) ? 20 : 0;
     orchestrator.sets_deadline = 40 * random_below(3);
-    orchestrator.walks_away = 20 * random_below(3);
+    orchestrator.walks_away = 30 * random_below(3);
     orchestrator.longest_rest = random_between(1, 8) * SECOND;
+    if (fleet.faultless) {
+        orchestrator.roams = 100;
+        orchestrator.duplicates = orchestrator.sets_deadline = orchestrator.walks_away = 0;
+    }
+    int attached_volumes = orchestrator.volume_count;
+    orchestrator.volume_count += chance(50);
     for (int i = 0; i < orchestrator.volume_count; i++) {
         struct volume *volume = &orchestrator.volumes[i];
-        volume->wanted = (struct operation){.kind = ROUTER_UNPUBLISH, .volume = i};
+        volume->wanted = i < attached_volumes
+                             ? (struct operation){.kind = ROUTER_UNPUBLISH, .volume = i}
+                             : (struct operation){.kind = ROUTER_DELETE};
         volume->achieved = true;
         schedule(&volume->next, random_between(0, SECOND), next_step, volume);
     }
@@ -212,5 +250,5 @@ bool orchestrator_is_done(void)
         if (!orchestrator.volumes[i].achieved)
             return false;
     }
-    return LIST_EMPTY(&orchestrator.waiting);
+    return LIST_EMPTY(&orchestrator.waiting) && !during(fleet.work_ends);
 }

@@ -4,7 +4,17 @@ void service_start(struct service *service)
 {
     struct process *process = fleet_allocate(sizeof *process);
     process->service = service;
-    service->process = process;
+    process->older = fleet.processes;
+    process->number = process->older ? process->older->number + 1 : 1;
+    snprintf(process->pid, sizeof process->pid, "%u", (unsigned)process->number);
+    struct pod **pod = &fleet.pods[service->host];
+    if (!*pod || (*pod)->fate != ROUTER_PLACE_PRESENT) {
+        *pod = fleet_allocate(sizeof **pod);
+        **pod = (struct pod){.host = service->host, .fate = ROUTER_PLACE_PRESENT};
+        snprintf((*pod)->name, sizeof(*pod)->name, "pod-%u", (unsigned)process->number);
+    }
+    process->pod = *pod;
+    fleet.processes = service->process = process;
     process->state = service->program->start(process);
 }
 

@@ -16,12 +16,21 @@ struct program {
     void (*killed)(struct process *process);    /* nothing that it writes now goes out */
 };
 
+/* A pod or an allocation: all that runs on one host, until it is deleted. */
+struct pod {
+    char name[16];
+    int host;
+    enum router_place fate; /* PRESENT, until it has ended */
+};
+
 /* An address, and whatever else outlasts a restart. */
 struct service {
     const char *name;
     const struct program *program;
     int host;
     struct service *replica; /* for an exporter */
+    bool is_older;           /* an exporter that vouches for nothing */
+    struct line *file;       /* its ledger */
     struct process *process; /* NULL while it is dead */
     struct event restart;
 };
@@ -29,9 +38,14 @@ struct service {
 /* One life of a service. */
 struct process {
     struct service *service;
+    struct process *older; /* the one started before it, in the whole fleet */
+    struct pod *pod;
+    uint64_t number;
+    char pid[16];
     void *state;
     bool dead;
     router_time frozen_until;
+    bool was_signalled; /* its freeze ends with SIGCONT, and not just a gap in the clock */
     LIST_HEAD(, socket) sockets;
 };
 

@@ -5,7 +5,7 @@ static int refusal_of(struct operation operation)
 {
     if (chance(3))
         return ROUTER_UNAVAILABLE;
-    if (operation.kind != ROUTER_PUBLISH || fleet.multi_attach)
+    if (operation.kind != ROUTER_PUBLISH || fleet.multi_attach || fleet.reaches_moved_disks)
         return ROUTER_OK;
     for (int node = 0; node < MAX_NODES; node++) {
         if (node != operation.node && fleet.attachments[operation.volume][node].attached)
@@ -14,21 +14,38 @@ static int refusal_of(struct operation operation)
     return ROUTER_OK;
 }
 
+static void change(struct attachment *attachment, bool attached, const struct work *work)
+{
+    if (attachment->attached == attached)
+        return;
+    attachment->attached = attached;
+    attachment->changed_by = work;
+    promise_check(attachment);
+}
+
 int provider_carry_out(struct work *work)
 {
     work->carried_out = sim.now;
     struct operation operation = work->request.operation;
     struct attachment *attachment = attachment_of(operation);
-    bool attaches = operation.kind == ROUTER_PUBLISH;
     int code = refusal_of(operation);
-    bool changes = code == ROUTER_OK && attachment->attached != attaches;
-    trace("%s carries out call %d: v%d %s %s n%d", name_of(work->socket->process),
-          work->request.order, operation.volume, changes ? "is now" : "stays",
-          attachment->attached != changes ? "attached to" : "detached from", operation.node);
-    if (changes) {
-        attachment->attached = attaches;
-        attachment->changed_by = work;
-        promise_check(attachment);
+    activity_of(operation)->refused |= code != ROUTER_OK;
+    bool changes = code == ROUTER_OK && attachment->attached != adds(operation);
+    bool after = attachment->attached != changes;
+    if (is_provisioning(operation))
+        trace("%s carries out call %d: d%d %s %s", name_of(work->socket->process),
+              work->request.order, operation.volume, changes ? "is now" : "stays",
+              after ? "there" : "gone");
+    else
+        trace("%s carries out call %d: v%d %s %s n%d", name_of(work->socket->process),
+              work->request.order, operation.volume, changes ? "is now" : "stays",
+              after ? "attached to" : "detached from", operation.node);
+    if (code != ROUTER_OK)
+        return code;
+    change(attachment, after, work);
+    for (int node = 0; node < MAX_NODES; node++) {
+        if (fleet.reaches_moved_disks && !is_provisioning(operation) && node != operation.node)
+            change(&fleet.attachments[operation.volume][node], false, work);
     }
     return code;
 }

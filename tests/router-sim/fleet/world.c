@@ -1,4 +1,4 @@
-/* One seed's fleet: its settings, its members, and its run. */
+/* One seed's fleet: its run, and what is counted. */
 #include "tests/router-sim/fleet/fleet.h"
 
 #include <stdlib.h>
@@ -21,6 +21,15 @@ static const char *const INVARIANT_NAMES[INVARIANTS] = {
     [HONEST_NEVER_RAN] = "honest-never-ran",
     [NO_LATE_DETACH] = "no-late-detach",
     [NO_LATE_ATTACH] = "no-late-attach",
+    [NO_LEAKED_CREATE] = "no-leaked-create",
+    [ENTERED_FIRST] = "entered-first",
+    [BOUNDED] = "bounded",
+    [RENEWED] = "renewed",
+    [ONE_REPLICA] = "one-replica",
+    [QUIET_FAILBACK] = "quiet-failback",
+    [NEVER_STALE_IN_CALM] = "never-stale-in-calm",
+    [PROOF_IS_SOUGHT] = "proof-is-sought",
+    [IDLE_IS_QUIET] = "idle-is-quiet",
     [MUTE_IS_DOUBT] = "mute-is-doubt",
     [FINISHES] = "finishes",
     [NOTHING_LEFT] = "nothing-left",
@@ -41,7 +50,24 @@ static const struct sighting_kind SIGHTING_KINDS[SIGHTINGS] = {
     [SAW_ANSWER_ON_RETIRED] = {.text = "answers on a retired connection"},
     [SAW_ABOVE_GOAWAY] = {.text = "attempts above a GOAWAY"},
     [SAW_PROBE_CUT_OFF] = {.text = "probes cut off with their connection"},
-    [SAW_FENCE_LIFTED] = {.text = "fences lifted"},
+    [SAW_FENCE_LIFTED + ROUTER_PROOF_ANSWER] = {.text = "fences lifted by an answer"},
+    [SAW_FENCE_LIFTED + ROUTER_PROOF_ENDED] = {.text = "fences lifted by a close or an exit"},
+    [SAW_FENCE_LIFTED + ROUTER_PROOF_EXPORTER] = {.text = "fences lifted by an exporter"},
+    [SAW_FENCE_LIFTED + ROUTER_PROOF_SAME_CALL] = {.text = "fences lifted by the same call"},
+    [SAW_FENCE_LIFTED + ROUTER_PROOF_PLACE] = {.text = "fences lifted by a pod's end"},
+    [SAW_FENCE_LIFTED + ROUTER_PROOF_FRONT] = {.text = "fences lifted by another front"},
+    [SAW_FENCE_LIFTED + ROUTER_PROOF_OPERATOR] = {.text = "fences lifted by the operator"},
+    [SAW_REPEAT] = {.text = "calls repeated to lift a fence"},
+    [SAW_BARRED] = {.text = "attempts refused by an exporter that had vouched"},
+    [SAW_DELETE_FENCED] = {.text = "deletes stopped by the fence of a create"},
+    [SAW_RESTORED] = {.text = "entries restored from a file"},
+    [SAW_STALE_CALL] = {.text = "calls refused as stale"},
+    [SAW_NO_STORE] = {.text = "calls refused for want of the store"},
+    [SAW_NO_ROOM] = {.text = "calls refused for want of room in the record"},
+    [SAW_CONFLICT] = {.text = "writes that met a conflict"},
+    [SAW_UNHEARD_WRITE] = {.text = "failed writes that were applied"},
+    [SAW_RECORD_DELETED] = {.text = "records deleted"},
+    [SAW_FLEET_FAILBACK] = {.text = "failbacks of the whole fleet"},
     [HARM_FENCE_EXPIRED] = {"seeds with harm after a fence expired (excused)", "fence-expired"},
     [HARM_CALL_TIMEOUT] = {"seeds with harm after --call-timeout on a live replica (excused)",
                            "call-timeout"},
@@ -49,6 +75,16 @@ static const struct sighting_kind SIGHTING_KINDS[SIGHTINGS] = {
                        "outlived"},
     [HARM_OVERTAKEN] = {"seeds with harm from an older call that arrived last (known)",
                         "overtaken"},
+    [HARM_NO_LOCK] = {"seeds with harm in a driver with no lock (excused)", "no-lock"},
+    [HARM_LATE_TO_LOCK] = {"seeds with harm from a request that was late to the lock (excused)",
+                           "late-to-lock"},
+    [HARM_PROMPT] = {"seeds with harm from a call overtaken as it arrived (excused)", "prompt"},
+    [HARM_RECORD_DELETED] = {"seeds with harm after the record was deleted (excused)",
+                             "record-deleted"},
+    [HARM_CREATED_AGAIN] = {"seeds with a leak from a create after the answered one (excused)",
+                            "created-again"},
+    [HARM_ID_UNWRITTEN] = {"seeds with a leak before the disk's id was written (excused)",
+                           "id-unwritten"},
     [HARM_CROSS_FRONT] = {"seeds with harm across fronts (known)", "cross-front"},
     [HARM_RESTART] = {"seeds with harm across a front's restart (known)", "restart"},
 };
@@ -63,68 +99,12 @@ void *fleet_allocate(size_t size)
     return block->memory;
 }
 
-/* One draw a statement: the order within an initialiser would depend on the compiler. */
-static void configure(struct router_config *config, const char *whose)
-{
-    config->policy = chance(30) ? ROUTER_SPREAD : ROUTER_ACTIVE;
-    config->probe_interval = random_between(7, 20) * 100 * MS;
-    config->probe_timeout = random_between(3, 20) * 100 * MS;
-    config->probe_fall = 1 + random_below(2);
-    config->probe_rise = 1 + random_below(2);
-    config->failback_after = chance(15) ? ROUTER_NEVER : random_between(0, 8) * SECOND;
-    config->fence_hold = config->hold_timeout = random_between(1, 10) * SECOND;
-    config->call_timeout = random_between(3, 20) * SECOND;
-    config->fence_timeout = random_between(3, 25) * SECOND;
-    config->max_calls = chance(10) ? 1 + random_below(4) : 1000;
-    router_config_complete(config);
-    trace_detail("%s: %s, probes every %.1fs within %.1fs, fall %u, rise %u, hold %.0fs, "
-                 "call %.0fs, fence %.0fs, max calls %zu",
-                 whose, config->policy == ROUTER_SPREAD ? "spread" : "active",
-                 (double)config->probe_interval / SECOND, (double)config->probe_timeout / SECOND,
-                 config->probe_fall, config->probe_rise, (double)config->hold_timeout / SECOND,
-                 (double)config->call_timeout / SECOND, (double)config->fence_timeout / SECOND,
-                 config->max_calls);
-}
-
-static struct service *add_service(const char *name, const struct program *program, int host)
-{
-    struct service *service = &fleet.services[fleet.service_count++];
-    *service = (struct service){.name = name, .program = program, .host = host};
-    return service;
-}
-
-static void populate(void)
-{
-    static const char *const FRONTS[MAX_FRONTS] = {"front-a", "front-b", "front-c"};
-    static const char *const REPLICAS[MAX_REPLICAS] = {"replica-1", "replica-2", "replica-3",
-                                                       "replica-4"};
-    static const char *const EXPORTERS[MAX_REPLICAS] = {"exporter-1", "exporter-2", "exporter-3",
-                                                        "exporter-4"};
-    int host = ORCHESTRATOR_HOST;
-    fleet.front_count = 1 + random_below(MAX_FRONTS);
-    for (int i = 0; i < fleet.front_count && i < MAX_FRONTS; i++)
-        fleet.fronts[i] = add_service(FRONTS[i], &CSIMUX, ++host);
-
-    int percent_exported = 50 * random_below(3);
-    fleet.backend_count = 1 + random_below(MAX_REPLICAS);
-    for (int i = 0; i < fleet.backend_count && i < MAX_REPLICAS; i++) {
-        struct service *replica = fleet.backends[i] = add_service(REPLICAS[i], &REPLICA, ++host);
-        if (chance(percent_exported)) {
-            fleet.backends[i] = add_service(EXPORTERS[i], &CSIMUX, host);
-            fleet.backends[i]->replica = replica;
-        }
-    }
-    trace("seed %llu: fronts %d, replicas %d, exporters %d", (unsigned long long)sim.seed,
-          fleet.front_count, fleet.backend_count,
-          fleet.service_count - fleet.front_count - fleet.backend_count);
-}
-
 static bool is_at_rest(void)
 {
-    if (during(fleet.calm_at) || fleet.unfinished_work || !orchestrator_is_done())
+    if (during(fleet.calm_at) || fleet.unfinished_work || !orchestrator_is_done() ||
+        store_has_entries())
         return false;
-    FOREACH_SERVICE(service)
-    {
+    FOREACH_SERVICE (service) {
         if (!service->process ||
             (service->program == &CSIMUX && !csimux_is_at_rest(service->process)))
             return false;
@@ -132,29 +112,35 @@ static bool is_at_rest(void)
     return true;
 }
 
-static void run(void)
+static void watch_fences(void *event)
+{
+    for (int i = 0; i < fleet.front_count; i++) {
+        if (fleet.fronts[i]->process)
+            check_fences_are_needed(fleet.fronts[i]->process);
+    }
+    schedule(event, sim.now + SECOND, watch_fences, event);
+}
+
+static void run_with(enum router_home home)
 {
     fleet = (struct fleet){0};
     STAILQ_INIT(&fleet.spare_packets);
-    populate();
-    configure(&fleet.front_config, "fronts");
-    configure(&fleet.exporter_config, "exporters");
-    fleet.calm_at = fleet.faults_end = random_between(10, 30) * SECOND;
-    fleet.multi_attach = chance(50);
+    settings_draw(home);
 
-    FOREACH_SERVICE(service)
-    service_start(service);
+    FOREACH_SERVICE (service)
+        service_start(service);
     orchestrator_start();
-    faults_begin();
+    if (!fleet.faultless)
+        faults_begin();
+    watch_fences(fleet_allocate(sizeof(struct event)));
 
     while (!is_at_rest() && during(fleet.faults_end + TIME_TO_FINISH) &&
-           !TAILQ_EMPTY(&sim.agenda) && sim.sightings[SAW_STEP]++ < MAX_STEPS)
+           sim.sightings[SAW_STEP]++ < MAX_STEPS)
         run_next_event();
     require(is_at_rest(), FINISHES, "calls, fences or rejoining are overdue");
 
     trace("the fleet shuts down");
-    FOREACH_SERVICE(service)
-    {
+    FOREACH_SERVICE (service) {
         if (service->process)
             process_kill(service->process);
     }
@@ -165,12 +151,39 @@ static void run(void)
     }
 }
 
+static void run_with_any_home(void)
+{
+    run_with(chance(40) ? ROUTER_IN_MEMORY : chance(60) ? ROUTER_IN_FILE : ROUTER_IN_STORE);
+}
+
+static void run_with_store(void)
+{
+    run_with(ROUTER_IN_STORE);
+}
+
+#define BIT(sighting) (UINT64_C(1) << (sighting))
+#define RARE                                                                                       \
+    (BIT(HARM_LATE_TO_LOCK) | BIT(HARM_PROMPT) | BIT(HARM_RECORD_DELETED) |                        \
+     BIT(HARM_CREATED_AGAIN) | BIT(HARM_ID_UNWRITTEN))
+
 const struct world_kind FLEET = {
     .name = "fleet",
-    .run = run,
+    .run = run_with_any_home,
     .invariants = INVARIANT_NAMES,
     .invariant_count = INVARIANTS,
     .sightings = SIGHTING_KINDS,
     .sighting_count = SIGHTINGS,
+    .may_miss = RARE | BIT(SAW_NO_ROOM),
     .seeds_to_see_all = 10000,
+};
+
+const struct world_kind SHARED_STORE = {
+    .name = "shared-store",
+    .run = run_with_store,
+    .invariants = INVARIANT_NAMES,
+    .invariant_count = INVARIANTS,
+    .sightings = SIGHTING_KINDS,
+    .sighting_count = SIGHTINGS,
+    .may_miss = RARE | BIT(HARM_OVERTAKEN) | BIT(HARM_CROSS_FRONT) | BIT(HARM_RESTART),
+    .seeds_to_see_all = 5000,
 };

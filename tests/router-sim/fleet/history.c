@@ -1,0 +1,99 @@
+/* What became of each entry, seen from outside the routers. */
+#include "tests/router-sim/fleet/csimux.h"
+
+struct history *history_of(struct router_id id)
+{
+    struct history *history = fleet.histories;
+    while (history && !same_id(history->id, id))
+        history = history->next;
+    if (history)
+        return history;
+    history = fleet_allocate(sizeof *history);
+    *history = (struct history){
+        .next = fleet.histories,
+        .id = id,
+        .committed = ROUTER_NEVER,
+        .struck = ROUTER_NEVER,
+        .deleted = ROUTER_NEVER,
+        .expired = ROUTER_NEVER,
+    };
+    return fleet.histories = history;
+}
+
+const struct router_entry *record_find(const struct router_record *record, struct router_id id)
+{
+    for (size_t i = 0; record && i < record->entry_count; i++) {
+        if (same_id(id_of(&record->entries[i]), id))
+            return &record->entries[i];
+    }
+    return NULL;
+}
+
+static bool is_alone(const struct router_record *record, const struct router_entry *entry)
+{
+    FOREACH_ENTRY (other, record) {
+        if (other != entry && other->volume.data == entry->volume.data)
+            return false;
+    }
+    return true;
+}
+
+void history_note_commit(const struct csimux *writer, const struct router_record *record,
+                         router_time began)
+{
+    trace_detail("the store takes write %llu from %s", (unsigned long long)record->sequence,
+                 name_of(writer->process));
+    FOREACH_ENTRY (entry, record) {
+        struct history *history = history_of(id_of(entry));
+        const struct router_entry *before = record_find(fleet.store.record, history->id);
+        trace_detail("    " ID_FORMAT " %s %.*s %.*s on %s%s", ID_ARGS(history->id),
+                     KIND_WORDS[entry->kind], NAME_ARGS(entry->volume), NAME_ARGS(entry->node),
+                     entry->route->replica, entry->in_doubt ? ", in doubt" : "");
+        if (history->committed == ROUTER_NEVER) {
+            history->renewed = history->committed = sim.now;
+            history->write_began = began;
+            history->alone = is_alone(record, entry);
+        }
+        if (before && before->renewals != entry->renewals && !entry->in_doubt)
+            history->renewed = sim.now;
+        if (!before && history->deleted != ROUTER_NEVER)
+            history->put_back = sim.now;
+    }
+    FOREACH_ENTRY (entry, fleet.store.record) {
+        if (record_find(record, id_of(entry)))
+            continue;
+        struct history *history = history_of(id_of(entry));
+        history->struck = sim.now;
+        history->struck_by = writer;
+    }
+}
+
+void history_note_deletion(void)
+{
+    fleet.store.deleted = sim.now;
+    FOREACH_ENTRY (entry, fleet.store.record) {
+        struct history *history = history_of(id_of(entry));
+        history->deleted = sim.now;
+        history->put_back = ROUTER_NEVER;
+    }
+}
+
+static bool went_the_same_way(const struct attempt *one, const struct attempt *other)
+{
+    return one->link->target == other->link->target &&
+           same_operation(one->call->request.operation, other->call->request.operation);
+}
+
+void history_note_ok(const struct attempt *attempt)
+{
+    for (struct history *each = fleet.histories; each; each = each->next) {
+        struct attempt *older = each->attempt;
+        if (!older || older == attempt || older->written > attempt->written ||
+            !went_the_same_way(older, attempt))
+            continue;
+        if (older->same_call_succeeded == ROUTER_NEVER)
+            older->same_call_succeeded = sim.now;
+        if (is_calm_since(attempt->written) && older->key && older->key == attempt->key)
+            each->retried_through = attempt->link->csimux;
+    }
+}

@@ -1,0 +1,168 @@
+/* What the ledger promises besides the absence of harm. */
+#include "tests/router-sim/fleet/csimux.h"
+
+#define SEND_WINDOW (2 * SECOND)
+#define IDLE_GAP (5 * SECOND)
+#define TIME_TO_PROVE (5 * SECOND)
+
+static bool sees_live(const struct link *link, router_time for_at_least)
+{
+    struct router_replica_view view;
+    router_replica_view(link->csimux->router, link->handle, &view);
+    return view.state == ROUTER_LIVE && !during(view.since + for_at_least);
+}
+
+static bool sees_all_live(const struct csimux *csimux)
+{
+    for (int i = 0; i < csimux->link_count; i++) {
+        if (!sees_live(&csimux->links[i], SEND_WINDOW))
+            return false;
+    }
+    return true;
+}
+
+static void check_one_replica(struct attempt *attempt)
+{
+    const struct csimux *csimux = attempt->link->csimux;
+    attempt->sent_in_calm = csimux->config->policy == ROUTER_ACTIVE && fleet.replicas_have_keys &&
+                            !fleet.small && is_calm_since(attempt->history->write_began) &&
+                            attempt->history->alone && !attempt->call->was_refused &&
+                            sees_all_live(csimux);
+    if (!attempt->sent_in_calm)
+        return;
+    FOREACH_ENTRY (entry, fleet.store.record) {
+        const struct attempt *other = history_of(id_of(entry))->attempt;
+        if (other && other->sent_in_calm && other->handle && other->stream &&
+            !other->history->fenced)
+            require(other->link->target == attempt->link->target, ONE_REPLICA,
+                    "a calm fleet has calls running on two replicas");
+    }
+}
+
+void check_entered(struct attempt *attempt)
+{
+    const struct csimux *csimux = attempt->link->csimux;
+    const struct history *history = attempt->history;
+    if (csimux->config->home == ROUTER_IN_FILE) {
+        require(file_has(csimux, history->id), ENTERED_FIRST, "an attempt is not in the file");
+    } else if (csimux->config->home == ROUTER_IN_STORE && is_front(csimux)) {
+        require(history->committed <= sim.now, ENTERED_FIRST, "an attempt is not in the store");
+        require(history->committed > sim.now || during(history->write_began + SEND_WINDOW),
+                ENTERED_FIRST, "an attempt went out too long after its entry");
+        check_one_replica(attempt);
+    }
+}
+
+static void check_bounds(const struct router_record *record)
+{
+    size_t cost = 0;
+    for (size_t i = 0; i < record->entry_count; i++) {
+        const struct router_entry *entry = &record->entries[i];
+        size_t first = 0;
+        while (record->entries[first].route->serial != entry->route->serial)
+            first++;
+        cost += router_entry_cost(entry) + (first == i ? router_route_cost(entry->route) : 0);
+        require(record_find(record, id_of(entry)) == entry, BOUNDED, "an item is written twice");
+    }
+    require(cost <= ROUTER_RECORD_BUDGET + ROUTER_RECORD_BUDGET / 32, BOUNDED,
+            "a record is over its budget");
+}
+
+static void check_failback(const struct csimux *csimux, const struct router_record *record)
+{
+    const struct router_record *old = csimux->record;
+    if (!old || !old->active || old->active == record->active)
+        return;
+    for (int i = 0; i < csimux->link_count; i++) {
+        if (csimux->links[i].key != old->active || !sees_live(&csimux->links[i], 0))
+            continue;
+        sim.sightings[SAW_FLEET_FAILBACK]++;
+        FOREACH_ENTRY (entry, record)
+            require(entry->in_doubt, QUIET_FAILBACK, "the fleet left a live replica in mid-call");
+    }
+}
+
+void check_store_asked(struct csimux *csimux, const struct router_record *written)
+{
+    require(!csimux->asks_store, BOUNDED, "a csimux has two requests for the record out");
+    if (written) {
+        check_bounds(written);
+        check_failback(csimux, written);
+    }
+    const struct router_record *record = csimux->record;
+    bool idle = is_front(csimux) && record &&
+                (!record->entry_count || record->entries[0].is_suspect) &&
+                !router_stats(csimux->router)->calls && is_calm_since(sim.now - IDLE_GAP) &&
+                !(written && written->active != record->active);
+    /* The first may follow a conflict, and the second may bring news that needs a write. */
+    csimux->idle_requests = idle ? csimux->idle_requests + 1 : 0;
+    if (csimux->idle_requests > 2)
+        require(!during(csimux->asked_store + IDLE_GAP), IDLE_IS_QUIET,
+                "an idle front asked the store twice in 5 s");
+    csimux->asked_store = sim.now;
+}
+
+void check_fence_expired(const struct csimux *csimux, const struct router_fence_view *fence)
+{
+    struct history *history = history_of(fence->id);
+    const struct attempt *attempt = history->attempt;
+    if (attempt && attempt->link->csimux != csimux && attempt->stream && !history->fenced &&
+        attempt->call->request.operation.kind != ROUTER_CREATE)
+        require(!is_calm_since(history->renewed), RENEWED,
+                "an entry expired while a healthy front ran its attempt");
+    if (!during(fence->since + fence->route->fence_timeout) && history->expired == ROUTER_NEVER)
+        history->expired = sim.now;
+}
+
+static void note_entry(void *found, const struct router_entry *entry)
+{
+    *(bool *)found |= !entry->is_suspect;
+}
+
+static bool exporter_would_vouch(const struct csimux *csimux, uint64_t life)
+{
+    for (int i = 0; i < csimux->link_count; i++) {
+        const struct process *process = csimux->links[i].target->process;
+        if (!process || process->service->program != &CSIMUX)
+            continue;
+        const struct router *exporter = ((const struct csimux *)process->state)->router;
+        bool has_entries = false;
+        router_each_entry(exporter, note_entry, &has_entries);
+        if (router_exporter_life(exporter) == life)
+            return !router_stats(exporter)->calls && !has_entries;
+    }
+    return false;
+}
+
+static bool retry_would_prove(const struct csimux *csimux, const struct history *history)
+{
+    if (history->retried_through != csimux || router_stats(csimux->router)->fences > 1)
+        return false;
+    const struct attempt *attempt = history->attempt;
+    const struct activity *activity = activity_of(attempt->call->request.operation);
+    return attempt->link->target->program == &REPLICA && !activity->works && !activity->refused &&
+           (attempt->link->csimux != csimux || !attempt->stream);
+}
+
+static void check_fence_is_needed(void *context, const struct router_fence_view *fence)
+{
+    struct csimux *csimux = context;
+    struct history *history = history_of(fence->id);
+    const struct router_location *at = &fence->route->at;
+    bool provable =
+        exporter_would_vouch(csimux, at->exporter) || retry_would_prove(csimux, history) ||
+        (csimux->config->home == ROUTER_IN_STORE && place_is_known_to_have_ended(fence->route)) ||
+        (at->process[0] && process_has_ended(csimux, at->process));
+    router_time *since = &history->provable_since[csimux->process->service - fleet.services];
+    if (!provable || !*since)
+        *since = provable ? sim.now : 0;
+    require(!provable || during(*since + TIME_TO_PROVE), PROOF_IS_SOUGHT,
+            "a fence stands though there has been proof for 5 s");
+}
+
+void check_fences_are_needed(const struct process *front)
+{
+    struct csimux *csimux = front->state;
+    if (is_calm_since(sim.now))
+        router_each_fence(csimux->router, SIZE_MAX, check_fence_is_needed, csimux);
+}

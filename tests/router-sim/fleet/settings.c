@@ -1,0 +1,97 @@
+/* What a seed makes of the fleet: its members, their settings, and the kind of driver. */
+#include "tests/router-sim/fleet/fleet.h"
+
+/* One draw a statement: the order within an initialiser would depend on the compiler. */
+static void configure(struct router_config *config, const char *whose)
+{
+    config->policy = chance(30) ? ROUTER_SPREAD : ROUTER_ACTIVE;
+    config->probe_interval = random_between(7, 20) * 100 * MS;
+    config->probe_timeout = random_between(3, 20) * 100 * MS;
+    config->probe_fall = 1 + random_below(2);
+    config->probe_rise = 1 + random_below(2);
+    config->failback_after = chance(15) ? ROUTER_NEVER : random_between(0, 8) * SECOND;
+    config->fence_hold = config->hold_timeout = random_between(1, 10) * SECOND;
+    config->call_timeout = random_between(3, 20) * SECOND;
+    config->fence_timeout = random_between(3, 25) * SECOND;
+    config->max_calls = chance(10) ? 1 + random_below(4) : 1000;
+    config->record_is_named = chance(80);
+    router_config_complete(config);
+    trace_detail("%s: %s, probes every %.1fs within %.1fs, fall %u, rise %u, hold %.0fs, "
+                 "call %.0fs, fence %.0fs, max calls %zu",
+                 whose, config->policy == ROUTER_SPREAD ? "spread" : "active",
+                 (double)config->probe_interval / SECOND, (double)config->probe_timeout / SECOND,
+                 config->probe_fall, config->probe_rise, (double)config->hold_timeout / SECOND,
+                 (double)config->call_timeout / SECOND, (double)config->fence_timeout / SECOND,
+                 config->max_calls);
+}
+
+static struct service *add_service(const char *name, const struct program *program, int host)
+{
+    struct service *service = &fleet.services[fleet.service_count++];
+    *service = (struct service){.name = name, .program = program, .host = host};
+    return service;
+}
+
+static void populate(void)
+{
+    static const char *const FRONTS[MAX_FRONTS] = {"front-a", "front-b", "front-c"};
+    static const char *const REPLICAS[MAX_REPLICAS] = {"replica-1", "replica-2", "replica-3",
+                                                       "replica-4"};
+    static const char *const EXPORTERS[MAX_REPLICAS] = {"exporter-1", "exporter-2", "exporter-3",
+                                                        "exporter-4"};
+    int host = ORCHESTRATOR_HOST;
+    fleet.front_count = 1 + random_below(MAX_FRONTS);
+    for (int i = 0; i < fleet.front_count && i < MAX_FRONTS; i++)
+        fleet.fronts[i] = add_service(FRONTS[i], &CSIMUX, ++host);
+
+    fleet.small = chance(15);
+    fleet.replicas_have_keys = true;
+    int percent_exported = fleet.small ? 0 : 50 * random_below(3);
+    int percent_older = chance(20) ? 50 : 0;
+    fleet.backend_count = fleet.small ? fleet.front_count : 1 + random_below(MAX_REPLICAS);
+    for (int i = 0; i < fleet.backend_count && i < MAX_REPLICAS; i++) {
+        host = fleet.small ? fleet.fronts[i]->host : host + 1;
+        struct service *replica = fleet.backends[i] = add_service(REPLICAS[i], &REPLICA, host);
+        if (chance(percent_exported)) {
+            fleet.backends[i] = add_service(EXPORTERS[i], &CSIMUX, host);
+            fleet.backends[i]->replica = replica;
+            fleet.backends[i]->is_older = chance(percent_older);
+            fleet.replicas_have_keys &= !fleet.backends[i]->is_older;
+        }
+    }
+    trace("seed %llu: fronts %d, replicas %d, exporters %d%s", (unsigned long long)sim.seed,
+          fleet.front_count, fleet.backend_count,
+          fleet.service_count - fleet.front_count - fleet.backend_count,
+          fleet.small ? ", in the small layout" : "");
+}
+
+void settings_draw(enum router_home home)
+{
+    static const char *const HOMES[] = {"memory", "a file", "the store"};
+    static const char *const LOCKS[] = {"no lock", "a lock that aborts", "a lock that waits"};
+    struct router_config *front = &fleet.front_config, *exporter = &fleet.exporter_config;
+    populate();
+    configure(front, "fronts");
+    configure(exporter, "exporters");
+    front->home = home;
+    exporter->home = home == ROUTER_IN_STORE && chance(10)    ? ROUTER_IN_STORE
+                     : home != ROUTER_IN_MEMORY && chance(60) ? ROUTER_IN_FILE
+                                                              : ROUTER_IN_MEMORY;
+    bool whole_volume = chance(25);
+    front->fence_scope = exporter->fence_scope =
+        whole_volume ? ROUTER_SCOPE_VOLUME : ROUTER_SCOPE_NODE;
+    fleet.reaches_moved_disks = whole_volume && chance(80);
+    fleet.multi_attach = chance(50);
+    fleet.locking = chance(20) ? NO_LOCK : chance(60) ? LOCK_ABORTS : LOCK_WAITS;
+    fleet.sees_pids = chance(50);
+    fleet.long_ids = chance(6);
+    fleet.store.knows_no_pods = chance(5);
+    trace_detail(
+        "the ledger is in %s, and an exporter's in %s; fences cover a %s; drivers have %s%s",
+        HOMES[home], HOMES[exporter->home], whole_volume ? "volume" : "node", LOCKS[fleet.locking],
+        fleet.reaches_moved_disks ? ", and reach moved disks" : "");
+
+    fleet.faultless = chance(5);
+    fleet.calm_at = fleet.faults_end = random_between(10, 30) * SECOND;
+    fleet.work_ends = fleet.faults_end + (chance(10) ? 25 * SECOND : 0);
+}
