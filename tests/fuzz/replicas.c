@@ -49,7 +49,7 @@ const char *replica_path(size_t replica)
 void replicas_start(void)
 {
     listen_once();
-    replicas = (struct replicas){.newest = {connections[0], connections[1]}};
+    replicas = (struct staged_replicas){.newest = {connections[0], connections[1]}};
 }
 
 void replicas_forget(size_t index)

@@ -41,6 +41,12 @@ def assert_starts(start, pki, tmp_path_factory):
                 path.write_text("tls://127.0.0.1:9810\n")
             elif path.suffix != ".sock":
                 path.mkdir(exist_ok=True)
+        account = root / "var/run/secrets/kubernetes.io/serviceaccount"
+        account.mkdir(parents=True)
+        shutil.copy(pki / "ca.crt", account)
+        (account / "token").write_text("token")
+        environment.update(NOMAD_ADDR="http://127.0.0.1:4646", KUBERNETES_SERVICE_HOST="127.0.0.1",
+                           KUBERNETES_SERVICE_PORT="6443")
         csimux = start(*UNSHARE, "--net", "sh", "-c", 'ip link set lo up && exec chroot "$@"', "sh", root, "/program",
                        *arguments, "--log-format=json", "--dns-server=127.0.0.1:53", **environment)
         await_log(csimux, "listening")

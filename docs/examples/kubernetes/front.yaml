@@ -26,6 +26,8 @@ spec:
             - --listen=unix:///csi/csi.sock
             - --backend=tls://csi-replicas.kube-system.svc.cluster.local:9810
             - --health-listen=0.0.0.0:9811
+            - --orchestrator=kubernetes
+            - --ledger=kube-system/csimux
             - --state-dir=/state
             - --tls-cert=/tls/cert.pem
             - --tls-key=/tls/key.pem
@@ -65,3 +67,19 @@ spec:
         - {name: state, emptyDir: {}}
         - name: tls
           secret: {secretName: csimux-front, defaultMode: 0440}
+---
+# For the ledger that the fronts share, and to learn that a replica's pod has ended.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata: {name: csimux, namespace: kube-system}
+rules:
+  - {apiGroups: [""], resources: [configmaps], resourceNames: [csimux], verbs: [get, update]}
+  - {apiGroups: [""], resources: [configmaps], verbs: [create]}
+  - {apiGroups: [""], resources: [pods], verbs: [get]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata: {name: csimux, namespace: kube-system}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: csimux}
+subjects:
+  - {kind: ServiceAccount, name: csi-controller, namespace: kube-system}

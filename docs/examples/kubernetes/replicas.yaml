@@ -56,6 +56,10 @@ spec:
       containers:
         - name: exporter
           image: example.com/csimux
+          env: # so that its fronts can ask whether this pod has ended
+            - {name: POD_NAMESPACE, valueFrom: {fieldRef: {fieldPath: metadata.namespace}}}
+            - {name: POD_NAME, valueFrom: {fieldRef: {fieldPath: metadata.name}}}
+            - {name: POD_UID, valueFrom: {fieldRef: {fieldPath: metadata.uid}}}
           args:
             - --listen=tls://0.0.0.0:9810
             - --backend=unix:///csi/csi.sock

@@ -68,6 +68,10 @@ job "ebs" {
         health_timeout = "5m"
       }
 
+      identity {
+        file = true
+      }
+
       config {
         image = var.csimux_image
         ports = ["health"]
@@ -75,6 +79,8 @@ job "ebs" {
           "--tls-server-name", "exporter",
           "--backends-file", "/local/backends",
           "--health-listen", "0.0.0.0:9811",
+          "--orchestrator", "nomad",
+          "--plugin-id", var.plugin_id,
           "--state-dir", "/alloc/data",
         ])
       }

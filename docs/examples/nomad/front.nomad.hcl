@@ -27,7 +27,7 @@ job "csimux-front" {
       mode     = "delay"
     }
 
-    # No check_restart: /healthz fails when the replicas do, and a restart forgets the fences.
+    # No check_restart: /healthz fails when the replicas do, which a restart cannot mend.
     service {
       name     = "csimux-front"
       provider = "nomad"
@@ -52,11 +52,18 @@ job "csimux-front" {
         health_timeout = "5m" # a new front is not ready until it reaches a replica
       }
 
+      # The token for the Task API, through which the fronts share their ledger.
+      identity {
+        file = true
+      }
+
       config {
         command = var.csimux
         args = [
           "--backends-file", "${NOMAD_TASK_DIR}/backends",
           "--health-listen", "${NOMAD_ADDR_health}",
+          "--orchestrator", "nomad",
+          "--plugin-id", var.plugin_id,
           "--state-dir", "${NOMAD_ALLOC_DIR}/data",
           "--tls-cert", "${NOMAD_SECRETS_DIR}/cert.pem",
           "--tls-key", "${NOMAD_SECRETS_DIR}/key.pem",
