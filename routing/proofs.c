@@ -173,9 +173,10 @@ void proofs_note_success(struct router *router, struct volume *volume,
         if (fence == attempt->fence || !fence_is_like(fence, kind, node))
             continue;
         if (comes_after(attempt, route, fence)) {
-            /* While its exporter lives, the older call may still be waiting there. So ask. */
-            if (!route->is.at.exporter ||
-                route->is.at.exporter != fence->entry.route->is.at.exporter) {
+            /* While its exporter lives, the older call may still be waiting there. So ask, unless
+             * the success shows that a new life has taken over. */
+            uint64_t carrier = fence->entry.route->is.at.exporter;
+            if (!carrier || (route->is.at.exporter && route->is.at.exporter != carrier)) {
                 fence_lift(router, fence, ROUTER_PROOF_SAME_CALL);
                 continue;
             }

@@ -7,7 +7,7 @@
 #include <string.h>
 
 enum {
-    FAILURES_SHOWN = 30
+    FAILURES_SHOWN = 5
 };
 
 static const struct world_kind *const WORLDS[] = {&ONE_FRONT, &FLEET, &SHARED_STORE, NULL};

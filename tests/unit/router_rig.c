@@ -105,6 +105,10 @@ static void ignore_call_ended(void *context, const struct router_call_view *call
     (void)context, (void)call, (void)code;
 }
 
+static void ignore_request(void *context, void *request)
+{
+}
+
 static void note_dial(void *context, void *dialled)
 {
     (void)context;
@@ -179,6 +183,27 @@ static void note_suspect(void *context, const struct router_suspect_view *suspec
         describe_suspect(script.trace, suspect);
 }
 
+static const struct router_actions ACTIONS = {
+    .allocate = rig_allocate,
+    .release = rig_release,
+    .send = note_send,
+    .cancel = note_cancel,
+    .answer = note_answer,
+    .fail = note_fail,
+    .call_ended = ignore_call_ended,
+    .keep = ignore_request,
+    .let_go = ignore_request,
+    .dial = note_dial,
+    .retire = note_retire,
+    .ping = note_ping,
+    .probe = note_probe,
+    .replica_released = note_released,
+    .replica_changed = note_state,
+    .active_changed = note_active,
+    .fence_changed = note_fence,
+    .suspect_added = note_suspect,
+};
+
 int rig_set_up(void **state)
 {
     (void)state;
@@ -193,7 +218,9 @@ int rig_set_up(void **state)
                    .call_timeout = 120 * ROUTER_SECOND,
                    .fence_hold = 30 * ROUTER_SECOND,
                    .fence_timeout = 300 * ROUTER_SECOND,
+                   .life = 1,
                    .max_calls = 16384},
+        .actions = ACTIONS,
         .watching = RIG_CALLS,
     };
     return 0;
@@ -209,25 +236,7 @@ int rig_tear_down(void **state)
 
 void rig_start(const char *replicas)
 {
-    static const struct router_actions actions = {
-        .allocate = rig_allocate,
-        .release = rig_release,
-        .send = note_send,
-        .cancel = note_cancel,
-        .answer = note_answer,
-        .fail = note_fail,
-        .call_ended = ignore_call_ended,
-        .dial = note_dial,
-        .retire = note_retire,
-        .ping = note_ping,
-        .probe = note_probe,
-        .replica_released = note_released,
-        .replica_changed = note_state,
-        .active_changed = note_active,
-        .fence_changed = note_fence,
-        .suspect_added = note_suspect,
-    };
-    rig.router = router_new(&rig.config, &actions);
+    rig.router = router_new(&rig.config, &rig.actions);
     for (unsigned order = 0; replicas[order]; order++)
         rig_add(replicas[order], order);
     rig_pass(0);
@@ -286,6 +295,8 @@ void rig_pass(int milliseconds)
     for (;;) {
         for (int i = 0; i < REPLICAS; i++)
             meet_probe(&script.replicas[i]);
+        if (rig.each_turn)
+            rig.each_turn();
         write_attempts();
         router_time tick = router_next_tick(rig.router);
         if (tick > end)
@@ -317,6 +328,12 @@ void rig_freeze(char name)
 void rig_revive(char name)
 {
     pass_until(name, RIG_READY, ROUTER_LIVE);
+}
+
+void rig_locate(char name)
+{
+    router_replica_located(rig.router, rig_replica(name)->handle,
+                           &(struct router_location){.key = (uint64_t)name});
 }
 
 void rig_remove(char name, bool blank)

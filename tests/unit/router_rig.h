@@ -41,7 +41,9 @@ struct rig_replica {
 };
 
 struct rig {
-    struct router_config config; /* csimux's defaults; change them before `rig_start` */
+    struct router_config config;   /* csimux's defaults; change them before `rig_start` */
+    struct router_actions actions; /* likewise */
+    void (*each_turn)(void);       /* if set, for whatever else answers the router as time passes */
     struct router *router;
     router_time now;
     unsigned watching;
@@ -61,6 +63,7 @@ int rig_tear_down(void **state); /* fails if the router left anything allocated 
 void rig_start(const char *replicas);
 struct rig_replica *rig_add(char name, unsigned order);
 struct rig_replica *rig_replica(char name);
+void rig_locate(char name); /* gives it a key, which is its letter */
 void rig_remove(char name, bool blank);
 void rig_kill(char name);   /* down, and then its attempts lost */
 void rig_freeze(char name); /* and waits until it is silent */

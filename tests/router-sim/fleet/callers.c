@@ -61,7 +61,6 @@ static void submit(struct csimux *csimux, struct socket *socket, const struct fr
     request.ticket = frame->ticket;
     request.deadline = caller->deadline;
     request.user = caller;
-    csimux->idle_requests = 0;
     request_keep(csimux, caller);
     if (!router_submit(csimux->router, sim.now, &request, caller, &caller->handle)) {
         request_let_go(csimux, caller);
@@ -145,7 +144,9 @@ void caller_fail(void *context, void *caller, const struct router_failure *failu
     if (failed->request.relayed ? failure->outcome == ROUTER_OUTCOME_NOT_RUN : failure->never_ran)
         check_never_ran(failure->call.request, failure->call.callers == 1);
 
-    require(failure->cause != ROUTER_STALE || !fleet.faultless, NEVER_STALE_IN_CALM,
+    /* A front that has only just started cannot tell how old the marks in the record are. */
+    bool could_tell = fleet.faultless && csimux->first_saw_record <= failed->read;
+    require(failure->cause != ROUTER_STALE || !could_tell, NEVER_STALE_IN_CALM,
             "a call was refused as stale though nothing overtook it");
     sim.sightings[SAW_STALE_CALL] += failure->cause == ROUTER_STALE;
     sim.sightings[SAW_BARRED] += failure->cause == ROUTER_BARRED;

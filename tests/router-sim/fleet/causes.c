@@ -79,7 +79,7 @@ static bool is_too_close(const struct caller *late, router_time at)
 }
 
 /* Why `late` was not refused, though it went out after `newer`. */
-static int cause_of_admission(const struct attempt *late, const struct attempt *newer)
+int cause_of_admission(const struct attempt *late, const struct attempt *newer)
 {
     if (!has_store() || entered(late) < entered(newer))
         return NO_CAUSE;

@@ -30,6 +30,7 @@ static void on_call_ended(void *context, const struct router_call_view *view, in
     const struct csimux *csimux = context;
     struct caller *call = view->request;
     call->ended = true;
+    call->csimux->idle_requests = 0;
     trace_detail("%s is done with call %d: %s", name_of(csimux->process), call->request.order,
                  word_for_code(code));
     request_let_go(context, view->request);

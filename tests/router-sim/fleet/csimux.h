@@ -53,7 +53,8 @@ struct history {
     router_time deleted, put_back; /* with the whole record */
     router_time expired;           /* as a fence, after its full time */
     const struct csimux *struck_by;
-    bool alone;                             /* no other entry was for its volume */
+    bool alone; /* no other entry was for its volume */
+    bool vouched_for;
     bool fenced;                            /* by the router that sent it */
     const struct csimux *retried_through;   /* with success, in calm */
     router_time provable_since[MAX_FRONTS]; /* or 0 */
@@ -178,6 +179,7 @@ void history_note_ok(const struct attempt *attempt);
 
 /* causes.c */
 const struct attempt *fronts_attempt(const struct work *work);
+int cause_of_admission(const struct attempt *late, const struct attempt *newer);
 int cause_of_harm(const struct work *culprit, const struct frame *ok);
 
 /* ledger_checks.c */

@@ -24,6 +24,8 @@ enum invariant {
     NO_LATE_ATTACH,
     NO_LEAKED_CREATE,
     ENTERED_FIRST,
+    STALE_IS_REFUSED,
+    HONEST_VOUCH,
     BOUNDED,
     RENEWED,
     ONE_REPLICA,
@@ -207,6 +209,7 @@ void check_started(const struct work *work);
 bool check_ok(const struct frame *reply, struct operation asked);
 
 /* ledger_checks.c */
+void check_not_vouched_for(const struct work *work);
 void check_fences_are_needed(const struct process *front);
 
 /* harm.c */

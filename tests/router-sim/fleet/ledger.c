@@ -99,6 +99,7 @@ static void on_answer(void *subject)
     if (request->result == STORE_FAILED) {
         router_record_failed(csimux->router, sim.now, "no answer");
     } else if (request->result == STORE_CONFLICT) {
+        csimux->idle_requests = 0;
         router_record_conflict(csimux->router, sim.now);
     } else {
         csimux->record = request->found;

@@ -39,6 +39,37 @@ static void check_one_replica(struct attempt *attempt)
     }
 }
 
+static void check_not_stale(const struct attempt *attempt)
+{
+    struct operation operation = attempt->call->request.operation;
+    if (attempt->is_repeat || is_provisioning(operation))
+        return;
+    for (const struct history *each = fleet.histories; each; each = each->next) {
+        const struct attempt *other = each->attempt;
+        if (!other || other->is_repeat || other->link->csimux == attempt->link->csimux ||
+            each->committed >= attempt->history->committed)
+            continue;
+        struct operation opposite = other->call->request.operation;
+        if (attachment_of(opposite) == attachment_of(operation) && opposite.kind != operation.kind)
+            require(cause_of_admission(attempt, other) != NO_CAUSE, STALE_IS_REFUSED,
+                    "a call went out though another front had sent its opposite since it arrived");
+    }
+}
+
+void check_not_vouched_for(const struct work *work)
+{
+    const struct attempt *attempt = fronts_attempt(work);
+    if (!attempt->history || !attempt->history->vouched_for)
+        return;
+    /* A front cancels a call that it has given up, and the exporter then forgets it. */
+    bool outlived = work->socket->process->dead;
+    bool given_up = attempt->timed_out != ROUTER_NEVER || attempt->history->expired != ROUTER_NEVER;
+    bool passed = work->request.attempt->same_call_succeeded != ROUTER_NEVER &&
+                  (fleet.locking == NO_LOCK || work->came_after_its_like);
+    require(outlived || given_up || passed, HONEST_VOUCH,
+            "a call was carried out after it was vouched for");
+}
+
 void check_entered(struct attempt *attempt)
 {
     const struct csimux *csimux = attempt->link->csimux;
@@ -49,6 +80,7 @@ void check_entered(struct attempt *attempt)
         require(history->committed <= sim.now, ENTERED_FIRST, "an attempt is not in the store");
         require(history->committed > sim.now || during(history->write_began + SEND_WINDOW),
                 ENTERED_FIRST, "an attempt went out too long after its entry");
+        check_not_stale(attempt);
         check_one_replica(attempt);
     }
 }

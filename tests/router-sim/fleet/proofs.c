@@ -51,8 +51,10 @@ void exporter_answer(struct socket *socket, struct questions *questions)
     const struct csimux *csimux = socket->process->state;
     size_t vouched = 0;
     for (size_t i = 0; i < questions->count; i++) {
-        if (router_vouch(csimux->router, questions->life, &questions->each[i]))
+        if (router_vouch(csimux->router, questions->life, &questions->each[i])) {
+            history_of(questions->each[i].id)->vouched_for = true;
             questions->each[vouched++] = questions->each[i];
+        }
     }
     questions->count = vouched;
     socket_write(socket, (struct frame){.type = FRAME_VOUCHED, .questions = questions});

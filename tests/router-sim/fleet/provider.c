@@ -26,6 +26,7 @@ static void change(struct attachment *attachment, bool attached, const struct wo
 int provider_carry_out(struct work *work)
 {
     work->carried_out = sim.now;
+    check_not_vouched_for(work);
     struct operation operation = work->request.operation;
     struct attachment *attachment = attachment_of(operation);
     int code = refusal_of(operation);

@@ -1,0 +1,35 @@
+/* Gives the rig's router a shared store, and lets a test play the other fronts. */
+#ifndef TESTS_UNIT_ROUTER_LEDGER_RIG_H
+#define TESTS_UNIT_ROUTER_LEDGER_RIG_H
+
+#include "tests/unit/router_rig.h"
+
+enum {
+    OTHER_LIFE = 77, /* that of the other front */
+    STORE_CAPACITY = 64,
+};
+
+struct store_rig {
+    bool frozen;                /* a request waits, until `rig_pass` finds this false */
+    bool down;                  /* a request fails */
+    enum router_place pod;      /* the answer about any place */
+    struct router_route others; /* the way that the other front's attempts take */
+};
+extern struct store_rig store_rig;
+
+/* As `rig_start`. Replica 'a' has key 'a', and so on. */
+void store_start_rig(const char *replicas);
+
+/* The other front's writes. `other_enters` returns the entry's number. Only for the volume "v" do
+ * they leave a true mark. */
+uint64_t other_enters(enum router_kind kind, const char *volume, const char *node);
+void other_strikes(struct router_id id);
+void other_runs(enum router_kind kind, const char *volume, const char *node); /* both at once */
+void store_lose_record(void);
+
+/* The entries of the record, such as "unpublish v n (in doubt)", joined by "; ". */
+const char *store_entries(void);
+size_t store_cost(void); /* of those entries */
+#define store_expect(entries) assert_string_equal(store_entries(), entries)
+
+#endif

@@ -1,0 +1,307 @@
+/* The ledger: what a front does about calls that other fronts, or its earlier lives, have sent. */
+#include "tests/unit/router_ledger_rig.h"
+
+#include <string.h>
+
+static void answer_create(int call, char replica, const char *id)
+{
+    router_attempt_created(rig_attempt(call, replica), bytes_of_text(id));
+    rig_answer(call, replica, ROUTER_OK);
+}
+
+static int create(const char *name)
+{
+    struct router_request request = rig_request(ROUTER_CREATE, name, "");
+    request.key_space = ROUTER_VOLUME_NAMES;
+    return rig_submit(request);
+}
+
+/* Each byte takes six in the record. */
+static const char *costly_id(int index)
+{
+    static char ids[16][ROUTER_MAX_SHARED_ID];
+    memset(ids[index], '"', sizeof ids[index] - 1);
+    ids[index][0] = (char)('a' + index);
+    return ids[index];
+}
+
+RIG_CASE(an_attempt_is_entered_before_it_is_sent_and_struck_when_it_is_over)
+{
+    store_start_rig("a");
+    store_rig.frozen = true;
+    rig_call(ROUTER_PUBLISH, "v", "n");
+    rig_pass(500);
+    rig_expect("");
+    store_rig.frozen = false;
+    rig_pass(0);
+    rig_expect("send 1 to a");
+    store_expect("publish v n");
+    rig_answer(1, 'a', ROUTER_OK);
+    rig_pass(0);
+    store_expect("");
+}
+
+RIG_CASE(without_the_store_only_reads_go_and_work_resumes_by_itself)
+{
+    store_start_rig("a");
+    store_rig.down = true;
+    rig_call(ROUTER_PUBLISH, "v", "n");
+    rig_call(ROUTER_READ, "", "");
+    rig_pass(31000);
+    rig_expect("send 2 to a; fail 1 UNAVAILABLE no-store never-ran");
+    rig_call(ROUTER_PUBLISH, "v", "n");
+    store_rig.down = false;
+    rig_pass(1100);
+    rig_expect("send 3 to a");
+}
+
+RIG_CASE(another_fronts_entry_fences_its_opposite_until_it_is_struck)
+{
+    store_start_rig("a");
+    uint64_t detach = other_enters(ROUTER_UNPUBLISH, "v", "n");
+    rig_call(ROUTER_PUBLISH, "v", "n");
+    rig_pass(1000);
+    rig_expect("");
+    other_strikes((struct router_id){OTHER_LIFE, detach});
+    rig_pass(200);
+    rig_expect("send 1 to a");
+}
+
+RIG_CASE(a_call_that_follows_another_fronts_is_not_stale)
+{
+    store_start_rig("a");
+    other_runs(ROUTER_PUBLISH, "v", "n");
+    rig_call(ROUTER_UNPUBLISH, "v", "n");
+    rig_pass(10);
+    rig_expect("send 1 to a");
+}
+
+RIG_CASE(a_held_call_is_stale_once_another_front_sends_its_opposite)
+{
+    store_start_rig("a");
+    rig_kill('a');
+    rig_call(ROUTER_UNPUBLISH, "v", "n");
+    rig_pass(1000);
+    other_runs(ROUTER_PUBLISH, "v", "n");
+    rig_revive('a');
+    rig_expect("fail 1 ABORTED stale never-ran");
+}
+
+RIG_CASE(a_call_read_just_after_a_pause_counts_as_older_than_the_pause)
+{
+    store_start_rig("a");
+    other_runs(ROUTER_PUBLISH, "v", "n");
+    rig.now += 500 * ROUTER_MILLISECOND;
+    rig_call(ROUTER_UNPUBLISH, "v", "n");
+    rig_pass(10);
+    rig_expect("fail 1 ABORTED stale never-ran");
+}
+
+RIG_CASE(a_pod_that_has_ended_lifts_the_fence_and_one_that_is_unknown_does_not)
+{
+    store_start_rig("a");
+    strcpy(store_rig.others.at.place, "pod");
+    store_rig.pod = ROUTER_PLACE_GONE; /* but never seen */
+    other_enters(ROUTER_UNPUBLISH, "v", "n");
+    rig_pass(10000);
+    store_rig.pod = ROUTER_PLACE_UNKNOWN;
+    rig_pass(10000);
+    store_expect("unpublish v n");
+    store_rig.pod = ROUTER_PLACE_ENDED;
+    rig_pass(2000);
+    store_expect("");
+}
+
+RIG_CASE(a_fence_with_no_stream_lifts_when_its_repeat_succeeds)
+{
+    store_start_rig("a");
+    rig_call(ROUTER_UNPUBLISH, "v", "n");
+    rig_pass(10);
+    rig_break(1, 'a');
+    rig_pass(10);
+    rig_answer(1, 'a', ROUTER_ABORTED);
+    rig_pass(10);
+    store_expect("unpublish v n (in doubt)");
+    rig_take_trace();
+    rig_pass(2000);
+    rig_answer(1, 'a', ROUTER_OK);
+    rig_pass(10);
+    rig_expect("send 1 to a; fence lifted on a; cancel 1 on a");
+    store_expect("");
+}
+
+RIG_CASE(a_call_waits_for_room_and_goes_once_another_front_makes_some)
+{
+    store_start_rig("a");
+    for (int i = 0; i < 5; i++)
+        other_enters(ROUTER_PUBLISH, costly_id(i), "n");
+    rig_call(ROUTER_PUBLISH, costly_id(5), "n");
+    rig_pass(1000);
+    rig_expect("");
+    other_strikes((struct router_id){OTHER_LIFE, 1});
+    rig_pass(300);
+    rig_expect("send 1 to a");
+}
+
+RIG_CASE(a_lost_record_is_rebuilt_before_new_calls_go)
+{
+    store_start_rig("a");
+    other_enters(ROUTER_UNPUBLISH, "v", "n");
+    rig_pass(5000);
+    store_lose_record();
+    rig_call(ROUTER_PUBLISH, "w", "n");
+    rig_pass(2900);
+    store_expect("unpublish v n");
+    rig_expect("");
+    rig_pass(400);
+    rig_expect("send 1 to a");
+}
+
+RIG_CASE(entries_that_are_put_back_keep_within_the_budget)
+{
+    store_start_rig("a");
+    for (int i = 0; i < 5; i++)
+        rig_call(ROUTER_PUBLISH, costly_id(i), "n");
+    rig_pass(10);
+    for (int i = 0; i < 5; i++) {
+        other_strikes(router_attempt_id(rig.router, rig_attempt(i + 1, 'a')));
+        other_enters(ROUTER_PUBLISH, costly_id(5 + i), "n");
+    }
+    rig_pass(1000);
+    rig_break(1, 'a');
+    rig_pass(1000);
+    assert_in_range(store_cost(), 1, ROUTER_RECORD_BUDGET);
+}
+
+RIG_CASE(long_volume_ids_keep_within_the_budget)
+{
+    store_start_rig("a");
+    for (int i = 0; i < 8; i++)
+        other_enters(ROUTER_CREATE, "name", "");
+    create("name");
+    rig_pass(10);
+    answer_create(1, 'a', costly_id(0));
+    rig_pass(10);
+    assert_in_range(store_cost(), ROUTER_RECORD_BUDGET / 2, ROUTER_RECORD_BUDGET);
+}
+
+RIG_CASE(a_creates_id_fences_the_delete_for_a_create_that_this_front_had_not_seen)
+{
+    store_start_rig("a");
+    create("name");
+    rig_pass(10);
+    other_enters(ROUTER_CREATE, "name", "");
+    answer_create(1, 'a', "disk");
+    rig_pass(10);
+    store_expect("create name disk");
+    rig_call(ROUTER_DELETE, "disk", "");
+    rig_pass(1000);
+    rig_expect("send 1 to a; answer 1 OK");
+}
+
+RIG_CASE(an_entry_from_the_file_is_a_fence)
+{
+    rig_start("a");
+    router_restore(rig.router, rig.now,
+                   &(struct router_entry){.route = &(struct router_route){.front = OTHER_LIFE},
+                                          .number = 1,
+                                          .kind = ROUTER_UNPUBLISH,
+                                          .volume = bytes_of_text("v"),
+                                          .node = bytes_of_text("n")});
+    rig_call(ROUTER_PUBLISH, "v", "n");
+    rig_pass(30000);
+    rig_expect("fence set on none; fail 1 ABORTED fenced never-ran");
+}
+
+static int relay_detach(uint64_t number)
+{
+    struct router_request request = rig_request(ROUTER_UNPUBLISH, "v", "n");
+    request.relayed = true;
+    request.ticket = (struct router_ticket){{OTHER_LIFE, number}, rig.config.life};
+    return rig_submit(request);
+}
+
+static bool vouches_for_detach(uint64_t number)
+{
+    struct router_question question = {
+        {OTHER_LIFE, number}, ROUTER_UNPUBLISH, bytes_of_text("v"), bytes_of_text("n")};
+    return router_vouch(rig.router, rig.config.life, &question);
+}
+
+RIG_CASE(an_exporter_refuses_what_it_has_vouched_for)
+{
+    rig_start("a");
+    assert_true(vouches_for_detach(1));
+    relay_detach(1);
+    relay_detach(2);
+    rig_expect("fail 1 UNAVAILABLE barred never-ran; send 2 to a");
+    assert_false(vouches_for_detach(2));
+    rig_answer(2, 'a', ROUTER_OK);
+    assert_true(vouches_for_detach(2));
+}
+
+RIG_CASE(an_exporter_does_not_repeat_a_call_or_vouch_for_it_once_its_fence_expires)
+{
+    rig_start("a");
+    rig_locate('a');
+    rig_break(relay_detach(1), 'a');
+    rig_take_trace();
+    rig_pass(300000);
+    rig_expect("fence expired on a; cancel 1 on a");
+    assert_false(vouches_for_detach(1));
+}
+
+RIG_CASE(an_exporter_does_not_vouch_for_a_call_that_it_timed_out)
+{
+    rig_start("a");
+    rig_leave(relay_detach(1), false);
+    rig_pass(120000);
+    rig_expect("send 1 to a; cancel 1 on a");
+    assert_false(vouches_for_detach(1));
+}
+
+RIG_CASE(an_exporter_does_not_vouch_for_a_shared_call_that_another_front_cancelled)
+{
+    rig_start("a");
+    rig_leave(relay_detach(1), false);
+    rig_leave(relay_detach(2), true);
+    rig_expect("send 1 to a; cancel 1 on a");
+    assert_false(vouches_for_detach(1));
+}
+
+RIG_CASE(an_exporters_own_success_leaves_the_entries_of_calls_that_may_be_in_its_queue)
+{
+    store_start_rig("a");
+    store_rig.others.at = (struct router_location){.key = 'a', .exporter = rig.config.life};
+    other_enters(ROUTER_UNPUBLISH, "v", "n");
+    rig_pass(10000);
+    rig_answer(relay_detach(2), 'a', ROUTER_OK);
+    rig_pass(1000);
+    store_expect("unpublish v n");
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        RIG_TEST(an_attempt_is_entered_before_it_is_sent_and_struck_when_it_is_over),
+        RIG_TEST(without_the_store_only_reads_go_and_work_resumes_by_itself),
+        RIG_TEST(another_fronts_entry_fences_its_opposite_until_it_is_struck),
+        RIG_TEST(a_call_that_follows_another_fronts_is_not_stale),
+        RIG_TEST(a_held_call_is_stale_once_another_front_sends_its_opposite),
+        RIG_TEST(a_call_read_just_after_a_pause_counts_as_older_than_the_pause),
+        RIG_TEST(a_pod_that_has_ended_lifts_the_fence_and_one_that_is_unknown_does_not),
+        RIG_TEST(a_fence_with_no_stream_lifts_when_its_repeat_succeeds),
+        RIG_TEST(a_call_waits_for_room_and_goes_once_another_front_makes_some),
+        RIG_TEST(a_lost_record_is_rebuilt_before_new_calls_go),
+        RIG_TEST(entries_that_are_put_back_keep_within_the_budget),
+        RIG_TEST(long_volume_ids_keep_within_the_budget),
+        RIG_TEST(a_creates_id_fences_the_delete_for_a_create_that_this_front_had_not_seen),
+        RIG_TEST(an_entry_from_the_file_is_a_fence),
+        RIG_TEST(an_exporter_refuses_what_it_has_vouched_for),
+        RIG_TEST(an_exporter_does_not_repeat_a_call_or_vouch_for_it_once_its_fence_expires),
+        RIG_TEST(an_exporter_does_not_vouch_for_a_call_that_it_timed_out),
+        RIG_TEST(an_exporter_does_not_vouch_for_a_shared_call_that_another_front_cancelled),
+        RIG_TEST(an_exporters_own_success_leaves_the_entries_of_calls_that_may_be_in_its_queue),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
