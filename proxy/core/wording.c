@@ -45,10 +45,8 @@ const char *wording_cause(enum router_cause cause)
         [ROUTER_NO_STORE] = "the ledger cannot be used",
         [ROUTER_NO_ROOM] = "the ledger is full of other calls and fences",
         [ROUTER_ID_TOO_LONG] = "an id is too long for the shared ledger, which takes 1024 bytes",
-        [ROUTER_STALE] = "the call is stale: since it arrived, another front may have sent one "
-                         "that it would undo",
-        [ROUTER_BARRED] =
-            "this exporter has vouched that the attempt will not run, or has restarted",
+        [ROUTER_STALE] = "the call is stale: another front may have sent a newer one since",
+        [ROUTER_BARRED] = "this exporter has ruled the attempt out, or has restarted",
     };
     return causes[cause];
 }

@@ -90,9 +90,11 @@ static bool read_kind_and_rest(const json_t *json, struct ledger_item *item)
     size_t cause;
     if (!exact_to_count(json_array_get(json, 6), INT32_MAX, &last))
         return false;
-    if (exact_to_index(json_array_get(json, 2), CAUSES, COUNT_OF(CAUSES), &cause)) {
+    if (json_is_string(json_array_get(json, 5))) {
+        /* A later release's cause must not make the whole ledger unreadable. */
+        bool known = exact_to_index(json_array_get(json, 2), CAUSES, COUNT_OF(CAUSES), &cause);
         entry->is_suspect = true;
-        entry->cause = (enum router_suspicion)cause;
+        entry->cause = known ? (enum router_suspicion)cause : ROUTER_PUBLISH_REFUSED;
         entry->code = (int)last;
         return exact_to_bytes(json_array_get(json, 5), &item->attached_to);
     }

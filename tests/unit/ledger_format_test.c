@@ -42,6 +42,20 @@ static void a_later_or_damaged_record_is_named_as_such(void **state)
     assert_string_equal(ledger_record_decode(&decoded, BYTES("")), LEDGER_DAMAGED);
 }
 
+static void a_later_releases_additions_do_not_make_it_unreadable(void **state)
+{
+    struct router_route route = {0};
+    struct ledger_item item;
+    json_t *suspect = json_read(BYTES("[0,5,\"dangling\",\"v\",\"n\",\"\",0,\"more\"]"));
+    json_t *entry = json_read(BYTES("[0,5,\"unpublish\",\"v\",\"n\",0,65]"));
+    assert_true(ledger_item_from_json(suspect, &route, 1, &item) && item.entry.is_suspect);
+    ledger_item_free(&item);
+    assert_true(ledger_item_from_json(entry, &route, 1, &item) && item.entry.in_doubt);
+    ledger_item_free(&item);
+    json_decref(suspect);
+    json_decref(entry);
+}
+
 static size_t encoded_size(const struct router_record *record)
 {
     struct buffer text = {0};
@@ -93,6 +107,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(format_1_opens_whole_and_is_written_the_same),
         cmocka_unit_test(a_later_or_damaged_record_is_named_as_such),
+        cmocka_unit_test(a_later_releases_additions_do_not_make_it_unreadable),
         cmocka_unit_test(no_item_takes_more_than_the_router_reckons),
         cmocka_unit_test(a_full_record_fits_the_store),
     };
