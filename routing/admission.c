@@ -46,32 +46,23 @@ void admission_wait(struct router *router, struct call *call)
         call_wait(router, call, ROUTER_WAIT_LEDGER, held_at);
 }
 
-/* Whether another front may just have learned which volume a doubtful create's name stands for. */
 static bool an_id_may_be_on_its_way(const struct router *router)
 {
-    const struct fence *running, *other;
-    TAILQ_FOREACH (running, &router->fences, in_router) {
-        if (running->kind != ROUTER_CREATE || running->in_doubt)
-            continue;
-        LIST_FOREACH (other, &running->volume->fences, in_volume) {
-            if (other != running && !other->created)
-                return true;
-        }
-        const struct call *own = TAILQ_FIRST(&running->volume->queue);
-        if (own && own->attempt)
-            return true;
-    }
-    return false;
+    const struct fence *fence = TAILQ_FIRST(&router->fences);
+    while (fence && !create_may_name_others(fence))
+        fence = TAILQ_NEXT(fence, in_router);
+    return fence != NULL;
 }
 
-/* A delete undoes nothing, so it needs no entry: only fresh word that no create fences it. */
+/* A delete undoes nothing, so it needs no entry: only fresh word that no create fences it.
+ * A fence lifted here must first be out of the record, or another front could yet repeat it. */
 static void request_for_delete(struct router *router, struct call *call)
 {
     struct store *store = &router->store;
     begin_waiting(router, call);
     if (store->synced <= call->waits_in) {
         store->wants_read |= store->started == call->waits_in;
-    } else if (router->now < store->closed_until ||
+    } else if (router->now < store->closed_until || store->agreed <= store->create_struck_in ||
                (router->now < call->waits_since + TIME_TO_NOTE_ID &&
                 an_id_may_be_on_its_way(router))) {
         admission_watch(router, call);

@@ -57,3 +57,16 @@ void creates_forget_before(struct router *router, uint64_t write)
         router_release(router, created);
     }
 }
+
+bool create_may_name_others(const struct fence *running)
+{
+    if (running->kind != ROUTER_CREATE || running->in_doubt || running->created)
+        return false;
+    const struct fence *other;
+    LIST_FOREACH (other, &running->volume->fences, in_volume) {
+        if (other != running && !other->created)
+            return true;
+    }
+    const struct call *own = TAILQ_FIRST(&running->volume->queue);
+    return own && own->attempt;
+}

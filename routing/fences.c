@@ -190,6 +190,7 @@ static void take_out(struct router *router, struct fence *fence, enum router_fen
     timer_set(router, &fence->expiry, ROUTER_NEVER);
     if (fence->created) {
         LIST_REMOVE(fence, in_created);
+        router->store.create_struck_in = router->store.started;
         wake_queue(router, fence->created);
     }
     wake_queue(router, fence->volume);

@@ -240,6 +240,8 @@ void stale_add_mark(struct router *router, const struct router_request *request)
 void creates_note_id(struct router *router, const struct call *call, struct router_bytes id);
 void creates_name_fences(struct router *router); /* after each read */
 void creates_add_marks(struct router *router);   /* to each write */
+/* Whether this entry's front may just have learned the id that another create's entry lacks. */
+bool create_may_name_others(const struct fence *running);
 void creates_forget_before(struct router *router, uint64_t write);
 
 /* unfence.c */

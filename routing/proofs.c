@@ -11,7 +11,9 @@
 
 static bool is_worth_asking(const struct router *router, const struct fence *fence)
 {
-    return fence->in_doubt || router->now - fence->since >= LEAVE_ALONE;
+    /* That a create is over says nothing of its id, which only its front can write. */
+    return fence->in_doubt ||
+           (router->now - fence->since >= LEAVE_ALONE && !create_may_name_others(fence));
 }
 
 static struct router_replica *exporter_of(const struct router *router, const struct route *route)
@@ -48,13 +50,14 @@ static void ask_exporter(struct router *router, struct router_replica *replica)
 
 static void ask_place(struct router *router, struct route *route)
 {
-    if (router->config.home != ROUTER_IN_STORE || !route->is.at.place[0] ||
-        router->now < route->ask_at)
+    router_time interval = route->fences ? PLACE_INTERVAL : UNSEEN_PLACE_INTERVAL;
+    if (router->config.home != ROUTER_IN_STORE || !route->is.at.place[0] || route->asking ||
+        (route->answered_at && router->now < route->answered_at + interval))
         return;
     struct route *each;
     LIST_FOREACH (each, &router->routes, in_router) {
         if (strcmp(each->is.at.place, route->is.at.place) == 0)
-            each->ask_at = ROUTER_NEVER;
+            each->asking = true;
     }
     router->actions.ask_place(router->actions.context, route->is.at.place);
 }
@@ -147,8 +150,8 @@ void router_place_answered(struct router *router, router_time now, const char *p
         if (answer == ROUTER_PLACE_ENDED || (answer == ROUTER_PLACE_GONE && route->is.place_seen))
             lift_on_route(router, route, ROUTER_PROOF_PLACE);
         route->is.place_seen |= answer == ROUTER_PLACE_PRESENT || answer == ROUTER_PLACE_ENDED;
-        route->ask_at =
-            now + (route->fences || route->is.place_seen ? PLACE_INTERVAL : UNSEEN_PLACE_INTERVAL);
+        route->asking = false;
+        route->answered_at = now;
     }
     router_settle(router);
 }

@@ -113,6 +113,8 @@ static void take_item(struct router *router, struct volume *volume, const struct
         update_attempt(router, attempt, item);
     } else if (is_struck(router, id, item)) {
         router->store.dirty = true;
+        if (!item->is_suspect && item->kind == ROUTER_CREATE && item->node.size)
+            router->store.create_struck_in = router->store.started;
     } else if (item->is_suspect) {
         note_seen(router, &suspect_adopt(router, volume, item)->entry);
     } else {

@@ -24,8 +24,9 @@ struct route {
     LIST_ENTRY(route) in_router;
     struct router_route is;
     size_t references, fences;
-    uint64_t counted_in; /* the last write to pay for it */
-    router_time ask_at;  /* for its place; ROUTER_NEVER while a question is out */
+    uint64_t counted_in;     /* the last write to pay for it */
+    bool asking;             /* about its place */
+    router_time answered_at; /* 0 until the first answer */
 };
 
 /* What an attempt, a fence or a suspect has in the ledger. */
@@ -56,9 +57,9 @@ struct router_replica {
     void *user;
     const char *name;
     unsigned order;
-    uint64_t id;   /* never reused, so it may be kept after the replica is gone */
-    uint64_t hash; /* of the name, so that independent fronts agree */
     bool removed;
+    uint64_t id;     /* never reused, so it may be kept after the replica is gone */
+    uint64_t hash;   /* of the name, so that independent fronts agree */
     size_t attempts; /* fences included */
 
     struct router_bytes plugin; /* owned */
@@ -221,7 +222,9 @@ struct store {
     } doing;
     uint64_t started, synced; /* the last read or write to start, and to succeed; from 1 */
     router_time started_at, ended_at, rest_until, backoff;
-    unsigned in_a_row; /* writes with no gap */
+    uint64_t agreed;           /* the last after which the record had all that this front struck */
+    uint64_t create_struck_in; /* the last to start before a delete's fence was lifted */
+    unsigned in_a_row;         /* writes with no gap */
     struct timer next, pulse;
 
     /* The record as last seen. Without `known`, it has to be read before it is written. */

@@ -176,6 +176,8 @@ void router_record_loaded(struct router *router, router_time now,
     store->known = true;
     store->synced = store->started;
     record_take(router, record ? record : &(struct router_record){0});
+    if (!store->dirty)
+        store->agreed = store->synced;
     store->dirty |= store->writes_fail; /* only a write can show that they work again */
     if (!store->writes_fail) {
         store->backoff = 0;
@@ -188,7 +190,7 @@ void router_record_saved(struct router *router, router_time now)
 {
     router_set_clock(router, now);
     struct store *store = &router->store;
-    store->synced = store->started;
+    store->agreed = store->synced = store->started;
     store->backoff = 0;
     record_note_saved(router);
     router_time took = now - store->started_at;

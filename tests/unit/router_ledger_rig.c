@@ -102,7 +102,7 @@ static void serve(void)
     while (!store_rig.frozen && (server.reading || server.writing)) {
         bool reading = server.reading;
         server.reading = server.writing = false;
-        if (store_rig.down) {
+        if (store_rig.down || (store_rig.refuses_writes && !reading)) {
             router_record_failed(rig.router, rig.now, "it is down");
         } else if (reading) {
             load();

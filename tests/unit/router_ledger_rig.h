@@ -10,8 +10,9 @@ enum {
 };
 
 struct store_rig {
-    bool frozen;                /* a request waits, until `rig_pass` finds this false */
-    bool down;                  /* a request fails */
+    bool frozen; /* a request waits, until `rig_pass` finds this false */
+    bool down;   /* a request fails */
+    bool refuses_writes;
     enum router_place pod;      /* the answer about any place */
     struct router_route others; /* the way that the other front's attempts take */
 };

@@ -199,6 +199,52 @@ RIG_CASE(a_creates_id_fences_the_delete_for_a_create_that_this_front_had_not_see
     rig_expect("send 1 to a; answer 1 OK");
 }
 
+RIG_CASE(a_delete_waits_until_the_record_has_lost_the_fence_that_was_lifted_here)
+{
+    store_start_rig("a");
+    uint64_t number = other_enters(ROUTER_CREATE, "name", "disk");
+    rig_pass(5000);
+    rig_call(ROUTER_DELETE, "disk", "");
+    struct router_question question = {
+        .id = {OTHER_LIFE, number}, .kind = ROUTER_CREATE, .volume = bytes_of_text("name")};
+    store_rig.refuses_writes = true;
+    router_exporter_vouched(rig.router, rig.now, &question);
+    rig_pass(1000);
+    rig_expect("");
+    store_rig.refuses_writes = false;
+    rig_pass(2000);
+    rig_expect("send 1 to a");
+}
+
+RIG_CASE(a_fence_has_its_pod_asked_about_at_once_though_the_last_question_failed)
+{
+    store_start_rig("a");
+    store_rig.pod = ROUTER_PLACE_UNKNOWN;
+    router_replica_located(rig.router, rig_replica('a')->handle,
+                           &(struct router_location){.place = "pod"});
+    rig_call(ROUTER_UNPUBLISH, "v", "n");
+    rig_pass(1000);
+    store_rig.pod = ROUTER_PLACE_ENDED;
+    rig_freeze('a');
+    rig_break(1, 'a');
+    rig_pass(2000);
+    store_expect("");
+}
+
+RIG_CASE(a_running_create_is_left_to_its_front_while_another_lacks_the_id)
+{
+    store_start_rig("a");
+    strcpy(store_rig.others.at.place, "pod");
+    store_rig.pod = ROUTER_PLACE_ENDED;
+    other_enters(ROUTER_CREATE, "name", "");
+    other_enters(ROUTER_CREATE, "name", "");
+    rig_call(ROUTER_DELETE, "disk", "");
+    rig_pass(1900);
+    rig_expect("");
+    rig_pass(400);
+    rig_expect("send 1 to a");
+}
+
 RIG_CASE(an_entry_from_the_file_is_a_fence)
 {
     rig_start("a");
@@ -296,6 +342,9 @@ int main(void)
         RIG_TEST(entries_that_are_put_back_keep_within_the_budget),
         RIG_TEST(long_volume_ids_keep_within_the_budget),
         RIG_TEST(a_creates_id_fences_the_delete_for_a_create_that_this_front_had_not_seen),
+        RIG_TEST(a_delete_waits_until_the_record_has_lost_the_fence_that_was_lifted_here),
+        RIG_TEST(a_fence_has_its_pod_asked_about_at_once_though_the_last_question_failed),
+        RIG_TEST(a_running_create_is_left_to_its_front_while_another_lacks_the_id),
         RIG_TEST(an_entry_from_the_file_is_a_fence),
         RIG_TEST(an_exporter_refuses_what_it_has_vouched_for),
         RIG_TEST(an_exporter_does_not_repeat_a_call_or_vouch_for_it_once_its_fence_expires),

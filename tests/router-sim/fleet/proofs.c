@@ -18,14 +18,14 @@ void link_locate(struct channel *channel, const struct frame *frame)
     struct router_location at = {.key = frame->key, .exporter = frame->exporter};
     const struct process *peer = channel->socket->peer->process;
     if (frame->exporter) {
-        strcpy(at.place, peer->pod->name);
+        memcpy(at.place, peer->pod->name, sizeof peer->pod->name);
     } else if (link->target->program == &REPLICA && !is_local(channel->socket)) {
         at.key = ~(uint64_t)link->target->host; /* all that is known is its address */
     } else if (link->target->program == &REPLICA && !link->csimux->process->service->is_older) {
         at.key = peer->number;
-        strcpy(at.place, link->csimux->process->pod->name);
+        memcpy(at.place, link->csimux->process->pod->name, sizeof link->csimux->process->pod->name);
         if (fleet.sees_pids)
-            strcpy(at.process, peer->pid);
+            memcpy(at.process, peer->pid, sizeof peer->pid);
     }
     link->key = at.key;
     router_replica_located(link->csimux->router, link->handle, &at);
