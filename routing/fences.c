@@ -151,7 +151,7 @@ struct fence *fence_adopt(struct router *router, const struct router_entry *entr
         add(router,
             &(struct fence){
                 .volume = entry_volume(router, entry),
-                .entry = {route_get(router, entry->route), entry->number},
+                .entry = {.route = route_get(router, entry->route), .number = entry->number},
                 .origin = origin,
                 .kind = entry->kind,
                 .in_doubt = entry->in_doubt || writer_is_dead,

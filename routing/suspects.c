@@ -30,7 +30,7 @@ struct suspect *suspect_adopt(struct router *router, struct volume *volume,
 {
     struct suspect *suspect = router_allocate(router, sizeof *suspect);
     *suspect = (struct suspect){
-        .entry = {route_get(router, entry->route), entry->number},
+        .entry = {.route = route_get(router, entry->route), .number = entry->number},
         .volume = volume,
         .cause = entry->cause,
         .code = entry->code,

@@ -106,10 +106,10 @@ static void add_call(void *list, const struct router_call_view *call)
     put_text(item, "waiting_for", wording_wait(call->wait));
 }
 
-static void put_front(json_t *object, uint64_t life, const char *host)
+static void put_front(json_t *object, uint64_t life, bytes host)
 {
     put(object, "front", exact_from_u64(life));
-    put_id(object, "front_host", bytes_of(host));
+    put_id(object, "front_host", host);
 }
 
 static void add_fence(void *list, const struct router_fence_view *fence)
@@ -118,9 +118,9 @@ static void add_fence(void *list, const struct router_fence_view *fence)
     put_text(item, "method", wording_attachment(fence->kind));
     put_id(item, "volume", fence->volume);
     put_id(item, "node", fence->node);
-    put_text(item, "replica", fence->route->replica);
+    put_id(item, "replica", bytes_of(fence->route->replica));
     put_id(item, "replica_host", bytes_of(fence->route->at.host));
-    put_front(item, fence->route->front, fence->route->front_host);
+    put_front(item, fence->route->front, bytes_of(fence->route->front_host));
     put_id(item, "name", fence->name);
     put_text(item, "scope",
              fence->whole_volume || fence->kind == ROUTER_CREATE ? "volume" : "node");
@@ -146,7 +146,7 @@ static void add_suspect(void *context, const struct router_suspect_view *suspect
     put_text(item, "code", suspect->code ? grpc_code_name(suspect->code) : NULL);
     put_id(item, "last_attached_to", suspect->attached_to);
     put_time(item, "since", suspect->since);
-    put_front(item, suspect->route->front, suspect->route->front_host);
+    put_front(item, suspect->route->front, bytes_of(suspect->route->front_host));
     put_text(item, "command",
              wording_detach_command(&command, list->core->options, suspect) ? buffer_text(&command)
                                                                             : NULL);
@@ -205,7 +205,7 @@ json_t *status_json(const struct core *core)
     put_number(status, "uptime_seconds", (uint64_t)((loop_now() - core->started) / ROUTER_SECOND));
     put(status, "certificate_expires",
         json_from_time(core->transport.tls.own_expiry * ROUTER_SECOND));
-    put_front(status, core->life, core->replicas.here.host);
+    put_front(status, core->life, bytes_of(core->replicas.here.host));
     put_ledger(status, core);
 
     struct list list = {.core = core};

@@ -16,7 +16,7 @@ static const enum router_kind MARKED[] = {ROUTER_PUBLISH, ROUTER_UNPUBLISH, ROUT
 static json_t *mark_to_json(const struct router_mark *mark, uint64_t sequence)
 {
     int kind = 0;
-    while (MARKED[kind] != mark->kind)
+    while (kind + 1 < (int)COUNT_OF(MARKED) && MARKED[kind] != mark->kind)
         kind++;
     return json_pack("[iIIII]", kind, (json_int_t)mark->volume, (json_int_t)mark->node,
                      (json_int_t)mark->front, (json_int_t)(sequence - mark->sequence));

@@ -137,16 +137,16 @@ static bool load_file(struct discovery *discovery, struct buffer *error)
     if (!backends_file_read(&list, discovery->options, error))
         return false;
     discovery->file_is_blank = list.count == 0;
+    for (size_t i = 0; i < list.count; i++) {
+        if (!has_file_source(discovery, list.items[i].name))
+            add_source(discovery, &list.items[i], FROM_FILE);
+    }
     struct source *next;
     for (struct source *source = TAILQ_FIRST(&discovery->sources); source; source = next) {
         next = TAILQ_NEXT(source, in_sources);
         if (source->order == FROM_FILE && list.count &&
             !endpoint_list_has(&list, source->endpoint.name))
             remove_source(discovery, source);
-    }
-    for (size_t i = 0; i < list.count; i++) {
-        if (!has_file_source(discovery, list.items[i].name))
-            add_source(discovery, &list.items[i], FROM_FILE);
     }
     log_line(LOG_INFO, "backends loaded", LOG_TEXT("file", discovery->options->backends_file),
              LOG_NUMBER("entries", list.count));
