@@ -8,6 +8,8 @@ CONTROLLER_CAPABILITIES = "/csi.v1.Controller/ControllerGetCapabilities"
 GROUP_CAPABILITIES = "/csi.v1.GroupController/GroupControllerGetCapabilities"
 PUBLISH = "/csi.v1.Controller/ControllerPublishVolume"
 UNPUBLISH = "/csi.v1.Controller/ControllerUnpublishVolume"
+CREATE = "/csi.v1.Controller/CreateVolume"
+DELETE = "/csi.v1.Controller/DeleteVolume"
 HEALTH_CHECK = "/grpc.health.v1.Health/Check"
 CHAT = "/test.Future/Chat"
 
@@ -68,6 +70,14 @@ def read(volume="vol"):
 
 def create(name="vol"):
     return controller("CreateVolume", name)
+
+
+def created_id(answer):
+    return fields(fields(answer.body)[1])[2].decode()
+
+
+def delete(volume="vol"):
+    return controller("DeleteVolume", volume)
 
 
 def unknown(body=b""):

@@ -1,4 +1,5 @@
-"""The storage provider that replicas share: a file for each attached volume, naming its node."""
+"""The storage provider that replicas share: a file for each attached volume, naming its node,
+and one for each disk that was created."""
 import hashlib
 
 from . import csi
@@ -14,6 +15,20 @@ class Provider:
     def attached_to(self, volume="vol"):
         file = self._file(volume.encode())
         return file.read_text() if file.exists() else None
+
+    def disks(self):
+        return sorted(file.name for file in self.directory.glob("disk-*"))
+
+    def provision(self, request):
+        """Carries out a create or a delete, and returns the body of its answer."""
+        subject = csi.fields(request.body).get(1, b"")
+        if request.method == csi.CREATE:
+            disk = f"disk-{self._file(subject).name[:16]}"
+            (self.directory / disk).touch()
+            return csi.field(1, csi.field(2, disk))
+        if request.method == csi.DELETE and subject.decode() in self.disks():
+            (self.directory / subject.decode()).unlink(missing_ok=True)
+        return b""
 
     def apply(self, request):
         """Returns False for an attach of a volume that is attached elsewhere."""

@@ -48,12 +48,15 @@ class Call:
 
 
 class Replica(Child, Recorder):
+    """With `locks`, a second call on a volume gets ABORTED, and is not listed in `calls`. With
+    `provisions`, creates and deletes reach the provider."""
+
     def __init__(self, name, endpoint, provider, plugin=csi.PLUGIN, probe=csi.READY, tls=None,
-                 options=()):
+                 options=(), locks=False, provisions=False):
         self.name, self.endpoint, self.calls = name, endpoint, []
         self.process, self._lock = None, threading.Lock()
         self.settings = dict(name=name, provider=provider, plugin=plugin, probe=probe, tls=tls,
-                             options=dict(options))
+                             options=dict(options), locks=locks, provisions=provisions)
         self.release()
 
     def start(self):

@@ -16,11 +16,14 @@ import grpc
 
 from . import csi
 
+LOCKING = {csi.PUBLISH, csi.UNPUBLISH, csi.CREATE, csi.DELETE}
+
 
 class Controller(grpc.GenericRpcHandler):
     def __init__(self, link, settings):
         self.link, self.settings = link, settings
         self.lock, self.numbers, self.orders = threading.Lock(), itertools.count(), {}
+        self.busy_volumes = {}
 
     def report(self, *event):
         with self.lock:
@@ -43,8 +46,18 @@ class Controller(grpc.GenericRpcHandler):
             context.abort(grpc.StatusCode[self.settings["probe"]], "the cloud is unreachable")
         return self.settings["probe"]
 
+    def lock_volume(self, request, number, context):
+        """Returns the volume that it locked, if any."""
+        if not self.settings["locks"] or request.method not in LOCKING:
+            return None
+        volume = csi.fields(request.body).get(1, b"")
+        if self.busy_volumes.setdefault(volume, number) != number:
+            context.abort(grpc.StatusCode.ABORTED, "an operation on this volume is pending")
+        return volume
+
     def run(self, request, context):
         number, finished = next(self.numbers), threading.Event()
+        locked = self.lock_volume(request, number, context)
         orders = self.orders[number] = queue.SimpleQueue()
         self.report("arrived", number, request, [tuple(m) for m in context.invocation_metadata()],
                     context.time_remaining(), context.peer())
@@ -61,6 +74,9 @@ class Controller(grpc.GenericRpcHandler):
         code = order.get("code", "OK")
         if code == "OK" and not self.settings["provider"].apply(request):
             code = "FAILED_PRECONDITION"
+        if code == "OK" and self.settings["provisions"]:
+            order.setdefault("body", self.settings["provider"].provision(request))
+        self.busy_volumes.pop(locked, None)
         finished.set()
         self.report("finished", number)
         if order.get("compress"):
