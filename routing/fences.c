@@ -203,9 +203,21 @@ void fence_remove(struct router *router, struct fence *fence, enum router_proof 
     take_out(router, fence, ROUTER_FENCE_LIFTED, proof);
 }
 
+/* A front that dies never puts its entries in doubt, so nothing has been said of them yet. An
+ * exporter also vouches for a live front's calls as they end, which matters only to one held up. */
+static bool is_news(const struct fence *fence, enum router_proof proof)
+{
+    if (fence->origin != OTHER_FRONT || proof == ROUTER_PROOF_FRONT)
+        return false;
+    const struct call *first = TAILQ_FIRST(&fence->volume->queue);
+    return proof != ROUTER_PROOF_EXPORTER || (first && first->wait == ROUTER_WAIT_FENCE);
+}
+
 void fence_lift(struct router *router, struct fence *fence, enum router_proof proof)
 {
     struct router_attempt *attempt = fence->attempt;
+    if (is_news(fence, proof))
+        fence_announce(router, fence);
     fence_remove(router, fence, proof);
     if (attempt)
         attempt_cancel(router, attempt);
