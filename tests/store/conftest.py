@@ -1,5 +1,6 @@
 import pytest
 from harness.fake_stores import FAKE_STORES, FakeKubernetes, FakeNomad
+from harness.fleet import Fleet
 
 
 @pytest.fixture
@@ -15,3 +16,8 @@ def kubernetes(world):
 @pytest.fixture(params=FAKE_STORES)
 def store(request):
     return request.getfixturevalue(request.param)
+
+
+@pytest.fixture
+def fleet(world, store):
+    return Fleet(world, store)

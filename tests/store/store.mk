@@ -1,4 +1,4 @@
-# The Nomad and Kubernetes clients, against fake servers.
+# The Nomad and Kubernetes clients, and fronts that share a ledger, against fake servers.
 .PHONY: test-store
 
 $(BUILD)/store-shell: $(BUILD)/tests/store/store_shell.o $(CSIMUX_OBJECTS)
@@ -6,5 +6,5 @@ $(BUILD)/store-shell: $(BUILD)/tests/store/store_shell.o $(CSIMUX_OBJECTS)
 
 test-store:
 	@$(NEED) $(BUILD_PACKAGES) $(PYTEST_PACKAGES) openssl
-	@$(SUBMAKE) -s $(SANITIZED) build/asan/store-shell
+	@$(SUBMAKE) -s $(SANITIZED) all build/asan/store-shell
 	CSIMUX_BUILD=build/asan $(PYTEST) -q -n 4 tests/store $(TESTS)
