@@ -9,4 +9,5 @@ test-orchestrators:
 		etcd=$$(tests/harness/conda-program etcd) && \
 		apiserver=$$(tests/harness/conda-program kube-apiserver 1.34 kubernetes-server) && \
 		PATH="$${nomad%/*}:$${etcd%/*}:$${apiserver%/*}:$$PATH" CSIMUX_BUILD=build/asan \
-		tests/harness/isolate $(PYTEST) -q --tb=short tests/orchestrators $(TESTS)
+		tests/harness/isolate $(PYTEST) -q --tb=short -n 3 --dist loadgroup \
+		tests/orchestrators $(TESTS)
