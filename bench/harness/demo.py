@@ -1,11 +1,11 @@
-"""Moves volumes through csimux while replicas fail, and tells what happened."""
+"""Moves volumes through csimux while replicas and csimux itself fail, and tells what happened."""
 
 import time
 from collections import Counter
 
 from .cloud import ATTACH, DETACH, Cloud, Replica
 from .load import Load
-from .proxies import start_csimux
+from .proxies import Proxy, start_csimux
 from .rig import Failure, Rig, run_main
 
 VOLUMES = 30
@@ -24,10 +24,17 @@ class Demo:
         self.rig = rig
         self.cloud = Cloud(rig, DELAY_MS, journal=True)
         self.replicas = {replica.name: replica for replica in self.cloud.start_replicas()}
-        backends = [replica.endpoint for replica in self.replicas.values()]
-        self.endpoint = start_csimux(rig, backends).endpoint
+        self.state_dir = rig.directory / "state"
+        self.state_dir.mkdir()
+        self.front = self.start_front()
+        self.endpoint = self.front.endpoint
         self.calls = 0
+        self.cut_off = 0
         self.effects_told = 0
+
+    def start_front(self) -> Proxy:
+        backends = [replica.endpoint for replica in self.replicas.values()]
+        return start_csimux(self.rig, backends, "--state-dir", self.state_dir)
 
     def start(self, workload: str, node: str) -> Load:
         return Load(
@@ -82,7 +89,24 @@ class Demo:
         sleeper.process.freeze()
         say(f"   Froze replica {sleeper.name} with {VOLUMES} detaches in flight.")
         self.finish(load, "Detach from node-2")
+        self.attach_and_thaw(sleeper)
 
+    def kill_front(self) -> None:
+        say("\n4. The same again, but kill csimux too, and restart it on its --state-dir.")
+        load, sleeper = self.start_and_catch("detach", "node-2")
+        sleeper.process.freeze()
+        self.front.process.kill()
+        say(f"   Froze replica {sleeper.name} with {VOLUMES} detaches in flight. Killed csimux.")
+        report = load.finish()
+        self.calls += report.calls
+        self.cut_off += report.failed
+        self.front = self.start_front()
+        say(f"   {report.failed} callers lost their connection. Restarted csimux, and they retry.")
+        self.finish(self.start("detach", "node-2"), "Detach from node-2")
+        say(f"   The old answers are lost, so csimux will repeat the detaches on {sleeper.name}.")
+        self.attach_and_thaw(sleeper)
+
+    def attach_and_thaw(self, sleeper: Replica) -> None:
         before = self.cloud.arrivals(ATTACH).total()
         load = self.start("attach", "node-2")
         time.sleep(1)
@@ -95,7 +119,7 @@ class Demo:
         self.expect_attached("node-2", VOLUMES)
 
     def storm(self) -> None:
-        say(f"\n4. Send the same detach {DUPLICATES} times at once.")
+        say(f"\n5. Send the same detach {DUPLICATES} times at once.")
         before = self.cloud.arrivals(DETACH).total()
         load = Load(
             self.rig, self.endpoint, "detach", 1, ("node-2",), copies=DUPLICATES, streams=DUPLICATES
@@ -108,13 +132,14 @@ class Demo:
 def main() -> int:
     with Rig() as rig:
         demo = Demo(rig)
-        say("csimux, at its default settings, serves one CSI socket for replicas a, b and c.")
-        say(f"Each call takes a replica {DELAY_MS} ms. The client never retries.")
+        say("csimux, with only --state-dir set, serves one CSI socket for replicas a, b and c.")
+        say(f"Each call takes a replica {DELAY_MS} ms. The client retries only where it says so.")
         demo.calm()
         demo.kill()
         demo.freeze()
+        demo.kill_front()
         demo.storm()
-        say(f"\n{demo.calls} calls, and none failed.")
+        say(f"\n{demo.calls} calls. Only the {demo.cut_off} whose csimux was killed failed.")
     return 0
 
 
