@@ -1,18 +1,58 @@
-"""The load: each mover takes one volume from node to node, on a connection of its own."""
+"""The load: each mover takes one volume from node to node, and moves from front to front."""
+import contextlib
 import time
 
 from harness import csi
-from harness.frames import CANCEL
+from harness.frames import CANCEL, RawClient, dial
+from harness.system import PATIENCE
 from history import Call
 
 REQUESTS = {"attach": csi.publish, "detach": csi.unpublish}
 # What csimux and csi-sim have reason to say. FAILED_PRECONDITION would follow a late attach.
 EXPECTED = {"OK", "CANCELLED", "UNAVAILABLE", "ABORTED", "DEADLINE_EXCEEDED"}
+# What a mover notes when its front has gone, or is frozen and it stops waiting.
+UNANSWERED = {"FRONT_GONE", "FRONT_FROZEN"}
+# Seconds from a call that may live on to a call through another front. Two fronts cannot tell the
+# order of calls that reach them within half a second, and no orchestrator is that quick.
+TIME_TO_MOVE_ON = 0.75
 
 
 class Mover:
-    def __init__(self, front, volume, dice):
-        self.volume, self.calls, self._client, self._dice = volume, [], front.raw(), dice
+    def __init__(self, fronts, volume, dice):
+        self.volume, self.calls, self._fronts, self._dice = volume, [], fronts, dice
+        self._front, self._may_move_at, self.moves = fronts[0], 0, 0
+        self._clients = {front: (front.mux, front.mux.raw()) for front in fronts}
+
+    def _connect(self, move):
+        """Returns a csimux and a connection to it, passing over fronts that are down."""
+        while True:
+            if move:
+                time.sleep(max(0, self._may_move_at - time.monotonic()))
+                self._front = self._dice.choice([f for f in self._fronts if f is not self._front])
+                self.moves += 1
+            mux, (dialled, client) = self._front.mux, self._clients[self._front]
+            if mux is not dialled:
+                client.close()
+                with contextlib.suppress(FileNotFoundError, ConnectionRefusedError):
+                    self._clients[self._front] = mux, RawClient(dial(mux.endpoint), {})
+            if mux not in self._front.ended:
+                return self._clients[self._front]
+            move = True
+
+    def _outcome(self, mux, stream, started):
+        """Only a front that was ended or frozen may leave a caller with no answer."""
+        def is_over():
+            return stream.ended or stream.peer.closed or stream.reset_code is not None
+
+        while True:
+            with stream.peer.changed:
+                if stream.peer.changed.wait_for(is_over, 0.1):
+                    gone = not stream.ended and mux in self._front.ended
+                    return "FRONT_GONE" if gone else stream.answer().code
+            waited = time.monotonic() - started
+            if self._front.frozen and waited > TIME_TO_MOVE_ON:
+                return "FRONT_FROZEN"  # the call is left as it is, in hand or unread
+            assert waited < PATIENCE, f"{self.volume} got no answer from {self._front.name}"
 
     def recorded(self, moment):
         """All the calls, with the answers that had come by then."""
@@ -24,17 +64,21 @@ class Mover:
         dice, request = self._dice, REQUESTS[operation](self.volume, node)
         copies = dice.choice([1, 1, 3]) if operation == "detach" else 1
         timeout = {"grpc-timeout": dice.choice(9 * ["8S"] + ["20m"])}
+        stranded = bool(self.calls) and self.calls[-1].code in UNANSWERED
+        mux, client = self._connect(move=stranded or dice.random() < 0.3)
         call = Call(operation, node, time.monotonic(), None, None)
         self.calls += copies * [call]  # before sending, since the history is read as it grows
-        streams = [self._client.start(request, timeout) for _ in range(copies)]
+        streams = [client.start(request, timeout) for _ in range(copies)]
         for index, stream in enumerate(streams, len(self.calls) - copies):
             if dice.random() < 0.1:
                 time.sleep(dice.uniform(0, 0.06))
                 stream.reset(CANCEL)
                 code = "CANCELLED"
             else:
-                code = stream.answer().code
+                code = self._outcome(mux, stream, call.started)
             self.calls[index] = call._replace(ended=time.monotonic(), code=code)
+        if code != "OK":
+            self._may_move_at = call.started + TIME_TO_MOVE_ON
         time.sleep(dice.uniform(0, 0.3) if code == "OK" else dice.choice([0, 0.2]))
         return code == "OK"
 

@@ -13,7 +13,7 @@ import pytest
 from cluster import Cluster, Operator
 from harness.world import World
 from history import Call, Effect
-from movers import EXPECTED, Mover
+from movers import EXPECTED, UNANSWERED, Mover
 
 SECONDS, SEED = int(os.environ["CHAOS_SECONDS"]), os.environ["CHAOS_SEED"]
 VOLUMES = 12
@@ -31,14 +31,15 @@ def dice(name):
 
 class Storm:
     def __init__(self, world, **flags):
-        self.cluster = Cluster(world, **flags)
-        self.movers = [Mover(self.cluster.front, f"vol-{n}", dice(n)) for n in range(VOLUMES)]
+        self.cluster = Cluster(world, "nomad" if int(SEED) // 2 % 2 else "kubernetes", **flags)
+        self.movers = [Mover(self.cluster.fronts, f"vol-{n}", dice(n)) for n in range(VOLUMES)]
 
     @contextlib.contextmanager
     def raging(self, only=None):
         """Yields a function that lets some seconds pass."""
         cluster, stopping = self.cluster, threading.Event()
-        victims = cluster.sites + ([] if only else [Operator(cluster, dice("choices"))])
+        victims = cluster.sites + ([] if only else [
+            *cluster.fronts, cluster.store, Operator(cluster, dice("choices"))])
 
         def let_pass(seconds):
             for actor in wait(actors, seconds, FIRST_EXCEPTION).done:
@@ -72,8 +73,12 @@ def test_an_ok_that_the_provider_never_saw_is_caught():
     assert list(history.violations(calls, effects)) == [("OK without the effect", calls[1])]
 
 
-def test_late_calls_are_caught_without_the_fence(world, capsys):
-    storm, found = Storm(world, policy="spread", fence_timeout="0s"), Counter()
+@pytest.mark.parametrize("lacking, flags", [
+    ("fence", {"fence_timeout": "0s"}),
+    ("shared ledger", dict.fromkeys(
+        ["orchestrator", "orchestrator_url", "orchestrator_token_file", "ledger"]))])
+def test_late_calls_are_caught(world, capsys, lacking, flags):
+    storm, found = Storm(world, policy="spread", **flags), Counter()
     with storm.raging(only=["freeze_replica"]) as let_pass:
         for seconds in range(1, 300):
             let_pass(1)
@@ -82,12 +87,12 @@ def test_late_calls_are_caught_without_the_fence(world, capsys):
                 break
     assert set(found) == {"late attach", "late detach"}
     with capsys.disabled():
-        print(f"\nwith no fence, after {seconds} s: {dict(found)}")
+        print(f"\nwith no {lacking}, after {seconds} s: {dict(found)}")
 
 
 def test_the_promises_hold(world, capsys):
     storm = Storm(world, policy="spread" if int(SEED) % 2 else "active", fence_timeout="10s")
-    cluster, front, memory = storm.cluster, storm.cluster.front, []
+    cluster, front, memory = storm.cluster, storm.cluster.fronts[0].mux, []
     front.wait_metric("connections", VOLUMES)
     descriptors = min(front.descriptors() for _ in range(100))  # with no status request open
     with storm.raging() as let_pass:
@@ -97,17 +102,17 @@ def test_the_promises_hold(world, capsys):
     cluster.wait_for_calm()
 
     codes = Counter(call.code for mover in storm.movers for call in mover.calls)
-    counts = {name: int(front.metric(f"{name}_total")) for name in (
-        "failovers", "failbacks", "replays", "coalesced_calls", "held_calls", "fences",
-        "fences_expired")}
+    counts = sum((each.counts() for each in cluster.fronts), Counter())
     with capsys.disabled():
         print(f"\nseed {SEED}, {SECONDS} s: {codes.total()} calls {dict(codes)}",
-              f"{cluster.faults.total()} faults {dict(cluster.faults)}", f"front: {counts}",
+              f"{cluster.faults.total()} faults {dict(cluster.faults)}",
+              f"{sum(mover.moves for mover in storm.movers)} moves; fronts: {dict(counts)}",
               f"resident KiB: {memory}; descriptors at rest: {descriptors}", sep="\n")
 
     assert storm.violations() == []
-    assert set(codes) <= EXPECTED and codes["OK"] > codes.total() / 2
+    assert set(codes) <= EXPECTED | UNANSWERED and codes["OK"] > codes.total() / 2
     assert counts["replays"] and counts["fences"] and counts["coalesced_calls"]
+    assert counts["ledger_conflicts"] and counts["ledger_failures"]
     assert cluster.cloud.attachments() == {}
     assert memory[-1] <= 1.1 * memory[4]
     front.until(lambda: front.descriptors() <= descriptors, "descriptors to be closed")

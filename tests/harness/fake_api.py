@@ -7,6 +7,7 @@ import socket
 import socketserver
 import ssl
 import threading
+import time
 import urllib.parse
 from typing import NamedTuple
 
@@ -72,6 +73,7 @@ class FakeApi(Store):
         self._tokens, self._places = {}, {}
         self._objects, self._version = {}, 0
         self.tls = self.ca = None
+        self.latency = 0  # seconds, each way
         if transport == "https":
             identity = identity or world.pki.issue(f"api-{secrets.token_hex(4)}")
             self.tls, self.ca = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER), identity.ca
@@ -110,7 +112,13 @@ class FakeApi(Store):
     def serve(self, request):
         """The bytes to send, and whether to close after them."""
         self.requests.append(request)
+        time.sleep(self.latency)
         self._thawed.wait()
+        outcome = self._carry_out(request)
+        time.sleep(self.latency)
+        return outcome
+
+    def _carry_out(self, request):
         with self.lock:
             for fault in self._faults:
                 if fault["times"] and not (fault["writes"] and request.method == "GET"):
