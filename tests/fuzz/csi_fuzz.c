@@ -103,7 +103,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     check_sharing(input);
 
     const struct csi_method *found = csi_find_method(input);
-    assert(bytes_same(found->path, input) || csi_is(found, CSI_NODE) || csi_is(found, CSI_OTHER));
+    assert(bytes_same(found->path, input) || csi_is(found, CSI_NODE) || csi_is(found, CSI_OTHER) ||
+           csi_is(found, CSI_CONTROL));
     bool ready;
     assert(csi_read_probe(input, &ready) || !ready);
     struct buffer name = {0}, version = {0};

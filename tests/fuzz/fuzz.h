@@ -2,6 +2,7 @@
 #ifndef TESTS_FUZZ_FUZZ_H
 #define TESTS_FUZZ_FUZZ_H
 
+#include "proxy/base/budget.h"
 #include "proxy/base/buffer.h"
 #include "proxy/base/memory.h"
 
