@@ -7,6 +7,7 @@
 #include <stdatomic.h>
 
 enum {
+    CLOUD_MAX_NAMES = 200000,
     CLOUD_MAX_NAME_BYTES = 1024
 };
 
@@ -14,6 +15,7 @@ enum cloud_operation {
     CLOUD_CREATE,
     CLOUD_DELETE,
     CLOUD_ATTACH,
+    CLOUD_TAKE, // attach, even if another node has it
     CLOUD_DETACH
 };
 
@@ -25,15 +27,36 @@ struct cloud_volume {
     uint32_t sequence; // operations so far, refused ones included
 };
 
+// An operation and what came of it. Its strings are borrowed too.
+struct cloud_report {
+    int64_t time_ns;
+    const char *replica;
+    enum cloud_operation operation;
+    const char *id;
+    const char *node;
+    enum grpc_status status;
+    struct cloud_volume after;
+};
+
 struct cloud;
 
 // A NULL path makes a private cloud. Exits if the file is something else.
 struct cloud *cloud_open(const char *path, bool create);
 
-// A volume exists from its first mention until it is deleted. To detach, an empty node means any.
-// `after` is the volume as this operation left it.
-enum grpc_status cloud_apply(struct cloud *cloud, enum cloud_operation operation, const char *id,
-                             const char *node, struct cloud_volume *after);
+// Does the operation on `id` and `node` now, and fills in the time, `status` and `after`. A volume
+// exists from its first mention until it is deleted. To detach, an empty node means any.
+void cloud_apply(struct cloud *cloud, struct cloud_report *report);
+
+// Leaves the operation with the cloud as a job, due at `time_ns`. Whoever next looks at the volume
+// first does its due jobs, earliest first, so no process has to be alive at that time. Returns 0 if
+// the cloud is full.
+uint32_t cloud_submit(struct cloud *cloud, const struct cloud_report *order, bool wants_record);
+
+// What came of a job, for the caller who has waited until it was due.
+struct cloud_report cloud_collect(struct cloud *cloud, uint32_t job);
+
+// Hands out each finished job of the volume that wants a record, once among all processes.
+bool cloud_next_record(struct cloud *cloud, const char *id, struct cloud_report *report);
 
 struct cloud_volume cloud_find_volume(struct cloud *cloud, const char *id);
 

@@ -5,56 +5,133 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
 
 enum {
     DEFAULT_CAPACITY_BYTES = 1 << 30,
-    MAX_PAGE_ENTRIES = 500
+    MAX_PAGE_ENTRIES = 500,
+    TOKEN_BYTES = 32
 };
 
-// Changes the cloud, and answers with `response` or with the cloud's refusal.
-static void apply(struct plugin *plugin, enum cloud_operation operation, const char *id,
-                  const char *node, const ProtobufCMessage *response, struct answer *answer)
+static bool require_ids(const struct change *change, struct answer *answer)
 {
-    if (!require_id(answer, operation == CLOUD_CREATE ? "name" : "volume_id", id) ||
-        ((*node || operation == CLOUD_ATTACH) && !require_id(answer, "node_id", node)))
-        return;
-
-    struct cloud_volume after;
-    enum grpc_status status = cloud_apply(plugin->cloud, operation, id, node, &after);
-    if (plugin->journal)
-        journal_write(plugin->journal, plugin->replica, operation, node, status, &after);
-
-    if (status == GRPC_OK)
-        answer_ok(answer, response);
-    else if (status == GRPC_FAILED_PRECONDITION)
-        answer_error(answer, status, "the volume is attached to %s", after.node);
-    else if (status == GRPC_NOT_FOUND)
-        answer_error(answer, status, "the volume was deleted");
-    else
-        answer_error(answer, status, "the cloud is full");
+    bool needs_node = change->operation == CLOUD_ATTACH || change->operation == CLOUD_TAKE;
+    return require_id(answer, change->operation == CLOUD_CREATE ? "name" : "volume_id",
+                      change->id) &&
+           ((!*change->node && !needs_node) || require_id(answer, "node_id", change->node));
 }
 
-static void publish(struct plugin *plugin, const void *message, struct answer *answer)
+static struct cloud_report order_for(const struct plugin *plugin, const struct change *change)
+{
+    return (struct cloud_report){.replica = plugin->replica,
+                                 .operation = change->operation,
+                                 .id = change->id,
+                                 .node = change->node};
+}
+
+static void refuse_held(const struct driver *driver, const char *holder, struct answer *answer)
+{
+    if (driver->after_holder)
+        answer_error(answer, driver->refusal, "%s%s%s", driver->before_holder, holder,
+                     driver->after_holder);
+    else
+        answer_error(answer, driver->refusal, "%s", driver->before_holder);
+}
+
+// Changes the cloud, and answers with `response` or with the cloud's refusal.
+static void apply(struct plugin *plugin, const struct change *change,
+                  const ProtobufCMessage *response, struct answer *answer)
+{
+    if (!require_ids(change, answer))
+        return;
+
+    struct cloud_report report = order_for(plugin, change);
+    if (change->job)
+        report = cloud_collect(plugin->cloud, change->job);
+    else
+        cloud_apply(plugin->cloud, &report);
+    journal_catch_up(plugin->journal, plugin->cloud, change->id);
+    if (!change->job)
+        journal_write(plugin->journal, &report);
+
+    if (report.status == GRPC_OK)
+        answer_ok(answer, response);
+    else if (report.status == GRPC_FAILED_PRECONDITION)
+        refuse_held(change->operation == CLOUD_ATTACH ? plugin->driver : &ideal_driver,
+                    report.after.node, answer);
+    else if (report.status == GRPC_NOT_FOUND)
+        answer_error(answer, report.status, "the volume was deleted");
+    else
+        answer_error(answer, report.status, "the cloud is full");
+}
+
+static struct cloud_volume look_at(struct plugin *plugin, const char *id)
+{
+    struct cloud_volume volume = cloud_find_volume(plugin->cloud, id);
+    journal_catch_up(plugin->journal, plugin->cloud, id);
+    return volume;
+}
+
+static const Csi__V1__ControllerUnpublishVolumeResponse unpublished =
+    CSI__V1__CONTROLLER_UNPUBLISH_VOLUME_RESPONSE__INIT;
+
+static bool begin_publish(struct plugin *plugin, const void *message, struct change *change,
+                          struct answer *answer)
 {
     const Csi__V1__ControllerPublishVolumeRequest *request = message;
-    Csi__V1__ControllerPublishVolumeResponse response =
+    *change = (struct change){plugin->driver->takes ? CLOUD_TAKE : CLOUD_ATTACH, request->volume_id,
+                              .node = request->node_id};
+    return true;
+}
+
+static bool begin_unpublish(struct plugin *plugin, const void *message, struct change *change,
+                            struct answer *answer)
+{
+    const Csi__V1__ControllerUnpublishVolumeRequest *request = message;
+    const struct driver *driver = plugin->driver;
+    *change = (struct change){CLOUD_DETACH, request->volume_id, .node = request->node_id};
+    bool declines = !*change->node && driver->no_node != NO_NODE_DETACHES;
+    if (!declines && !driver->detaches_blindly)
+        return true;
+    if (!require_ids(change, answer) ||
+        (driver->no_node == NO_NODE_IS_REFUSED && !require_id(answer, "node_id", change->node)))
+        return false;
+
+    const char *holder = declines ? NULL : look_at(plugin, change->id).node;
+    if (holder && (!*change->node || strcmp(holder, change->node) == 0)) {
+        change->node = "";
+        return true;
+    }
+    answer_ok(answer, &unpublished.base);
+    return false;
+}
+
+bool change_submit(struct plugin *plugin, struct change *change, int64_t due_ns,
+                   struct answer *answer)
+{
+    if (!require_ids(change, answer))
+        return false;
+    struct cloud_report order = order_for(plugin, change);
+    order.time_ns = due_ns;
+    change->job = cloud_submit(plugin->cloud, &order, plugin->journal);
+    if (!change->job)
+        answer_error(answer, GRPC_RESOURCE_EXHAUSTED, "the cloud is full");
+    return change->job;
+}
+
+void change_finish(struct plugin *plugin, const struct change *change, struct answer *answer)
+{
+    Csi__V1__ControllerPublishVolumeResponse published =
         CSI__V1__CONTROLLER_PUBLISH_VOLUME_RESPONSE__INIT;
     Csi__V1__ControllerPublishVolumeResponse__PublishContextEntry context =
         CSI__V1__CONTROLLER_PUBLISH_VOLUME_RESPONSE__PUBLISH_CONTEXT_ENTRY__INIT;
     context.key = "replica";
     context.value = (char *)plugin->replica;
-    response.n_publish_context = 1;
-    response.publish_context =
+    published.n_publish_context = 1;
+    published.publish_context =
         (Csi__V1__ControllerPublishVolumeResponse__PublishContextEntry *[]){&context};
-    apply(plugin, CLOUD_ATTACH, request->volume_id, request->node_id, &response.base, answer);
-}
-
-static void unpublish(struct plugin *plugin, const void *message, struct answer *answer)
-{
-    const Csi__V1__ControllerUnpublishVolumeRequest *request = message;
-    Csi__V1__ControllerUnpublishVolumeResponse response =
-        CSI__V1__CONTROLLER_UNPUBLISH_VOLUME_RESPONSE__INIT;
-    apply(plugin, CLOUD_DETACH, request->volume_id, request->node_id, &response.base, answer);
+    apply(plugin, change, change->operation == CLOUD_DETACH ? &unpublished.base : &published.base,
+          answer);
 }
 
 // A volume's id is its name, which makes creating it idempotent.
@@ -69,14 +146,16 @@ static void create_volume(struct plugin *plugin, const void *message, struct ans
     if (range && (range->required_bytes || range->limit_bytes))
         volume.capacity_bytes = range->required_bytes ? range->required_bytes : range->limit_bytes;
     response.volume = &volume;
-    apply(plugin, CLOUD_CREATE, request->name, "", &response.base, answer);
+    apply(plugin, &(struct change){CLOUD_CREATE, request->name, .node = ""}, &response.base,
+          answer);
 }
 
 static void delete_volume(struct plugin *plugin, const void *message, struct answer *answer)
 {
     const Csi__V1__DeleteVolumeRequest *request = message;
     Csi__V1__DeleteVolumeResponse response = CSI__V1__DELETE_VOLUME_RESPONSE__INIT;
-    apply(plugin, CLOUD_DELETE, request->volume_id, "", &response.base, answer);
+    apply(plugin, &(struct change){CLOUD_DELETE, request->volume_id, .node = ""}, &response.base,
+          answer);
 }
 
 static bool find_volume(struct plugin *plugin, const char *id, struct cloud_volume *volume,
@@ -84,7 +163,7 @@ static bool find_volume(struct plugin *plugin, const char *id, struct cloud_volu
 {
     if (!require_id(answer, "volume_id", id))
         return false;
-    *volume = cloud_find_volume(plugin->cloud, id);
+    *volume = look_at(plugin, id);
     if (volume->deleted)
         answer_error(answer, GRPC_NOT_FOUND, "the volume was deleted");
     return !volume->deleted;
@@ -110,6 +189,10 @@ static void get_volume(struct plugin *plugin, const void *message, struct answer
 {
     const Csi__V1__ControllerGetVolumeRequest *request = message;
     struct cloud_volume volume;
+    if (!plugin->driver->has_get) {
+        answer_error(answer, GRPC_UNIMPLEMENTED, "this driver cannot get a volume");
+        return;
+    }
     if (!find_volume(plugin, request->volume_id, &volume, answer))
         return;
     struct listing listing;
@@ -120,32 +203,64 @@ static void get_volume(struct plugin *plugin, const void *message, struct answer
     answer_ok(answer, &response.base);
 }
 
+// A token is a cursor into the cloud. With OWN_TOKENS, a dash and the listing's number follow.
+static void write_token(const struct plugin *plugin, uint32_t cursor, char token[TOKEN_BYTES])
+{
+    if (plugin->driver->paging == OWN_TOKENS)
+        snprintf(token, TOKEN_BYTES, "%" PRIu32 "-%" PRId64, cursor, plugin->listing);
+    else
+        snprintf(token, TOKEN_BYTES, "%" PRIu32, cursor);
+}
+
+static bool read_token(struct plugin *plugin, const char *token, uint32_t *cursor)
+{
+    char *end;
+    *cursor = (uint32_t)strtoul(token, &end, 10);
+    if (!*token) {
+        plugin->listing = now_ns();
+        return true;
+    }
+    if (plugin->driver->paging == SHARED_TOKENS)
+        return !*end;
+    char own[TOKEN_BYTES];
+    write_token(plugin, *cursor, own);
+    return plugin->driver->paging == OWN_TOKENS && strcmp(token, own) == 0;
+}
+
 static void list_volumes(struct plugin *plugin, const void *message, struct answer *answer)
 {
-    static struct listing listings[MAX_PAGE_ENTRIES];
-    static Csi__V1__ListVolumesResponse__Entry entries[MAX_PAGE_ENTRIES];
-    static Csi__V1__ListVolumesResponse__Entry *page[MAX_PAGE_ENTRIES];
+    // Room for a whole cloud, which ONE_PAGE needs. Memory that is never touched costs nothing.
+    static struct listing listings[CLOUD_MAX_NAMES];
+    static Csi__V1__ListVolumesResponse__Entry entries[CLOUD_MAX_NAMES];
+    static Csi__V1__ListVolumesResponse__Entry *page[CLOUD_MAX_NAMES];
 
     const Csi__V1__ListVolumesRequest *request = message;
-    char *end;
-    uint32_t cursor = (uint32_t)strtoul(request->starting_token, &end, 10);
-    if (*end) {
+    const struct driver *driver = plugin->driver;
+    if (driver->paging == NO_LIST) {
+        answer_error(answer, GRPC_UNIMPLEMENTED, "this driver cannot list volumes");
+        return;
+    }
+    uint32_t cursor;
+    if (!read_token(plugin, request->starting_token, &cursor)) {
         answer_error(answer, GRPC_ABORTED, "starting_token is not one of ours");
         return;
     }
     size_t limit = request->max_entries > 0 && request->max_entries < MAX_PAGE_ENTRIES
                        ? (size_t)request->max_entries
                        : MAX_PAGE_ENTRIES;
+    if (driver->paging == ONE_PAGE)
+        limit = CLOUD_MAX_NAMES;
 
     Csi__V1__ListVolumesResponse response = CSI__V1__LIST_VOLUMES_RESPONSE__INIT;
     response.entries = page;
-    char token[16];
+    char token[TOKEN_BYTES];
     struct cloud_volume volume;
     while (cloud_next_volume(plugin->cloud, &cursor, &volume)) {
+        journal_catch_up(plugin->journal, plugin->cloud, volume.id);
         if (volume.deleted)
             continue;
         if (response.n_entries == limit) {
-            snprintf(token, sizeof token, "%" PRIu32, cursor - 1);
+            write_token(plugin, cursor - 1, token);
             response.next_token = token;
             break;
         }
@@ -153,7 +268,7 @@ static void list_volumes(struct plugin *plugin, const void *message, struct answ
         fill_listing(&listings[i], &volume);
         csi__v1__list_volumes_response__entry__init(&entries[i]);
         entries[i].volume = &listings[i].volume;
-        entries[i].status = &listings[i].status;
+        entries[i].status = driver->lists_nodes ? &listings[i].status : NULL;
         page[i] = &entries[i];
     }
     answer_ok(answer, &response.base);
@@ -189,13 +304,20 @@ static void validate(struct plugin *plugin, const void *message, struct answer *
 static void get_capabilities(struct plugin *plugin, const void *request, struct answer *answer)
 {
 #define CAPABILITY(name) CSI__V1__CONTROLLER_SERVICE_CAPABILITY__RPC__TYPE__##name
-    static const Csi__V1__ControllerServiceCapability__RPC__Type types[] = {
-        CAPABILITY(CREATE_DELETE_VOLUME), CAPABILITY(PUBLISH_UNPUBLISH_VOLUME),
-        CAPABILITY(LIST_VOLUMES), CAPABILITY(LIST_VOLUMES_PUBLISHED_NODES), CAPABILITY(GET_VOLUME)};
+    Csi__V1__ControllerServiceCapability__RPC__Type types[5] = {
+        CAPABILITY(CREATE_DELETE_VOLUME), CAPABILITY(PUBLISH_UNPUBLISH_VOLUME)};
+    size_t count = 2;
+    if (plugin->driver->paging != NO_LIST)
+        types[count++] = CAPABILITY(LIST_VOLUMES);
+    if (plugin->driver->lists_nodes)
+        types[count++] = CAPABILITY(LIST_VOLUMES_PUBLISHED_NODES);
+    if (plugin->driver->has_get)
+        types[count++] = CAPABILITY(GET_VOLUME);
+
     Csi__V1__ControllerServiceCapability__RPC rpcs[COUNT_OF(types)];
     Csi__V1__ControllerServiceCapability capabilities[COUNT_OF(types)];
     Csi__V1__ControllerServiceCapability *list[COUNT_OF(types)];
-    for (size_t i = 0; i < COUNT_OF(types); i++) {
+    for (size_t i = 0; i < count; i++) {
         csi__v1__controller_service_capability__rpc__init(&rpcs[i]);
         csi__v1__controller_service_capability__init(&capabilities[i]);
         rpcs[i].type = types[i];
@@ -204,7 +326,7 @@ static void get_capabilities(struct plugin *plugin, const void *request, struct 
     }
     Csi__V1__ControllerGetCapabilitiesResponse response =
         CSI__V1__CONTROLLER_GET_CAPABILITIES_RESPONSE__INIT;
-    response.n_capabilities = COUNT_OF(types);
+    response.n_capabilities = count;
     response.capabilities = list;
     answer_ok(answer, &response.base);
 }
@@ -213,9 +335,11 @@ struct method controller_methods[] = {
     {"/csi.v1.Controller/ControllerGetVolume", &csi__v1__controller_get_volume_request__descriptor,
      .run = get_volume},
     {"/csi.v1.Controller/ControllerPublishVolume",
-     &csi__v1__controller_publish_volume_request__descriptor, .run = publish, .mutates = true},
+     &csi__v1__controller_publish_volume_request__descriptor, .begin = begin_publish,
+     .mutates = true},
     {"/csi.v1.Controller/ControllerUnpublishVolume",
-     &csi__v1__controller_unpublish_volume_request__descriptor, .run = unpublish, .mutates = true},
+     &csi__v1__controller_unpublish_volume_request__descriptor, .begin = begin_unpublish,
+     .mutates = true},
     {"/csi.v1.Controller/CreateVolume", &csi__v1__create_volume_request__descriptor,
      .run = create_volume, .mutates = true},
     {"/csi.v1.Controller/DeleteVolume", &csi__v1__delete_volume_request__descriptor,

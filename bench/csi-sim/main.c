@@ -18,6 +18,10 @@ static const char usage[] =
     "  --name NAME         this replica, in counts and the journal (default sim)\n"
     "  --plugin-name NAME  what GetPluginInfo says (default sim.csimux.test)\n"
     "  --delay DURATION    how long attach, detach, create and delete take (default 0)\n"
+    "  --like DRIVER       list, refuse and detach like ebs, gce, azure, azure-listing,\n"
+    "                      azure-stuck, cinder, digitalocean or hetzner\n"
+    "  --provider-finishes an accepted attach or detach takes effect after --delay even if\n"
+    "                      this process is frozen or dead by then; needs --cloud\n"
     "  --max-streams N     concurrent calls per connection (default 65536)\n"
     "  --journal FILE      append a line for each operation that reaches the cloud:\n"
     "                      MONOTONIC_TIME REPLICA OP VOLUME NODE STATUS SEQUENCE NODE_AFTER\n"
@@ -55,6 +59,7 @@ static void parse_flags(struct arguments *arguments, int argc, char **argv)
         {"delay", required_argument, NULL, 'd'},   {"max-streams", required_argument, NULL, 's'},
         {"journal", required_argument, NULL, 'j'}, {"unready", no_argument, NULL, 'u'},
         {"node-id", required_argument, NULL, 'i'}, {"target-root", required_argument, NULL, 't'},
+        {"like", required_argument, NULL, 'k'},    {"provider-finishes", no_argument, NULL, 'f'},
         {"help", no_argument, NULL, 'h'},          {0},
     };
     for (int flag; (flag = getopt_long(argc, argv, "h", flags, NULL)) != -1;) {
@@ -73,6 +78,12 @@ static void parse_flags(struct arguments *arguments, int argc, char **argv)
             break;
         case 'd':
             arguments->server.delay_ns = parse_duration_ns("--delay", optarg);
+            break;
+        case 'k':
+            arguments->plugin.driver = driver_find(optarg);
+            break;
+        case 'f':
+            arguments->plugin.provider_finishes = true;
             break;
         case 's':
             arguments->server.max_streams =
@@ -118,6 +129,8 @@ static void serve(struct arguments *arguments)
         die(EXIT_USAGE, "--listen '%s': want a unix socket or loopback tcp://", endpoint->text);
     if (plugin->target_root && !plugin->node_id)
         die(EXIT_USAGE, "--target-root needs --node-id");
+    if (plugin->provider_finishes && !arguments->cloud)
+        die(EXIT_USAGE, "--provider-finishes needs --cloud");
 
     plugin->cloud = cloud_open(arguments->cloud, true);
     plugin->check_attachment = arguments->cloud;
@@ -130,7 +143,10 @@ int main(int argc, char **argv)
 {
     struct arguments arguments = {
         .server = {.max_streams = 65536},
-        .plugin = {.name = "sim.csimux.test", .replica = "sim", .ready = true},
+        .plugin = {.name = "sim.csimux.test",
+                   .replica = "sim",
+                   .ready = true,
+                   .driver = &ideal_driver},
     };
     program_init();
     parse_flags(&arguments, argc, argv);

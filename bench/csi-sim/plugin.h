@@ -2,6 +2,7 @@
 #pragma once
 
 #include "bench/csi-sim/cloud.h"
+#include "bench/csi-sim/drivers.h"
 
 #include <stdio.h>
 
@@ -11,6 +12,10 @@ struct plugin {
     bool ready;
     struct cloud *cloud;
     FILE *journal; // or NULL
+
+    const struct driver *driver;
+    bool provider_finishes; // a delayed attach or detach is left with the cloud on arrival
+    int64_t listing;        // OWN_TOKENS: tells the latest listing from every other
 
     const char *node_id;     // NULL: no Node service
     const char *target_root; // NULL: create no directories
@@ -23,10 +28,21 @@ struct answer {
     struct grpc_body body; // if OK
 };
 
+// An attach or a detach, from its arrival to the end of its delay.
+struct change {
+    enum cloud_operation operation;
+    const char *id; // borrowed from the request, like `node`
+    const char *node;
+    uint32_t job; // 0 unless the cloud has it
+};
+
 struct method {
     const char *path;
     const ProtobufCMessageDescriptor *request;
     void (*run)(struct plugin *plugin, const void *request, struct answer *answer);
+    // Instead of `run`, on arrival. Either answers and returns false, or leaves a change to finish.
+    bool (*begin)(struct plugin *plugin, const void *request, struct change *change,
+                  struct answer *answer);
     bool mutates; // then the request's first field names the volume
     _Atomic uint64_t *calls;
 };
@@ -35,6 +51,11 @@ struct method {
 extern struct method identity_methods[];
 extern struct method controller_methods[];
 extern struct method node_methods[];
+
+// For a change that will wait until `due_ns`. Returns false if it has answered instead.
+bool change_submit(struct plugin *plugin, struct change *change, int64_t due_ns,
+                   struct answer *answer);
+void change_finish(struct plugin *plugin, const struct change *change, struct answer *answer);
 
 // Sets up the call counters.
 void plugin_start(struct plugin *plugin);

@@ -52,18 +52,28 @@ FILE *journal_open(const char *path)
     return journal;
 }
 
-void journal_write(FILE *journal, const char *replica, enum cloud_operation operation,
-                   const char *node, enum grpc_status status, const struct cloud_volume *after)
+void journal_write(FILE *journal, const struct cloud_report *report)
 {
     static const char *const names[] = {[CLOUD_CREATE] = "create",
                                         [CLOUD_DELETE] = "delete",
                                         [CLOUD_ATTACH] = "attach",
+                                        [CLOUD_TAKE] = "attach",
                                         [CLOUD_DETACH] = "detach"};
-    fprintf(journal, "%.6f %s %s ", (double)now_ns() / 1e9, replica, names[operation]);
-    put_word(journal, after->id, ' ');
-    put_word(journal, node, ' ');
-    fprintf(journal, "%s %" PRIu32 " ", grpc_status_name(status), after->sequence);
-    put_word(journal, after->node, '\n');
+    if (!journal)
+        return;
+    fprintf(journal, "%.6f %s %s ", (double)report->time_ns / 1e9, report->replica,
+            names[report->operation]);
+    put_word(journal, report->id, ' ');
+    put_word(journal, report->node, ' ');
+    fprintf(journal, "%s %" PRIu32 " ", grpc_status_name(report->status), report->after.sequence);
+    put_word(journal, report->after.node, '\n');
     if (fflush(journal) != 0)
         die(EXIT_FAILURE, "cannot write the journal: %s", strerror(errno));
+}
+
+void journal_catch_up(FILE *journal, struct cloud *cloud, const char *id)
+{
+    struct cloud_report report;
+    while (journal && cloud_next_record(cloud, id, &report))
+        journal_write(journal, &report);
 }

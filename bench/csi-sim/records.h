@@ -10,5 +10,9 @@ void print_calls(struct cloud *cloud);
 
 // Several replicas may share a journal. Exits if it cannot be opened.
 FILE *journal_open(const char *path);
-void journal_write(FILE *journal, const char *replica, enum cloud_operation operation,
-                   const char *node, enum grpc_status status, const struct cloud_volume *after);
+
+// These two do nothing with a NULL journal.
+void journal_write(FILE *journal, const struct cloud_report *report);
+
+// Writes the volume's finished jobs that no replica has written yet, whichever submitted them.
+void journal_catch_up(FILE *journal, struct cloud *cloud, const char *id);

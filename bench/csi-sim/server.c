@@ -26,6 +26,7 @@ struct call {
     uint8_t *received;
     size_t received_length; // keeps counting past the limit
     ProtobufCMessage *request;
+    struct change change;
     struct event *delay; // while set, the call holds its volume's lock
     UT_hash_handle hh;
     struct answer answer;
@@ -106,6 +107,21 @@ static void call_respond(struct call *call)
     nghttp2_submit_response(session, call->stream_id, headers, COUNT_OF(headers), NULL);
 }
 
+// Returns false if the call has its answer already.
+static bool call_begin(struct call *call)
+{
+    return !call->method->begin ||
+           call->method->begin(call->server->plugin, call->request, &call->change, &call->answer);
+}
+
+static void call_finish(struct call *call)
+{
+    if (call->method->begin)
+        change_finish(call->server->plugin, &call->change, &call->answer);
+    else
+        call->method->run(call->server->plugin, call->request, &call->answer);
+}
+
 static void on_delay_over(evutil_socket_t fd, short what, void *argument)
 {
     struct call *call = argument;
@@ -113,7 +129,7 @@ static void on_delay_over(evutil_socket_t fd, short what, void *argument)
     HASH_DEL(server->locks, call);
     event_free(call->delay);
     call->delay = NULL;
-    call->method->run(server->plugin, call->request, &call->answer);
+    call_finish(call);
     if (call->client) {
         call_respond(call);
         wire_flush_soon(&call->client->wire);
@@ -134,6 +150,12 @@ static void call_delay(struct call *call)
         answer_error(&call->answer, GRPC_ABORTED, "an operation on this volume is under way");
         return;
     }
+    if (!call_begin(call))
+        return;
+    if (call->method->begin && server->plugin->provider_finishes &&
+        !change_submit(server->plugin, &call->change, now_ns() + server->config->delay_ns,
+                       &call->answer))
+        return;
     HASH_ADD_KEYPTR(hh, server->locks, volume, strlen(volume), call);
     call->delay = must(evtimer_new(server->base, on_delay_over, call));
     evtimer_add(call->delay, server->delay);
@@ -163,8 +185,8 @@ static void call_start(struct call *call)
         atomic_fetch_add(call->method->calls, 1);
         if (call->method->mutates && call->server->delay)
             call_delay(call);
-        else
-            call->method->run(call->server->plugin, call->request, &call->answer);
+        else if (call_begin(call))
+            call_finish(call);
     }
     if (!call->delay)
         call_respond(call);
