@@ -86,13 +86,15 @@ void admission_request(struct router *router, struct call *call)
     admission_wait(router, call);
 }
 
-/* The answer to a running Unpublish may be old news to a new caller: another front may have had
- * proof of its end, and attached the volume since. So they merge only on word that is newer. */
+/* The answer to a running call may be old news to a new caller: another front may have had
+ * proof of its end, and sent its opposite since. So they merge only on word that is newer. */
 static void merge_if_safe(struct router *router, struct call *call)
 {
-    struct call *before = TAILQ_PREV(call, call_queue, in_volume);
-    if (!before || call->attempt || call->stale || router->store.synced <= call->arrived_in ||
-        !calls_are_identical(before, &call->request) || before->stale ||
+    if (call->attempt || call->stale || router->store.synced <= call->arrived_in)
+        return;
+    struct call *before =
+        queue_call_to_join(TAILQ_PREV(call, call_queue, in_volume), &call->request);
+    if (!before || before->stale ||
         (before->attempt && before->attempt->written && !before->attempt->entry.in_record))
         return;
     router->stats.coalesced += call->caller_count;

@@ -20,6 +20,7 @@ struct router_attempt *attempt_new(struct router *router, struct call *call,
     call->attempt = attempt;
     replica->attempts++;
     choice_attempt_started(router, attempt);
+    queue_note_started(attempt);
     return attempt;
 }
 
@@ -27,11 +28,8 @@ void attempt_hand_over(struct router *router, struct router_attempt *attempt)
 {
     struct call *call = attempt->call;
     channel_ensure(router, attempt->replica);
-    /* A replica that gave up on an attach or detach at a deadline would leave its fate unknown. */
-    router_time deadline =
-        is_attachment(call->request.kind) ? ROUTER_NEVER : call->request.deadline;
     attempt->stream = router->actions.send(router->actions.context, attempt, attempt->replica->user,
-                                           call->request.user, deadline);
+                                           call->request.user);
     call_wait(router, call, ROUTER_WAIT_STREAM, ROUTER_NEVER);
 }
 
@@ -40,6 +38,10 @@ static void leave_call(struct router *router, struct router_attempt *attempt)
     if (!attempt->call)
         return;
     choice_attempt_stopped(router, attempt);
+    struct volume *volume = attempt->call->volume;
+    if (volume && !attempt->call->is_repeat && --volume->running == 0 &&
+        TAILQ_FIRST(&volume->queue) != attempt->call)
+        call_wake(router, TAILQ_FIRST(&volume->queue)); /* it may have been waiting to go alone */
     attempt->call->attempt = NULL;
     attempt->call = NULL;
 }
@@ -71,6 +73,7 @@ static bool may_be_replayed(const struct call *call)
 static void prepare_replay(struct router *router, struct call *call)
 {
     call->replayed = true;
+    call->failed_on = call->attempt->replica->id;
     call->refusals = 0;
     call->held_since = is_held(call->wait) ? call->held_since : ROUTER_NEVER;
     router->stats.replays++;
@@ -97,6 +100,27 @@ void attempt_leave_fence(struct router *router, struct router_attempt *attempt)
     const struct call *call = attempt->call;
     leave_call(router, attempt);
     fence_set(router, attempt, call);
+}
+
+void attempt_interrupt_and_fence(struct router *router, struct router_attempt *attempt)
+{
+    bool is_create = attempt->call->request.kind == ROUTER_CREATE;
+    if (attempt->call->repeat_of)
+        repeat_give_up(router, attempt->call->repeat_of);
+    router->actions.interrupt(router->actions.context, attempt->stream);
+    attempt->broken = true;
+    attempt_leave_fence(router, attempt);
+    if (is_create)
+        fences_drop_superseded(router, attempt->fence);
+}
+
+void attempt_time_out(struct router *router, struct router_attempt *attempt)
+{
+    struct call *call = attempt->call;
+    call->unfinished = true;
+    demotion_note_timeout(router, attempt);
+    callers_fail(router, call, ROUTER_CALL_TIMEOUT);
+    call_withdraw(router, call);
 }
 
 void attempt_abandon(struct router *router, struct router_attempt *attempt, bool may_replay,
@@ -145,6 +169,33 @@ struct router_ticket router_attempt_ticket(const struct router *router,
                                   exporter};
 }
 
+static router_time time_to_give_up(const struct router *router, router_time now,
+                                   const struct call *call)
+{
+    router_time timeout = now + router->config.call_timeout;
+    return call->request.deadline == ROUTER_NEVER ? timeout
+                                                  : later(timeout, call->request.deadline);
+}
+
+/* An attach or detach outlives its callers, so the driver is told of csimux's patience, not theirs.
+ */
+router_time router_attempt_deadline(const struct router *router, router_time now,
+                                    const struct router_attempt *attempt)
+{
+    const struct call *call = attempt->call;
+    if (!is_attachment(call->request.kind) || call->request.relayed)
+        return call->request.deadline;
+    return time_to_give_up(router, now, call);
+}
+
+/* Whether the driver has been told to give up by now, so that a failure from it says no more. */
+static bool is_past_deadline(const struct router *router, const struct router_attempt *attempt)
+{
+    const struct call *call = attempt->call;
+    return call && is_attachment(call->request.kind) && attempt->written &&
+           router->now >= (call->request.relayed ? call->request.deadline : attempt->expires);
+}
+
 void router_attempt_written(struct router *router, router_time now, struct router_attempt *attempt)
 {
     router_set_clock(router, now);
@@ -158,11 +209,8 @@ void router_attempt_written(struct router *router, router_time now, struct route
         if (router->config.home == ROUTER_IN_FILE)
             entry_changed(router, entry_of_attempt(router, attempt), call->request.relayed);
     }
-    if (is_attachment(call->request.kind) || call->is_repeat) {
-        attempt->expires = now + router->config.call_timeout;
-        if (call->request.deadline != ROUTER_NEVER)
-            attempt->expires = later(attempt->expires, call->request.deadline);
-    }
+    if (is_attachment(call->request.kind) || call->is_repeat)
+        attempt->expires = time_to_give_up(router, now, call);
     call_wake(router, call);
     router_settle(router);
 }
@@ -173,14 +221,26 @@ void *router_attempt_answering(struct router_attempt *attempt)
     return TAILQ_FIRST(&attempt->call->callers)->user;
 }
 
-bool router_attempt_is_first(const struct router_attempt *attempt)
-{
-    return attempt->call && !attempt->call->may_have_run;
-}
-
 void router_attempt_created(struct router_attempt *attempt, struct router_bytes volume)
 {
     attempt->created = volume;
+}
+
+bool router_attempt_is_given_up(struct router *router, router_time now,
+                                struct router_attempt *attempt, int code)
+{
+    router_set_clock(router, now);
+    return code != ROUTER_OK && is_past_deadline(router, attempt);
+}
+
+/* A driver that locks a whole volume turns away the second of two calls that run side by side. */
+static void try_again_alone(struct router *router, struct router_attempt *attempt)
+{
+    struct call *call = attempt->call;
+    call->goes_alone = true;
+    router->stats.retries++;
+    attempt_free(router, attempt);
+    call_wake(router, call);
 }
 
 void router_attempt_answered(struct router *router, router_time now, struct router_attempt *attempt,
@@ -188,7 +248,11 @@ void router_attempt_answered(struct router *router, router_time now, struct rout
 {
     router_set_clock(router, now);
     struct call *call = attempt->call;
-    if (call) {
+    if (call && code == ROUTER_ABORTED && attempt->had_company && call->caller_count) {
+        try_again_alone(router, attempt);
+    } else if (call) {
+        call->unfinished = code == ROUTER_CANCELLED || code == ROUTER_DEADLINE_EXCEEDED;
+        demotion_note_answer(router, attempt, code);
         creates_note_id(router, call, attempt->created);
         callers_answer(router, call, attempt->stream);
         if (attempt->entry.route && !LIST_EMPTY(&call->volume->fences)) {
@@ -237,6 +301,7 @@ void router_attempt_lost(struct router *router, router_time now, struct router_a
     router_set_clock(router, now);
     struct call *call = attempt->call;
     if (call) {
+        demotion_note_answer(router, attempt, ROUTER_NO_STATUS);
         bool replay = replay_or_fail_callers(router, call, true, ROUTER_CALL_LOST);
         call->retry_at = now + router->config.replay_pause;
         attempt_free(router, attempt);
@@ -251,7 +316,15 @@ void router_attempt_lost(struct router *router, router_time now, struct router_a
 void router_attempt_broken(struct router *router, router_time now, struct router_attempt *attempt)
 {
     router_set_clock(router, now);
+    if (is_past_deadline(router, attempt) && replica_responds(attempt->replica) &&
+        !attempt->call->request.relayed) {
+        attempt_time_out(router, attempt);
+        router_settle(router);
+        return;
+    }
     attempt->broken = true;
+    if (attempt->call)
+        demotion_note_answer(router, attempt, ROUTER_NO_STATUS);
     bool is_create = attempt->call && attempt->call->request.kind == ROUTER_CREATE;
     if (attempt->call)
         attempt_abandon(router, attempt, true, ROUTER_CALL_IN_DOUBT);

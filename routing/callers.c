@@ -158,7 +158,7 @@ void router_caller_left(struct router *router, router_time now, struct router_ca
     struct router_attempt *attempt = call->attempt;
     if (!call->request.relayed || !cancelled || call->caller_count)
         call_wake(router, call);
-    else if (attempt && attempt->written && attempt->replica->state != ROUTER_LIVE)
+    else if (attempt && attempt->written && !replica_responds(attempt->replica))
         attempt_abandon(router, attempt, false, ROUTER_CALL_TIMEOUT);
     else
         call_withdraw(router, call);

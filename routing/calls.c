@@ -32,14 +32,18 @@ void call_end(struct router *router, struct call *call, int code)
     if (volume && !call->request.relayed && (code == ROUTER_OK ? !call->merged : may_be_listed))
         suspects_note_result(router, volume, call->request.kind, call->request.node, call->id,
                              code);
+    if (volume && code == ROUTER_OK && call->request.kind == ROUTER_PUBLISH && !call->merged)
+        volume_note_mode(router, volume, call->request.multi_node);
+    if (call->unfinished && call->request.kind == ROUTER_PUBLISH && !call->request.relayed &&
+        may_be_listed)
+        suspect_add(router, volume, ROUTER_PUBLISH_UNFINISHED, call->request.node, call->id, code);
     if (call->is_repeat) {
         if (call->repeat_of)
             call->repeat_of->repeat = NULL;
         volume_unpin(router, volume);
     } else if (volume) {
         TAILQ_REMOVE(&volume->queue, call, in_volume);
-        if (!TAILQ_EMPTY(&volume->queue))
-            call_wake(router, TAILQ_FIRST(&volume->queue));
+        queue_wake(router, volume);
         volume_release_if_unused(router, volume);
     }
     router->actions.call_ended(router->actions.context, &view, code);
@@ -60,18 +64,15 @@ void call_fail(struct router *router, struct call *call, enum router_cause cause
 void call_withdraw(struct router *router, struct call *call)
 {
     struct router_attempt *attempt = call->attempt;
-    if (call->request.kind != ROUTER_CREATE || !attempt || !attempt->written) {
-        /* The front that cancelled it knows, but not one that shared it and lost its stream. */
-        if (call->request.relayed && call->callers_ever > 1 && !call_never_ran(call))
-            exporter_begin_new_life(router);
-        call_drop(router, call);
-        return;
-    }
-    /* The driver is told to stop, but that is no proof that it has. */
-    router->actions.interrupt(router->actions.context, attempt->stream);
-    attempt->broken = true;
-    attempt_leave_fence(router, attempt);
-    fences_drop_superseded(router, attempt->fence);
+    /* A late Publish only leaves a disk attached, and a fence would keep it from being detached. */
+    enum router_kind kind = call->request.kind;
+    if (attempt && attempt->written &&
+        (kind == ROUTER_CREATE || kind == ROUTER_UNPUBLISH || call->is_repeat))
+        attempt_interrupt_and_fence(router, attempt);
+    /* The front that gave it up knows, but not one that shared it, or lost its stream. */
+    else if (call->request.relayed && !call_never_ran(call) &&
+             (call->callers_ever > 1 || call->unfinished))
+        exporter_begin_new_life(router);
     call_drop(router, call);
 }
 
@@ -126,18 +127,16 @@ static void review_running(struct router *router, struct call *call)
         return;
     }
 
-    bool live = attempt->replica->state == ROUTER_LIVE;
+    bool live = replica_responds(attempt->replica);
     if (router->now >= attempt->expires && !attempt->overdue) {
-        if (live && !call->is_repeat) {
-            if (call->request.relayed)
-                exporter_begin_new_life(router);
-            call_fail(router, call, ROUTER_CALL_TIMEOUT);
+        if (live) {
+            attempt_time_out(router, attempt);
             return;
         }
         attempt->overdue = true;
     }
 
-    bool other_is_live = router->stats.live > (size_t)replica_usable(attempt->replica);
+    bool other_is_live = router->stats.usable > (size_t)replica_usable(attempt->replica);
     if (!attempt->silenced && !attempt->overdue) {
         call_wait(router, call, ROUTER_RUNNING, attempt->expires);
     } else if (attempt->overdue && (live || (!other_is_live && call->caller_count == 0))) {
@@ -149,17 +148,6 @@ static void review_running(struct router *router, struct call *call)
         call_wait(router, call, ROUTER_WAIT_DOUBT,
                   attempt->overdue ? ROUTER_NEVER : attempt->expires);
     }
-}
-
-/* Identical calls that are about to merge with it do not count. */
-static bool holds_up_others(const struct router *router, const struct call *call)
-{
-    const struct call *behind = TAILQ_NEXT(call, in_volume);
-    while (behind && is_shared(router, behind->request.relayed) &&
-           router->store.synced <= behind->arrived_in &&
-           calls_are_identical(behind, &call->request))
-        behind = TAILQ_NEXT(behind, in_volume);
-    return behind != NULL;
 }
 
 static void wait_at_fence(struct router *router, struct call *call, struct fence *fence)
@@ -176,15 +164,10 @@ static void wait_at_fence(struct router *router, struct call *call, struct fence
     if (call->wait != ROUTER_WAIT_FENCE)
         proofs_seek(router);
     /* Waiting here would hold up the calls for other nodes behind it. */
-    if (holds_up_others(router, call))
+    if (queue_waits_behind(router, call))
         call_fail(router, call, ROUTER_FENCED);
     else
         call_wait(router, call, ROUTER_WAIT_FENCE, ROUTER_NEVER);
-}
-
-static bool is_next(const struct call *call)
-{
-    return !call->volume || call->is_repeat || TAILQ_FIRST(&call->volume->queue) == call;
 }
 
 static void try_to_start(struct router *router, struct call *call)
@@ -196,11 +179,12 @@ static void try_to_start(struct router *router, struct call *call)
     } else if (call->stale) {
         router->store.view.stale_calls++;
         call_fail(router, call, ROUTER_STALE);
-    } else if (router->stats.live == 0) {
+    } else if (router->stats.usable == 0) {
         call_wait(router, call, ROUTER_WAIT_REPLICA, ROUTER_NEVER);
-    } else if (*router->store.problem && admission_is_needed(router, call) && !is_next(call)) {
+    } else if (*router->store.problem && admission_is_needed(router, call) &&
+               !queue_lets_start(call)) {
         admission_wait(router, call); /* or each in the queue would be held in turn */
-    } else if (!is_next(call)) {
+    } else if (!queue_lets_start(call)) {
         call_wait(router, call, ROUTER_WAIT_QUEUE, ROUTER_NEVER);
     } else if ((fence = fence_blocking(router, call))) {
         wait_at_fence(router, call, fence);
@@ -241,23 +225,13 @@ static void on_review_due(struct router *router, struct timer *timer)
     call_wake(router, CONTAINER_OF(timer, struct call, timer));
 }
 
-bool calls_are_identical(const struct call *call, const struct router_request *request)
-{
-    return request->kind == ROUTER_UNPUBLISH && call->request.kind == request->kind &&
-           call->request.relayed == request->relayed &&
-           bytes_equal(call->request.node, request->node) &&
-           bytes_equal(call->request.fingerprint, request->fingerprint);
-}
-
-/* Only the last entry may be joined: joining an earlier one would jump over a Publish. */
 static struct call *call_to_join(const struct router *router, const struct volume *volume,
                                  const struct router_request *request)
 {
-    struct call *call = volume ? TAILQ_LAST(&volume->queue, call_queue) : NULL;
     /* With a shared ledger they merge a moment later, once each is known not to be stale. */
-    return call && calls_are_identical(call, request) && !is_shared(router, request->relayed)
-               ? call
-               : NULL;
+    if (!volume || is_shared(router, request->relayed))
+        return NULL;
+    return queue_call_to_join(TAILQ_LAST(&volume->queue, call_queue), request);
 }
 
 struct call *call_new(struct router *router, const struct router_request *request,
@@ -318,7 +292,7 @@ bool router_submit(struct router *router, router_time now, const struct router_r
         if (in_store)
             admission_note_arrival(router, call);
         if (volume)
-            call_wake(router, TAILQ_FIRST(&volume->queue)); /* a fenced one must now give way */
+            queue_wake(router, volume); /* a fenced one must now give way */
         call_wake(router, call);
     }
     router_settle(router);

@@ -14,17 +14,32 @@ void channel_ensure(struct router *router, struct router_replica *replica)
         return;
     replica->channel = (struct current_channel){
         .id = ++router->next_id, .dialled = router->now, .awaits_name = true};
+    replica->readiness = (struct readiness){.patience = replica->readiness.patience};
     replica->unused_dials++;
     router->actions.dial(router->actions.context, replica->user);
 }
 
-static void retire(struct router *router, struct router_replica *replica)
+static struct router_channel *retire(struct router *router, struct router_replica *replica)
 {
     struct router_channel *channel = router_allocate(router, sizeof *channel);
     *channel = (struct router_channel){.id = replica->channel.id, .mute_since = ROUTER_NEVER};
     LIST_INSERT_HEAD(&replica->retired, channel, in_replica);
     replica->channel = (struct current_channel){0};
     channel->user = router->actions.retire(router->actions.context, replica->user, channel);
+    return channel;
+}
+
+bool channel_follow_successor(struct router *router, struct router_replica *replica)
+{
+    if (!replica->channel.local ||
+        !router->actions.has_successor(router->actions.context, replica->user))
+        return false;
+    struct router_channel *channel = retire(router, replica);
+    if (replica->state == ROUTER_SILENT)
+        channel->mute_since = INT64_MIN / 2; /* for long enough already */
+    replica->ever_live = false; /* it is another process, with nothing to make up for */
+    channel_ensure(router, replica);
+    return true;
 }
 
 static router_time time_to_strand(const struct router_config *config)
@@ -45,6 +60,16 @@ static void strand_calls(struct router *router, const struct router_channel *cha
     }
 }
 
+void channels_strand_mute(struct router *router, const struct router_replica *replica)
+{
+    const struct router_channel *channel;
+    LIST_FOREACH (channel, &replica->retired, in_replica) {
+        if (router->stats.usable && channel->mute_since != ROUTER_NEVER &&
+            router->now - channel->mute_since >= time_to_strand(&router->config))
+            strand_calls(router, channel);
+    }
+}
+
 void channels_review(struct router *router, struct router_replica *replica)
 {
     /* A half-open connection stays mute for minutes after the network heals. So heartbeats move to
@@ -60,11 +85,9 @@ void channels_review(struct router *router, struct router_replica *replica)
         if (channel->mute_since == ROUTER_NEVER) {
             channel->mute_since = router->now;
             router->actions.ping(router->actions.context, channel->user);
-        } else if (router->stats.live &&
-                   router->now - channel->mute_since >= time_to_strand(&router->config)) {
-            strand_calls(router, channel);
         }
     }
+    channels_strand_mute(router, replica);
 }
 
 static bool has_unwritten_attempt(const struct router *router, const struct router_replica *replica)

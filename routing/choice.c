@@ -16,12 +16,22 @@ struct node_pin {
 
 static struct router_replica *best_usable(const struct router *router, uint64_t except_id)
 {
-    struct router_replica *replica;
+    struct router_replica *replica, *demoted = NULL;
     TAILQ_FOREACH (replica, &router->replicas, by_rank) {
-        if (replica_usable(replica) && replica->id != except_id)
-            break;
+        if (!replica_usable(replica) || replica->id == except_id)
+            continue;
+        if (!replica_demoted(replica))
+            return replica;
+        demoted = demoted ? demoted : replica;
     }
-    return replica;
+    return demoted;
+}
+
+/* Whether a call should go to it, as opposed to could. */
+static bool is_fit(const struct router *router, const struct router_replica *replica)
+{
+    return replica && replica_usable(replica) &&
+           (!replica_demoted(replica) || replica_demoted(best_usable(router, 0)));
 }
 
 static void make_active(struct router *router, struct router_replica *replica,
@@ -42,7 +52,8 @@ static void make_active(struct router *router, struct router_replica *replica,
 
 static bool may_take_back(const struct router *router, const struct router_replica *replica)
 {
-    return replica_usable(replica) && replica->healthy_since != ROUTER_NEVER &&
+    return replica_usable(replica) && !replica_demoted(replica) &&
+           replica->healthy_since != ROUTER_NEVER &&
            router->now - later(replica->healthy_since, router->store.followed_at) >=
                router->config.failback_after;
 }
@@ -70,21 +81,21 @@ static bool ranks_above_active(const struct router *router, const struct router_
 {
     while (replica && replica != router->active)
         replica = TAILQ_NEXT(replica, by_rank);
-    return replica && replica_usable(router->active);
+    return replica && is_fit(router, router->active);
 }
 
 void choice_review_active(struct router *router)
 {
     /* The fleet's replica is this front's too, if it is live here. Going back takes a write. */
     struct router_replica *shared = route_usable_replica(router, router->store.active);
-    if (shared) {
+    if (is_fit(router, shared)) {
         enum router_switch why =
             ranks_above_active(router, shared) ? ROUTER_FAILBACK : ROUTER_FAILOVER;
         make_active(router, shared, router->has_mutated ? why : ROUTER_CHOSEN);
         router->has_mutated = true;
         router->store.dirty |=
             choice_fleet_failback(router) && router->store.doing != STORE_WRITING;
-    } else if (!router->active || !replica_usable(router->active)) {
+    } else if (!is_fit(router, router->active)) {
         make_active(router, best_usable(router, 0), ROUTER_FAILOVER);
     } else if (!router->has_mutated) {
         make_active(router, best_usable(router, 0), ROUTER_CHOSEN);
@@ -138,7 +149,7 @@ static struct router_replica *replica_for_node(const struct router *router,
     uint64_t node_hash = hash_bytes(node), best_score = 0;
     struct router_replica *replica, *best = NULL;
     TAILQ_FOREACH (replica, &router->replicas, by_rank) {
-        if (!replica_usable(replica))
+        if (!is_fit(router, replica))
             continue;
         if (pin && pin->replica_id == replica->id)
             return replica;
@@ -157,7 +168,8 @@ struct router_replica *choice_for_call(struct router *router, const struct call 
     if (!chosen)
         chosen =
             is_spread(router, call) ? replica_for_node(router, call->request.node) : router->active;
-    if (call->refusals >= REFUSALS_BEFORE_MOVING_ON && chosen->id == call->refused_by) {
+    bool keeps_refusing = call->refusals >= REFUSALS_BEFORE_MOVING_ON;
+    if (chosen->id == (keeps_refusing ? call->refused_by : call->failed_on)) {
         struct router_replica *other = best_usable(router, chosen->id);
         if (other)
             return other;

@@ -123,3 +123,47 @@ uint64_t router_exporter_life(const struct router *router)
 {
     return router->exporter_life;
 }
+
+/* Old lives could otherwise go round a loop for ever. */
+enum {
+    MAX_DISTANCE = 8
+};
+
+void router_replica_leads_to(struct router *router, struct router_replica *replica,
+                             const struct router_hop *hops, size_t count)
+{
+    replica->loops = false;
+    replica->reach_count = 0;
+    for (size_t i = 0; i < count && i < ROUTER_MAX_REACH; i++) {
+        replica->loops |= hops[i].life == router->config.life;
+        if (hops[i].distance < MAX_DISTANCE)
+            replica->reach[replica->reach_count++] =
+                (struct router_hop){hops[i].life, hops[i].distance + 1};
+    }
+}
+
+static bool has_hop(const struct router_hop *hops, size_t count, uint64_t life)
+{
+    while (count && hops[count - 1].life != life)
+        count--;
+    return count > 0;
+}
+
+/* Every listed replica counts, live or not. Otherwise finding a loop would hide it again. */
+size_t router_reach(const struct router *router, struct router_hop hops[ROUTER_MAX_REACH])
+{
+    size_t count = 0;
+    hops[count++] = (struct router_hop){.life = router->config.life};
+    for (unsigned distance = 1; distance <= MAX_DISTANCE; distance++) {
+        const struct router_replica *replica;
+        TAILQ_FOREACH (replica, &router->replicas, by_rank) {
+            for (size_t i = 0;
+                 !replica->removed && i < replica->reach_count && count < ROUTER_MAX_REACH; i++) {
+                if (replica->reach[i].distance == distance &&
+                    !has_hop(hops, count, replica->reach[i].life))
+                    hops[count++] = replica->reach[i];
+            }
+        }
+    }
+    return count;
+}

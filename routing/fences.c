@@ -69,6 +69,7 @@ void fence_announce(struct router *router, struct fence *fence)
     if (fence->announced || !fence_is_listed(fence))
         return;
     fence->announced = true;
+    router->stats.fences_in_doubt++;
     router->stats.fences_set++;
     notify(router, fence, ROUTER_FENCE_SET, ROUTER_PROOFS);
 }
@@ -168,8 +169,7 @@ struct fence *fence_adopt(struct router *router, const struct router_entry *entr
 
 static void wake_queue(struct router *router, struct volume *volume)
 {
-    if (!TAILQ_EMPTY(&volume->queue))
-        call_wake(router, TAILQ_FIRST(&volume->queue));
+    queue_wake(router, volume);
     volume_release_if_unused(router, volume);
 }
 
@@ -182,6 +182,7 @@ static void take_out(struct router *router, struct fence *fence, enum router_fen
     router->stats.fences -= fence_is_listed(fence);
     router->own_fences -= fence->origin != OTHER_FRONT;
     router->others_running -= !fence->in_doubt;
+    router->stats.fences_in_doubt -= fence->announced;
     if (fence->announced)
         notify(router, fence, change, proof);
 

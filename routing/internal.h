@@ -44,7 +44,18 @@ static inline bool is_held(enum router_wait wait)
 
 static inline bool replica_usable(const struct router_replica *replica)
 {
-    return replica->state == ROUTER_LIVE && !replica->removed;
+    return replica->usable;
+}
+
+/* A call on it is slow, and not in doubt. */
+static inline bool replica_responds(const struct router_replica *replica)
+{
+    return replica->state == ROUTER_LIVE || replica->usable;
+}
+
+static inline bool replica_demoted(const struct router_replica *replica)
+{
+    return replica->service.demotion.until != 0;
 }
 
 static inline router_time earlier(router_time a, router_time b)
@@ -78,11 +89,34 @@ struct timer *timer_due(const struct router *router);
 void replicas_changed(struct router *router);
 void replicas_release_idle(struct router *router);
 
+/* heartbeats.c */
+void heartbeats_start(struct router *router, struct router_replica *replica);
+
 /* health.c */
-void health_start(struct router *router, struct router_replica *replica);
-void health_keep_out(struct router *router, struct router_replica *replica);
+bool health_keep_out(struct router *router, struct router_replica *replica); /* if it has to be */
+void health_count_good(struct router *router, struct router_replica *replica);
+void health_count_bad(struct router *router, struct router_replica *replica, const char *reason);
+void health_count_missed(struct router *router, struct router_replica *replica);
+/* An exporter's, which has done the counting already. */
+void health_take_word(struct router *router, struct router_replica *replica,
+                      enum router_state state, const char *reason, bool responds);
+
+/* demotion.c */
+void demotion_note_answer(struct router *router, const struct router_attempt *attempt, int code);
+void demotion_note_timeout(struct router *router, const struct router_attempt *attempt);
+
+/* queue.c */
+bool queue_lets_start(const struct call *call);
+bool queue_waits_behind(const struct router *router, const struct call *call);
+/* The call that `request` may join, if it came next after `last` in the queue; or NULL. */
+struct call *queue_call_to_join(struct call *last, const struct router_request *request);
+void queue_wake(struct router *router, const struct volume *volume);
+void queue_note_started(struct router_attempt *attempt);
 
 /* channels.c */
+/* Returns whether it has moved on to a successor. */
+bool channel_follow_successor(struct router *router, struct router_replica *replica);
+void channels_strand_mute(struct router *router, const struct router_replica *replica);
 void channel_ensure(struct router *router, struct router_replica *replica);
 void channels_review(struct router *router, struct router_replica *replica); /* at each heartbeat */
 
@@ -116,7 +150,6 @@ void call_advance(struct router *router, struct call *call);
 bool call_never_ran(const struct call *call);
 struct call *call_new(struct router *router, const struct router_request *request,
                       struct volume *volume);
-bool calls_are_identical(const struct call *call, const struct router_request *request);
 /* Parks the call until it is woken, at `review_at` if not before. It may end the call instead. */
 void call_wait(struct router *router, struct call *call, enum router_wait wait,
                router_time review_at);
@@ -133,6 +166,11 @@ void attempt_hand_over(struct router *router, struct router_attempt *attempt);
 void attempt_cancel(struct router *router, struct router_attempt *attempt);
 /* Parts it from its call. */
 void attempt_leave_fence(struct router *router, struct router_attempt *attempt);
+/* Resets its stream, and leaves a fence: that the driver is told to stop is no proof that it has.
+ */
+void attempt_interrupt_and_fence(struct router *router, struct router_attempt *attempt);
+/* Its time is up on a replica that responds. Ends the call. */
+void attempt_time_out(struct router *router, struct router_attempt *attempt);
 /* Gives up on an attempt that may still be running; the call is replayed or failed. */
 void attempt_abandon(struct router *router, struct router_attempt *attempt, bool may_replay,
                      enum router_cause cause);
@@ -254,6 +292,7 @@ struct volume *volume_find(const struct router *router, uint8_t key_space, struc
 void volume_unpin(struct router *router, struct volume *volume);
 void volume_release_if_unused(struct router *router, struct volume *volume);
 void volume_remember(struct router *router, struct volume *volume, struct router_bytes node);
+void volume_note_mode(struct router *router, struct volume *volume, bool multi_node);
 void volume_forget(struct router *router, struct volume *volume);
 
 /* suspects.c. `volume` must have a call or a fence, which keeps it alive throughout. */

@@ -37,7 +37,7 @@ struct router_replica *repeat_replica_for(const struct router *router, const str
     LIST_FOREACH (fence, &call->volume->fences, in_volume) {
         struct router_replica *replica =
             route_usable_replica(router, fence->entry.route->is.at.key);
-        if (replica && !fence_has_stream(fence) &&
+        if (replica && !replica_demoted(replica) && !fence_has_stream(fence) &&
             fence_is_like(fence, call->request.kind, call->request.node))
             return replica;
     }
@@ -46,16 +46,17 @@ struct router_replica *repeat_replica_for(const struct router *router, const str
 
 static bool is_busy(const struct volume *volume)
 {
-    const struct call *first = TAILQ_FIRST(&volume->queue);
-    return volume->pins || (first && first->attempt);
+    return volume->pins || volume->running;
 }
 
 void repeat_if_due(struct router *router, struct fence *fence)
 {
     /* Until some create of the name has succeeded, a repeat could make a disk that nobody wants. */
+    const struct router_replica *replica =
+        route_usable_replica(router, fence->entry.route->is.at.key);
     if (!fence->request.user || router->now < fence->repeat_at || fence_has_stream(fence) ||
-        !fence_is_listed(fence) || is_busy(fence->volume) ||
-        !route_usable_replica(router, fence->entry.route->is.at.key))
+        !fence_is_listed(fence) || is_busy(fence->volume) || !replica ||
+        (replica_demoted(replica) && replica != router->active))
         return;
     struct router_request request = fence->request;
     request.deadline = router->now + router->config.call_timeout;

@@ -20,11 +20,17 @@ static void insert_by_rank(struct router *router, struct router_replica *replica
 
 void replicas_changed(struct router *router)
 {
-    router->stats.replicas = router->stats.live = 0;
+    struct router_stats *stats = &router->stats;
+    stats->replicas = stats->live = stats->usable = 0;
     struct router_replica *replica;
     TAILQ_FOREACH (replica, &router->replicas, by_rank) {
-        router->stats.replicas += !replica->removed;
-        router->stats.live += replica_usable(replica);
+        stats->replicas += !replica->removed;
+        stats->live += !replica->removed && replica->state == ROUTER_LIVE;
+    }
+    TAILQ_FOREACH (replica, &router->replicas, by_rank) {
+        replica->usable = !replica->removed &&
+                          (replica->state == ROUTER_LIVE || (!stats->live && replica->responds));
+        stats->usable += replica->usable;
     }
     choice_review_active(router);
 
@@ -49,7 +55,7 @@ struct router_replica *router_replica_add(struct router *router, router_time now
     };
     insert_by_rank(router, replica);
     router->stats.replicas++;
-    health_start(router, replica);
+    heartbeats_start(router, replica);
     return replica;
 }
 
@@ -93,6 +99,7 @@ void replicas_release_idle(struct router *router)
         }
         TAILQ_REMOVE(&router->replicas, replica, by_rank);
         timer_set(router, &replica->heartbeat, ROUTER_NEVER);
+        timer_set(router, &replica->service.restore, ROUTER_NEVER);
         router->actions.replica_released(router->actions.context, replica->user);
         while (!LIST_EMPTY(&replica->retired))
             router_channel_closed(router, LIST_FIRST(&replica->retired));

@@ -3,6 +3,8 @@
 
 void router_config_complete(struct router_config *config)
 {
+    if (config->ready_interval <= config->probe_interval)
+        config->ready_interval = 0; /* every heartbeat, however they are hurried */
     config->replay_pause = 10 * ROUTER_MILLISECOND;
     config->start_grace = earlier(config->probe_timeout, ROUTER_SECOND);
 }

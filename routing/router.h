@@ -5,8 +5,9 @@
  * router an event. The time never goes backwards.
  *
  * A caller is one client waiting for an answer. A call is one piece of work, which identical
- * Unpublishes share. An attempt is one try of a call on one replica. A channel is one connection to
- * a replica: the current one takes new calls and heartbeats, and retired ones finish theirs.
+ * Publishes or Unpublishes share. An attempt is one try of a call on one replica. A channel is one
+ * connection to a replica: the current one takes new calls and heartbeats, and retired ones finish
+ * theirs.
  *
  * Each attempt at a Publish, Unpublish or CreateVolume has an entry in the ledger, from before it
  * is sent until it is over. An entry whose attempt is in doubt, or that this life of this process
@@ -35,6 +36,7 @@ enum {
     ROUTER_PLACE_SIZE = 384,
     ROUTER_PROCESS_SIZE = 96,
     ROUTER_BEATS = 60,
+    ROUTER_MAX_REACH = 32,
     ROUTER_KEY_SPACES = 8,
     ROUTER_VOLUME_NAMES = 1,     /* the key space of ROUTER_CREATE */
     ROUTER_MAX_QUESTIONS = 1024, /* to an exporter at once */
@@ -52,12 +54,17 @@ enum {
 enum {
     ROUTER_OK = 0,
     ROUTER_CANCELLED = 1,
+    ROUTER_UNKNOWN = 2,
     ROUTER_INVALID_ARGUMENT = 3,
     ROUTER_DEADLINE_EXCEEDED = 4,
     ROUTER_ALREADY_EXISTS = 6,
+    ROUTER_PERMISSION_DENIED = 7,
     ROUTER_FAILED_PRECONDITION = 9,
     ROUTER_ABORTED = 10,
+    ROUTER_INTERNAL = 13,
     ROUTER_UNAVAILABLE = 14,
+    ROUTER_DATA_LOSS = 15,
+    ROUTER_UNAUTHENTICATED = 16,
 };
 
 struct router;
@@ -93,7 +100,9 @@ enum router_scope {
 struct router_config {
     enum router_policy policy;
     router_time probe_interval, probe_timeout;
+    router_time ready_interval; /* between Probes; a cheaper call is the heartbeat meanwhile */
     unsigned probe_fall, probe_rise;
+    unsigned demote_after;      /* failed calls in a row; 0: never */
     router_time failback_after; /* ROUTER_NEVER: off */
     router_time hold_timeout, call_timeout, fence_timeout, fence_hold;
     enum router_scope fence_scope;
@@ -110,7 +119,8 @@ struct router_config {
     uint64_t seed;    /* for reconnection jitter */
 };
 
-/* Sets `replay_pause` and `start_grace`, which are not the operator's to choose. */
+/* Sets `replay_pause` and `start_grace`, which are not the operator's to choose, and
+ * squares `ready_interval` with `probe_interval`. */
 void router_config_complete(struct router_config *config);
 
 enum router_state {
@@ -130,8 +140,8 @@ enum router_place {
 
 enum router_kind {
     ROUTER_READ,      /* no queue; replayed */
-    ROUTER_PUBLISH,   /* queued; replayed; outlives its callers; fences */
-    ROUTER_UNPUBLISH, /* as Publish, and shared */
+    ROUTER_PUBLISH,   /* queued; replayed; outlives its callers; shared; fences */
+    ROUTER_UNPUBLISH, /* as Publish */
     ROUTER_DELETE,    /* as MUTATE; its success forgets the volume */
     ROUTER_MUTATE,    /* queued; never replayed */
     ROUTER_OPAQUE,    /* effect unknown: no queue; never replayed */
@@ -170,6 +180,7 @@ enum router_suspicion {
     ROUTER_PUBLISH_REFUSED,
     ROUTER_PUBLISH_FENCE_EXPIRED,
     ROUTER_UNPUBLISH_FENCE_EXPIRED,
+    ROUTER_PUBLISH_UNFINISHED, /* given up, though the provider may still finish it */
 };
 
 /* An entry or a suspect, as it is stored. */
@@ -225,9 +236,10 @@ struct router_request {
     /* These bytes are borrowed until `call_ended`. */
     struct router_bytes volume;      /* the queue's key; unused for READ and OPAQUE */
     struct router_bytes node;        /* empty: every node */
-    struct router_bytes fingerprint; /* whatever else must be equal to share an Unpublish */
+    struct router_bytes fingerprint; /* whatever else must be equal to share a call */
     uint8_t key_space;               /* 0 for volume ids; keeps names and snapshot ids apart */
-    bool relayed; /* from a front, which does the holding, replaying and timing out */
+    bool relayed;    /* from a front, which does the holding, replaying and timing out */
+    bool multi_node; /* a Publish whose access mode lets several nodes have the volume */
     struct router_ticket ticket;
     router_time deadline; /* or ROUTER_NEVER */
     void *user;
@@ -319,6 +331,20 @@ enum router_beat {
     ROUTER_BEAT_MISSED
 };
 
+/* Why a replica ranks last. */
+struct router_demotion {
+    router_time until; /* 0: it does not */
+    unsigned failures; /* in a row; 0 if one call ran into the call timeout */
+    int code;          /* of the last of them; ROUTER_NO_STATUS if it had none */
+};
+#define ROUTER_NO_STATUS (-1)
+
+/* A csimux that some replica leads to, and how many others are in between. */
+struct router_hop {
+    uint64_t life;
+    unsigned distance;
+};
+
 struct router_replica_view {
     void *user;
     enum router_state state;
@@ -328,6 +354,8 @@ struct router_replica_view {
     router_time round_trip;
     bool active;
     bool removed;
+    bool last_resort; /* not live, but it takes calls, since no replica is */
+    struct router_demotion demotion;
     bool foreign; /* kept out, because it is another plugin */
     struct router_bytes plugin;
     const struct router_location *location;
@@ -375,15 +403,22 @@ enum router_switch {
     ROUTER_FAILBACK
 };
 
+enum router_heartbeat {
+    /* A Probe, in place of any earlier one. First comes a GetPluginInfo, on a channel where the
+     * plugin has not said who it is. */
+    ROUTER_ASK_READY,
+    ROUTER_ASK_READY_AFRESH, /* the same, but a GetPluginInfo that is still out starts over */
+    ROUTER_ASK_ALIVE, /* a call that costs the driver nothing; a Probe that is out stays out */
+};
+
 /* `replica`, `request`, `caller` and `stream` are the user's own pointers. */
 struct router_actions {
     void *context;
     void *(*allocate)(void *context, size_t size); /* never returns NULL */
     void (*release)(void *context, void *memory);
 
-    /* Start an attempt and return its stream. `deadline` is what to tell the replica. */
-    void *(*send)(void *context, struct router_attempt *attempt, void *replica, void *request,
-                  router_time deadline);
+    /* Start an attempt and return its stream. */
+    void *(*send)(void *context, struct router_attempt *attempt, void *replica, void *request);
     /* The attempt is gone. If it was not written it must never be; otherwise reset its stream. */
     void (*cancel)(void *context, void *stream);
     /* Reset its stream, but still report if the replica's connection closes. */
@@ -403,9 +438,9 @@ struct router_actions {
     void *(*retire)(void *context, void *replica, struct router_channel *handle);
     /* Ask for any frame back on a retired channel. */
     void (*ping)(void *context, void *channel);
-    /* Send a Probe in place of any earlier one. A GetPluginInfo that is still out ahead of it is
-     * left to run, unless `start_over`. */
-    void (*probe)(void *context, void *replica, bool start_over);
+    void (*probe)(void *context, void *replica, enum router_heartbeat what);
+    /* Whether the path of a local replica now leads to another socket than it did when dialled. */
+    bool (*has_successor)(void *context, void *replica);
     /* A removed replica has no attempts or fences left; its handle and its channels' are gone. */
     void (*replica_released)(void *context, void *replica);
 
@@ -431,6 +466,7 @@ struct router_actions {
     /* Notices. `replica_changed` also reports a new reason for the same state. */
     void (*replica_changed)(void *context, const struct router_replica_view *replica,
                             enum router_state before);
+    void (*demotion_changed)(void *context, const struct router_replica_view *replica);
     void (*active_changed)(void *context, void *replica, enum router_switch why);
     void (*fence_changed)(void *context, const struct router_fence_view *fence,
                           enum router_fence_change change);
@@ -464,14 +500,22 @@ void router_replica_identified(struct router *router, router_time now,
 /* Before that, and whenever it changes. It only takes note. */
 void router_replica_located(struct router *router, struct router_replica *replica,
                             const struct router_location *location);
+/* The csimuxes that its exporter says it leads to, itself included. It only takes note. */
+void router_replica_leads_to(struct router *router, struct router_replica *replica,
+                             const struct router_hop *hops, size_t count);
+/* The same for this one to say. Returns how many. */
+size_t router_reach(const struct router *router, struct router_hop hops[ROUTER_MAX_REACH]);
 /* A client has been told this plugin name, so it can no longer change. */
 void router_pin_plugin(struct router *router, struct router_bytes plugin);
 
 enum router_probe_result {
     ROUTER_PROBE_READY,
-    ROUTER_PROBE_NOT_READY,
-    ROUTER_PROBE_BUSY,    /* it responds, but had no stream free for the Probe */
-    ROUTER_PROBE_CUT_OFF, /* it got no answer on a channel that has been retired since */
+    ROUTER_PROBE_NOT_READY, /* it says so, or cannot say who it is */
+    ROUTER_PROBE_FAILED,
+    ROUTER_PROBE_LAST_RESORT, /* an exporter's word that its replica is not live, but takes calls */
+    ROUTER_PROBE_ALIVE,       /* the answer to ROUTER_ASK_ALIVE */
+    ROUTER_PROBE_BUSY,        /* it responds, but had no stream free for the Probe */
+    ROUTER_PROBE_CUT_OFF,     /* it got no answer on a channel that has been retired since */
 };
 void router_replica_probed(struct router *router, router_time now, struct router_replica *replica,
                            enum router_probe_result result, const char *reason);
@@ -515,15 +559,20 @@ struct router_ticket router_attempt_ticket(const struct router *router,
 /* Of its entry, and of any fence that it leaves. The number is 0 for a call that has none. */
 struct router_id router_attempt_id(const struct router *router,
                                    const struct router_attempt *attempt);
+/* The deadline to tell the replica, if it is written now; or ROUTER_NEVER. */
+router_time router_attempt_deadline(const struct router *router, router_time now,
+                                    const struct router_attempt *attempt);
 /* From here on, the replica may run it. */
 void router_attempt_written(struct router *router, router_time now, struct router_attempt *attempt);
 /* Part of the answer is about to go out, which rules out a replay. Returns the one caller.
  * Not for an attempt with an entry, whose answer goes out whole. */
 void *router_attempt_answering(struct router_attempt *attempt);
-/* Whether no earlier attempt of its call may have run. */
-bool router_attempt_is_first(const struct router_attempt *attempt);
 /* The id in a create's OK. It is borrowed until `router_attempt_answered`, which comes next. */
 void router_attempt_created(struct router_attempt *attempt, struct router_bytes volume);
+/* Ask this first of an answer. True for a failure that only says that the deadline has passed: the
+ * provider may go on regardless, so report it as broken. */
+bool router_attempt_is_given_up(struct router *router, router_time now,
+                                struct router_attempt *attempt, int code);
 /* These three end the attempt, with no `cancel`. */
 void router_attempt_answered(struct router *router, router_time now, struct router_attempt *attempt,
                              int code);
@@ -575,9 +624,11 @@ uint64_t router_exporter_life(const struct router *router);
 
 /* Views. They are valid until the next event. */
 struct router_stats {
-    size_t replicas, live; /* neither counts removed replicas */
+    size_t replicas, live;  /* neither counts removed replicas */
+    size_t usable;          /* the live ones, or with none of those, the last resorts */
+    size_t fences_in_doubt; /* not other fronts' calls that run as usual, and hold nothing up */
     size_t callers, calls, held, fences, suspects;
-    uint64_t failovers, failbacks, replays, retries, coalesced, held_total;
+    uint64_t demotions, failovers, failbacks, replays, retries, coalesced, held_total;
     uint64_t fences_set, fences_expired, suspects_dropped;
 };
 const struct router_stats *router_stats(const struct router *router);

@@ -45,6 +45,36 @@ struct current_channel {
     bool awaits_name; /* it has been asked, and has given no answer of any kind */
 };
 
+/* What the replica's Probes have shown, on its present channel. */
+struct readiness {
+    enum {
+        NOT_ASKED,
+        READY,
+        NOT_READY, /* it said so, which stands until it says otherwise */
+        UNCLEAR,   /* its Probe fails or is slow, though it responds */
+    } verdict;
+    bool is_out, is_slow; /* a Probe */
+    router_time asked_at, slow_at, patience;
+};
+
+enum {
+    REMEMBERED_FAILURES = 32
+};
+
+/* What the replica's answers to real calls have shown. */
+struct record_of_service {
+    unsigned failures; /* in a row */
+    uint64_t first_volume;
+    bool on_two_volumes;
+    uint64_t failed_volumes[REMEMBERED_FAILURES]; /* hashes, in a ring; 0 for none */
+    unsigned next_failed;
+    unsigned demotions; /* that were not long ago */
+    router_time restored_at;
+    bool with_all_others; /* it was demoted, and so was every other */
+    struct router_demotion demotion;
+    struct timer restore;
+};
+
 struct router_channel {
     LIST_ENTRY(router_channel) in_replica;
     uint64_t id;
@@ -72,6 +102,12 @@ struct router_replica {
     router_time healthy_since; /* ROUTER_NEVER unless live with its last heartbeat good */
     bool tried;                /* its first dial and heartbeat have had a result */
     bool ever_live;
+    bool responds; /* it is unready only for its Probe, so it may be a last resort */
+    bool usable;   /* it may be given calls */
+    bool loops;    /* it leads back to this csimux */
+    struct router_hop reach[ROUTER_MAX_REACH];
+    size_t reach_count;
+    struct record_of_service service;
 
     struct route *route;
     uint64_t asked_in; /* the last search to question its exporter */
@@ -81,9 +117,9 @@ struct router_replica {
 
     struct timer heartbeat; /* the timeout while probing, otherwise the next probe */
     bool probing, heard;
-    unsigned name_waited, name_patience;  /* heartbeats for which GetPluginInfo has run, and may */
-    bool was_busy;                        /* this heartbeat's Probe had to wait for a stream */
-    enum router_probe_result late_result; /* of such a Probe; BUSY if there is none */
+    unsigned name_waited, name_patience; /* heartbeats for which GetPluginInfo has run, and may */
+    bool nudged;                         /* this heartbeat has sent its cheap call */
+    struct readiness readiness;
     unsigned good_in_row, bad_in_row, silent_in_row;
     router_time probe_sent, last_heartbeat, round_trip, backoff;
     uint8_t beats[ROUTER_BEATS];
@@ -110,6 +146,9 @@ struct call {
     bool woken, was_held;
     bool may_have_run; /* on an earlier attempt */
     bool replayed;
+    uint64_t failed_on;  /* the replica id of the attempt that is being replayed */
+    bool goes_alone;     /* the driver turned it away while it ran another call on the volume */
+    bool unfinished;     /* it ended with no word on whether the provider will finish it */
     unsigned refusals;   /* in a row */
     uint64_t refused_by; /* replica id */
     int last_code;       /* what the latest caller to go was told */
@@ -142,9 +181,10 @@ struct router_attempt {
     bool broken;         /* no answer can come */
     uint64_t channel_id; /* once written */
     bool written, answering;
-    bool stranded; /* its channel is retired, and has stayed mute */
-    bool silenced; /* its replica went silent and has not been heard since */
-    bool overdue;  /* it reached the call timeout while its replica was not live */
+    bool had_company; /* another of its volume's calls ran beside it */
+    bool stranded;    /* its channel is retired, and has stayed mute */
+    bool silenced;    /* its replica went silent and has not been heard since */
+    bool overdue;     /* it reached the call timeout while its replica was not live */
     router_time expires;
 };
 
@@ -196,6 +236,8 @@ struct volume {
     TAILQ_HEAD(call_queue, call) queue;
     LIST_HEAD(, fence) fences, create_fences;
     unsigned pins;
+    size_t running;  /* calls in the queue that have an attempt */
+    bool multi_node; /* as last published; only while in `remembered` */
     LIST_HEAD(, suspect) suspects;
     TAILQ_ENTRY(volume) in_remembered;
     struct router_bytes attached_to; /* owned; `data` is set just while in `remembered` */
@@ -270,6 +312,7 @@ struct router {
     bool has_sent, has_mutated;
     size_t mutations_in_flight;
     bool has_removed_replicas;
+    bool any_call_failed;       /* until then, a success has no failure to make up for */
     struct router_bytes plugin; /* owned */
     bool plugin_pinned;
     struct node_pin *pins;

@@ -103,8 +103,12 @@ static void note_success(struct router *router, struct volume *volume, enum rout
     }
     if (kind == ROUTER_PUBLISH)
         volume_remember(router, volume, node);
-    else if (kind == ROUTER_DELETE || !node.size || bytes_equal(volume->attached_to, node))
+    else if (kind == ROUTER_DELETE || !node.size ||
+             (bytes_equal(volume->attached_to, node) && !volume->multi_node))
         volume_forget(router, volume);
+    else if (bytes_equal(volume->attached_to,
+                         node)) /* other nodes may have it still, so the mode stays */
+        bytes_assign(router, &volume->attached_to, (struct router_bytes){0});
 }
 
 void suspects_note_result(struct router *router, struct volume *volume, enum router_kind kind,

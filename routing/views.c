@@ -67,6 +67,8 @@ void router_replica_view(const struct router *router, const struct router_replic
         .round_trip = replica->round_trip,
         .active = replica == router->active,
         .removed = replica->removed,
+        .last_resort = replica->usable && replica->state != ROUTER_LIVE,
+        .demotion = replica->service.demotion,
         .foreign = replica->foreign,
         .plugin = replica->plugin,
         .location = &replica->route->is.at,

@@ -53,11 +53,19 @@ void volume_remember(struct router *router, struct volume *volume, struct router
     router->remembered_count++;
 }
 
+void volume_note_mode(struct router *router, struct volume *volume, bool multi_node)
+{
+    if (multi_node && !volume->attached_to.data) /* as in an exporter, which remembers no node */
+        volume_remember(router, volume, (struct router_bytes){0});
+    volume->multi_node = multi_node && volume->attached_to.data;
+}
+
 void volume_forget(struct router *router, struct volume *volume)
 {
     if (!volume->attached_to.data)
         return;
     bytes_clear(router, &volume->attached_to);
+    volume->multi_node = false;
     TAILQ_REMOVE(&router->remembered, volume, in_remembered);
     router->remembered_count--;
     volume_release_if_unused(router, volume);

@@ -49,6 +49,7 @@ const char *const SUSPICION_WORDS[] = {
     [ROUTER_PUBLISH_REFUSED] = "publish-refused",
     [ROUTER_PUBLISH_FENCE_EXPIRED] = "publish-fence-expired",
     [ROUTER_UNPUBLISH_FENCE_EXPIRED] = "unpublish-fence-expired",
+    [ROUTER_PUBLISH_UNFINISHED] = "publish-unfinished",
 };
 
 const char *word_for_code(int code)

@@ -1,0 +1,215 @@
+/* What each heartbeat asks, and what its answer counts as.
+ *
+ * A Probe asks whether the driver is ready, and may be slow or dear. A cheap call asks only whether
+ * the process responds. It stands in between two Probes, and while one is still out. */
+#include "routing/internal.h"
+
+/* A Probe that hangs is asked again, with more patience each time, so that a slow one can end. */
+#define FIRST_PATIENCE (10 * ROUTER_SECOND)
+#define LONGEST_PATIENCE (80 * ROUTER_SECOND)
+enum {
+    MAX_NAME_PATIENCE = 8 /* the same for GetPluginInfo, in heartbeats */
+};
+
+static const char SLOW[] = "probes are late, though it answers other calls";
+
+static void end_heartbeat(struct router *router, struct router_replica *replica)
+{
+    replica->probing = false;
+    timer_set(router, &replica->heartbeat,
+              later(router->now, replica->probe_sent + router->config.probe_interval));
+}
+
+static void note_response(struct router *router, struct router_replica *replica)
+{
+    replica->last_heartbeat = router->now;
+    replica->silent_in_row = replica->unused_dials = 0;
+    replica->backoff = 0;
+    if (replica->probing) {
+        replica->round_trip = router->now - replica->probe_sent;
+        end_heartbeat(router, replica);
+    }
+}
+
+static void ask(struct router *router, struct router_replica *replica, enum router_heartbeat what)
+{
+    channel_ensure(router, replica);
+    replica->channel.awaits_name = !replica->channel.identified;
+    if (what != ROUTER_ASK_ALIVE) {
+        struct readiness *readiness = &replica->readiness;
+        readiness->is_out = true;
+        readiness->is_slow = false;
+        readiness->asked_at = router->now;
+        readiness->slow_at = router->now + router->config.probe_timeout;
+    }
+    router->actions.probe(router->actions.context, replica->user, what);
+}
+
+static enum router_heartbeat question_for_name(struct router_replica *replica)
+{
+    if (replica->channel.awaits_name) {
+        if (replica->name_waited++ < replica->name_patience)
+            return ROUTER_ASK_READY;
+        replica->name_patience += replica->name_patience < MAX_NAME_PATIENCE;
+    }
+    replica->name_waited = 0;
+    return ROUTER_ASK_READY_AFRESH;
+}
+
+static enum router_heartbeat next_question(struct router *router, struct router_replica *replica)
+{
+    struct readiness *readiness = &replica->readiness;
+    if (!replica->channel.identified)
+        return question_for_name(replica);
+    router_time age = router->now - readiness->asked_at;
+    bool is_free = replica->route->is.at.exporter; /* which answers it from what it knows */
+    if (!readiness->is_out)
+        return is_free || readiness->verdict == NOT_ASKED || age >= router->config.ready_interval
+                   ? ROUTER_ASK_READY
+                   : ROUTER_ASK_ALIVE;
+
+    readiness->patience = later(readiness->patience, FIRST_PATIENCE);
+    if (age < later(later(readiness->patience, 2 * router->config.probe_timeout),
+                    router->config.ready_interval) ||
+        replica->state == ROUTER_SILENT)
+        return ROUTER_ASK_ALIVE;
+    readiness->patience = earlier(2 * readiness->patience, LONGEST_PATIENCE);
+    return ROUTER_ASK_READY;
+}
+
+static void begin_heartbeat(struct router *router, struct router_replica *replica)
+{
+    replica->probing = true;
+    replica->heard = replica->nudged = false;
+    replica->probe_sent = router->now;
+    timer_set(router, &replica->heartbeat, router->now + router->config.probe_timeout / 2);
+    channels_review(router, replica);
+    ask(router, replica, next_question(router, replica));
+}
+
+static void count_slow(struct router *router, struct router_replica *replica)
+{
+    struct readiness *readiness = &replica->readiness;
+    readiness->is_slow = true;
+    readiness->slow_at = router->now + router->config.probe_timeout;
+    if (readiness->verdict != NOT_READY)
+        readiness->verdict = UNCLEAR;
+    health_count_bad(router, replica,
+                     readiness->verdict == UNCLEAR ? SLOW
+                                                   : "it said ready=false, and probes are late");
+}
+
+static void on_heartbeat(struct router *router, struct timer *timer)
+{
+    struct router_replica *replica = CONTAINER_OF(timer, struct router_replica, heartbeat);
+    if (channel_follow_successor(router, replica) || !replica->probing) {
+        begin_heartbeat(router, replica);
+    } else if (!replica->nudged) { /* halfway, in time to tell a slow Probe from a frozen process */
+        replica->nudged = true;
+        timer_set(router, timer, replica->probe_sent + router->config.probe_timeout);
+        if (replica->channel.identified && replica->readiness.is_out &&
+            replica->readiness.asked_at >= replica->probe_sent)
+            ask(router, replica, ROUTER_ASK_ALIVE);
+    } else if (replica->heard) {
+        end_heartbeat(router, replica);
+        if (!health_keep_out(router, replica))
+            count_slow(router, replica);
+    } else {
+        end_heartbeat(router, replica);
+        replica->readiness.slow_at =
+            router->now + router->config.probe_timeout; /* that was not the Probe's doing */
+        health_count_missed(router, replica);
+    }
+}
+
+void heartbeats_start(struct router *router, struct router_replica *replica)
+{
+    text_copy(replica->reason, sizeof replica->reason, "connecting");
+    replica->state = ROUTER_DOWN;
+    replica->since = router->now;
+    replica->healthy_since = replica->last_heartbeat = ROUTER_NEVER;
+    replica->heartbeat.fire = on_heartbeat;
+    timer_set(router, &replica->heartbeat, router->now);
+}
+
+void router_replica_heard(struct router_replica *replica)
+{
+    replica->heard = true;
+}
+
+/* The last Probe's verdict stands. A bad one is not counted again, but it does end a silence. */
+static void take_sign_of_life(struct router *router, struct router_replica *replica)
+{
+    const struct readiness *readiness = &replica->readiness;
+    if (readiness->is_out && router->now >= readiness->slow_at)
+        count_slow(router, replica);
+    else if (!readiness->is_out && readiness->verdict == READY)
+        health_count_good(router, replica);
+    else if (replica->state < ROUTER_UNREADY)
+        health_count_bad(router, replica, "responds, and has yet to pass a probe");
+}
+
+static void take_verdict(struct router *router, struct router_replica *replica,
+                         enum router_probe_result result, const char *reason)
+{
+    struct readiness *readiness = &replica->readiness;
+    bool counted_as_slow = readiness->is_slow,
+         is_slow = readiness->is_out && router->now >= readiness->slow_at;
+    readiness->is_out = readiness->is_slow = false;
+    if (result != ROUTER_PROBE_READY) {
+        readiness->verdict = result == ROUTER_PROBE_FAILED ? UNCLEAR : NOT_READY;
+        health_count_bad(router, replica, reason);
+    } else if (is_slow || counted_as_slow) {
+        readiness->verdict = UNCLEAR;
+        if (is_slow || replica->state != ROUTER_LIVE)
+            health_count_bad(router, replica, SLOW);
+    } else {
+        readiness->verdict = READY;
+        readiness->patience = 0;
+        health_count_good(router, replica);
+    }
+}
+
+void router_replica_probed(struct router *router, router_time now, struct router_replica *replica,
+                           enum router_probe_result result, const char *reason)
+{
+    router_set_clock(router, now);
+    if (!replica->channel.id) /* it is down, and this came on a retired channel */
+        return;
+    if (result == ROUTER_PROBE_CUT_OFF) { /* which is no fault of the replica's */
+        replica->readiness.is_out = false;
+        if (replica->probing)
+            ask(router, replica, ROUTER_ASK_READY);
+        return;
+    }
+    replica->channel.awaits_name = false;
+    note_response(router, replica);
+
+    if (health_keep_out(router, replica)) {
+        replica->readiness.is_out = false;
+    } else if (result == ROUTER_PROBE_LAST_RESORT) {
+        replica->readiness.is_out = false;
+        health_take_word(router, replica, ROUTER_UNREADY, reason, true);
+    } else if (result == ROUTER_PROBE_BUSY) {
+        replica->readiness.slow_at = now + router->config.probe_timeout;
+        if (replica->state < ROUTER_UNREADY)
+            health_count_bad(router, replica, "responds, but has no stream free for a probe");
+    } else if (result == ROUTER_PROBE_ALIVE) {
+        take_sign_of_life(router, replica);
+    } else {
+        take_verdict(router, replica, result, reason);
+    }
+    router_settle(router);
+}
+
+void router_replica_reported(struct router *router, router_time now, struct router_replica *replica,
+                             enum router_state state, const char *reason)
+{
+    router_set_clock(router, now);
+    if (replica->probing)
+        note_response(router, replica);
+    replica->channel.identified = replica->channel.awaits_name = false;
+    replica->readiness = (struct readiness){0};
+    health_take_word(router, replica, state, reason, false);
+    router_settle(router);
+}
