@@ -8,17 +8,67 @@ enum {
     LONGEST_SUMMARY = 16 * 1024
 };
 
-int check_command(struct options *options, struct buffer *error)
+static void add_count(struct buffer *out, int64_t count, const char *noun)
 {
-    struct buffer line = {0}, problem = {0};
-    json_t *status = status_client_ask(options, &problem);
+    if (count > 0)
+        buffer_format(out, "; %lld %s%s", (long long)count, noun, count == 1 ? "" : "s");
+}
+
+/* What may keep a volume stuck, though calls are being served. */
+static void add_troubles(struct buffer *out, const json_t *status)
+{
+    /* In 0.1.0, every fence is in doubt. */
+    const char *fences =
+        json_object_get(status, "fences_in_doubt") ? "fences_in_doubt" : "fences_total";
+    add_count(out, json_integer_at(status, fences), "fence");
+    add_count(out, json_integer_at(status, "suspects_total"), "suspect attachment");
+    const json_t *replicas = json_object_get(status, "replicas");
+    for (size_t i = 0; i < json_array_size(replicas); i++) {
+        const json_t *replica = json_array_get(replicas, i);
+        bytes reason = json_text_at(json_object_get(replica, "demoted"), "reason");
+        if (!reason.data || json_is_true(json_object_get(replica, "removed")))
+            continue;
+        buffer_add_text(out, "; ");
+        text_add_plain(out, json_text_at(replica, "endpoint"), ENDPOINT_NAME_SIZE);
+        buffer_add_text(out, " is demoted: ");
+        text_add_plain(out, reason, ROUTER_REASON_SIZE);
+    }
+    bytes problem = json_text_at(json_object_get(status, "ledger"), "problem");
+    if (problem.data) {
+        buffer_add_text(out, "; the ledger cannot be used: ");
+        text_add_plain(out, problem, LONGEST_SUMMARY);
+    }
+}
+
+static enum health judge(struct buffer *line, const json_t *status, bool strict)
+{
     enum health health = HEALTH_HEALTHY;
     while (health < HEALTH_DOWN &&
            !bytes_are(json_text_at(status, "health"), wording_health_word(health)))
         health++;
-    if (status)
-        text_add_plain(&line, json_text_at(status, "summary"), LONGEST_SUMMARY);
-    else
+    struct buffer troubles = {0};
+    if (strict)
+        add_troubles(&troubles, status);
+    if (troubles.size && health == HEALTH_HEALTHY) {
+        health = HEALTH_DEGRADED;
+        bytes detail = json_text_at(status, "health_detail");
+        buffer_format(line, "%s: %s", wording_health_word(health),
+                      detail.data ? "" : "every replica is live");
+        text_add_plain(line, detail, LONGEST_SUMMARY);
+    } else {
+        text_add_plain(line, json_text_at(status, "summary"), LONGEST_SUMMARY);
+    }
+    buffer_add(line, troubles.data, troubles.size);
+    buffer_free(&troubles);
+    return health;
+}
+
+int check_command(struct options *options, struct buffer *error)
+{
+    struct buffer line = {0}, problem = {0};
+    json_t *status = status_client_ask(options, &problem);
+    enum health health = status ? judge(&line, status, options->strict) : HEALTH_DOWN;
+    if (!status)
         buffer_format(&line, "down: %s", buffer_text(&problem)); /* checkers show stdout */
     puts(buffer_text(&line));
     json_decref(status);

@@ -4,7 +4,6 @@
 #include "proxy/base/text.h"
 #include "proxy/base/watch.h"
 #include "proxy/core/dispatch.h"
-#include "proxy/net/listener.h"
 #include "proxy/report/http.h"
 #include "proxy/store/state_dir.h"
 
@@ -26,8 +25,6 @@ struct server {
     struct options *options;
     struct core *core;
     struct http *http;
-    struct listener *listeners[MAX_LIST_ENTRIES];
-    size_t listener_count;
     struct watch *certificates;
     struct event *signals[3], *timer;
     enum {
@@ -46,8 +43,9 @@ static size_t calls_left(const struct server *server)
 
 static void close_listeners(struct server *server, bool accept_waiting)
 {
-    while (server->listener_count)
-        listener_close(server->listeners[--server->listener_count], accept_waiting);
+    struct core *core = server->core;
+    while (core->listener_count)
+        listener_close(core->listeners[--core->listener_count], accept_waiting);
 }
 
 static bool reload_certificates(void *context, bool retry)
@@ -171,7 +169,7 @@ static bool open_sockets(struct server *server, size_t max_http_connections, str
             listener_open(&options->listen.items[i], client_accept, &server->core->clients, error);
         if (!listener)
             return false;
-        server->listeners[server->listener_count++] = listener;
+        server->core->listeners[server->core->listener_count++] = listener;
     }
     for (size_t i = 0; i < options->listen.count; i++)
         log_line(LOG_INFO, "listening", LOG_TEXT("endpoint", options->listen.items[i].name),

@@ -119,6 +119,14 @@ static const char *read_probe_count(void *field, const char *value)
     return problem;
 }
 
+static const char *read_count_or_off(void *field, const char *value)
+{
+    *(unsigned *)field = 0;
+    return strcasecmp(value, "off") == 0 || !read_probe_count(field, value)
+               ? NULL
+               : "use off, or a whole number from 1 to 1000000";
+}
+
 static const char *read_size(void *field, const char *value)
 {
     bool valid = units_parse_size(value, field) && *(size_t *)field >= 1024;
@@ -183,12 +191,16 @@ const struct flag flags[] = {
      .help = "one replica, or one for each node"},
     {FLAG("probe-interval", "DURATION", read_positive_duration, router.probe_interval, "1s"),
      .help = "time between heartbeats"},
+    {FLAG("ready-interval", "DURATION", read_positive_duration, router.ready_interval, NULL),
+     .help = "time between Probes (default: --probe-interval)"},
     {FLAG("probe-timeout", "DURATION", read_positive_duration, router.probe_timeout, "2s"),
      .help = "when a heartbeat is late"},
     {FLAG("probe-fall", "N", read_probe_count, router.probe_fall, "2"),
      .help = "bad heartbeats in a row to leave"},
     {FLAG("probe-rise", "N", read_probe_count, router.probe_rise, "2"),
      .help = "good heartbeats in a row to rejoin"},
+    {FLAG("demote-after", "N|off", read_count_or_off, router.demote_after, "5"),
+     .help = "failed calls in a row before a replica ranks last"},
     {FLAG("failback-after", "DURATION|off", read_duration_or_off, router.failback_after, "30s"),
      .help = "health needed before a preferred replica takes back"},
     {FLAG("hold-timeout", "DURATION", read_duration, router.hold_timeout, "30s"),
@@ -249,6 +261,8 @@ const struct flag flags[] = {
 
     {FLAG("json", NULL, read_switch, json, NULL), .only_for = ONLY(COMMAND_STATUS),
      .heading = "Commands", .help = "status: print JSON"},
+    {FLAG("strict", NULL, read_switch, strict, NULL), .only_for = ONLY(COMMAND_CHECK),
+     .help = "check: also degraded if a volume may be stuck"},
     {FLAG("yes", NULL, read_switch, yes, NULL),
      .only_for = ONLY(COMMAND_DETACH) | ONLY(COMMAND_UNFENCE),
      .help = "detach, unfence: do not ask first"},
@@ -271,7 +285,7 @@ void flags_print_help(FILE *out)
           "Usage:\n"
           "  csimux --listen ENDPOINT --backend ENDPOINT...   serve\n"
           "  csimux status [--json]        show replicas, calls, fences and suspect attachments\n"
-          "  csimux check                  exit 0 if healthy, 1 if degraded, 2 if down\n"
+          "  csimux check [--strict]       exit 0 if healthy, 1 if degraded, 2 if down\n"
           "  csimux detach VOLUME NODE     detach a volume, through the CSI socket\n"
           "  csimux unfence VOLUME [NODE]  lift its fences, for the whole fleet\n"
           "  csimux --help | --version\n"

@@ -42,7 +42,7 @@ struct options {
     enum log_level log_level;
     enum log_format log_format;
 
-    bool json, yes, all_nodes;
+    bool json, strict, yes, all_nodes;
     char *secrets_file;
     router_time timeout;       /* 0: the command's own default */
     const char *volume, *node; /* borrowed from argv */

@@ -7,6 +7,7 @@
 #include "proxy/core/ledger.h"
 #include "proxy/core/replicas/discovery.h"
 #include "proxy/core/served_identity.h"
+#include "proxy/net/listener.h"
 
 struct core {
     const struct options *options;
@@ -19,6 +20,8 @@ struct core {
     router_time tick_at;
 
     struct transport transport;
+    struct listener *listeners[MAX_LIST_ENTRIES]; /* opened and closed by whoever serves */
+    size_t listener_count;
     struct clients clients;
     struct replicas replicas;
     struct discovery discovery;

@@ -91,9 +91,9 @@ static void release(void *context, void *memory)
 }
 
 static void *send_attempt(void *context, struct router_attempt *handle, void *replica,
-                          void *request, router_time deadline)
+                          void *request)
 {
-    return attempt_send(handle, replica, request, deadline);
+    return attempt_send(handle, replica, request);
 }
 
 static void cancel_attempt(void *context, void *attempt)
@@ -203,9 +203,14 @@ static void ping(void *context, void *channel)
     channel_ping(channel);
 }
 
-static void probe(void *context, void *replica, bool start_over)
+static void probe(void *context, void *replica, enum router_heartbeat what)
 {
-    replica_probe(replica, start_over);
+    replica_probe(replica, what);
+}
+
+static bool has_successor(void *context, void *replica)
+{
+    return replica_has_successor(replica);
 }
 
 static void release_replica(void *context, void *replica)
@@ -257,6 +262,8 @@ static struct router *start_router(struct core *core)
         .retire = retire,
         .ping = ping,
         .probe = probe,
+        .has_successor = has_successor,
+        .demotion_changed = event_log_demotion_changed,
         .replica_released = release_replica,
         .replica_changed = event_log_replica_changed,
         .active_changed = change_active,

@@ -107,6 +107,23 @@ void event_log_replica_changed(void *context, const struct router_replica_view *
     buffer_free(&reason);
 }
 
+void event_log_demotion_changed(void *context, const struct router_replica_view *replica)
+{
+    const char *name = wording_replica(replica->user);
+    if (!replica->demotion.until) {
+        log_line(LOG_INFO, "replica restored", LOG_TEXT("replica", name));
+        history_add(history_of(context), HISTORY_REPLICA, "%s has its rank back", name);
+        return;
+    }
+    struct buffer reason = {0};
+    wording_demotion(&reason, &replica->demotion);
+    log_line(LOG_WARN, "replica demoted", LOG_TEXT("replica", name),
+             LOG_TEXT("reason", buffer_text(&reason)));
+    history_add(history_of(context), HISTORY_REPLICA, "%s is demoted: %s", name,
+                buffer_text(&reason));
+    buffer_free(&reason);
+}
+
 void event_log_fence_changed(void *context, const struct router_fence_view *fence,
                              enum router_fence_change change)
 {

@@ -9,6 +9,7 @@ void event_log_call_ended(void *context, const struct router_call_view *call, in
 void event_log_active_changed(void *context, const void *replica, enum router_switch why);
 void event_log_replica_changed(void *context, const struct router_replica_view *replica,
                                enum router_state before);
+void event_log_demotion_changed(void *context, const struct router_replica_view *replica);
 void event_log_fence_changed(void *context, const struct router_fence_view *fence,
                              enum router_fence_change change);
 void event_log_suspect_added(void *context, const struct router_suspect_view *suspect);

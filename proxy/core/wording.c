@@ -58,6 +58,7 @@ const char *wording_suspicion(enum router_suspicion cause)
         [ROUTER_PUBLISH_REFUSED] = "attach refused",
         [ROUTER_PUBLISH_FENCE_EXPIRED] = "fence expired on a doubtful attach",
         [ROUTER_UNPUBLISH_FENCE_EXPIRED] = "fence expired on a doubtful detach",
+        [ROUTER_PUBLISH_UNFINISHED] = "attach given up, though it may still finish",
     };
     return causes[cause];
 }
@@ -102,6 +103,16 @@ void wording_reason(struct buffer *out, const struct core *core,
     text_add_word(out, router_plugin(core->router), LONGEST_NAME);
     if (core->options->state_dir)
         buffer_add_text(out, " (to change plugins, empty --state-dir and restart)");
+}
+
+void wording_demotion(struct buffer *out, const struct router_demotion *demotion)
+{
+    if (!demotion->failures)
+        buffer_add_text(out, "a call ran into --call-timeout");
+    else
+        buffer_format(out, "%u calls failed in a row, the last with %s", demotion->failures,
+                      demotion->code == ROUTER_NO_STATUS ? "no status"
+                                                         : grpc_code_name(demotion->code));
 }
 
 struct listing {
@@ -232,18 +243,49 @@ const char *wording_health_word(enum health health)
     return words[health];
 }
 
+static void begin_part(struct buffer *out)
+{
+    buffer_add_text(out, out->size ? "; " : "");
+}
+
+/* Returns how many listeners cannot be dialled. */
+static size_t list_lost_sockets(struct buffer *out, const struct core *core)
+{
+    size_t lost = 0;
+    for (size_t i = 0; i < core->listener_count; i++) {
+        bytes problem = listener_problem(core->listeners[i]);
+        if (problem.size && !lost++) {
+            begin_part(out);
+            buffer_add(out, problem.data, problem.size);
+        }
+    }
+    return lost;
+}
+
+static void count_demoted(void *count, const struct router_replica_view *replica)
+{
+    *(size_t *)count += replica->demotion.until && !replica->removed;
+}
+
 enum health wording_health(struct buffer *out, const struct core *core)
 {
     const struct router_stats *stats = router_stats(core->router);
     struct buffer unfit = {0};
-    if (list_replicas(&unfit, core, true) && clients_are_draining(&core->clients))
-        buffer_add_text(&unfit, "; ");
-    if (clients_are_draining(&core->clients))
+    list_replicas(&unfit, core, true);
+    if (clients_are_draining(&core->clients)) {
+        begin_part(&unfit);
         buffer_add_text(&unfit, "this csimux is draining, and takes no new connections");
+    }
+    size_t lost_sockets = list_lost_sockets(&unfit, core), demoted = 0;
     enum health health = unfit.size ? HEALTH_DEGRADED : HEALTH_HEALTHY;
-    if (stats->live == 0)
+    if (!stats->usable || (lost_sockets && lost_sockets == core->listener_count))
         health = HEALTH_DOWN;
     buffer_format(out, "%zu of %zu replicas live", stats->live, stats->replicas);
+    router_each_replica(core->router, count_demoted, &demoted);
+    if (demoted)
+        buffer_format(out, ", %zu demoted", demoted);
+    if (stats->usable > stats->live)
+        buffer_format(out, ", %zu taking calls as a last resort", stats->usable);
     if (health != HEALTH_HEALTHY)
         buffer_format(out, "; %s", unfit.size ? buffer_text(&unfit) : "no replica is listed");
     buffer_free(&unfit);

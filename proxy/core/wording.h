@@ -21,6 +21,7 @@ const char *wording_health_word(enum health health);
 
 void wording_reason(struct buffer *out, const struct core *core,
                     const struct router_replica_view *replica);
+void wording_demotion(struct buffer *out, const struct router_demotion *demotion);
 /* Each replica with its state and reason, cut to what a gRPC client will take. */
 void wording_replicas(struct buffer *out, const struct core *core);
 /* The messages of csimux's own errors. */

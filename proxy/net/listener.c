@@ -22,6 +22,7 @@ enum {
     KEEPALIVE_COUNT = 3
 };
 #define ACCEPT_PAUSE (100 * ROUTER_MILLISECOND)
+#define CHECK_INTERVAL ROUTER_SECOND
 
 struct listener {
     listener_accepted *accepted;
@@ -29,7 +30,8 @@ struct listener {
     struct endpoint endpoint;
     int fd;
     struct stat file; /* so that we remove only the socket that we made */
-    struct event *readable, *resume;
+    struct event *readable, *resume, *check;
+    struct buffer problem; /* why its file is gone and cannot be made again */
 };
 
 static int new_socket(const struct endpoint *endpoint)
@@ -42,6 +44,16 @@ static void set_option(int fd, int level, int name, int value)
     setsockopt(fd, level, name, &value, sizeof value);
 }
 
+int listener_knock(const struct endpoint *endpoint)
+{
+    int fd = new_socket(endpoint);
+    if (fd < 0)
+        return errno;
+    int error = connect(fd, &endpoint->address.any, endpoint->address_size) == 0 ? 0 : errno;
+    close(fd);
+    return error == EAGAIN ? 0 : error;
+}
+
 /* Returns NULL if the path is now free. */
 static const char *remove_stale_socket(const struct endpoint *endpoint)
 {
@@ -51,12 +63,8 @@ static const char *remove_stale_socket(const struct endpoint *endpoint)
         return NULL;
     if (!S_ISSOCK(status.st_mode))
         return "the path exists and is not a socket; it was left alone";
-    int fd = new_socket(endpoint);
-    if (fd < 0)
-        return strerror(errno);
-    int error = connect(fd, &endpoint->address.any, endpoint->address_size) == 0 ? 0 : errno;
-    close(fd);
-    if (error == 0 || error == EAGAIN || error == EPROTOTYPE)
+    int error = listener_knock(endpoint);
+    if (error == 0 || error == EPROTOTYPE)
         return "the socket is in use by another process; it was left alone";
     if (error != ECONNREFUSED)
         return strerror(error);
@@ -140,6 +148,55 @@ static void on_resume(evutil_socket_t fd, short events, void *argument)
     event_add(listener->readable, NULL);
 }
 
+static void take_socket(struct listener *listener, int fd)
+{
+    listener->fd = fd;
+    listener->readable = event_new(loop_base(), fd, EV_READ | EV_PERSIST, on_readable, listener);
+    event_add(listener->readable, NULL);
+    if (listener->endpoint.scheme == ENDPOINT_UNIX)
+        lstat(listener->endpoint.address.un.sun_path, &listener->file);
+}
+
+static void drop_socket(struct listener *listener, bool accept_waiting)
+{
+    if (accept_waiting)
+        accept_some(listener, BACKLOG);
+    event_free(listener->readable);
+    close(listener->fd);
+}
+
+static bool owns_file(const struct listener *listener)
+{
+    struct stat now;
+    return listener->endpoint.scheme == ENDPOINT_UNIX &&
+           lstat(listener->endpoint.address.un.sun_path, &now) == 0 &&
+           now.st_dev == listener->file.st_dev && now.st_ino == listener->file.st_ino;
+}
+
+static void listen_again(struct listener *listener, bool was_failing)
+{
+    int fd = listener_bind(&listener->endpoint, &listener->problem);
+    if (fd >= 0) {
+        drop_socket(listener, true);
+        take_socket(listener, fd);
+        log_repeating(LOG_WARN, "the socket's file was gone, and is back",
+                      LOG_TEXT("endpoint", listener->endpoint.name));
+    } else if (!was_failing) {
+        log_line(LOG_ERROR, "the socket's file is gone",
+                 LOG_TEXT("reason", buffer_text(&listener->problem)));
+    }
+}
+
+static void on_check(evutil_socket_t fd, short events, void *argument)
+{
+    struct listener *listener = argument;
+    bool was_failing = listener->problem.size > 0;
+    listener->problem.size = 0;
+    if (!owns_file(listener))
+        listen_again(listener, was_failing);
+    loop_set_timer(listener->check, CHECK_INTERVAL);
+}
+
 struct listener *listener_open(struct endpoint *endpoint, listener_accepted *accepted,
                                void *context, struct buffer *error)
 {
@@ -151,27 +208,27 @@ struct listener *listener_open(struct endpoint *endpoint, listener_accepted *acc
         .accepted = accepted,
         .context = context,
         .endpoint = *endpoint,
-        .fd = fd,
-        .readable = event_new(loop_base(), fd, EV_READ | EV_PERSIST, on_readable, listener),
         .resume = loop_new_timer(on_resume, listener),
+        .check = loop_new_timer(on_check, listener),
     };
+    take_socket(listener, fd);
     if (endpoint->scheme == ENDPOINT_UNIX)
-        lstat(endpoint->address.un.sun_path, &listener->file);
-    event_add(listener->readable, NULL);
+        loop_set_timer(listener->check, CHECK_INTERVAL);
     return listener;
+}
+
+bytes listener_problem(const struct listener *listener)
+{
+    return buffer_bytes(&listener->problem);
 }
 
 void listener_close(struct listener *listener, bool accept_waiting)
 {
-    const char *path = listener->endpoint.address.un.sun_path;
-    struct stat now;
-    if (listener->endpoint.scheme == ENDPOINT_UNIX && lstat(path, &now) == 0 &&
-        now.st_dev == listener->file.st_dev && now.st_ino == listener->file.st_ino)
-        unlink(path);
-    if (accept_waiting)
-        accept_some(listener, BACKLOG);
-    event_free(listener->readable);
+    if (owns_file(listener))
+        unlink(listener->endpoint.address.un.sun_path);
+    drop_socket(listener, accept_waiting);
     event_free(listener->resume);
-    close(listener->fd);
+    event_free(listener->check);
+    buffer_free(&listener->problem);
     free(listener);
 }

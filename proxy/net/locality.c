@@ -22,12 +22,16 @@ void locality_host(char host[ROUTER_HOST_SIZE])
 /* Appends the kernel's id for this boot, and a slash. */
 static bool add_boot(struct buffer *out)
 {
-    size_t before = out->size;
-    if (buffer_read_stream(out, "/proc/sys/kernel/random/boot_id", MAX_PROC_FILE) ||
-        out->size == before)
-        return false;
-    out->data[out->size - 1] = '/';
-    return true;
+    static char boot[40]; /* each heartbeat asks, and it cannot change under a process */
+    if (!*boot) {
+        struct buffer text = {0};
+        if (!buffer_read_stream(&text, "/proc/sys/kernel/random/boot_id", MAX_PROC_FILE) &&
+            text.size)
+            snprintf(boot, sizeof boot, "%.*s/", (int)text.size - 1, buffer_text(&text));
+        buffer_free(&text);
+    }
+    buffer_add_text(out, boot);
+    return *boot;
 }
 
 static bool add_namespace(struct buffer *out, const char *path)

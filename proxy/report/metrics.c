@@ -82,6 +82,18 @@ static void write_active(void *out, const struct router_replica_view *replica)
     buffer_format(out, "} %d\n", replica->active);
 }
 
+static void write_demoted(void *out, const struct router_replica_view *replica)
+{
+    begin_sample(out, "replica_demoted", "replica", replica);
+    buffer_format(out, "} %d\n", replica->demotion.until != 0);
+}
+
+static void write_last_resort(void *out, const struct router_replica_view *replica)
+{
+    begin_sample(out, "replica_last_resort", "replica", replica);
+    buffer_format(out, "} %d\n", replica->last_resort);
+}
+
 #define EXPIRY "certificate_expiry_timestamp_seconds"
 
 static void write_expiry(void *out, const struct router_replica_view *replica)
@@ -150,25 +162,42 @@ static void write_fleet(struct buffer *out, const struct core *core)
                       wording_proof(proof), core->fences_lifted[proof]);
 }
 
+static void count_name(void *count, const char *name, const char *problem)
+{
+    ++*(uint64_t *)count;
+}
+
 static void write_totals(struct buffer *out, const struct core *core)
 {
     const struct router_stats *stats = router_stats(core->router);
     struct router_store_view store = router_store_view(core->router);
+    uint64_t unresolved = 0, lost_sockets = 0;
+    discovery_each_unresolved(&core->discovery, count_name, &unresolved);
+    for (size_t i = 0; i < core->listener_count; i++)
+        lost_sockets += listener_problem(core->listeners[i]).size > 0;
     const struct {
         const char *name, *help;
         uint64_t value;
     } totals[] = {
-        {"replicas_live", "Replicas that can take calls.", stats->live},
+        {"replicas_live", "Replicas that pass their heartbeats.", stats->live},
+        {"replicas_usable", "Replicas that take calls: the live ones, or else last resorts.",
+         stats->usable},
+        {"demotions_total", "Times a replica was ranked last for failing calls.", stats->demotions},
+        {"names_unresolved", "Host names that stand for no replica.", unresolved},
+        {"sockets_lost", "Listening sockets whose file is gone and cannot be made again.",
+         lost_sockets},
         {"failovers_total", "Times another replica took over from one that was not live.",
          stats->failovers},
         {"failbacks_total", "Times a preferred replica took back.", stats->failbacks},
         {"replays_total", "Calls sent a second time after being lost or in doubt.", stats->replays},
         {"retries_total", "Attempts that provably never ran.", stats->retries},
-        {"coalesced_calls_total", "Unpublishes that joined an identical one.", stats->coalesced},
+        {"coalesced_calls_total", "Calls that joined an identical one.", stats->coalesced},
         {"held_calls_total", "Calls that had to wait for a replica or a fence.", stats->held_total},
         {"held_calls", "Calls waiting for a replica or a fence.", stats->held},
         {"calls_in_flight", "Calls running or waiting.", stats->calls},
         {"fences", "Doubtful calls that block their opposite.", stats->fences},
+        {"fences_in_doubt", "Fences, less other fronts' calls that run as usual.",
+         stats->fences_in_doubt},
         {"fences_total", "Fences set.", stats->fences_set},
         {"fences_expired_total", "Fences that ran out with no answer.", stats->fences_expired},
         {"suspect_attachments", "Attachments that may be stuck.", stats->suspects},
@@ -204,6 +233,10 @@ void metrics_write(struct buffer *out, const struct core *core)
     router_each_replica(router, write_state, out);
     describe(out, "replica_active", "gauge", "1 for the active replica.");
     router_each_replica(router, write_active, out);
+    describe(out, "replica_demoted", "gauge", "1 while a replica ranks last for failing calls.");
+    router_each_replica(router, write_demoted, out);
+    describe(out, "replica_last_resort", "gauge", "1 while it takes calls because none is live.");
+    router_each_replica(router, write_last_resort, out);
     write_totals(out, core);
     write_fleet(out, core);
 

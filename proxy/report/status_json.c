@@ -62,6 +62,19 @@ static json_t *heartbeats(const struct router_replica_view *replica)
     return beats;
 }
 
+static json_t *demotion(const struct router_demotion *demotion)
+{
+    if (!demotion->until)
+        return json_null();
+    struct buffer reason = {0};
+    wording_demotion(&reason, demotion);
+    json_t *object = json_object();
+    put_text(object, "reason", buffer_text(&reason));
+    put_milliseconds(object, "expires_in_ms", demotion->until - loop_now());
+    buffer_free(&reason);
+    return object;
+}
+
 static void add_replica(void *context, const struct router_replica_view *view)
 {
     struct list *list = context;
@@ -76,6 +89,8 @@ static void add_replica(void *context, const struct router_replica_view *view)
     put_time(item, "since", view->since);
     put(item, "active", json_boolean(view->active));
     put(item, "removed", json_boolean(view->removed));
+    put(item, "last_resort", json_boolean(view->last_resort));
+    put(item, "demoted", demotion(&view->demotion));
     put_time(item, "last_heartbeat", view->last_heartbeat);
     put(item, "round_trip_ms",
         view->last_heartbeat == ROUTER_NEVER
@@ -215,6 +230,7 @@ json_t *status_json(const struct core *core)
     put_number(status, "calls_held", stats->held);
     router_each_fence(router, STATUS_LIST_LIMIT, add_fence, begin(&list, status, "fences"));
     put_number(status, "fences_total", stats->fences);
+    put_number(status, "fences_in_doubt", stats->fences_in_doubt);
     router_each_suspect(router, STATUS_LIST_LIMIT, add_suspect, begin(&list, status, "suspects"));
     put_number(status, "suspects_total", stats->suspects);
     put_number(status, "suspects_dropped", stats->suspects_dropped);

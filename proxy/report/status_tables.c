@@ -106,12 +106,22 @@ static void fill_replica(struct row *row)
         buffer_add_text(&state->text, " (active)");
     if (json_is_true(json_object_get(row->item, "removed")))
         buffer_add_text(&state->text, " (removed)");
+    if (json_is_true(json_object_get(row->item, "last_resort")))
+        buffer_add_text(&state->text, " (last resort)");
+    bytes demotion = json_text_at(json_object_get(row->item, "demoted"), "reason");
+    if (demotion.data) {
+        buffer_add_text(&state->text, " (demoted)");
+        state->tone = state->tone == TONE_GOOD ? TONE_WARN : state->tone;
+    }
     text_cell(row, "endpoint", "-");
     age_cell(row, "since");
     row->next++->beats = json_object_get(row->item, "heartbeats");
     milliseconds_cell(row, "round_trip_ms");
     id_cell(row, "plugin_version", "-");
-    add_expiry(&text_cell(row, "reason", "-")->text, "; ", row->item, row->now);
+    struct buffer *reason = &text_cell(row, "reason", "-")->text;
+    buffer_add_text(reason, demotion.data ? "; ranks last: " : "");
+    text_add_plain(reason, demotion, LONGEST_TEXT);
+    add_expiry(reason, "; ", row->item, row->now);
 }
 
 static void front_cell(struct row *row)

@@ -14,6 +14,7 @@ static const char *const CAUSES[] = {
     [ROUTER_PUBLISH_REFUSED] = "publish-refused",
     [ROUTER_PUBLISH_FENCE_EXPIRED] = "publish-expired",
     [ROUTER_UNPUBLISH_FENCE_EXPIRED] = "unpublish-expired",
+    [ROUTER_PUBLISH_UNFINISHED] = "publish-unfinished",
 };
 
 json_t *ledger_heading(void)

@@ -13,7 +13,8 @@ enum {
     VOLUME_NAMES = ROUTER_VOLUME_NAMES,
     SNAPSHOT_IDS,
     GROUP_IDS,
-    GROUP_NAMES
+    GROUP_NAMES,
+    SNAPSHOT_NAMES
 };
 
 #define PATH(text) .path = {(const uint8_t *)(text), sizeof(text) - 1}
@@ -36,7 +37,7 @@ const struct csi_method csi_methods[CSI_METHODS] = {
     {METHOD(Controller, DeleteVolume, ROUTER_DELETE)},
     {METHOD(Controller, ControllerExpandVolume, ROUTER_MUTATE)},
     {METHOD(Controller, ControllerModifyVolume, ROUTER_MUTATE)},
-    {METHOD(Controller, CreateSnapshot, ROUTER_MUTATE)}, /* in its source volume's queue */
+    {METHOD(Controller, CreateSnapshot, ROUTER_MUTATE), .key_space = SNAPSHOT_NAMES},
     {METHOD(Controller, DeleteSnapshot, ROUTER_MUTATE), .key_space = SNAPSHOT_IDS},
     {METHOD(Controller, ValidateVolumeCapabilities, ROUTER_READ)},
     {METHOD(Controller, ControllerGetVolume, ROUTER_READ)},
@@ -130,16 +131,16 @@ static void add_packed(struct buffer *out, const ProtobufCMessage *message)
     out->size += protobuf_c_message_pack(message, buffer_reserve(out, size));
 }
 
-struct numbered_secret {
-    Csimux__Secret *secret;
+struct numbered_pair {
+    Csimux__Pair *pair;
     size_t position;
 };
 
 /* Entries with one key keep their order, since the driver takes the last. */
-static int compare_secrets(const void *left, const void *right)
+static int compare_pairs(const void *left, const void *right)
 {
-    const struct numbered_secret *a = left, *b = right;
-    ProtobufCBinaryData a_key = a->secret->key, b_key = b->secret->key;
+    const struct numbered_pair *a = left, *b = right;
+    ProtobufCBinaryData a_key = a->pair->key, b_key = b->pair->key;
     if (a_key.len != b_key.len)
         return a_key.len < b_key.len ? -1 : 1;
     int order = a_key.len ? memcmp(a_key.data, b_key.data, a_key.len) : 0;
@@ -148,61 +149,106 @@ static int compare_secrets(const void *left, const void *right)
     return a->position < b->position ? -1 : 1;
 }
 
-static void add_fingerprint(struct buffer *out, Csimux__Unpublish *request)
+/* Go writes a map in another order each time. */
+static void sort_map(Csimux__Pair **pairs, size_t count)
 {
-    size_t count = request->n_secrets;
-    if (count > 1) {
-        struct numbered_secret *sorted = memory_allocate(count * sizeof *sorted);
-        for (size_t i = 0; i < count; i++)
-            sorted[i] = (struct numbered_secret){request->secrets[i], i};
-        qsort(sorted, count, sizeof *sorted, compare_secrets);
-        for (size_t i = 0; i < count; i++)
-            request->secrets[i] = sorted[i].secret;
-        free(sorted);
-    }
-    request->volume = request->node = (ProtobufCBinaryData){0};
-    size_t size = protobuf_c_message_get_packed_size(&request->base);
+    if (count < 2)
+        return;
+    struct numbered_pair *sorted = memory_allocate(count * sizeof *sorted);
+    for (size_t i = 0; i < count; i++)
+        sorted[i] = (struct numbered_pair){pairs[i], i};
+    qsort(sorted, count, sizeof *sorted, compare_pairs);
+    for (size_t i = 0; i < count; i++)
+        pairs[i] = sorted[i].pair;
+    free(sorted);
+}
+
+/* Takes the ids out of their message. */
+static bool take_ids(struct buffer *out, struct csi_keys *keys, ProtobufCBinaryData *volume,
+                     ProtobufCBinaryData *node)
+{
+    if (!volume->len)
+        return false;
+    buffer_add(out, volume->data, volume->len);
+    buffer_add(out, node->data, node->len);
+    keys->volume_size = volume->len;
+    keys->node_size = node->len;
+    *volume = *node = (ProtobufCBinaryData){0};
+    return true;
+}
+
+static void add_fingerprint(struct buffer *out, const ProtobufCMessage *rest)
+{
+    size_t size = protobuf_c_message_get_packed_size(rest);
     buffer_add(out, &size, sizeof size); /* so that what is appended next cannot pass for it */
     if (size)
-        add_packed(out, &request->base);
+        add_packed(out, rest);
+}
+
+static bool is_multi_node(bytes capability)
+{
+    enum {
+        MULTI_NODE_READER_ONLY = 3,
+        MULTI_NODE_MULTI_WRITER = 5
+    };
+    struct arena arena;
+    const Csimux__Capability *read = unpack(&arena, &csimux__capability__descriptor, capability);
+    uint64_t mode = read && read->access ? read->access->mode : 0;
+    arena_free(&arena);
+    return mode >= MULTI_NODE_READER_ONLY && mode <= MULTI_NODE_MULTI_WRITER;
+}
+
+static void read_unpublish(struct arena *arena, bytes message, struct buffer *out,
+                           struct csi_keys *keys)
+{
+    Csimux__Unpublish *request = unpack(arena, &csimux__unpublish__descriptor, message);
+    if (!request || !take_ids(out, keys, &request->volume, &request->node))
+        return;
+    sort_map(request->secrets, request->n_secrets);
+    add_fingerprint(out, &request->base);
+}
+
+static void read_publish(struct arena *arena, bytes message, struct buffer *out,
+                         struct csi_keys *keys)
+{
+    Csimux__Publish *request = unpack(arena, &csimux__publish__descriptor, message);
+    if (!request) { /* a more lenient driver may run it, so it must still be queued */
+        arena_free(arena);
+        Csimux__TwoKeys *ids = unpack(arena, &csimux__two_keys__descriptor, message);
+        if (ids && take_ids(out, keys, &ids->first, &ids->second))
+            add_fingerprint(out, &ids->base);
+    } else if (take_ids(out, keys, &request->volume, &request->node)) {
+        keys->multi_node =
+            request->n_capability == 1 && is_multi_node(from_field(request->capability[0]));
+        sort_map(request->secrets, request->n_secrets);
+        sort_map(request->context, request->n_context);
+        add_fingerprint(out, &request->base);
+    }
 }
 
 enum csi_keys_result csi_read_keys(const struct csi_method *method, bytes message,
-                                   struct buffer *keys, size_t *volume_size, size_t *node_size)
+                                   struct buffer *out, struct csi_keys *keys)
 {
     struct arena arena;
-    bytes volume = {0}, node = {0};
-    Csimux__Unpublish *unpublish = NULL;
+    ProtobufCBinaryData no_node = {0};
+    *keys = (struct csi_keys){0};
     if (method->kind == ROUTER_UNPUBLISH) {
-        unpublish = unpack(&arena, &csimux__unpublish__descriptor, message);
-        if (unpublish) {
-            volume = from_field(unpublish->volume);
-            node = from_field(unpublish->node);
-        }
+        read_unpublish(&arena, message, out, keys);
     } else if (method->kind == ROUTER_PUBLISH) {
-        const Csimux__Publish *publish = unpack(&arena, &csimux__publish__descriptor, message);
-        if (publish) {
-            volume = from_field(publish->volume);
-            node = from_field(publish->node);
-        }
+        read_publish(&arena, message, out, keys);
+    } else if (method->key_space == SNAPSHOT_NAMES) { /* the first field is its source volume */
+        Csimux__TwoKeys *two = unpack(&arena, &csimux__two_keys__descriptor, message);
+        if (two)
+            take_ids(out, keys, &two->second, &no_node);
     } else {
-        const Csimux__FirstKey *one = unpack(&arena, &csimux__first_key__descriptor, message);
+        Csimux__FirstKey *one = unpack(&arena, &csimux__first_key__descriptor, message);
         if (one)
-            volume = from_field(one->key);
-    }
-
-    if (volume.size) {
-        buffer_add(keys, volume.data, volume.size);
-        buffer_add(keys, node.data, node.size);
-        *volume_size = volume.size;
-        *node_size = node.size;
-        if (unpublish)
-            add_fingerprint(keys, unpublish);
+            take_ids(out, keys, &one->key, &no_node);
     }
     arena_free(&arena);
     if (arena.exhausted)
         return CSI_KEYS_TOO_MANY_FIELDS;
-    return volume.size ? CSI_KEYS_READ : CSI_KEYS_UNREADABLE;
+    return keys->volume_size ? CSI_KEYS_READ : CSI_KEYS_UNREADABLE;
 }
 
 void csi_read_created(bytes message, struct buffer *volume)
@@ -246,7 +292,7 @@ void csi_write_unpublish(struct buffer *out, bytes volume, bytes node, const str
 
     struct header entry;
     for (size_t position = 0; headers_next(secrets, &position, &entry);) {
-        Csimux__Secret secret = CSIMUX__SECRET__INIT, *only = &secret;
+        Csimux__Pair secret = CSIMUX__PAIR__INIT, *only = &secret;
         secret.key = to_field(entry.name);
         secret.value = to_field(entry.value);
         Csimux__Unpublish part = CSIMUX__UNPUBLISH__INIT;

@@ -42,6 +42,12 @@ static inline bool csi_is(const struct csi_method *method, size_t id)
     return method == &csi_methods[id];
 }
 
+/* Identical ones share a call. */
+static inline bool csi_is_attachment(const struct csi_method *method)
+{
+    return csi_is(method, CSI_PUBLISH) || csi_is(method, CSI_UNPUBLISH);
+}
+
 static inline size_t csi_index(const struct csi_method *method)
 {
     return (size_t)(method - csi_methods);
@@ -53,10 +59,15 @@ enum csi_keys_result {
     CSI_KEYS_TOO_MANY_FIELDS
 };
 
-/* Appends the queue's key, then the node, then for an Unpublish the rest of the message in a form
- * that is equal for equal requests. */
+struct csi_keys {
+    size_t volume_size, node_size;
+    bool multi_node; /* a Publish's access mode */
+};
+
+/* Appends the queue's key, then the node, then for a Publish or Unpublish the rest of the message
+ * in a form that is equal for equal requests. */
 enum csi_keys_result csi_read_keys(const struct csi_method *method, bytes message,
-                                   struct buffer *keys, size_t *volume_size, size_t *node_size);
+                                   struct buffer *out, struct csi_keys *keys);
 void csi_read_created(bytes message, struct buffer *volume);
 bool csi_read_probe(bytes message, bool *ready);
 bool csi_read_plugin_info(bytes message, struct buffer *name, struct buffer *version);

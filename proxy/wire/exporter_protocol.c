@@ -12,7 +12,7 @@
 #define REASON_HEADER "csimux-reason"
 #define OUTCOME_HEADER "csimux-outcome"
 #define FENCE_HEADER "csimux-fence"
-#define LOCATION_HEADER "csimux-exporter"
+#define PROFILE_HEADER "csimux-exporter"
 #define LONGEST_TIME_LEFT (INT64_C(1) << 40) /* milliseconds */
 
 static const char *const states[] = {[ROUTER_DOWN] = "down",
@@ -27,7 +27,7 @@ bool exporter_is_header(bytes name)
 {
     return bytes_are(name, EXPORTER_FRONT_HEADER) || bytes_are(name, STATE_HEADER) ||
            bytes_are(name, REASON_HEADER) || bytes_are(name, OUTCOME_HEADER) ||
-           bytes_are(name, FENCE_HEADER) || bytes_are(name, LOCATION_HEADER) ||
+           bytes_are(name, FENCE_HEADER) || bytes_are(name, PROFILE_HEADER) ||
            bytes_are(name, EXPORTER_TICKET_HEADER);
 }
 
@@ -81,24 +81,45 @@ static void add_json(struct buffer *list, const char *name, json_t *object)
     buffer_free(&value);
 }
 
-void exporter_write_location(struct buffer *list, const struct router_location *location)
+void exporter_write_profile(struct buffer *list, const struct exporter_profile *profile)
 {
-    add_json(list, LOCATION_HEADER,
-             json_pack("{so so so so}", "life", exact_from_u64(location->exporter), "key",
+    const struct router_location *location = &profile->location;
+    json_t *hops = json_array();
+    for (size_t i = 0; i < profile->hop_count; i++)
+        json_array_append_new(hops, json_pack("[oI]", exact_from_u64(profile->hops[i].life),
+                                              (json_int_t)profile->hops[i].distance));
+    add_json(list, PROFILE_HEADER,
+             json_pack("{so so so so sb so}", "life", exact_from_u64(location->exporter), "key",
                        exact_from_u64(location->key), "host",
                        exact_from_bytes(bytes_of(location->host)), "place",
-                       exact_from_bytes(bytes_of(location->place))));
+                       exact_from_bytes(bytes_of(location->place)), "last_resort",
+                       profile->last_resort, "reach", hops));
 }
 
-static void read_location(bytes value, struct router_location *location)
+static void read_hops(const json_t *hops, struct exporter_profile *profile)
+{
+    profile->hop_count = 0;
+    for (size_t i = 0; i < json_array_size(hops) && i < ROUTER_MAX_REACH; i++) {
+        const json_t *hop = json_array_get(hops, i);
+        uint64_t life, distance;
+        if (exact_to_u64(json_array_get(hop, 0), &life) &&
+            exact_to_count(json_array_get(hop, 1), UINT16_MAX, &distance))
+            profile->hops[profile->hop_count++] = (struct router_hop){life, (unsigned)distance};
+    }
+}
+
+static void read_profile(bytes value, struct exporter_profile *profile)
 {
     json_t *object = value.data ? json_read(value) : NULL;
+    struct router_location *location = &profile->location;
     *location = (struct router_location){0};
     if (!exact_to_u64(json_object_get(object, "life"), &location->exporter) ||
         !exact_to_u64(json_object_get(object, "key"), &location->key) ||
         !exact_to_text(json_object_get(object, "host"), location->host, sizeof location->host) ||
         !exact_to_text(json_object_get(object, "place"), location->place, sizeof location->place))
         *location = (struct router_location){0};
+    profile->last_resort = json_is_true(json_object_get(object, "last_resort"));
+    read_hops(json_object_get(object, "reach"), profile);
     json_decref(object);
 }
 
@@ -144,7 +165,7 @@ bool exporter_read(const struct buffer *list, struct exporter_report *report)
     }
 
     read_fence(headers_find(list, FENCE_HEADER), &report->fence);
-    read_location(headers_find(list, LOCATION_HEADER), &report->location);
+    read_profile(headers_find(list, PROFILE_HEADER), &report->profile);
 
     struct buffer decoded = {0}, reason = {0};
     grpc_decode_message(&decoded, headers_find(list, REASON_HEADER));

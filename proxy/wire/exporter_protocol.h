@@ -23,13 +23,21 @@ struct exporter_fence {
     uint8_t node[EXPORTER_LONGEST_NODE]; /* for people to read, so perhaps cut */
 };
 
+/* What an exporter says of itself. */
+struct exporter_profile {
+    struct router_location location; /* of its replica; `exporter` is 0 if it did not say */
+    bool last_resort;                /* that is not live, but takes calls */
+    size_t hop_count;
+    struct router_hop hops[ROUTER_MAX_REACH]; /* the csimuxes that it leads to */
+};
+
 /* What an exporter adds to each answer of its own. */
 struct exporter_report {
     enum router_state state;
     char reason[ROUTER_REASON_SIZE];
     enum router_outcome outcome;
     struct exporter_fence fence;
-    struct router_location location; /* of its replica; `exporter` is 0 if it did not say */
+    struct exporter_profile profile;
 };
 
 /* Whether the name is one of this protocol's, none of which is ever passed on. */
@@ -41,7 +49,7 @@ bytes exporter_write_ticket(const struct router_ticket *ticket, char storage[EXP
 bool exporter_read_ticket(bytes value, struct router_ticket *ticket);
 
 /* These take a header list. */
-void exporter_write_location(struct buffer *list, const struct router_location *location);
+void exporter_write_profile(struct buffer *list, const struct exporter_profile *profile);
 void exporter_write(struct buffer *list, enum router_state state, const char *reason,
                     enum router_outcome outcome);
 void exporter_write_fence(struct buffer *list, const struct router_fence_view *fence,

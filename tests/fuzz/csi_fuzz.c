@@ -6,24 +6,23 @@
 
 struct keys {
     struct buffer all;
-    size_t volume_size, node_size;
+    struct csi_keys read;
 };
 
 static bool read_keys(struct keys *keys, const struct csi_method *method, bytes message)
 {
     *keys = (struct keys){0};
-    return csi_read_keys(method, message, &keys->all, &keys->volume_size, &keys->node_size) ==
-           CSI_KEYS_READ;
+    return csi_read_keys(method, message, &keys->all, &keys->read) == CSI_KEYS_READ;
 }
 
 static bytes volume_of(const struct keys *keys)
 {
-    return (bytes){keys->all.data, keys->volume_size};
+    return (bytes){keys->all.data, keys->read.volume_size};
 }
 
 static bytes node_of(const struct keys *keys)
 {
-    return (bytes){keys->all.data + keys->volume_size, keys->node_size};
+    return (bytes){keys->all.data + keys->read.volume_size, keys->read.node_size};
 }
 
 static void check_keys(const struct csi_method *method, bytes message)
@@ -33,7 +32,7 @@ static void check_keys(const struct csi_method *method, bytes message)
         assert(keys.all.size == 0);
         return;
     }
-    assert(keys.volume_size && contains(message, volume_of(&keys)));
+    assert(keys.read.volume_size && contains(message, volume_of(&keys)));
     assert(contains(message, node_of(&keys)));
     if (method->kind == ROUTER_UNPUBLISH) { /* it must meet its opposite in one queue */
         assert(read_keys(&other, &csi_methods[CSI_PUBLISH], message));
@@ -45,7 +44,7 @@ static void check_keys(const struct csi_method *method, bytes message)
     /* A repeated field counts as a driver would count it: the last one wins. */
     struct buffer longer = {0};
     buffer_add(&longer, message.data, message.size);
-    buffer_add_text(&longer, "\x0a\x04last");
+    buffer_add_text(&longer, "\x0a\x04last\x12\x04last");
     assert(read_keys(&other, method, buffer_bytes(&longer)));
     assert(bytes_are(volume_of(&other), "last"));
     buffer_free(&longer);

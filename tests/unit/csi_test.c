@@ -4,19 +4,60 @@
 #define VOLUME_AND_NODE "\012\001v\022\001n"
 #define SECRET(key, value) "\032\006\012\001" key "\022\001" value
 
-static bool same_unpublish(bytes a, bytes b)
+#define CONTEXT(key, value) "\062\006\012\001" key "\022\001" value
+#define MODE(mode) "\032\004\032\002\010" mode
+
+static bool same_call(enum csi_method_id method, bytes a, bytes b)
 {
     struct buffer keys[2] = {0};
-    size_t volume[2], node[2];
+    struct csi_keys read[2];
     for (int i = 0; i < 2; i++)
-        assert_int_equal(
-            csi_read_keys(&csi_methods[CSI_UNPUBLISH], i ? b : a, &keys[i], &volume[i], &node[i]),
-            CSI_KEYS_READ);
-    bool same = volume[0] == volume[1] && node[0] == node[1] &&
+        assert_int_equal(csi_read_keys(&csi_methods[method], i ? b : a, &keys[i], &read[i]),
+                         CSI_KEYS_READ);
+    bool same = read[0].volume_size == read[1].volume_size &&
+                read[0].node_size == read[1].node_size &&
                 bytes_same(buffer_bytes(&keys[0]), buffer_bytes(&keys[1]));
     buffer_free(&keys[0]);
     buffer_free(&keys[1]);
     return same;
+}
+
+static bool same_unpublish(bytes a, bytes b)
+{
+    return same_call(CSI_UNPUBLISH, a, b);
+}
+
+static void publishes_are_the_same_only_if_a_driver_would_see_no_difference(void **state)
+{
+    assert_true(same_call(CSI_PUBLISH, BYTES(VOLUME_AND_NODE CONTEXT("a", "1") CONTEXT("b", "2")),
+                          BYTES(VOLUME_AND_NODE CONTEXT("b", "2") CONTEXT("a", "1"))));
+    const bytes different[] = {
+        BYTES(VOLUME_AND_NODE),
+        BYTES(VOLUME_AND_NODE CONTEXT("a", "1")),
+        BYTES(VOLUME_AND_NODE MODE("\001")),
+        BYTES(VOLUME_AND_NODE MODE("\002")),
+        BYTES(VOLUME_AND_NODE "\040\001"), /* readonly */
+        BYTES(VOLUME_AND_NODE "\050\001"), /* secrets, of the wrong type */
+        BYTES(VOLUME_AND_NODE "\050\002"),
+    };
+    for (size_t i = 0; i < COUNT_OF(different); i++) {
+        for (size_t j = 0; j < COUNT_OF(different); j++)
+            assert_int_equal(same_call(CSI_PUBLISH, different[i], different[j]), i == j);
+    }
+}
+
+static void only_the_three_multi_node_modes_count(void **state)
+{
+    for (char mode = 0; mode < 9; mode++) {
+        char message[] = VOLUME_AND_NODE MODE("?");
+        message[sizeof message - 2] = mode;
+        struct buffer keys = {0};
+        struct csi_keys read;
+        csi_read_keys(&csi_methods[CSI_PUBLISH], (bytes){(uint8_t *)message, sizeof message - 1},
+                      &keys, &read);
+        assert_int_equal(read.multi_node, mode == 3 || mode == 4 || mode == 5);
+        buffer_free(&keys);
+    }
 }
 
 static void the_order_of_secrets_and_fields_does_not_matter(void **state)
@@ -49,10 +90,10 @@ static void every_method_is_found_by_its_path(void **state)
 static void a_request_without_a_volume_has_no_key(void **state)
 {
     struct buffer keys = {0};
-    size_t volume, node;
+    struct csi_keys read;
     const bytes cases[] = {BYTES(""), BYTES("\022\001n"), BYTES("\012\005v")};
     for (size_t i = 0; i < COUNT_OF(cases); i++)
-        assert_int_equal(csi_read_keys(&csi_methods[CSI_PUBLISH], cases[i], &keys, &volume, &node),
+        assert_int_equal(csi_read_keys(&csi_methods[CSI_PUBLISH], cases[i], &keys, &read),
                          CSI_KEYS_UNREADABLE);
     assert_int_equal(keys.size, 0);
 }
@@ -63,10 +104,9 @@ static void a_flood_of_tiny_fields_is_told_from_an_unreadable_request(void **sta
     buffer_add_text(&message, VOLUME_AND_NODE);
     for (int i = 0; i < 500000; i++)
         buffer_add_text(&message, "\110\001");
-    size_t volume, node;
-    assert_int_equal(
-        csi_read_keys(&csi_methods[CSI_PUBLISH], buffer_bytes(&message), &keys, &volume, &node),
-        CSI_KEYS_TOO_MANY_FIELDS);
+    struct csi_keys read;
+    assert_int_equal(csi_read_keys(&csi_methods[CSI_PUBLISH], buffer_bytes(&message), &keys, &read),
+                     CSI_KEYS_TOO_MANY_FIELDS);
     buffer_free(&message);
 }
 
@@ -84,6 +124,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_order_of_secrets_and_fields_does_not_matter),
         cmocka_unit_test(any_other_difference_does),
+        cmocka_unit_test(publishes_are_the_same_only_if_a_driver_would_see_no_difference),
+        cmocka_unit_test(only_the_three_multi_node_modes_count),
         cmocka_unit_test(every_method_is_found_by_its_path),
         cmocka_unit_test(a_request_without_a_volume_has_no_key),
         cmocka_unit_test(a_flood_of_tiny_fields_is_told_from_an_unreadable_request),

@@ -105,8 +105,11 @@ static void add_report(const struct client_stream *stream, struct buffer *list,
     exporter_write(list, state, buffer_text(&reason), outcome);
     buffer_free(&reason);
     if (stream->front_version >= EXPORTER_VERSION_WITH_DATA) {
-        struct router_location location = clients->hooks->locate_replica(clients->context);
-        exporter_write_location(list, &location);
+        struct exporter_profile profile = {
+            .location = clients->hooks->locate_replica(clients->context),
+            .last_resort = state != ROUTER_LIVE && router_stats(clients->router)->usable};
+        profile.hop_count = router_reach(clients->router, profile.hops);
+        exporter_write_profile(list, &profile);
     }
 }
 

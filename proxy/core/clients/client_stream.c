@@ -193,11 +193,11 @@ static const char *read_metadata(struct client_stream *stream, struct header hea
         stream->has_encoding = !bytes_are(header.value, "identity");
     else if (bytes_are(header.name, "content-type"))
         stream->is_grpc = stream->request->has_own_type = grpc_is_content_type(header.value);
-    /* Callers that share an Unpublish get one answer, so it must not be compressed for one.
+    /* Callers that share a call get one answer, so it must not be compressed for one.
      * A create's has to be read. */
     bool negotiates = is_encoding || bytes_are(header.name, "grpc-accept-encoding");
     if (!negotiates ||
-        (!csi_is(stream->method, CSI_UNPUBLISH) && stream->method->kind != ROUTER_CREATE))
+        (!csi_is_attachment(stream->method) && stream->method->kind != ROUTER_CREATE))
         headers_add(&stream->request->headers, header);
     return NULL;
 }
@@ -263,10 +263,10 @@ static bool read_keys(struct client_stream *stream, struct router_request *route
             request->method->name);
         return false;
     }
-    size_t volume_size = 0, node_size = 0;
+    struct csi_keys read;
     enum csi_keys_result result =
         csi_read_keys(request->method, bytes_after(buffer_bytes(&request->body), GRPC_PREFIX_SIZE),
-                      &request->keys, &volume_size, &node_size);
+                      &request->keys, &read);
     if (result == CSI_KEYS_TOO_MANY_FIELDS) {
         client_stream_refuse(stream, GRPC_RESOURCE_EXHAUSTED, "the request has too many fields");
         return false;
@@ -278,14 +278,15 @@ static bool read_keys(struct client_stream *stream, struct router_request *route
 
     struct header header;
     for (size_t at = 0;
-         routed->kind == ROUTER_UNPUBLISH && headers_next(&request->headers, &at, &header);) {
+         csi_is_attachment(request->method) && headers_next(&request->headers, &at, &header);) {
         if (bytes_are(header.name, "authorization"))
             headers_add(&request->keys, (struct header){header.name, header.value, false});
     }
     bytes keys = buffer_bytes(&request->keys);
-    routed->volume = (bytes){keys.data, volume_size};
-    routed->node = (bytes){keys.data + volume_size, node_size};
-    routed->fingerprint = bytes_after(keys, volume_size + node_size);
+    routed->volume = (bytes){keys.data, read.volume_size};
+    routed->node = (bytes){keys.data + read.volume_size, read.node_size};
+    routed->fingerprint = bytes_after(keys, read.volume_size + read.node_size);
+    routed->multi_node = read.multi_node;
     return true;
 }
 

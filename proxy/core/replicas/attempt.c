@@ -28,6 +28,7 @@ static bool may_go(struct replica_stream *stream)
     const struct attempt *attempt = attempt_of(stream);
     struct router *router = attempt->replica->replicas->router;
     stream->ticket = router_attempt_ticket(router, attempt->handle);
+    stream->deadline = router_attempt_deadline(router, loop_now(), attempt->handle);
     return router_attempt_may_go(router, loop_now(), attempt->handle);
 }
 
@@ -100,6 +101,9 @@ static void on_ended(struct replica_stream *stream, enum router_end end)
 {
     struct attempt *attempt = attempt_of(stream);
     struct router *router = attempt->replica->replicas->router;
+    if (end == ROUTER_END_ANSWERED &&
+        router_attempt_is_given_up(router, loop_now(), attempt->handle, stream->reply->code))
+        end = ROUTER_END_BROKEN;
     switch (end) {
     case ROUTER_END_BROKEN:
         router_attempt_broken(router, loop_now(), attempt->handle);
@@ -120,7 +124,7 @@ static void on_ended(struct replica_stream *stream, enum router_end end)
 }
 
 struct attempt *attempt_send(struct router_attempt *handle, struct replica *replica,
-                             struct request *request, router_time deadline)
+                             struct request *request)
 {
     static const struct replica_stream_events whole = {
         .ended = on_ended, .may_go = may_go, .written = on_written};
@@ -135,7 +139,7 @@ struct attempt *attempt_send(struct router_attempt *handle, struct replica *repl
                         kind == ROUTER_PUBLISH || kind == ROUTER_UNPUBLISH || kind == ROUTER_CREATE
                             ? &whole
                             : &flowing,
-                        request, deadline);
+                        request, ROUTER_NEVER);
     replica_send(replica, &attempt->stream);
     return attempt;
 }

@@ -7,7 +7,7 @@
 struct attempt;
 
 struct attempt *attempt_send(struct router_attempt *handle, struct replica *replica,
-                             struct request *request, router_time deadline);
+                             struct request *request);
 struct reply *attempt_reply(const struct attempt *attempt);
 void attempt_interrupt(struct attempt *attempt);
 /* Resets the stream if it is open, and frees. With `let_run`, an exporter keeps an attach or

@@ -41,7 +41,7 @@ static void remove_source(struct discovery *discovery, struct source *source)
     free(source);
 }
 
-static struct replica *find_replica(struct discovery *discovery, const char *name)
+static struct replica *find_replica(const struct discovery *discovery, const char *name)
 {
     struct replica *replica;
     LIST_FOREACH (replica, &discovery->replicas->all, in_replicas) {
@@ -199,13 +199,24 @@ void discovery_reload(struct discovery *discovery)
     watch_reload_now(discovery->watch);
 }
 
+/* A name keeps its last addresses through blank answers, but not a replica that is down. */
+static bool stands_for_none(const struct discovery *discovery, const struct resolver *resolver)
+{
+    for (size_t i = 0; i < resolver->addresses.count; i++) {
+        const struct replica *replica = find_replica(discovery, resolver->addresses.items[i].name);
+        if (replica && !replica_view(replica).removed)
+            return false;
+    }
+    return resolver->problem != NULL;
+}
+
 void discovery_each_unresolved(const struct discovery *discovery,
                                void (*visit)(void *, const char *name, const char *problem),
                                void *context)
 {
     const struct source *source;
     TAILQ_FOREACH (source, &discovery->sources, in_sources) {
-        if (is_name(source) && source->resolver.addresses.count == 0)
+        if (is_name(source) && stands_for_none(discovery, &source->resolver))
             visit(context, source->endpoint.name, source->resolver.problem);
     }
 }

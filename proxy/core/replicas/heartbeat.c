@@ -34,7 +34,8 @@ static void prepare(struct errand *errand, enum csi_method_id method,
 }
 
 /* Releases the errand's stream, and reports the heartbeat as bad. */
-static void report_failure(struct errand *errand, enum router_end end)
+static void report_failure(struct errand *errand, enum router_end end,
+                           enum router_probe_result result)
 {
     struct replica_stream *stream = &errand->stream;
     struct buffer reason = {0}, text = {0};
@@ -50,7 +51,7 @@ static void report_failure(struct errand *errand, enum router_end end)
         text_add_plain(&reason, buffer_bytes(&text), ROUTER_REASON_SIZE / 2);
     }
     replica_stream_release(stream);
-    report(errand->replica, ROUTER_PROBE_NOT_READY, buffer_text(&reason));
+    report(errand->replica, result, buffer_text(&reason));
     buffer_free(&reason);
     buffer_free(&text);
 }
@@ -90,7 +91,7 @@ static void on_plugin_info(struct replica_stream *stream, enum router_end end)
     if (end != ROUTER_END_ANSWERED ||
         !identity_learn(&replica->identity, CSI_PLUGIN_INFO, stream->reply)) {
         replica->heartbeat.probe.due = false;
-        report_failure(errand, end);
+        report_failure(errand, end, ROUTER_PROBE_NOT_READY);
         return;
     }
     replica_stream_release(stream);
@@ -125,53 +126,84 @@ static void on_probe(struct replica_stream *stream, enum router_end end)
         report(replica, ROUTER_PROBE_CUT_OFF, "");
         return;
     }
-    if (!readable) {
-        report_failure(errand, end);
+    if (!readable) { /* with no status, it was a hop that spoke and not the driver */
+        report_failure(errand, end,
+                       end == ROUTER_END_ANSWERED ? ROUTER_PROBE_FAILED : ROUTER_PROBE_NOT_READY);
         return;
     }
     replica_stream_release(stream);
-    report(replica, ready ? ROUTER_PROBE_READY : ROUTER_PROBE_NOT_READY, "it says ready=false");
+    if (ready && *replica->heartbeat.last_resort)
+        report(replica, ROUTER_PROBE_LAST_RESORT, replica->heartbeat.last_resort);
+    else
+        report(replica, ready ? ROUTER_PROBE_READY : ROUTER_PROBE_NOT_READY, "it says ready=false");
+}
+
+static void on_cheap_call(struct replica_stream *stream, enum router_end end)
+{
+    struct errand *errand = errand_of(stream);
+    if (end != ROUTER_END_ANSWERED) {
+        report_failure(errand, end, ROUTER_PROBE_NOT_READY);
+        return;
+    }
+    replica_stream_release(stream);
+    report(errand->replica, ROUTER_PROBE_ALIVE, "");
 }
 
 void heartbeat_pinged_back(struct replica *replica)
 {
-    if (replica->heartbeat.probe_was_blocked && replica->heartbeat.probe.due)
+    const struct heartbeat *heartbeat = &replica->heartbeat;
+    if (heartbeat->probe_was_blocked && (heartbeat->probe.due || heartbeat->cheap.due))
         report(replica, ROUTER_PROBE_BUSY, "");
 }
 
-size_t heartbeat_write(struct replica *replica, struct channel *channel)
+/* Returns whether the errand now has a stream on the channel. */
+static bool start_if_due(struct errand *errand, struct channel *channel, enum csi_method_id method,
+                         const struct replica_stream_events *events)
 {
-    static const struct replica_stream_events info_events = {.ended = on_plugin_info};
-    static const struct replica_stream_events probe_events = {.ended = on_probe};
-    struct errand *errand = replica->heartbeat.identified
-                                ? &replica->heartbeat.probe
-                                : &replica->heartbeat.identity[CSI_PLUGIN_INFO];
+    struct heartbeat *heartbeat = &errand->replica->heartbeat;
     if (errand->due && !errand->stream.request) {
         if (channel->open_streams < channel_max_streams(channel)) {
-            prepare(errand, replica->heartbeat.identified ? CSI_PROBE : CSI_PLUGIN_INFO,
-                    replica->heartbeat.identified ? &probe_events : &info_events, ROUTER_NEVER);
+            prepare(errand, method, events, ROUTER_NEVER);
             replica_stream_start(&errand->stream, channel);
-            if (replica->heartbeat.identified)
-                replica->heartbeat.probe_outlived_channel = false;
-        } else if (!replica->heartbeat.probe_was_blocked && channel->open_streams) {
-            replica->heartbeat.probe_was_blocked = true;
+            if (method == CSI_PROBE)
+                heartbeat->probe_outlived_channel = false;
+        } else if (!heartbeat->probe_was_blocked && channel->open_streams) {
+            heartbeat->probe_was_blocked = true;
             channel_ping(channel);
         }
     }
     return errand->stream.channel == channel;
 }
 
-void heartbeat_request(struct replica *replica, bool start_over)
+size_t heartbeat_write(struct replica *replica, struct channel *channel)
 {
-    replica_stream_release(&replica->heartbeat.probe.stream);
-    replica->heartbeat.probe.due = true;
-    replica->heartbeat.probe_was_blocked = false;
+    static const struct replica_stream_events info_events = {.ended = on_plugin_info};
+    static const struct replica_stream_events probe_events = {.ended = on_probe};
+    static const struct replica_stream_events cheap_events = {.ended = on_cheap_call};
+    struct heartbeat *heartbeat = &replica->heartbeat;
+    if (!heartbeat->identified)
+        return start_if_due(&heartbeat->identity[CSI_PLUGIN_INFO], channel, CSI_PLUGIN_INFO,
+                            &info_events);
+    size_t streams = start_if_due(&heartbeat->probe, channel, CSI_PROBE, &probe_events);
+    return streams + start_if_due(&heartbeat->cheap, channel, CSI_PLUGIN_INFO, &cheap_events);
+}
+
+void heartbeat_request(struct replica *replica, enum router_heartbeat what)
+{
+    struct heartbeat *heartbeat = &replica->heartbeat;
+    replica_stream_release(&heartbeat->cheap.stream);
+    heartbeat->cheap.due = what == ROUTER_ASK_ALIVE;
+    if (what != ROUTER_ASK_ALIVE) {
+        replica_stream_release(&heartbeat->probe.stream);
+        heartbeat->probe.due = true;
+    }
+    heartbeat->probe_was_blocked = false;
     if (replica->heartbeat.identified) {
         ask_for_capabilities(replica);
         return;
     }
     struct errand *info = &replica->heartbeat.identity[CSI_PLUGIN_INFO];
-    if (info->stream.request && !start_over)
+    if (info->stream.request && what != ROUTER_ASK_READY_AFRESH)
         return;
     replica_stream_release(&info->stream);
     info->due = true;
@@ -180,6 +212,9 @@ void heartbeat_request(struct replica *replica, bool start_over)
 void heartbeat_forget_identity(struct replica *replica)
 {
     replica->heartbeat.identified = false;
+    replica->heartbeat.last_resort[0] = '\0';
+    replica->heartbeat.cheap.due |= replica->heartbeat.cheap.stream.request != NULL;
+    replica_stream_release(&replica->heartbeat.cheap.stream);
     for (size_t method = 0; method < IDENTITY_METHODS; method++) {
         replica_stream_release(&replica->heartbeat.identity[method].stream);
         replica->heartbeat.identity[method].due = false;
@@ -190,12 +225,12 @@ void heartbeat_stop(struct replica *replica)
 {
     heartbeat_forget_identity(replica);
     replica_stream_release(&replica->heartbeat.probe.stream);
-    replica->heartbeat.probe.due = false;
+    replica->heartbeat.probe.due = replica->heartbeat.cheap.due = false;
 }
 
 void heartbeat_init(struct replica *replica)
 {
-    replica->heartbeat.probe.replica = replica;
+    replica->heartbeat.probe.replica = replica->heartbeat.cheap.replica = replica;
     for (size_t method = 0; method < IDENTITY_METHODS; method++)
         replica->heartbeat.identity[method].replica = replica;
 }

@@ -1,5 +1,5 @@
-/* The calls that csimux makes to a replica for itself: who the plugin is, what it can do, and
- * Probe. The router says when. */
+/* The calls that csimux makes to a replica for itself: who the plugin is, what it can do,
+ * Probe, and the cheap call that stands in for one. The router says when. */
 #ifndef CORE_REPLICAS_HEARTBEAT_H
 #define CORE_REPLICAS_HEARTBEAT_H
 
@@ -16,13 +16,14 @@ struct errand {
 struct heartbeat {
     /* Calls wait for this, since another plugin may have taken over the address. */
     bool identified;
-    struct errand identity[IDENTITY_METHODS], probe;
-    bool probe_outlived_channel; /* it was sent on a channel that has since been retired */
-    bool probe_was_blocked;      /* every stream was taken, so a ping stands in */
+    struct errand identity[IDENTITY_METHODS], probe, cheap;
+    bool probe_outlived_channel;          /* it was sent on a channel that has since been retired */
+    bool probe_was_blocked;               /* every stream was taken, so a ping stands in */
+    char last_resort[ROUTER_REASON_SIZE]; /* its exporter's reason for saying so, or empty */
 };
 
 void heartbeat_init(struct replica *replica);
-void heartbeat_request(struct replica *replica, bool start_over);
+void heartbeat_request(struct replica *replica, enum router_heartbeat what);
 /* Starts what is due. Returns how many streams the heartbeat now has on the channel. */
 size_t heartbeat_write(struct replica *replica, struct channel *channel);
 void heartbeat_pinged_back(struct replica *replica);

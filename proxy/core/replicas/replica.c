@@ -1,6 +1,7 @@
 #include "proxy/core/replicas/replica.h"
 
 #include "proxy/base/memory.h"
+#include "proxy/net/listener.h"
 #include "proxy/net/locality.h"
 #include "proxy/wire/control.h"
 
@@ -51,10 +52,16 @@ static void on_reported(struct channel *channel, const struct exporter_report *r
     struct replica *replica = channel->owner;
     struct router *router = replica->replicas->router;
     replica->is_exporter = true;
-    channel->says_location = report->location.exporter != 0;
-    if (channel == replica->current && channel->says_location)
-        router_replica_located(router, replica->handle, &report->location);
-    if (report->state == ROUTER_LIVE || channel != replica->current)
+    const struct exporter_profile *profile = &report->profile;
+    channel->says_location = profile->location.exporter != 0;
+    if (channel != replica->current)
+        return;
+    if (channel->says_location)
+        router_replica_located(router, replica->handle, &profile->location);
+    router_replica_leads_to(router, replica->handle, profile->hops, profile->hop_count);
+    snprintf(replica->heartbeat.last_resort, sizeof replica->heartbeat.last_resort, "%s",
+             profile->last_resort ? report->reason : "");
+    if (report->state == ROUTER_LIVE || profile->last_resort)
         return;
     if (on_heartbeat)
         router_replica_reported(router, loop_now(), replica->handle, report->state, report->reason);
@@ -130,10 +137,18 @@ struct channel *replica_retire(struct replica *replica, struct router_channel *h
     return channel;
 }
 
-void replica_probe(struct replica *replica, bool start_over)
+void replica_probe(struct replica *replica, enum router_heartbeat what)
 {
-    heartbeat_request(replica, start_over);
+    heartbeat_request(replica, what);
     connection_flush_later(&replica->current->connection);
+}
+
+bool replica_has_successor(const struct replica *replica)
+{
+    uint64_t key = locality_key(&replica->endpoint);
+    /* One that has died already is no reason to give up a connection that may work. */
+    return key && replica->dialled_key && key != replica->dialled_key &&
+           listener_knock(&replica->endpoint) == 0;
 }
 
 void replica_send(struct replica *replica, struct replica_stream *stream)

@@ -56,7 +56,8 @@ void replica_locate(struct replica *replica);
 /* These carry out the router's actions. */
 void replica_dial(struct replica *replica);
 struct channel *replica_retire(struct replica *replica, struct router_channel *handle);
-void replica_probe(struct replica *replica, bool start_over);
+void replica_probe(struct replica *replica, enum router_heartbeat what);
+bool replica_has_successor(const struct replica *replica);
 void replica_send(struct replica *replica, struct replica_stream *stream);
 void replica_ask_to_vouch(struct replica *replica, uint64_t life,
                           const struct router_question *questions, size_t count);
