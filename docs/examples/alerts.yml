@@ -10,7 +10,7 @@ groups:
           summary: "{{ $labels.instance }} does not answer /metrics."
 
       - alert: CsimuxNoLiveReplica
-        expr: csimux_replicas_live == 0
+        expr: csimux_replicas_usable == 0 or csimux_sockets_lost > 0
         for: 1m
         labels: {severity: critical}
         annotations:
@@ -22,6 +22,26 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.instance }} cannot use {{ $labels.replica }}."
+
+      - alert: CsimuxNameUnresolved
+        expr: csimux_names_unresolved > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "A host name in the backends of {{ $labels.instance }} stands for no replica."
+
+      - alert: CsimuxReplicaDemoted
+        expr: max_over_time(csimux_replica_demoted[5m]) == 1
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.replica }} passes Probe, but fails the calls of {{ $labels.instance }}."
+
+      - alert: CsimuxLastResort
+        expr: csimux_replica_last_resort == 1
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: "No replica of {{ $labels.instance }} passes Probe, so it uses {{ $labels.replica }} anyway."
 
       - alert: CsimuxFailingOverOften
         expr: increase(csimux_failovers_total[15m]) > 3
@@ -44,6 +64,13 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "A volume may be stuck on a node. `csimux status` on {{ $labels.instance }} names it."
+
+      - alert: CsimuxVolumeFenced
+        expr: csimux_fences_in_doubt > 0
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: "A volume is stuck behind a fence. `csimux status` on {{ $labels.instance }} says what would lift it."
 
       - alert: CsimuxFenceExpired
         expr: increase(csimux_fences_expired_total[15m]) > 0

@@ -5,6 +5,7 @@
 #include "proxy/wire/grpc.h"
 #include "proxy/wire/headers.h"
 
+#include <openssl/sha.h>
 #include <stdalign.h>
 #include <stdlib.h>
 
@@ -177,12 +178,24 @@ static bool take_ids(struct buffer *out, struct csi_keys *keys, ProtobufCBinaryD
     return true;
 }
 
+enum {
+    LONGEST_FINGERPRINT = 16 * 1024
+};
+
 static void add_fingerprint(struct buffer *out, const ProtobufCMessage *rest)
 {
     size_t size = protobuf_c_message_get_packed_size(rest);
     buffer_add(out, &size, sizeof size); /* so that what is appended next cannot pass for it */
-    if (size)
+    if (size > LONGEST_FINGERPRINT) {    /* or a large request would take twice its room */
+        struct buffer packed = {0};
+        add_packed(&packed, rest);
+        if (!SHA256(packed.data, packed.size, buffer_reserve(out, SHA256_DIGEST_LENGTH)))
+            memory_exhausted();
+        out->size += SHA256_DIGEST_LENGTH;
+        buffer_free(&packed);
+    } else if (size) {
         add_packed(out, rest);
+    }
 }
 
 static bool is_multi_node(bytes capability)

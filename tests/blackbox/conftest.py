@@ -14,3 +14,17 @@ def three_states(world):
             yield mux, state
 
     return states()
+
+
+@pytest.fixture(params=["direct", "exported"])
+def serve(request, world):
+    """Starts a front over the replicas, directly or through an exporter each. `front.of(replica)`
+    is then what the front lists for one."""
+    def start(*replicas, wait=True, heartbeats=(), **flags):
+        backends = replicas if request.param == "direct" else [
+            world.exporter(replica, wait=wait, **dict(heartbeats)) for replica in replicas]
+        front = world.front(*backends, wait=wait, **dict(heartbeats), **flags)
+        front.of = dict(zip(replicas, backends)).get
+        return front
+
+    return start

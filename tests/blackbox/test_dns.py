@@ -106,6 +106,24 @@ def test_a_blank_or_failed_look_up_drops_no_live_replica(world, dns, rcode):
     mux.wait_listed(b)
 
 
+@pytest.mark.parametrize("alone", [True, False], ids=["alone", "beside another"])
+@pytest.mark.parametrize("rcode", [dnslib.RCODE.NOERROR, dnslib.RCODE.NXDOMAIN],
+                         ids=["empty", "NXDOMAIN"])
+def test_a_replica_that_dies_and_loses_its_name_is_still_missed(world, dns, rcode, alone):
+    a, others = world.replica("tcp://127.0.0.1:0"), [] if alone else [world.raw_replica()]
+    dns.addresses = ["127.0.0.1"]
+    backends = [f"tcp://{NAME}:{a.port}"] + [other.endpoint for other in others]
+    mux = world.mux(backend=backends, **dns.flags)
+    mux.wait_listed(a, *others)
+    a.kill()
+    mux.wait_state("down", a)
+    dns.rcode, dns.addresses = rcode, []
+    dns.wait_for_queries(6)
+    assert mux.status()["health"] == ("down" if alone else "degraded")
+    assert NAME in mux.status()["summary"]
+    assert mux.metric("names_unresolved") + len(mux.replicas()) == len(backends)
+
+
 @pytest.mark.parametrize("how", ["mute", "closed"])
 def test_with_the_server_gone_the_last_answer_stands(world, dns, how):
     mux, a, b = two_addresses(world, dns)

@@ -132,10 +132,10 @@ def test_a_reset_does_not_lift_a_fence_but_a_closed_connection_does(world):
     mux = world.mux(a, b, **NOTICE_FREEZES)
     detach = mux.start(csi.unpublish())
     call = a.received()
-    a.on_probe = lambda probe: None
+    a.fall_silent()
     detach.ok(by=b)
     call.reset(frames.CANCEL)
-    a.on_probe = lambda probe: probe.answer()
+    a.wake()
     mux.wait_state("live", a)
     attach = mux.start(csi.publish())
     mux.wait_waits("fence")

@@ -28,7 +28,7 @@ def test_bytes_and_metadata_pass_both_ways(world, method):
 
 def test_a_replicas_own_status_is_the_answer(world):
     a, b = world.replica(), world.raw_replica()
-    mux = world.mux(a, b)
+    mux = world.mux(a, b, demote_after="off")
     text = "locked: 100% sûr\n"
     codes = [code.name for code in grpc.StatusCode if code.name != "OK"]
     for code in codes:
@@ -60,15 +60,18 @@ def test_large_messages(world, method):
     mux.wait_metric("buffered_bytes", 0)
 
 
-def test_the_remaining_deadline_is_passed_on_except_for_attach_and_detach(world):
+def test_the_remaining_deadline_is_passed_on_but_an_attach_or_detach_gets_csimuxs_own(world):
     a = world.replica()
     mux = world.mux(a)
     for request in csi.read(), csi.create(), csi.unknown():
         mux.call(request, timeout=100).ok()
         assert 100 - PATIENCE < a.calls[-1].time_left < 102  # grpc rounds up
-    for request, timeout in (csi.publish(), 100), (csi.unpublish(), 100), (csi.read(), None):
-        mux.call(request, timeout=timeout).ok()
-        assert a.calls[-1].time_left is None
+    for request in csi.publish(), csi.unpublish():
+        for timeout, limit in (None, 120), (50, 120), (500, 500):
+            mux.call(request, timeout=timeout).ok()
+            assert limit - PATIENCE < a.calls[-1].time_left < limit + 2
+    mux.call(csi.read(), timeout=None).ok()
+    assert a.calls[-1].time_left is None
 
 
 def test_time_spent_in_the_queue_comes_off_the_deadline(world):

@@ -136,7 +136,7 @@ def test_calls_admitted(world):
 def test_bytes_buffered_in_all(world):
     mux = world.mux(world.absent_replica(), wait=False, **capped())
     client, request = mux.raw(), padded(15 * MIB)
-    streams = [client.start(request) for _ in range(20)]
+    streams = [client.start(request, {"authorization": str(n)}) for n in range(20)]  # so none is shared
     streams[-1].answer().own_failure("UNAVAILABLE", "--max-buffered", retryable=True)
     assert 64 * MIB < mux.metric("buffered_bytes") <= 96 * MIB
     assert_still_answers(mux)

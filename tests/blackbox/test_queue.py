@@ -1,4 +1,4 @@
-"""One volume, one queue, and identical Unpublishes sharing a call."""
+"""One volume, one queue, and identical calls sharing a call."""
 import gzip
 import itertools
 
@@ -49,7 +49,11 @@ DIFFERENT = {
     "secret after NUL": (csi.unpublish(secrets=[("k", "\0a")]),
                          csi.unpublish(secrets=[("k", "\0b")])),
     "long id": (csi.unpublish("v" * 5000 + "a"), csi.unpublish("v" * 5000 + "b")),
-    "publish": (csi.publish(), csi.publish()),
+    "long secret": tuple(csi.unpublish(secrets=[("k", "s" * 20000 + end)]) for end in "ab"),
+    "attach secret": tuple(csi.publish(secrets=[("k", value)]) for value in "12"),
+    "attach context": tuple(csi.publish(extra=csi.string_map(6, [("k", value)])) for value in "12"),
+    "attach mode": (csi.publish(), csi.multi_node_publish()),
+    "attach read-only": (csi.publish(), csi.publish(extra=b"\x20\x01")),
 }
 
 
@@ -69,9 +73,9 @@ def test_calls_that_differ_are_never_shared(world, difference):
     assert_not_shared(world, *[[request] for request in DIFFERENT[difference]])
 
 
-def test_calls_with_different_authorization_are_never_shared(world):
-    assert_not_shared(world,
-                      *[(csi.unpublish(), {"authorization": who}) for who in ("x", "y", None)])
+@pytest.mark.parametrize("call", [csi.publish(), csi.unpublish()], ids=["attach", "detach"])
+def test_calls_with_different_authorization_are_never_shared(world, call):
+    assert_not_shared(world, *[(call, {"authorization": who}) for who in ("x", "y", None)])
 
 
 def test_unpublish_publish_unpublish_are_three_calls_in_order(world):
@@ -213,15 +217,3 @@ def test_a_compressed_mutating_call_is_refused(world):
         assert answer.headers["grpc-accept-encoding"] == "identity"
     assert a.calls == []
     client.call(csi.publish(), {"grpc-encoding": "gzip"}).ok()  # offered, but not used
-
-
-def test_a_volume_is_not_deleted_under_the_snapshot_asked_for_first(world):
-    a = world.raw_replica().hold()
-    mux = world.mux(a)
-    requests = [csi.controller("CreateSnapshot", "vol"), csi.controller("DeleteVolume", "vol")]
-    calls = [mux.enqueue(request) for request in requests]
-    mux.wait_waits(None, "queue")
-    a.received().answer()
-    a.received(2).answer()
-    assert all(call.ok() for call in calls)
-    assert a.requests == requests

@@ -55,6 +55,14 @@ def publish(volume="vol", node="node-1", secrets=(), extra=b""):
     return Request(PUBLISH, field(1, volume) + field(2, node) + string_map(5, secrets) + extra)
 
 
+def multi_node_publish(volume="vol", node="node-1"):
+    return publish(volume, node, extra=field(3, field(3, b"\x08\x05")))
+
+
+def snapshot(volume="vol", name="snap"):
+    return Request("/csi.v1.Controller/CreateSnapshot", field(1, volume) + field(2, name))
+
+
 def unpublish(volume="vol", node="node-1", secrets=(), extra=b""):
     named = field(2, node) if node else b""
     return Request(UNPUBLISH, field(1, volume) + named + string_map(3, secrets) + extra)

@@ -278,6 +278,7 @@ class RawReplica(Recorder):
         self.endpoint = form % listener.getsockname()
         self.calls, self.connections, self.probes, self.asked = [], [], [], []
         self.identity, self.on_probe = csi.identity(), lambda stream: stream.answer()
+        self.wake()
         self.release()
         threading.Thread(target=self._accept, daemon=True).start()
 
@@ -288,6 +289,8 @@ class RawReplica(Recorder):
 
     def dispatch(self, stream):
         method, on_call = stream.blocks[0][":path"], self.on_call
+        if self.is_silent and method in (csi.PROBE, csi.PLUGIN_INFO):
+            return
         if method == csi.PROBE:
             self.probes.append(stream)
             self.on_probe(stream)
@@ -312,6 +315,13 @@ class RawReplica(Recorder):
 
         self.on_call = on_call
         return self
+
+    def fall_silent(self):
+        """Leaves both kinds of heartbeat unanswered, until `wake`."""
+        self.is_silent = True
+
+    def wake(self):
+        self.is_silent = False
 
     def wait_for_probes(self, count):
         goal = len(self.probes) + count

@@ -100,6 +100,21 @@ def test_alert_rules_are_valid():
     run("promtool", "check", "rules", "--lint-fatal", EXAMPLES / "alerts.yml")
 
 
+@pytest.mark.parametrize("metric, alert", [
+    ("fences_in_doubt", "VolumeFenced"), ("suspect_attachments", "SuspectAttachments"),
+    ("replica_demoted", "ReplicaDemoted"), ("replica_last_resort", "LastResort"),
+    ("names_unresolved", "NameUnresolved"), ("sockets_lost", "NoLiveReplica")])
+def test_an_alert_fires_for_a_trouble_that_lasts(tmp_path, metric, alert):
+    def firing(at, count):
+        return {"expr": f'count(ALERTS{{alertname="Csimux{alert}", alertstate="firing"}}) or vector(0)',
+                "eval_time": at, "exp_samples": [{"labels": "{}", "value": count}]}
+
+    test = {"interval": "1m", "input_series": [{"series": f"csimux_{metric}", "values": "0x20 1x20"}],
+            "promql_expr_test": [firing("20m", 0), firing("35m", 1)]}
+    (tmp_path / "test.yml").write_text(json.dumps({"rule_files": [str(EXAMPLES / "alerts.yml")], "tests": [test]}))
+    run("promtool", "test", "rules", tmp_path / "test.yml")
+
+
 def test_alert_rules_name_real_metrics(start, replica, pki, tmp_path):
     replica(tmp_path / "replica.sock")
     csimux = start(BUILD / "csimux", "--log-format=json", "--health-listen=127.0.0.1:0",
