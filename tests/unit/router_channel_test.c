@@ -84,22 +84,21 @@ RIG_CASE(a_hung_question_for_the_name_gets_more_time_each_round)
 {
     rig_start("");
     struct rig_replica *a = rig_add('a', 0);
-    a->manner = RIG_LATE;
+    a->manner = RIG_BABBLING;
     rig_pass(2000 * (1 + 2 + 3 + 4) - 1);
     assert_int_equal(a->probes, 10);
     assert_int_equal(a->fresh_starts, 4);
 }
 
-RIG_CASE(a_probe_that_waited_for_a_stream_counts_at_the_next_heartbeat)
+RIG_CASE(a_probe_that_waited_for_a_stream_counts_when_it_is_answered)
 {
     rig.config.probe_fall = 1;
     rig_start("a");
     rig.watching = RIG_STATES;
     rig_replica('a')->manner = RIG_BUSY;
     rig_pass(1000);
-    report('a', ROUTER_PROBE_NOT_READY);
     rig_expect("");
-    rig_pass(1000);
+    report('a', ROUTER_PROBE_NOT_READY);
     rig_expect("a unready");
 }
 
@@ -124,7 +123,7 @@ int main(void)
         RIG_TEST(calls_on_a_retired_connection_that_stays_mute_are_in_doubt),
         RIG_TEST(calls_on_one_that_answers_its_pings_run_on),
         RIG_TEST(a_hung_question_for_the_name_gets_more_time_each_round),
-        RIG_TEST(a_probe_that_waited_for_a_stream_counts_at_the_next_heartbeat),
+        RIG_TEST(a_probe_that_waited_for_a_stream_counts_when_it_is_answered),
         RIG_TEST(a_probe_cut_off_by_a_goaway_is_sent_again),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -73,7 +73,7 @@ RIG_CASE(the_last_front_to_cancel_ends_the_call)
     rig_leave(relay(ROUTER_UNPUBLISH), true);
     rig_expect("send 1 to a");
     rig_leave(1, true);
-    rig_expect("cancel 1 on a");
+    rig_expect("interrupt 1 on a; fence set on a");
 }
 
 RIG_CASE(a_call_outlives_a_lost_front_whose_replay_then_joins_it)

@@ -49,7 +49,7 @@ RIG_CASE(late_probes_among_other_frames_put_no_call_in_doubt)
     rig.watching |= RIG_STATES;
     rig_start("ab");
     rig_call(ROUTER_UNPUBLISH, "v", "n");
-    rig_replica('a')->manner = RIG_LATE;
+    rig_replica('a')->manner = RIG_BABBLING;
     rig_pass(60000);
     rig_expect("send 1 to a; a unready");
 }

@@ -302,7 +302,7 @@ RIG_CASE(an_exporter_does_not_vouch_for_a_call_that_it_timed_out)
     rig_start("a");
     rig_leave(relay_detach(1), false);
     rig_pass(120000);
-    rig_expect("send 1 to a; cancel 1 on a");
+    rig_expect("send 1 to a; interrupt 1 on a; fence set on a");
     assert_false(vouches_for_detach(1));
 }
 
@@ -311,7 +311,7 @@ RIG_CASE(an_exporter_does_not_vouch_for_a_shared_call_that_another_front_cancell
     rig_start("a");
     rig_leave(relay_detach(1), false);
     rig_leave(relay_detach(2), true);
-    rig_expect("send 1 to a; cancel 1 on a");
+    rig_expect("send 1 to a; interrupt 1 on a; fence set on a");
     assert_false(vouches_for_detach(1));
 }
 

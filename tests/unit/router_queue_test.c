@@ -68,7 +68,9 @@ RIG_CASE(calls_that_differ_in_anything_are_not_shared)
     submit_unshared(ROUTER_UNPUBLISH, x, none, x);
     submit_unshared(ROUTER_UNPUBLISH, x, none, y);
     submit_unshared(ROUTER_PUBLISH, x, x, none);
-    submit_unshared(ROUTER_PUBLISH, x, x, none);
+    submit_unshared(ROUTER_PUBLISH, x, x, y);
+    submit_unshared(ROUTER_MUTATE, x, none, none);
+    submit_unshared(ROUTER_MUTATE, x, none, none);
     rig_expect("send 1 to a; send 2 to a");
 }
 
@@ -76,7 +78,7 @@ RIG_CASE(a_retry_joins_the_detach_that_outlived_its_caller)
 {
     rig_start("a");
     rig_call_within(1000, ROUTER_UNPUBLISH, "v", "n");
-    assert_int_equal(rig.sent_deadline, ROUTER_NEVER);
+    assert_int_equal(rig.sent_deadline, rig.config.call_timeout);
     rig_pass(1000);
     rig_expect("send 1 to a; fail 1 DEADLINE_EXCEEDED deadline");
     rig_call_within(1000, ROUTER_UNPUBLISH, "v", "n");
@@ -120,7 +122,7 @@ RIG_CASE(an_attach_that_was_never_written_goes_with_its_caller)
     rig_start("a");
     rig.no_free_stream = true;
     rig_call_within(1000, ROUTER_PUBLISH, "v", "n");
-    rig_call_within(500, ROUTER_PUBLISH, "v", "n");
+    rig_call_within(500, ROUTER_PUBLISH, "v", "m");
     rig_pass(1000);
     rig_expect("send 1 to a; fail 2 DEADLINE_EXCEEDED deadline never-ran; "
                "fail 1 DEADLINE_EXCEEDED deadline never-ran; cancel 1 on a");

@@ -65,14 +65,12 @@ static void rig_release(void *context, void *memory)
     free(memory);
 }
 
-static void *note_send(void *context, struct router_attempt *attempt, void *replica, void *request,
-                       router_time deadline)
+static void *note_send(void *context, struct router_attempt *attempt, void *replica, void *request)
 {
     (void)context;
     assert_true(script.stream_count < MAX_STREAMS);
     struct stream *stream = &script.streams[script.stream_count++];
     *stream = (struct stream){.handle = attempt, .replica = replica, .call = number_of(request)};
-    rig.sent_deadline = deadline;
     rig.sent_to = *name_of(replica);
     note(RIG_CALLS, "send %d to %s", stream->call, name_of(replica));
     return stream;
@@ -84,6 +82,12 @@ static void note_cancel(void *context, void *cancelled)
     struct stream *stream = cancelled;
     stream->handle = NULL;
     note(RIG_CALLS, "cancel %d on %s", stream->call, name_of(stream->replica));
+}
+
+static void note_interrupt(void *context, void *interrupted)
+{
+    const struct stream *stream = interrupted;
+    note(RIG_CALLS, "interrupt %d on %s", stream->call, name_of(stream->replica));
 }
 
 static void note_answer(void *context, void *caller, void *stream)
@@ -114,6 +118,7 @@ static void note_dial(void *context, void *dialled)
     (void)context;
     struct rig_replica *replica = dialled;
     note(RIG_CHANNELS, "dial %s", replica->name);
+    replica->has_successor = false;
     if (replica->manner != RIG_FROZEN || !rig.over_network)
         router_replica_connected(replica->handle, !rig.over_network);
 }
@@ -131,12 +136,23 @@ static void note_ping(void *context, void *replica)
     note(RIG_CHANNELS, "ping %s", name_of(replica));
 }
 
-static void note_probe(void *context, void *probed, bool start_over)
+static void note_probe(void *context, void *probed, enum router_heartbeat what)
 {
     struct rig_replica *replica = probed;
-    replica->fresh_starts += start_over;
+    if (what == ROUTER_ASK_ALIVE) {
+        replica->nudged = true;
+        replica->cheap_calls++;
+        return;
+    }
+    replica->fresh_starts += what == ROUTER_ASK_READY_AFRESH;
     replica->probed = true;
+    replica->probed_at = rig.now;
     replica->probes++;
+}
+
+static bool has_successor(void *context, void *replica)
+{
+    return ((const struct rig_replica *)replica)->has_successor;
 }
 
 static void note_released(void *context, void *released)
@@ -154,6 +170,15 @@ static void note_state(void *context, const struct router_replica_view *view,
     if (view->state != before)
         note(RIG_STATES, "%s %s%s", name_of(view->user), STATE_WORDS[view->state],
              view->foreign ? " foreign" : "");
+}
+
+static void note_demotion(void *context, const struct router_replica_view *view)
+{
+    if (view->demotion.until)
+        note(RIG_DEMOTIONS, "%s demoted for %ds", name_of(view->user),
+             (int)((view->demotion.until - rig.now) / ROUTER_SECOND));
+    else
+        note(RIG_DEMOTIONS, "%s restored", name_of(view->user));
 }
 
 static void note_active(void *context, void *replica, enum router_switch why)
@@ -188,6 +213,7 @@ static const struct router_actions ACTIONS = {
     .release = rig_release,
     .send = note_send,
     .cancel = note_cancel,
+    .interrupt = note_interrupt,
     .answer = note_answer,
     .fail = note_fail,
     .call_ended = ignore_call_ended,
@@ -197,8 +223,10 @@ static const struct router_actions ACTIONS = {
     .retire = note_retire,
     .ping = note_ping,
     .probe = note_probe,
+    .has_successor = has_successor,
     .replica_released = note_released,
     .replica_changed = note_state,
+    .demotion_changed = note_demotion,
     .active_changed = note_active,
     .fence_changed = note_fence,
     .suspect_added = note_suspect,
@@ -262,8 +290,10 @@ static void write_attempts(void)
     while (!rig.no_free_stream && script.first_unwritten < script.stream_count) {
         struct stream *stream = &script.streams[script.first_unwritten++];
         stream->written = true;
-        if (stream->handle)
-            router_attempt_written(rig.router, rig.now, stream->handle);
+        if (!stream->handle)
+            continue;
+        rig.sent_deadline = router_attempt_deadline(rig.router, rig.now, stream->handle);
+        router_attempt_written(rig.router, rig.now, stream->handle);
     }
 }
 
@@ -272,21 +302,33 @@ static void meet_probe(struct rig_replica *replica)
     static const enum router_probe_result RESULTS[] = {
         [RIG_READY] = ROUTER_PROBE_READY,
         [RIG_NOT_READY] = ROUTER_PROBE_NOT_READY,
+        [RIG_FAILING] = ROUTER_PROBE_FAILED,
+        [RIG_LAST_RESORT] = ROUTER_PROBE_LAST_RESORT,
         [RIG_BUSY] = ROUTER_PROBE_BUSY,
     };
-    if (!replica->probed || !replica->handle || replica->manner == RIG_FROZEN)
+    if (!(replica->probed || replica->nudged) || !replica->handle || replica->manner == RIG_FROZEN)
         return;
-    replica->probed = false;
     if (replica->manner == RIG_DEAD) {
+        replica->probed = replica->nudged = false;
         router_replica_down(rig.router, rig.now, replica->handle, "connection refused");
         return;
     }
     router_replica_heard(replica->handle);
-    if (replica->manner == RIG_LATE)
+    if (replica->manner == RIG_BABBLING)
         return;
     router_replica_identified(rig.router, rig.now, replica->handle, bytes_of_text(replica->plugin));
-    router_replica_probed(rig.router, rig.now, replica->handle, RESULTS[replica->manner],
-                          "told so");
+    if (replica->probed && replica->manner != RIG_LATE &&
+        rig.now >= replica->probed_at + replica->probe_milliseconds * ROUTER_MILLISECOND) {
+        replica->probed = false;
+        router_replica_probed(rig.router, rig.now, replica->handle, RESULTS[replica->manner],
+                              "told so");
+    }
+    if (replica->nudged) {
+        replica->nudged = false;
+        router_replica_probed(rig.router, rig.now, replica->handle,
+                              replica->manner == RIG_BUSY ? ROUTER_PROBE_BUSY : ROUTER_PROBE_ALIVE,
+                              "");
+    }
 }
 
 void rig_pass(int milliseconds)
@@ -307,14 +349,19 @@ void rig_pass(int milliseconds)
     rig.now = end;
 }
 
+struct router_replica_view rig_view(char name)
+{
+    struct router_replica_view view;
+    router_replica_view(rig.router, rig_replica(name)->handle, &view);
+    return view;
+}
+
 static void pass_until(char name, enum rig_manner manner, enum router_state state)
 {
     rig_replica(name)->manner = manner;
-    struct router_replica_view view;
     for (int waited = 0; waited < 60000; waited += 100) {
         rig_pass(100);
-        router_replica_view(rig.router, rig_replica(name)->handle, &view);
-        if (view.state == state)
+        if (rig_view(name).state == state)
             return;
     }
     fail_msg("%c never became %s", name, STATE_WORDS[state]);
@@ -353,7 +400,7 @@ void rig_kill(char name)
 {
     struct rig_replica *replica = rig_replica(name);
     replica->manner = RIG_DEAD;
-    replica->probed = false;
+    replica->probed = replica->nudged = false;
     router_replica_down(rig.router, rig.now, replica->handle, "connection lost");
     for (int i = 0; i < script.stream_count; i++) {
         struct stream *stream = &script.streams[i];
@@ -383,6 +430,13 @@ struct router_request rig_request(enum router_kind kind, const char *volume, con
 int rig_call(enum router_kind kind, const char *volume, const char *node)
 {
     return rig_submit(rig_request(kind, volume, node));
+}
+
+int rig_publish_shared(const char *volume, const char *node)
+{
+    struct router_request request = rig_request(ROUTER_PUBLISH, volume, node);
+    request.multi_node = true;
+    return rig_submit(request);
 }
 
 int rig_call_within(int milliseconds, enum router_kind kind, const char *volume, const char *node)
@@ -419,7 +473,10 @@ void rig_answer(int call, char replica, int code)
 {
     struct stream *stream = find_stream(call, replica);
     stream->code = code;
-    router_attempt_answered(rig.router, rig.now, end_stream(stream), code);
+    if (router_attempt_is_given_up(rig.router, rig.now, stream->handle, code))
+        router_attempt_broken(rig.router, rig.now, stream->handle);
+    else
+        router_attempt_answered(rig.router, rig.now, end_stream(stream), code);
     write_attempts();
 }
 

@@ -15,8 +15,11 @@
 enum rig_manner {
     RIG_READY,
     RIG_NOT_READY,
+    RIG_FAILING,
+    RIG_LAST_RESORT, /* as an exporter says of its replica */
     RIG_BUSY,
-    RIG_LATE, /* other frames, but no answer */
+    RIG_LATE,      /* the Probe stays out, and the cheap call is answered */
+    RIG_BABBLING, /* other frames, but no answer to either */
     RIG_FROZEN,
     RIG_DEAD,
 };
@@ -28,6 +31,7 @@ enum {
     RIG_ACTIVE = 4,
     RIG_SUSPECTS = 8,
     RIG_CHANNELS = 16,
+    RIG_DEMOTIONS = 32,
 };
 
 struct rig_replica {
@@ -35,8 +39,11 @@ struct rig_replica {
     struct router_replica *handle;
     enum rig_manner manner;
     const char *plugin;
-    bool probed;
-    unsigned probes, fresh_starts;
+    int probe_milliseconds; /* that each Probe takes */
+    bool has_successor;     /* until it is dialled again */
+    bool probed, nudged;    /* a Probe is out; a cheap call is */
+    router_time probed_at;
+    unsigned probes, cheap_calls, fresh_starts;
     struct router_channel *retired; /* the latest */
 };
 
@@ -49,7 +56,7 @@ struct rig {
     unsigned watching;
     bool over_network;
     bool no_free_stream;       /* attempts stay unwritten */
-    router_time sent_deadline; /* of the last attempt */
+    router_time sent_deadline; /* of the last attempt to be written */
     char sent_to;
 };
 extern struct rig rig;
@@ -63,6 +70,7 @@ int rig_tear_down(void **state); /* fails if the router left anything allocated 
 void rig_start(const char *replicas);
 struct rig_replica *rig_add(char name, unsigned order);
 struct rig_replica *rig_replica(char name);
+struct router_replica_view rig_view(char name);
 void rig_locate(char name); /* gives it a key, which is its letter */
 void rig_remove(char name, bool blank);
 void rig_kill(char name);   /* down, and then its attempts lost */
@@ -74,6 +82,7 @@ void rig_pass(int milliseconds);
 int rig_submit(struct router_request request);
 struct router_request rig_request(enum router_kind kind, const char *volume, const char *node);
 int rig_call(enum router_kind kind, const char *volume, const char *node);
+int rig_publish_shared(const char *volume, const char *node); /* in a multi-node mode */
 int rig_call_within(int milliseconds, enum router_kind kind, const char *volume, const char *node);
 void rig_leave(int caller, bool cancelled);
 
