@@ -16,6 +16,7 @@ struct router_attempt *attempt_new(struct router *router, struct call *call,
         .entry.number = has_entry(call->request.kind) ? ++router->next_number : 0,
         .send_by = ROUTER_NEVER,
         .expires = ROUTER_NEVER,
+        .deadline = ROUTER_NEVER,
     };
     call->attempt = attempt;
     replica->attempts++;
@@ -107,7 +108,8 @@ void attempt_interrupt_and_fence(struct router *router, struct router_attempt *a
     bool is_create = attempt->call->request.kind == ROUTER_CREATE;
     if (attempt->call->repeat_of)
         repeat_give_up(router, attempt->call->repeat_of);
-    router->actions.interrupt(router->actions.context, attempt->stream);
+    if (!attempt->broken)
+        router->actions.interrupt(router->actions.context, attempt->stream);
     attempt->broken = true;
     attempt_leave_fence(router, attempt);
     if (is_create)
@@ -188,14 +190,6 @@ router_time router_attempt_deadline(const struct router *router, router_time now
     return time_to_give_up(router, now, call);
 }
 
-/* Whether the driver has been told to give up by now, so that a failure from it says no more. */
-static bool is_past_deadline(const struct router *router, const struct router_attempt *attempt)
-{
-    const struct call *call = attempt->call;
-    return call && is_attachment(call->request.kind) && attempt->written &&
-           router->now >= (call->request.relayed ? call->request.deadline : attempt->expires);
-}
-
 void router_attempt_written(struct router *router, router_time now, struct router_attempt *attempt)
 {
     router_set_clock(router, now);
@@ -211,6 +205,8 @@ void router_attempt_written(struct router *router, router_time now, struct route
     }
     if (is_attachment(call->request.kind) || call->is_repeat)
         attempt->expires = time_to_give_up(router, now, call);
+    if (is_attachment(call->request.kind))
+        attempt->deadline = router_attempt_deadline(router, now, attempt);
     call_wake(router, call);
     router_settle(router);
 }
@@ -226,11 +222,12 @@ void router_attempt_created(struct router_attempt *attempt, struct router_bytes 
     attempt->created = volume;
 }
 
+/* This holds for a fence too: a replica that thaws past the deadline fails the call at once. */
 bool router_attempt_is_given_up(struct router *router, router_time now,
                                 struct router_attempt *attempt, int code)
 {
     router_set_clock(router, now);
-    return code != ROUTER_OK && is_past_deadline(router, attempt);
+    return code != ROUTER_OK && now >= attempt->deadline;
 }
 
 /* A driver that locks a whole volume turns away the second of two calls that run side by side. */
@@ -240,7 +237,7 @@ static void try_again_alone(struct router *router, struct router_attempt *attemp
     call->goes_alone = true;
     router->stats.retries++;
     attempt_free(router, attempt);
-    call_wake(router, call);
+    queue_wake_all(router, call->volume);
 }
 
 void router_attempt_answered(struct router *router, router_time now, struct router_attempt *attempt,
@@ -269,6 +266,8 @@ void router_attempt_answered(struct router *router, router_time now, struct rout
         if (code == ROUTER_OK && !fence->relayed)
             suspects_note_result(router, fence->volume, fence->kind, fence->node, fence->call_id,
                                  code);
+        if (code == ROUTER_OK && fence->kind == ROUTER_PUBLISH)
+            volume_note_mode(router, fence->volume, fence->multi_node);
         if (code == ROUTER_OK)
             proofs_note_success(router, fence->volume, attempt, fence->kind, fence->node);
         lift_fence(router, attempt, ROUTER_PROOF_ANSWER);
@@ -316,13 +315,13 @@ void router_attempt_lost(struct router *router, router_time now, struct router_a
 void router_attempt_broken(struct router *router, router_time now, struct router_attempt *attempt)
 {
     router_set_clock(router, now);
-    if (is_past_deadline(router, attempt) && replica_responds(attempt->replica) &&
-        !attempt->call->request.relayed) {
+    attempt->broken = true;
+    if (attempt->call && !attempt->call->request.relayed && now >= attempt->deadline &&
+        replica_responds(attempt->replica)) {
         attempt_time_out(router, attempt);
         router_settle(router);
         return;
     }
-    attempt->broken = true;
     if (attempt->call)
         demotion_note_answer(router, attempt, ROUTER_NO_STATUS);
     bool is_create = attempt->call && attempt->call->request.kind == ROUTER_CREATE;

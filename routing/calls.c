@@ -19,8 +19,6 @@ void call_end(struct router *router, struct call *call, int code)
     if (call->attempt)
         attempt_cancel(router, call->attempt);
     timer_set(router, &call->timer, ROUTER_NEVER);
-    if (call->woken)
-        TAILQ_REMOVE(&router->woken, call, in_woken);
     TAILQ_REMOVE(&router->calls, call, in_router);
     router->stats.calls--;
     router->stats.held -= is_held(call->wait);
@@ -46,6 +44,8 @@ void call_end(struct router *router, struct call *call, int code)
         queue_wake(router, volume);
         volume_release_if_unused(router, volume);
     }
+    if (call->woken) /* last, since its own result can wake its queue */
+        TAILQ_REMOVE(&router->woken, call, in_woken);
     router->actions.call_ended(router->actions.context, &view, code);
     router_release(router, call);
 }
@@ -61,13 +61,19 @@ void call_fail(struct router *router, struct call *call, enum router_cause cause
     call_drop(router, call);
 }
 
+/* A late Publish only leaves a disk attached, and a fence would keep it from being detached. But
+ * where fences cover a volume, it takes the disk from the node that has it by then. */
+static bool fences_if_withdrawn(const struct router *router, const struct call *call)
+{
+    enum router_kind kind = call->request.kind;
+    return kind == ROUTER_CREATE || kind == ROUTER_UNPUBLISH || call->is_repeat ||
+           (kind == ROUTER_PUBLISH && fences_cover_volume(router));
+}
+
 void call_withdraw(struct router *router, struct call *call)
 {
     struct router_attempt *attempt = call->attempt;
-    /* A late Publish only leaves a disk attached, and a fence would keep it from being detached. */
-    enum router_kind kind = call->request.kind;
-    if (attempt && attempt->written &&
-        (kind == ROUTER_CREATE || kind == ROUTER_UNPUBLISH || call->is_repeat))
+    if (attempt && attempt->written && fences_if_withdrawn(router, call))
         attempt_interrupt_and_fence(router, attempt);
     /* The front that gave it up knows, but not one that shared it, or lost its stream. */
     else if (call->request.relayed && !call_never_ran(call) &&
@@ -271,6 +277,9 @@ bool router_submit(struct router *router, router_time now, const struct router_r
     struct call *shared = room_for_caller && !barred ? call_to_join(router, volume, request) : NULL;
     if (shared) {
         router->stats.coalesced++;
+        /* The first front's time may run out while the call is still in the queue. */
+        if (request->relayed && call_never_ran(shared))
+            shared->request.deadline = later(shared->request.deadline, request->deadline);
         caller_add(router, shared, request->deadline, caller, handle);
         call_wake(router, shared);
         router_settle(router);

@@ -111,7 +111,8 @@ static router_time grace_ends(const struct router *router, bool for_name)
     router_time end = INT64_MIN;
     const struct router_replica *replica;
     TAILQ_FOREACH (replica, &router->replicas, by_rank) {
-        if (for_name ? replica->plugin.data != NULL : replica_usable(replica))
+        if (for_name ? replica->plugin.data != NULL
+ : replica_usable(replica) && replica->state == ROUTER_LIVE)
             break;
         if (!replica->tried)
             end = later(end, replica->since + router->config.start_grace);
@@ -171,7 +172,8 @@ struct router_replica *choice_for_call(struct router *router, const struct call 
     bool keeps_refusing = call->refusals >= REFUSALS_BEFORE_MOVING_ON;
     if (chosen->id == (keeps_refusing ? call->refused_by : call->failed_on)) {
         struct router_replica *other = best_usable(router, chosen->id);
-        if (other)
+        /* A call has just the one replay, which is not to be spent on a replica known to fail. */
+        if (other && (keeps_refusing || is_fit(router, other)))
             return other;
     }
     return chosen;

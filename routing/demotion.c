@@ -122,6 +122,8 @@ static void note_success(struct router *router, struct router_replica *replica,
         if (outage_is_over && each->service.with_all_others)
             set_demotion(router, each, (struct router_demotion){0});
     }
+    if (outage_is_over)
+        choice_review_active(router);
 }
 
 void demotion_note_answer(struct router *router, const struct router_attempt *attempt, int code)

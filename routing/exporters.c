@@ -38,7 +38,7 @@ bool router_replica_turned_back(struct router *router, router_time now,
 {
     /* Silence puts every written call in doubt, and more refusals may be right behind this one.
      * So it only stops new calls, until the next heartbeat's answer has followed them. */
-    if (state == ROUTER_SILENT && replica->state != ROUTER_LIVE)
+    if (state == ROUTER_SILENT && !replica_responds(replica))
         return false;
     router_replica_reported(router, now, replica, state == ROUTER_SILENT ? ROUTER_UNREADY : state,
                             reason);

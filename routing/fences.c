@@ -123,6 +123,7 @@ void fence_set(struct router *router, struct router_attempt *attempt, const stru
                 .kind = call->request.kind,
                 .call_id = call->id,
                 .relayed = call->request.relayed,
+                .multi_node = call->request.multi_node,
                 .in_doubt = true,
                 .whole_volume = fences_cover_volume(router),
                 .renewals = ++router->store.renewals,

@@ -60,10 +60,14 @@ static void record_beat(struct router_replica *replica, enum router_beat beat)
 }
 
 /* With calls held and nothing live, every moment that a returning replica goes unseen is outage. */
+bool health_is_urgent(const struct router *router)
+{
+    return router->stats.usable == 0 && router->stats.held > 0;
+}
+
 static router_time hurried(const struct router *router, router_time delay)
 {
-    bool urgent = router->stats.usable == 0 && router->stats.held > 0;
-    return urgent ? earlier(delay, URGENT_INTERVAL) : delay;
+    return health_is_urgent(router) ? earlier(delay, URGENT_INTERVAL) : delay;
 }
 
 bool health_keep_out(struct router *router, struct router_replica *replica)

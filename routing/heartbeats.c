@@ -63,10 +63,13 @@ static enum router_heartbeat next_question(struct router *router, struct router_
         return question_for_name(replica);
     router_time age = router->now - readiness->asked_at;
     bool is_free = replica->route->is.at.exporter; /* which answers it from what it knows */
-    if (!readiness->is_out)
-        return is_free || readiness->verdict == NOT_ASKED || age >= router->config.ready_interval
-                   ? ROUTER_ASK_READY
-                   : ROUTER_ASK_ALIVE;
+    if (!readiness->is_out) {
+        /* `is_slow` here means that the cheap call was late, which only a Probe can make good. */
+        bool cannot_wait = readiness->verdict == NOT_ASKED || readiness->is_slow ||
+                           (readiness->verdict == NOT_READY && health_is_urgent(router));
+        return is_free || cannot_wait || age >= router->config.ready_interval ? ROUTER_ASK_READY
+                                                                              : ROUTER_ASK_ALIVE;
+    }
 
     readiness->patience = later(readiness->patience, FIRST_PATIENCE);
     if (age < later(later(readiness->patience, 2 * router->config.probe_timeout),
@@ -138,12 +141,13 @@ void router_replica_heard(struct router_replica *replica)
 }
 
 /* The last Probe's verdict stands. A bad one is not counted again, but it does end a silence. */
-static void take_sign_of_life(struct router *router, struct router_replica *replica)
+static void take_sign_of_life(struct router *router, struct router_replica *replica,
+                              bool ends_heartbeat)
 {
     const struct readiness *readiness = &replica->readiness;
     if (readiness->is_out && router->now >= readiness->slow_at)
         count_slow(router, replica);
-    else if (!readiness->is_out && readiness->verdict == READY)
+    else if (ends_heartbeat && !readiness->is_out && readiness->verdict == READY)
         health_count_good(router, replica);
     else if (replica->state < ROUTER_UNREADY)
         health_count_bad(router, replica, "responds, and has yet to pass a probe");
@@ -183,19 +187,20 @@ void router_replica_probed(struct router *router, router_time now, struct router
         return;
     }
     replica->channel.awaits_name = false;
+    bool ends_heartbeat = replica->probing;
     note_response(router, replica);
 
     if (health_keep_out(router, replica)) {
         replica->readiness.is_out = false;
     } else if (result == ROUTER_PROBE_LAST_RESORT) {
-        replica->readiness.is_out = false;
+        replica->readiness = (struct readiness){0}; /* so a cheap call cannot make it live */
         health_take_word(router, replica, ROUTER_UNREADY, reason, true);
     } else if (result == ROUTER_PROBE_BUSY) {
         replica->readiness.slow_at = now + router->config.probe_timeout;
         if (replica->state < ROUTER_UNREADY)
             health_count_bad(router, replica, "responds, but has no stream free for a probe");
     } else if (result == ROUTER_PROBE_ALIVE) {
-        take_sign_of_life(router, replica);
+        take_sign_of_life(router, replica, ends_heartbeat);
     } else {
         take_verdict(router, replica, result, reason);
     }

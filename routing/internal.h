@@ -94,6 +94,7 @@ void heartbeats_start(struct router *router, struct router_replica *replica);
 
 /* health.c */
 bool health_keep_out(struct router *router, struct router_replica *replica); /* if it has to be */
+bool health_is_urgent(const struct router *router);
 void health_count_good(struct router *router, struct router_replica *replica);
 void health_count_bad(struct router *router, struct router_replica *replica, const char *reason);
 void health_count_missed(struct router *router, struct router_replica *replica);
@@ -111,6 +112,8 @@ bool queue_waits_behind(const struct router *router, const struct call *call);
 /* The call that `request` may join, if it came next after `last` in the queue; or NULL. */
 struct call *queue_call_to_join(struct call *last, const struct router_request *request);
 void queue_wake(struct router *router, const struct volume *volume);
+/* For when calls that could overlap no longer can, so that any of them may have to wait again. */
+void queue_wake_all(struct router *router, const struct volume *volume);
 void queue_note_started(struct router_attempt *attempt);
 
 /* channels.c */

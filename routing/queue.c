@@ -44,6 +44,7 @@ static bool is_identical(const struct call *call, const struct router_request *r
 {
     return is_attachment(request->kind) && call->request.kind == request->kind &&
            call->request.relayed == request->relayed &&
+           call->request.multi_node == request->multi_node &&
            bytes_equal(call->request.node, request->node) &&
            bytes_equal(call->request.fingerprint, request->fingerprint);
 }
@@ -62,7 +63,8 @@ bool queue_waits_behind(const struct router *router, const struct call *call)
         bool about_to_merge = is_shared(router, behind->request.relayed) &&
                               router->store.synced <= behind->arrived_in &&
                               is_identical(behind, &call->request);
-        if (!about_to_merge && !behind->attempt && !may_overlap(call, &behind->request))
+        if (!about_to_merge && !behind->attempt &&
+            (behind->goes_alone || !may_overlap(call, &behind->request)))
             break;
     }
     return behind != NULL;
@@ -76,6 +78,15 @@ void queue_wake(struct router *router, const struct volume *volume)
             call_wake(router, call);
         if (!may_overlap_any(call))
             break;
+    }
+}
+
+void queue_wake_all(struct router *router, const struct volume *volume)
+{
+    struct call *call;
+    TAILQ_FOREACH (call, &volume->queue, in_volume) {
+        if (!call->attempt)
+            call_wake(router, call);
     }
 }
 

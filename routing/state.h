@@ -186,6 +186,7 @@ struct router_attempt {
     bool silenced;    /* its replica went silent and has not been heard since */
     bool overdue;     /* it reached the call timeout while its replica was not live */
     router_time expires;
+    router_time deadline; /* that the driver was told for an attach or detach, or ROUTER_NEVER */
 };
 
 enum origin {
@@ -205,7 +206,7 @@ struct fence {
     enum router_kind kind;
     struct router_bytes node; /* owned */
     uint64_t call_id;
-    bool relayed, in_doubt, whole_volume, announced;
+    bool relayed, multi_node, in_doubt, whole_volume, announced;
     uint32_t renewals;
     router_time since, expires;
     router_time provable_at; /* the same call, written from then on, comes after it */

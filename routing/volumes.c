@@ -57,6 +57,8 @@ void volume_note_mode(struct router *router, struct volume *volume, bool multi_n
 {
     if (multi_node && !volume->attached_to.data) /* as in an exporter, which remembers no node */
         volume_remember(router, volume, (struct router_bytes){0});
+    if (volume->multi_node && !multi_node)
+        queue_wake_all(router, volume);
     volume->multi_node = multi_node && volume->attached_to.data;
 }
 
@@ -65,6 +67,8 @@ void volume_forget(struct router *router, struct volume *volume)
     if (!volume->attached_to.data)
         return;
     bytes_clear(router, &volume->attached_to);
+    if (volume->multi_node)
+        queue_wake_all(router, volume);
     volume->multi_node = false;
     TAILQ_REMOVE(&router->remembered, volume, in_remembered);
     router->remembered_count--;

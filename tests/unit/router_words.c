@@ -67,6 +67,8 @@ const char *word_for_code(int code)
         return "FAILED_PRECONDITION";
     case ROUTER_ABORTED:
         return "ABORTED";
+    case ROUTER_INTERNAL:
+        return "INTERNAL";
     case ROUTER_UNAVAILABLE:
         return "UNAVAILABLE";
     default:

@@ -22,8 +22,7 @@ static struct router_attempt *let_go(struct attempt *attempt)
     return handle;
 }
 
-void *attempt_send(void *context, struct router_attempt *handle, void *link, void *request,
-                   router_time deadline)
+void *attempt_send(void *context, struct router_attempt *handle, void *link, void *request)
 {
     struct attempt *attempt = fleet_allocate(sizeof *attempt);
     *attempt = (struct attempt){
@@ -65,6 +64,7 @@ void attempt_interrupt(void *context, void *attempt)
 {
     const struct csimux *csimux = context;
     struct attempt *interrupted = attempt;
+    check_interrupted(interrupted);
     csimux_trace(csimux, "interrupts call %d", interrupted->call->request.order);
     socket_write(interrupted->channel->socket,
                  (struct frame){.type = FRAME_CANCEL, .stream = interrupted->stream});
@@ -89,17 +89,21 @@ void attempts_write(struct link *link)
         attempt->channel = channel;
         attempt->stream = ++fleet.streams;
         attempt->written = sim.now;
+        attempt->call->attempts++;
+        router_time deadline = router_attempt_deadline(router, sim.now, attempt->handle);
         struct frame request = {
             .type = FRAME_CALL,
             .stream = attempt->stream,
             .operation = attempt->call->request.operation,
             .relayed = channel->is_exporter,
+            .timeout = deadline == ROUTER_NEVER ? 0 : latest(deadline - sim.now, 1),
             .ticket = router_attempt_ticket(router, attempt->handle),
             .order = attempt->call->request.order,
             .attempt = attempt,
         };
         csimux_trace(link->csimux, "sends call %d to %s", request.order, link->target->name);
         trace_detail("    as " ID_FORMAT, ID_ARGS(id));
+        sim.sightings[SAW_LAST_RESORT] += !router_stats(router)->live;
         fleet.busiest = link->target;
         socket_write(channel->socket, request);
         router_attempt_written(router, sim.now, attempt->handle);
@@ -155,7 +159,7 @@ static void take_reply(struct attempt *attempt, const struct frame *reply)
     struct link *link = attempt->link;
     if (reply->has_report)
         link_locate(attempt->channel, reply);
-    if (reply->has_report && reply->state != ROUTER_LIVE && !attempt->channel->retired &&
+    if (reply->has_report && reply->state != ROUTER_LIVE && !reply->last_resort && !attempt->channel->retired &&
         router_replica_turned_back(link->csimux->router, sim.now, link->handle, reply->state,
                                    "says its exporter")) {
         sim.sightings[SAW_TURNED_BACK]++;
@@ -167,12 +171,15 @@ static void take_reply(struct attempt *attempt, const struct frame *reply)
     attempt->reply = *reply;
     enum router_end how = router_end_of_outcome(reply->outcome, reply->code);
     bool fenced = how == ROUTER_END_ANSWERED && reply->outcome == ROUTER_OUTCOME_NOT_RUN;
-    if (fenced && !attempt->is_repeat && router_attempt_is_first(attempt->handle))
-        check_never_ran(attempt->call, true); /* which the front adds to the exporter's message */
     sim.sightings[SAW_EXPORTER_FENCE] += fenced;
     sim.sightings[SAW_EXPORTER_LOST] += reply->outcome == ROUTER_OUTCOME_LOST;
     sim.sightings[SAW_EXPORTER_UNKNOWN] += reply->outcome == ROUTER_OUTCOME_UNKNOWN;
     sim.sightings[SAW_ANSWER_ON_RETIRED] += reply->work && attempt->channel->retired;
+    if (how == ROUTER_END_ANSWERED &&
+        router_attempt_is_given_up(link->csimux->router, sim.now, attempt->handle, reply->code)) {
+        sim.sightings[SAW_GIVEN_UP]++;
+        how = ROUTER_END_BROKEN;
+    }
     end(attempt, how);
 }
 

@@ -9,6 +9,7 @@ static struct frame own_reply(const struct csimux *csimux, const struct frame *r
         .code = code,
         .has_report = request->relayed,
         .state = router_best_state(csimux->router),
+        .last_resort = router_stats(csimux->router)->usable > router_stats(csimux->router)->live,
         .key = csimux->links[0].key,
         .exporter = csimux->process->service->is_older ? 0 : router_exporter_life(csimux->router),
     };

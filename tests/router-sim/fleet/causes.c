@@ -67,6 +67,8 @@ static int cause_of_release(const struct work *older, const struct attempt *newe
             return HARM_LATE_TO_LOCK;
         if (fleet.locking == NO_LOCK)
             return HARM_NO_LOCK;
+        if (older->let_go <= newer->written)
+            return HARM_LOCK_LET_GO;
     }
     return was_deleted(attempt, newer) ? HARM_RECORD_DELETED : NO_CAUSE;
 }

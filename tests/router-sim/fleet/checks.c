@@ -46,7 +46,7 @@ static router_time time_to_doubt(const struct router_config *config)
     return latest(config->probe_timeout * config->probe_fall, 3 * SECOND) + 2 * heartbeat + 50 * MS;
 }
 
-static void check_timed_out(struct attempt *attempt)
+static bool has_timed_out(const struct attempt *attempt)
 {
     const struct csimux *csimux = attempt->link->csimux;
     struct router_replica_view replica;
@@ -54,24 +54,33 @@ static void check_timed_out(struct attempt *attempt)
     router_time due = attempt->written + csimux->config->call_timeout;
     if (attempt->call->deadline != ROUTER_NEVER)
         due = latest(due, attempt->call->deadline);
-    if (during(due) || replica.state != ROUTER_LIVE || !attempt->stream)
-        return;
+    if (during(due) || (replica.state != ROUTER_LIVE && !replica.last_resort))
+        return false;
 
     router_time watched_since = latest(replica.since, csimux->process->frozen_until);
     router_time mute_for = sim.now - latest(attempt->channel->quiet_since, watched_since);
-    if (attempt->channel->retired && mute_for > time_to_doubt(csimux->config))
-        violate(MUTE_IS_DOUBT, "a call on a mute connection timed out as if on a live replica");
-    else
-        attempt->timed_out = sim.now;
+    bool is_mute = attempt->stream && attempt->channel->retired && !replica.last_resort &&
+                   mute_for > time_to_doubt(csimux->config);
+    require(!is_mute, MUTE_IS_DOUBT,
+            "a call on a mute connection timed out as if on a live replica");
+    return !is_mute;
 }
 
-/* Records the evidence if this is the cancellation at --call-timeout. */
+/* Records the evidence if this is a Publish given up at --call-timeout. That is no excuse where
+ * a late one could take the disk from another node. */
 void check_cancelled(struct attempt *attempt)
 {
     const struct csimux *csimux = attempt->link->csimux;
     if (is_front(csimux) && !csimux->shutting_down && attempt->history &&
-        !attempt->history->fenced && !is_provisioning(attempt->call->request.operation))
-        check_timed_out(attempt);
+        !attempt->history->fenced && attempt->call->request.operation.kind == ROUTER_PUBLISH &&
+        has_timed_out(attempt) && csimux->config->fence_scope == ROUTER_SCOPE_NODE)
+        attempt->timed_out = sim.now;
+}
+
+void check_interrupted(const struct attempt *attempt)
+{
+    if (is_front(attempt->link->csimux) && !is_provisioning(attempt->call->request.operation))
+        require(has_timed_out(attempt), HONEST_ANSWER, "an attach or detach was given up early");
 }
 
 void check_life_over(const struct csimux *csimux)

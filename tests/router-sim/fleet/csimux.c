@@ -52,6 +52,15 @@ static void on_replica_changed(void *context, const struct router_replica_view *
                  view->reason);
 }
 
+static void on_demotion_changed(void *context, const struct router_replica_view *view)
+{
+    const struct csimux *csimux = context;
+    struct link *link = view->user;
+    link->demoted = view->demotion.until != 0;
+    csimux_trace(csimux, "%s %s", link->demoted ? "demotes" : "restores", link->target->name);
+    sim.sightings[SAW_DEMOTION] += link->demoted;
+}
+
 static void on_active_changed(void *context, void *link, enum router_switch why)
 {
     const struct csimux *csimux = context;
@@ -142,6 +151,7 @@ static void *start(struct process *process)
         .retire = link_retire,
         .ping = channel_ping,
         .probe = heartbeat_request,
+        .has_successor = link_has_successor,
         .replica_released = on_replica_released,
         .enter = file_enter,
         .strike = file_strike,
@@ -153,6 +163,7 @@ static void *start(struct process *process)
         .has_ended = process_has_ended,
         .unfenced = operator_hear,
         .replica_changed = on_replica_changed,
+        .demotion_changed = on_demotion_changed,
         .active_changed = on_active_changed,
         .fence_changed = on_fence_changed,
         .suspect_added = on_suspect_added,

@@ -19,6 +19,7 @@ struct caller {
     /* For the checks. */
     router_time read;
     bool was_refused, ended;
+    int attempts; /* written */
     int holds;     /* that the router has on this request */
     int arrival;   /* rises across the fleet */
     bool ran;      /* a replica has started on this request */
@@ -86,9 +87,10 @@ struct link {
     struct channel *current;
     struct attempt_list queue; /* not yet written */
     struct task flush;
-    struct errand plugin_info, probe;
+    struct errand plugin_info, probe, cheap_call;
     bool identified;
     uint64_t key;
+    bool demoted;
 };
 
 struct csimux {
@@ -126,11 +128,12 @@ void link_start(struct link *link, struct csimux *csimux, const struct service *
 void link_flush(struct link *link);
 void link_dial(void *context, void *link);
 void *link_retire(void *context, void *link, struct router_channel *handle);
+bool link_has_successor(void *context, void *link);
 void channel_ping(void *context, void *channel);
 void channel_review(struct channel *channel); /* after a stream has left it */
 
 /* heartbeats.c */
-void heartbeat_request(void *context, void *link, bool start_over);
+void heartbeat_request(void *context, void *link, enum router_heartbeat what);
 void heartbeat_write(struct link *link);
 void heartbeat_forget_identity(struct link *link);
 void heartbeat_stop(struct link *link);
@@ -138,8 +141,7 @@ bool heartbeat_take(struct channel *channel, const struct frame *frame); /* fals
 void heartbeat_cut_off(struct channel *channel, int last_stream);
 
 /* attempts.c */
-void *attempt_send(void *context, struct router_attempt *handle, void *link, void *request,
-                   router_time deadline);
+void *attempt_send(void *context, struct router_attempt *handle, void *link, void *request);
 void attempt_withdraw(void *context, void *attempt);
 void attempt_interrupt(void *context, void *attempt);
 void attempts_write(struct link *link);
@@ -191,6 +193,7 @@ void check_fence_expired(const struct csimux *csimux, const struct router_fence_
 void check_told(struct caller *caller, const struct caller *call);
 void check_never_ran(struct caller *call, bool last_caller);
 void check_cancelled(struct attempt *attempt);
+void check_interrupted(const struct attempt *attempt);
 void check_life_over(const struct csimux *csimux);
 
 static inline bool is_front(const struct csimux *csimux)

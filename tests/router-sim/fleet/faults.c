@@ -148,16 +148,42 @@ static void go_away(struct process *process)
     }
 }
 
-static void turn_unready(struct process *process)
+static void fall_ill(struct process *process)
 {
-    if (process->service->program == &REPLICA)
-        replica_turn_unready(process, lasting(process, "is not ready"));
+    static const char *const SYMPTOMS[AILMENTS] = {
+        [NOT_READY] = "is not ready",           [FAILS_PROBES] = "fails its probes",
+        [SLOW_PROBES] = "holds its probes",     [REFUSES_CALLS] = "refuses calls",
+        [FAILS_CALLS] = "fails every call",     [HANGS_ON_CALLS] = "hangs on every call",
+    };
+    if (process->service->replica)
+        process = process->service->replica->process;
+    if (!process || process->service->program != &REPLICA)
+        return;
+    enum ailment ailment = random_below(AILMENTS);
+    replica_fall_ill(process, ailment, lasting(process, SYMPTOMS[ailment]));
 }
 
-static void refuse_calls(struct process *process)
+static void kill_lingerer(void *process)
 {
-    if (process->service->program == &REPLICA)
-        replica_refuse_calls(process, lasting(process, "refuses calls"));
+    trace("the old %s is killed", name_of(process));
+    process_kill(process);
+}
+
+/* Only a path tells a successor apart, so this is for replicas that are dialled on their host. */
+static void freeze_and_replace(struct process *process)
+{
+    struct service *service = process->service;
+    bool is_dialled_locally = service->program == &REPLICA;
+    for (int i = 0; i < fleet.backend_count; i++)
+        is_dialled_locally &= fleet.small || fleet.backends[i] != service;
+    if (!is_dialled_locally)
+        return;
+    freeze(process);
+    router_time until = latest(process->frozen_until, sim.now) + random_between(0, 3 * SECOND);
+    trouble_lasts(until);
+    trace("a new %s takes over its path, and the old one lingers", service->name);
+    schedule(fleet_allocate(sizeof(struct event)), until, kill_lingerer, process);
+    service_start(service);
 }
 
 static void reset_call(struct process *process)
@@ -202,7 +228,7 @@ static void unfence(struct process *unused)
 
 static void (*const FAULTS[])(struct process *) = {
     kill_for_a_while, restart,          freeze,      freeze,        cut_off_host, cut_off_pair,
-    leave_half_open,  reset_connection, go_away,     turn_unready,  refuse_calls, reset_call,
+    leave_half_open,  reset_connection, go_away,     fall_ill, fall_ill, fall_ill, freeze_and_replace, reset_call,
     delete_pod,       slow_store,       break_store, delete_record, unfence,
 };
 enum {

@@ -54,6 +54,11 @@ enum sighting {
     SAW_ANSWER_ON_RETIRED,
     SAW_ABOVE_GOAWAY,
     SAW_PROBE_CUT_OFF,
+    SAW_DEMOTION,
+    SAW_LAST_RESORT,
+    SAW_SUCCESSOR,
+    SAW_OVERLAP,
+    SAW_GIVEN_UP,
     SAW_FENCE_LIFTED, /* by each kind of proof, in their order */
     SAW_REPEAT = SAW_FENCE_LIFTED + ROUTER_PROOFS,
     SAW_BARRED,
@@ -71,6 +76,7 @@ enum sighting {
     HARM_CALL_TIMEOUT,
     HARM_OUTLIVED,
     HARM_NO_LOCK,
+    HARM_LOCK_LET_GO,
     HARM_LATE_TO_LOCK,
     HARM_OVERTAKEN,
     HARM_PROMPT,
@@ -96,11 +102,12 @@ struct work {
     struct work *older; /* in the whole fleet */
     struct socket *socket;
     struct frame request;
-    struct task step;
+    struct task step, deadline;
     struct event without_process;
     bool applied, was_reset;
     bool came_after_its_like; /* an identical call that was sent later got here first */
     router_time carried_out, orphaned;
+    router_time let_go; /* by a driver that stopped waiting for the provider */
     int code;
 };
 
@@ -150,6 +157,8 @@ struct fleet {
     struct attachment attachments[MAX_VOLUMES][MAX_NODES], disks[MAX_DISKS];
     struct activity activities[MAX_VOLUMES + MAX_DISKS];
     bool multi_attach;
+    bool multi_node; /* one volume, which each node attaches and detaches as it pleases */
+    bool locks_each_node, honours_deadlines;
     bool reaches_moved_disks; /* an attach or detach takes the volume from any node that has it */
     enum locking locking;
 
@@ -194,8 +203,16 @@ bool orchestrator_is_done(void);
 bool csimux_is_at_rest(const struct process *process);
 
 /* replica.c */
-void replica_turn_unready(struct process *process, router_time until);
-void replica_refuse_calls(struct process *process, router_time until);
+enum ailment {
+    NOT_READY,
+    FAILS_PROBES,
+    SLOW_PROBES,
+    REFUSES_CALLS,
+    FAILS_CALLS,
+    HANGS_ON_CALLS,
+    AILMENTS
+};
+void replica_fall_ill(struct process *process, enum ailment ailment, router_time until);
 void replica_reset_call(struct process *process);
 
 /* provider.c */

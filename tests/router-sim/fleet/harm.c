@@ -4,9 +4,10 @@
 
 static const char *const WHY[SIGHTINGS] = {
     [HARM_FENCE_EXPIRED] = "the fence had expired",
-    [HARM_CALL_TIMEOUT] = "--call-timeout had cancelled it on a live replica",
+    [HARM_CALL_TIMEOUT] = "it was an attach that --call-timeout had cancelled",
     [HARM_OUTLIVED] = "the work outlived the replica's connection",
     [HARM_NO_LOCK] = "the same call had succeeded beside it, in a driver with no lock",
+    [HARM_LOCK_LET_GO] = "the same call had succeeded after the driver stopped waiting for it",
     [HARM_LATE_TO_LOCK] = "it reached the driver's lock after a later, identical call",
     [HARM_OVERTAKEN] = "the older call arrived last",
     [HARM_PROMPT] = "it was overtaken too soon after its arrival to tell",
@@ -64,11 +65,12 @@ void promise_release(struct operation operation)
     attachment_of(operation)->promise.work = NULL;
 }
 
-/* The story worth telling is that of a disk pulled while it was in use, or leaked. */
+/* The story worth telling is that of a disk pulled while it was in use, or leaked. A
+ * Publish that was given up can do neither. */
 void promise_check(struct attachment *attachment)
 {
     int cause = judge(attachment);
     if (cause != NO_CAUSE &&
-        (!attachment->attached || cause == HARM_CREATED_AGAIN || cause == HARM_ID_UNWRITTEN))
+        (!attachment->attached || cause == HARM_CALL_TIMEOUT || cause == HARM_CREATED_AGAIN || cause == HARM_ID_UNWRITTEN))
         story_ends(cause);
 }

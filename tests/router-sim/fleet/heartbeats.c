@@ -12,6 +12,7 @@ void heartbeat_forget_identity(struct link *link)
 {
     link->identified = false;
     errand_drop(&link->plugin_info);
+    errand_drop(&link->cheap_call);
 }
 
 void heartbeat_stop(struct link *link)
@@ -20,30 +21,46 @@ void heartbeat_stop(struct link *link)
     errand_drop(&link->probe);
 }
 
-void heartbeat_request(void *context, void *link, bool start_over)
+void heartbeat_request(void *context, void *link, enum router_heartbeat what)
 {
     struct link *probed = link;
-    errand_drop(&probed->probe);
-    probed->probe.due = true;
-    if (!probed->identified && (start_over || !probed->plugin_info.channel)) {
+    struct errand *errand = what == ROUTER_ASK_ALIVE ? &probed->cheap_call : &probed->probe;
+    errand_drop(errand);
+    errand->due = true;
+    if (!probed->identified && (what == ROUTER_ASK_READY_AFRESH || !probed->plugin_info.channel)) {
         errand_drop(&probed->plugin_info);
         probed->plugin_info.due = true;
     }
     link_flush(probed);
 }
 
-void heartbeat_write(struct link *link)
+static void write_if_due(struct link *link, struct errand *errand)
 {
-    struct errand *errand = link->identified ? &link->probe : &link->plugin_info;
     if (!errand->due)
         return;
     *errand = (struct errand){.channel = link->current, .stream = ++fleet.streams};
     struct frame request = {
-        .type = link->identified ? FRAME_PROBE : FRAME_PLUGIN_INFO,
+        .type = errand == &link->probe ? FRAME_PROBE : FRAME_PLUGIN_INFO,
         .stream = errand->stream,
         .relayed = true,
     };
     socket_write(link->current->socket, request);
+}
+
+void heartbeat_write(struct link *link)
+{
+    write_if_due(link, link->identified ? &link->probe : &link->plugin_info);
+    if (link->identified)
+        write_if_due(link, &link->cheap_call);
+}
+
+static enum router_probe_result result_of(const struct frame *reply)
+{
+    if (reply->last_resort)
+        return ROUTER_PROBE_LAST_RESORT;
+    if (reply->code != ROUTER_OK)
+        return ROUTER_PROBE_FAILED;
+    return reply->ready ? ROUTER_PROBE_READY : ROUTER_PROBE_NOT_READY;
 }
 
 static void report(struct link *link, enum router_probe_result result)
@@ -57,16 +74,20 @@ bool heartbeat_take(struct channel *channel, const struct frame *frame)
     struct link *link = channel->link;
     struct router *router = link->csimux->router;
     bool is_probe = frame->stream == link->probe.stream;
-    if (!is_probe && frame->stream != link->plugin_info.stream)
+    bool is_cheap_call = frame->stream == link->cheap_call.stream;
+    if (!is_probe && !is_cheap_call && frame->stream != link->plugin_info.stream)
         return false;
 
     if (frame->has_report || !is_probe)
         link_locate(channel, frame);
-    if (frame->has_report && frame->state != ROUTER_LIVE && !channel->retired) {
+    if (frame->has_report && frame->state != ROUTER_LIVE && !frame->last_resort && !channel->retired) {
         heartbeat_stop(link);
         router_replica_reported(router, sim.now, link->handle, frame->state, "says its exporter");
     } else if (is_probe) {
-        report(link, frame->ready ? ROUTER_PROBE_READY : ROUTER_PROBE_NOT_READY);
+        report(link, result_of(frame));
+    } else if (is_cheap_call) {
+        errand_drop(&link->cheap_call);
+        router_replica_probed(router, sim.now, link->handle, ROUTER_PROBE_ALIVE, "");
     } else {
         errand_drop(&link->plugin_info);
         router_replica_identified(router, sim.now, link->handle, bytes_of_text("plugin"));

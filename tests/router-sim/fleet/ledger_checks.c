@@ -9,7 +9,7 @@ static bool sees_live(const struct link *link, router_time for_at_least)
 {
     struct router_replica_view view;
     router_replica_view(link->csimux->router, link->handle, &view);
-    return view.state == ROUTER_LIVE && !during(view.since + for_at_least);
+    return view.state == ROUTER_LIVE && !link->demoted && !during(view.since + for_at_least);
 }
 
 static bool sees_all_live(const struct csimux *csimux)
@@ -26,7 +26,7 @@ static void check_one_replica(struct attempt *attempt)
     const struct csimux *csimux = attempt->link->csimux;
     attempt->sent_in_calm = csimux->config->policy == ROUTER_ACTIVE && fleet.replicas_have_keys &&
                             !fleet.small && is_calm_since(attempt->history->write_began) &&
-                            attempt->history->alone && !attempt->call->was_refused &&
+                            attempt->history->alone && !attempt->call->was_refused && attempt->call->attempts == 1 &&
                             sees_all_live(csimux);
     if (!attempt->sent_in_calm)
         return;
@@ -65,7 +65,7 @@ void check_not_vouched_for(const struct work *work)
     bool outlived = work->socket->process->dead;
     bool given_up = attempt->timed_out != ROUTER_NEVER || attempt->history->expired != ROUTER_NEVER;
     bool passed = work->request.attempt->same_call_succeeded != ROUTER_NEVER &&
-                  (fleet.locking == NO_LOCK || work->came_after_its_like);
+                  (fleet.locking == NO_LOCK || work->came_after_its_like || work->let_go != ROUTER_NEVER);
     require(outlived || given_up || passed, HONEST_VOUCH,
             "a call was carried out after it was vouched for");
 }

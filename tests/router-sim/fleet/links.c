@@ -122,6 +122,15 @@ void link_dial(void *context, void *link)
     link_flush(dialled);
 }
 
+bool link_has_successor(void *context, void *link)
+{
+    const struct link *owner = link;
+    const struct socket *peer = owner->current->socket->peer;
+    bool has = peer && owner->target->process && owner->target->process != peer->process;
+    sim.sightings[SAW_SUCCESSOR] += has && !peer->process->dead;
+    return has;
+}
+
 void *link_retire(void *context, void *link, struct router_channel *handle)
 {
     struct link *owner = link;

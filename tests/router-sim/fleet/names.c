@@ -34,6 +34,7 @@ struct router_request request_for(struct operation operation)
     } else {
         request.volume = name('v', operation.volume);
         request.node = name('n', operation.node);
+        request.multi_node = fleet.multi_node && operation.kind == ROUTER_PUBLISH;
     }
     return request;
 }

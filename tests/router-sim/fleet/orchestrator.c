@@ -3,6 +3,7 @@
  */
 #include "tests/router-sim/fleet/fleet.h"
 
+/* Or, if the volume is multi-node, one node's use of it. */
 struct volume {
     struct operation wanted;
     int step; /* rises with each new `wanted` */
@@ -210,7 +211,7 @@ static void next_step(void *subject)
         want(volume, ROUTER_UNPUBLISH);
         return;
     }
-    if (chance(50))
+    if (!fleet.multi_node && chance(50))
         volume->wanted.node = random_below(orchestrator.node_count);
     want(volume, ROUTER_PUBLISH);
 }
@@ -239,6 +240,8 @@ void orchestrator_start(void)
         volume->wanted = i < attached_volumes
                              ? (struct operation){.kind = ROUTER_UNPUBLISH, .volume = i}
                              : (struct operation){.kind = ROUTER_DELETE};
+        if (fleet.multi_node && i < attached_volumes)
+            volume->wanted = (struct operation){.kind = ROUTER_UNPUBLISH, .node = i};
         volume->achieved = true;
         schedule(&volume->next, random_between(0, SECOND), next_step, volume);
     }

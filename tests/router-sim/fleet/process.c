@@ -21,7 +21,8 @@ void service_start(struct service *service)
 void process_kill(struct process *process)
 {
     process->dead = true;
-    process->service->process = NULL;
+    if (process->service->process == process) /* and not its successor */
+        process->service->process = NULL;
     while (!LIST_EMPTY(&process->sockets))
         socket_close(LIST_FIRST(&process->sockets));
     process->service->program->killed(process);

@@ -1,15 +1,28 @@
-/* A driver. It ignores cancellation, and finishes its old calls when it wakes. */
+/* A driver. It finishes its old calls when it wakes. It ignores deadlines and cancellation, or
+ * else stops waiting for the provider, which may go on. */
 #include "tests/router-sim/fleet/csimux.h"
 
 struct replica {
     TAILQ_HEAD(, work) working; /* oldest first, which is the order of each lock */
-    router_time unready_until, refusing_until;
+    router_time ill_until[AILMENTS];
 };
+
+struct held_probe {
+    struct task answer;
+    struct socket *socket;
+    int stream;
+};
+
+static bool same_lock(struct operation one, struct operation other)
+{
+    return activity_of(one) == activity_of(other) &&
+           (!fleet.locks_each_node || one.node == other.node);
+}
 
 static struct work *first_on_volume(const struct replica *replica, const struct work *like)
 {
     struct work *work = TAILQ_FIRST(&replica->working);
-    while (work && activity_of(work->request.operation) != activity_of(like->request.operation))
+    while (work && !same_lock(work->request.operation, like->request.operation))
         work = TAILQ_NEXT(work, in_replica);
     return work;
 }
@@ -29,7 +42,9 @@ static void finish(struct replica *replica, struct work *work)
 static void proceed(struct work *work)
 {
     router_time longest = chance(3) ? 2 * fleet.front_config.call_timeout : SECOND;
-    task_run_by(&work->step, sim.now + random_between(0, longest));
+    const struct replica *replica = work->socket->process->state;
+    task_run_by(&work->step,
+                latest(sim.now, replica->ill_until[HANGS_ON_CALLS]) + random_between(0, longest));
 }
 
 static bool came_after_its_like(const struct work *work)
@@ -42,6 +57,62 @@ static bool came_after_its_like(const struct work *work)
     return other != NULL;
 }
 
+static void conclude(struct work *work, struct frame reply)
+{
+    struct replica *replica = work->socket->process->state;
+    bool had_lock = first_on_volume(replica, work) == work;
+    unschedule(&work->step.event);
+    unschedule(&work->deadline.event);
+    finish(replica, work);
+    struct work *waiting =
+        had_lock && fleet.locking == LOCK_WAITS ? first_on_volume(replica, work) : NULL;
+    if (waiting)
+        proceed(waiting);
+    reply.type = FRAME_REPLY;
+    reply.stream = work->request.stream;
+    if (!work->was_reset)
+        socket_write(work->socket, reply);
+}
+
+static void land_without_process(void *work)
+{
+    count_work(work, -1);
+    provider_carry_out(work);
+}
+
+static void leave_to_provider(struct work *work)
+{
+    count_work(work, 1);
+    schedule(&work->without_process, sim.now + random_between(0, 5 * SECOND), land_without_process,
+             work);
+}
+
+static void stop_waiting(void *subject)
+{
+    struct work *work = subject;
+    trace("%s stops waiting for call %d", name_of(work->socket->process), work->request.order);
+    work->let_go = sim.now;
+    if (!work->applied && work->step.event.pending && chance(50))
+        leave_to_provider(work);
+    conclude(work, (struct frame){.code = chance(50) ? ROUTER_DEADLINE_EXCEEDED : ROUTER_INTERNAL});
+}
+
+static bool heeds_caller(const struct work *work)
+{
+    return fleet.honours_deadlines && !is_provisioning(work->request.operation);
+}
+
+static void cancel(const struct replica *replica, const struct frame *frame)
+{
+    struct work *work = TAILQ_FIRST(&replica->working);
+    while (work && work->request.stream != frame->stream)
+        work = TAILQ_NEXT(work, in_replica);
+    if (work && heeds_caller(work)) {
+        work->was_reset = true;
+        stop_waiting(work);
+    }
+}
+
 /* The provider acts first. The answer follows, and a fault can come between the two. */
 static void step(void *subject)
 {
@@ -52,15 +123,7 @@ static void step(void *subject)
         task_run_by(&work->step, sim.now + random_between(0, chance(8) ? 3 * SECOND : 5 * MS));
         return;
     }
-    struct replica *replica = work->socket->process->state;
-    finish(replica, work);
-    struct work *waiting = fleet.locking == LOCK_WAITS ? first_on_volume(replica, work) : NULL;
-    if (waiting)
-        proceed(waiting);
-    struct frame reply = {
-        .type = FRAME_REPLY, .stream = work->request.stream, .code = work->code, .work = work};
-    if (!work->was_reset)
-        socket_write(work->socket, reply);
+    conclude(work, (struct frame){.code = work->code, .work = work});
 }
 
 static void begin(struct replica *replica, struct socket *socket, const struct frame *request)
@@ -68,7 +131,7 @@ static void begin(struct replica *replica, struct socket *socket, const struct f
     struct work *work = fleet_allocate(sizeof *work);
     work->socket = socket;
     work->request = *request;
-    work->orphaned = ROUTER_NEVER;
+    work->orphaned = work->let_go = ROUTER_NEVER;
     bool locked = fleet.locking != NO_LOCK && first_on_volume(replica, work);
     if (locked && fleet.locking == LOCK_ABORTS) {
         trace("%s aborts call %d, since its volume is busy", name_of(socket->process),
@@ -81,23 +144,61 @@ static void begin(struct replica *replica, struct socket *socket, const struct f
     work->older = fleet.works;
     fleet.works = work;
     work->came_after_its_like = came_after_its_like(work);
+    const struct work *other;
+    TAILQ_FOREACH (other, &replica->working, in_replica)
+        sim.sightings[SAW_OVERLAP] += fleet.locks_each_node && !is_provisioning(request->operation) && !is_provisioning(other->request.operation) && !same_lock(other->request.operation, request->operation);
     TAILQ_INSERT_TAIL(&replica->working, work, in_replica);
     count_work(work, 1);
     trace_detail("%s starts on call %d", name_of(socket->process), request->order);
     check_started(work);
     task_init(&work->step, socket->process, step, work);
+    task_init(&work->deadline, socket->process, stop_waiting, work);
+    if (request->timeout && heeds_caller(work))
+        task_run_by(&work->deadline, sim.now + request->timeout);
     if (!locked)
         proceed(work);
+}
+
+static void answer_probe(struct socket *socket, int stream)
+{
+    const struct replica *replica = socket->process->state;
+    socket_write(socket, (struct frame){
+                             .type = FRAME_REPLY,
+                             .stream = stream,
+                             .code = during(replica->ill_until[FAILS_PROBES]) ? ROUTER_INTERNAL : ROUTER_OK,
+                             .ready = !during(replica->ill_until[NOT_READY]),
+                         });
+}
+
+static void release_probe(void *subject)
+{
+    const struct held_probe *probe = subject;
+    answer_probe(probe->socket, probe->stream);
+}
+
+static void hold_probe(struct socket *socket, int stream, router_time until)
+{
+    struct held_probe *probe = fleet_allocate(sizeof *probe);
+    *probe = (struct held_probe){.socket = socket, .stream = stream};
+    task_init(&probe->answer, socket->process, release_probe, probe);
+    task_run_by(&probe->answer, until);
 }
 
 static void serve(struct socket *socket, const struct frame *frame)
 {
     struct replica *replica = socket->process->state;
-    if (frame->type == FRAME_PLUGIN_INFO || frame->type == FRAME_PROBE) {
-        struct frame reply = {
-            .type = FRAME_REPLY, .stream = frame->stream, .ready = !during(replica->unready_until)};
-        socket_write(socket, reply);
-    } else if (frame->type == FRAME_CALL && during(replica->refusing_until)) {
+    if (frame->type == FRAME_PLUGIN_INFO) {
+        socket_write(socket, (struct frame){.type = FRAME_REPLY, .stream = frame->stream});
+    } else if (frame->type == FRAME_PROBE && during(replica->ill_until[SLOW_PROBES])) {
+        hold_probe(socket, frame->stream, replica->ill_until[SLOW_PROBES]);
+    } else if (frame->type == FRAME_PROBE) {
+        answer_probe(socket, frame->stream);
+    } else if (frame->type == FRAME_CANCEL) {
+        cancel(replica, frame);
+    } else if (frame->type == FRAME_CALL && during(replica->ill_until[FAILS_CALLS])) {
+        activity_of(frame->operation)->refused = true;
+        socket_write(socket, (struct frame){.type = FRAME_REPLY, .stream = frame->stream, .code = ROUTER_INTERNAL});
+    } else if (frame->type == FRAME_CALL && during(replica->ill_until[REFUSES_CALLS])) {
         socket_write(socket, (struct frame){.type = FRAME_REFUSE, .stream = frame->stream});
     } else if (frame->type == FRAME_CALL) {
         begin(replica, socket, frame);
@@ -111,12 +212,6 @@ static void *start(struct process *process)
     return replica;
 }
 
-static void land_without_process(void *work)
-{
-    count_work(work, -1);
-    provider_carry_out(work);
-}
-
 /* The provider may already have a request, and carries it out though nobody waits. */
 static void killed(struct process *process)
 {
@@ -126,21 +221,14 @@ static void killed(struct process *process)
         finish(replica, work);
         if (!work->applied && work->step.event.pending && chance(15)) {
             work->orphaned = sim.now;
-            count_work(work, 1);
-            schedule(&work->without_process, sim.now + random_between(0, 5 * SECOND),
-                     land_without_process, work);
+            leave_to_provider(work);
         }
     }
 }
 
-void replica_turn_unready(struct process *process, router_time until)
+void replica_fall_ill(struct process *process, enum ailment ailment, router_time until)
 {
-    ((struct replica *)process->state)->unready_until = until;
-}
-
-void replica_refuse_calls(struct process *process, router_time until)
-{
-    ((struct replica *)process->state)->refusing_until = until;
+    ((struct replica *)process->state)->ill_until[ailment] = until;
 }
 
 void replica_reset_call(struct process *process)

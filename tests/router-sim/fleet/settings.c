@@ -15,6 +15,8 @@ static void configure(struct router_config *config, const char *whose)
     config->fence_timeout = random_between(3, 25) * SECOND;
     config->max_calls = chance(10) ? 1 + random_below(4) : 1000;
     config->record_is_named = chance(80);
+    config->ready_interval = chance(25) ? random_between(3, 10) * SECOND : 0;
+    config->demote_after = chance(15) ? 0 : 2 + random_below(3);
     router_config_complete(config);
     trace_detail("%s: %s, probes every %.1fs within %.1fs, fall %u, rise %u, hold %.0fs, "
                  "call %.0fs, fence %.0fs, max calls %zu",
@@ -83,6 +85,9 @@ void settings_draw(enum router_home home)
     fleet.reaches_moved_disks = whole_volume && chance(80);
     fleet.multi_attach = chance(50);
     fleet.locking = chance(20) ? NO_LOCK : chance(60) ? LOCK_ABORTS : LOCK_WAITS;
+    fleet.multi_node = fleet.multi_attach && !fleet.reaches_moved_disks && chance(50);
+    fleet.locks_each_node = fleet.multi_node && chance(50);
+    fleet.honours_deadlines = chance(40);
     fleet.sees_pids = chance(50);
     fleet.long_ids = chance(6);
     fleet.store.knows_no_pods = chance(5);
@@ -90,8 +95,11 @@ void settings_draw(enum router_home home)
         "the ledger is in %s, and an exporter's in %s; fences cover a %s; drivers have %s%s",
         HOMES[home], HOMES[exporter->home], whole_volume ? "volume" : "node", LOCKS[fleet.locking],
         fleet.reaches_moved_disks ? ", and reach moved disks" : "");
+    trace_detail("volumes are %s-node; locks cover a %s; deadlines are %s",
+                 fleet.multi_node ? "multi" : "single", fleet.locks_each_node ? "node" : "volume",
+                 fleet.honours_deadlines ? "honoured" : "ignored");
 
-    fleet.faultless = chance(5);
+    fleet.faultless = !fleet.multi_node && chance(6);
     fleet.calm_at = fleet.faults_end = random_between(10, 30) * SECOND;
     fleet.work_ends = fleet.faults_end + (chance(10) ? 25 * SECOND : 0);
 }

@@ -11,14 +11,14 @@ static void on_release(void *context, void *memory)
     counted_release(&world.allocations, memory);
 }
 
-static void *on_send(void *context, struct router_attempt *attempt, void *to, void *request,
-                     router_time deadline)
+static void *on_send(void *context, struct router_attempt *attempt, void *to, void *request)
 {
     (void)context;
     struct call *call = request;
     struct replica *replica = to;
     trace("  send %s to %s as attempt %d", call->label, replica->name, world.stream_count);
-    check_send(call, replica, deadline);
+    check_send(call, replica);
+    sim.sightings[SAW_LAST_RESORT] += replica->state != ROUTER_LIVE;
     sim.sightings[SAW_REPLAY] += call->may_have_run > 0;
     world.has_mutated |= call->kind != ROUTER_READ;
     if (!world.served_plugin)
@@ -39,6 +39,14 @@ static void on_cancel(void *context, void *cancelled)
         sim.sightings[SAW_UNWRITTEN_CANCEL]++;
         stream_stop(stream);
     }
+}
+
+static void on_interrupt(void *context, void *interrupted)
+{
+    struct stream *stream = interrupted;
+    trace("  interrupt attempt %d", stream->id);
+    check_interrupt(stream);
+    stream->broken = true;
 }
 
 static void note_promise(const struct caller *caller)
@@ -93,16 +101,21 @@ static void on_call_ended(void *context, const struct router_call_view *view, in
         *failed = call;
 }
 
-/* Connections that go away or stay half open are the fleet's to play. */
+/* Connections that go away or stay half open, and successors, are the fleet's to play. */
 static void on_dial(void *context, void *replica)
 {
     router_replica_connected(((struct replica *)replica)->handle, true);
 }
 
-static void on_probe(void *context, void *replica, bool start_over)
+static void on_probe(void *context, void *replica, enum router_heartbeat what)
 {
     (void)context;
-    replica_probe(replica);
+    replica_probe(replica, what);
+}
+
+static bool has_no_successor(void *context, void *replica)
+{
+    return false;
 }
 
 static void on_replica_released(void *context, void *released)
@@ -111,7 +124,7 @@ static void on_replica_released(void *context, void *released)
     struct replica *replica = released;
     trace("  release %s", replica->name);
     replica->handle = NULL;
-    unschedule(&replica->probe);
+    replica_stop_heartbeats(replica);
 }
 
 static void on_replica_changed(void *context, const struct router_replica_view *view,
@@ -130,6 +143,18 @@ static void on_replica_changed(void *context, const struct router_replica_view *
         if (stream->replica == replica && view->state != ROUTER_DOWN)
             stream->silenced = view->state == ROUTER_SILENT;
     }
+}
+
+static void on_demotion_changed(void *context, const struct router_replica_view *view)
+{
+    struct replica *replica = view->user;
+    replica->demoted = view->demotion.until != 0;
+    trace("  %s is %s", replica->name, replica->demoted ? "demoted" : "restored");
+    if (!replica->demoted)
+        return;
+    check_demotion(replica);
+    replica->demotions++;
+    sim.sightings[SAW_DEMOTION]++;
 }
 
 static void on_active_changed(void *context, void *chosen, enum router_switch why)
@@ -173,13 +198,16 @@ const struct router_actions ACTIONS = {
     .release = on_release,
     .send = on_send,
     .cancel = on_cancel,
+    .interrupt = on_interrupt,
     .answer = on_answer,
     .fail = on_fail,
     .call_ended = on_call_ended,
     .dial = on_dial,
     .probe = on_probe,
+    .has_successor = has_no_successor,
     .replica_released = on_replica_released,
     .replica_changed = on_replica_changed,
+    .demotion_changed = on_demotion_changed,
     .active_changed = on_active_changed,
     .fence_changed = on_fence_changed,
     .suspect_added = on_suspect_added,

@@ -43,7 +43,8 @@ static void invent(struct call *call)
     }
     call->key_space = call->kind == ROUTER_MUTATE && chance(50);
     call->secret = chance(10);
-    call->poison = chance(1);
+    call->multi_node = call->kind == ROUTER_PUBLISH && world.multi_node[call->volume] && chance(90);
+    call->poison = !world.all_fail && chance(1);
     call->deadline = chance(40) ? ROUTER_NEVER : sim.now + random_between(10 * MS, 25 * SECOND);
     if (sim.tracing) {
         snprintf(call->label, sizeof call->label, "call %d (%s %s%s %s)", call->id,
@@ -69,6 +70,7 @@ static void submit(struct caller *caller)
         .node = bytes_of_text(NODES[own->node]),
         .fingerprint = bytes_of_text(SECRETS[own->secret]),
         .key_space = own->key_space,
+        .multi_node = own->multi_node,
         .deadline = own->deadline,
         .user = own,
     };
@@ -76,7 +78,7 @@ static void submit(struct caller *caller)
     bool room_for_caller = stats->callers < world.config.max_calls;
     world.full_on_arrival =
         !room_for_caller || stats->calls + stats->fences >= world.config.max_calls;
-    const struct call *tail = last_in_queue(own);
+    const struct call *tail = call_to_follow(own);
 
     own->open = caller->waiting = true;
     own->waiting = own->callers_ever = 1;
@@ -87,7 +89,7 @@ static void submit(struct caller *caller)
         router_each_call(world.router, SIZE_MAX, find_joined, &caller->call);
         caller->call->waiting += caller->waiting;
         caller->call->callers_ever++;
-        sim.sightings[SAW_JOIN]++;
+        sim.sightings[own->kind == ROUTER_PUBLISH ? SAW_JOINED_PUBLISH : SAW_JOIN]++;
         trace("  caller %d joins %s", own->id, caller->call->label);
     }
     world.arriving = NULL;
@@ -103,7 +105,8 @@ static void arrive(void *unused)
     caller->arrived = sim.now;
     own->held_since = ROUTER_NEVER;
     invent(own);
-    trace("%s arrives, %s secret%s", own->label, SECRETS[own->secret],
+    trace("%s arrives, %s secret%s%s", own->label, SECRETS[own->secret],
+          own->multi_node ? ", multi-node" : "",
           own->poison ? ", crashes replicas" : "");
     if (own->deadline != ROUTER_NEVER)
         trace("  with deadline %.3f", (double)own->deadline / SECOND);
@@ -120,6 +123,9 @@ void clients_start(void)
 {
     world.volume_count = 1 + random_below(MAX_VOLUMES);
     world.node_count = 1 + random_below(MAX_NODES);
+    for (int volume = 0; volume < world.volume_count; volume++)
+        world.multi_node[volume] = world.multi_attach && chance(75);
+    world.bad_volume = chance(10) ? random_below(world.volume_count) : -1;
     world.arrival_gap = random_between(1 * SECOND, 5 * SECOND);
     schedule(&world.next_arrival, random_between(0, 100 * MS), arrive, NULL);
 }

@@ -37,6 +37,21 @@ static void answer_probes_late(struct replica *replica)
     replica->late_probes_until = lasting(replica, "leaves probes unanswered");
 }
 
+static void fail_probes(struct replica *replica)
+{
+    replica->failing_probes_until = lasting(replica, "fails its probes");
+}
+
+static void fail_calls(struct replica *replica)
+{
+    replica->failing_until = lasting(replica, "fails every call");
+}
+
+static void hang_calls(struct replica *replica)
+{
+    replica->hanging_until = lasting(replica, "hangs on every call");
+}
+
 static void refuse_streams(struct replica *replica)
 {
     replica->refusing_until = lasting(replica, "refuses streams");
@@ -124,6 +139,9 @@ static void (*const FAULTS[])(struct replica *) = {
     change_list,
     lose_exporter,
     answer_probes_late,
+    fail_probes,
+    fail_calls,
+    hang_calls,
 };
 enum {
     FAULT_KINDS = sizeof FAULTS / sizeof *FAULTS

@@ -20,6 +20,8 @@ const char *const INVARIANT_NAMES[INVARIANTS] = {
     [LIVE_ONLY] = "live-only",
     [CHOICE] = "choice",
     [QUIET_FAILBACK] = "quiet-failback",
+    [FAIR_DEMOTION] = "fair-demotion",
+    [NO_CIRCLES] = "no-circles",
     [NO_NEEDLESS_WAIT] = "no-needless-wait",
     [SUSPECTS_LISTED] = "suspects-listed",
     [BOUNDED] = "bounded",
@@ -33,9 +35,24 @@ static int index_of(struct router_bytes name)
     return name.data[1] - '0';
 }
 
+/* `check_last_resort` holds the router's word on this against the heartbeats. */
+static bool is_last_resort(const struct replica *replica)
+{
+    if (replica->state != ROUTER_UNREADY || !replica->handle)
+        return false;
+    struct router_replica_view view;
+    router_replica_view(world.router, replica->handle, &view);
+    return view.last_resort;
+}
+
+static bool responds(const struct replica *replica)
+{
+    return replica->state == ROUTER_LIVE || is_last_resort(replica);
+}
+
 static bool usable(const struct replica *replica)
 {
-    return replica && replica->listed && replica->state == ROUTER_LIVE;
+    return replica && replica->listed && responds(replica);
 }
 
 static unsigned usable_set(void)
@@ -44,6 +61,20 @@ static unsigned usable_set(void)
     FOREACH_REPLICA (replica)
         set |= (unsigned)usable(replica) << (replica - world.replicas);
     return set;
+}
+
+/* The usable replicas that are not demoted, or all of them if they all are. */
+static unsigned fit_set(void)
+{
+    unsigned set = 0;
+    FOREACH_REPLICA (replica)
+        set |= (unsigned)(usable(replica) && !replica->demoted) << (replica - world.replicas);
+    return set ? set : usable_set();
+}
+
+static bool is_fit(const struct replica *replica)
+{
+    return replica && (fit_set() >> (replica - world.replicas) & 1);
 }
 
 static bool other_is_usable(const struct replica *replica)
@@ -59,37 +90,7 @@ static bool outranks(const struct replica *a, const struct replica *b)
 static bool is_best(const struct replica *replica)
 {
     FOREACH_REPLICA (other) {
-        if (usable(other) && outranks(other, replica))
-            return false;
-    }
-    return true;
-}
-
-static bool is_queued(const struct call *call)
-{
-    return call->kind != ROUTER_READ && call->kind != ROUTER_OPAQUE;
-}
-
-static bool same_queue(const struct call *a, const struct call *b)
-{
-    return is_queued(a) && is_queued(b) && a->volume == b->volume && a->key_space == b->key_space;
-}
-
-struct call *last_in_queue(const struct call *call)
-{
-    for (int id = world.caller_count - 1; id >= 0; id--) {
-        struct call *other = &world.callers[id].own;
-        if (other->open && same_queue(other, call))
-            return other;
-    }
-    return NULL;
-}
-
-static bool is_first_in_queue(const struct call *call)
-{
-    for (int id = call->id - 1; id >= 0; id--) {
-        const struct call *other = &world.callers[id].own;
-        if (other->open && same_queue(other, call))
+        if (outranks(other, replica) && is_fit(other))
             return false;
     }
     return true;
@@ -98,7 +99,7 @@ static bool is_first_in_queue(const struct call *call)
 static bool is_overdue(const struct stream *stream)
 {
     return stream->overdue ||
-           (sim.now >= stream->times_out && stream->replica->state != ROUTER_LIVE);
+           (sim.now >= stream->times_out && !responds(stream->replica));
 }
 
 static bool in_doubt(const struct stream *stream)
@@ -121,7 +122,7 @@ static bool is_fenced(const struct call *call)
 
 static bool may_share(const struct call *a, const struct call *b)
 {
-    return a && a->kind == ROUTER_UNPUBLISH && b->kind == ROUTER_UNPUBLISH &&
+    return a && is_attachment(a) && a->kind == b->kind && a->multi_node == b->multi_node &&
            a->volume == b->volume && a->node == b->node && a->secret == b->secret;
 }
 
@@ -132,7 +133,7 @@ void check_arrival(const struct caller *caller, const struct call *tail, bool ro
         require(caller->call == tail, ARRIVAL_ORDER, "a caller jumped the queue by joining");
     } else {
         require(!room_for_caller || !may_share(tail, &caller->own), SHARING,
-                "an identical Unpublish did not join");
+                "an identical Publish or Unpublish did not join");
         require(!world.full_on_arrival || !caller->waiting, BOUNDED, "admitted past the limit");
     }
 }
@@ -146,30 +147,28 @@ static void check_spread(const struct call *call, const struct replica *replica)
             !stream->fenced && is_attachment(stream->call) && stream->call->node == call->node;
 
     const struct replica *last = world.last_for_node[call->node];
-    if (node_is_busy && usable(last)) {
+    if (node_is_busy && is_fit(last)) {
         require(replica == last, CHOICE, "a node changed replica with a call in flight");
         return;
     }
-    const struct replica **hashed = &world.hashed[call->node][usable_set()];
+    const struct replica **hashed = &world.hashed[call->node][fit_set()];
     require(!*hashed || *hashed == replica, CHOICE, "the same live set gave a node two replicas");
     *hashed = replica;
 }
 
 static void check_target(const struct replica *replica)
 {
-    require(usable(replica), LIVE_ONLY, "a call went to a replica that is not live and listed");
+    require(usable(replica), LIVE_ONLY, "a call went to a replica that is not usable and listed");
     require(!world.served_plugin || strcmp(world.served_plugin, replica->told_plugin) == 0,
             LIVE_ONLY, "a call went to another plugin");
 }
 
-void check_send(const struct call *call, const struct replica *replica, router_time deadline)
+void check_send(const struct call *call, const struct replica *replica)
 {
     check_target(replica);
     require(call->open && !call->answered, HONEST_ANSWER, "a finished call was sent again");
-    require(is_first_in_queue(call), ARRIVAL_ORDER, "a call overtook an earlier one");
+    require(!call_to_follow(call), ARRIVAL_ORDER, "a call overtook an earlier one");
     require(!is_fenced(call), FENCING, "a call passed a fence");
-    require(deadline == (is_attachment(call) ? ROUTER_NEVER : call->deadline), CANCELLATION,
-            "the replica was given the wrong deadline");
 
     bool replayable = (call->kind == ROUTER_READ || is_attachment(call)) && !call->answer_begun;
     require(call->may_have_run <= (replayable ? 1 : 0), REPLAY_LIMIT,
@@ -177,12 +176,19 @@ void check_send(const struct call *call, const struct replica *replica, router_t
 
     const struct stream *other;
     TAILQ_FOREACH (other, &world.held, in_held) {
-        require(other->fenced || (other->call != call && !same_queue(other->call, call)),
+        require(other->fenced || (other->call != call && (!same_queue(other->call, call) || may_overlap(other->call, call))),
                 NO_OVERLAP, "two attempts run at once");
     }
 
     if (call->was_refused)
         return; /* it may try any live replica */
+    sim.sightings[SAW_ALL_DEMOTED] += replica->demoted;
+    require(is_fit(replica), CHOICE, "a call went to a demoted replica, and another could take it");
+    if (call->may_have_run) {
+        require(call->goes_alone || replica != call->failed_on || fit_set() == 1U << (replica - world.replicas), CHOICE,
+                "a replay went back to the same replica, and another could take it");
+        return;
+    }
     if (world.config.policy == ROUTER_SPREAD && is_attachment(call) && call->node != ALL_NODES)
         check_spread(call, replica);
     else
@@ -195,6 +201,11 @@ void check_write(const struct stream *stream)
     check_target(stream->replica);
     require(call->waiting || call->may_have_run || call->was_fenced, HONEST_NEVER_RAN,
             "a call first went out after its last caller had gone");
+}
+
+static bool has_timed_out(const struct stream *stream)
+{
+    return sim.now >= stream->times_out && responds(stream->replica);
 }
 
 enum excuse check_cancel(const struct stream *stream)
@@ -213,10 +224,15 @@ enum excuse check_cancel(const struct stream *stream)
         require(expired, FENCING, "a fence was dropped early");
         return expired ? FENCE_EXPIRED : NO_EXCUSE;
     }
-    bool timed_out =
-        sim.now >= stream->times_out && stream->replica->state == ROUTER_LIVE && !stream->broken;
-    require(timed_out, CANCELLATION, "an attach or detach was cancelled, and not by its timeout");
-    return timed_out ? TIMED_OUT_ON_LIVE_REPLICA : NO_EXCUSE;
+    bool excused = has_timed_out(stream) && call->kind == ROUTER_PUBLISH;
+    require(excused, CANCELLATION, "a detach was cancelled with no fence, or an attach too soon");
+    return excused ? PUBLISH_TIMED_OUT : NO_EXCUSE;
+}
+
+void check_interrupt(const struct stream *stream)
+{
+    require(has_timed_out(stream) && stream->call->kind == ROUTER_UNPUBLISH && !stream->broken,
+            CANCELLATION, "a call was interrupted, and not as a detach at its timeout");
 }
 
 void check_answer(const struct caller *caller, const struct stream *stream)
@@ -256,7 +272,7 @@ static bool failure_has_grounds(const struct caller *caller, enum router_cause c
                (call->current->broken || other_is_usable(call->current->replica) ||
                 was_held_in_full(caller));
     case ROUTER_FENCED:
-        return is_fenced(call) && (last_in_queue(call) != call || was_held_in_full(caller));
+        return is_fenced(call) && (holds_up_others(call) || was_held_in_full(caller));
     case ROUTER_CALLER_DEADLINE:
         return sim.now >= caller->own.deadline;
     case ROUTER_CALL_TIMEOUT:
@@ -307,7 +323,8 @@ struct stream *check_fence_set(const struct router_fence_view *fence)
     TAILQ_FOREACH (stream, &world.held, in_held) {
         const struct call *call = stream->call;
         if (!stream->fenced && stream->replica == fence->replica && call->kind == fence->kind &&
-            call->volume == index_of(fence->volume))
+            call->volume == index_of(fence->volume) &&
+            call->node == (fence->node.size ? index_of(fence->node) : ALL_NODES))
             break;
     }
     require(stream && in_doubt(stream), NO_OVERLAP, "an attempt was left, though not in doubt");
@@ -320,11 +337,11 @@ void check_switch(const struct replica *replica)
 {
     if (!replica)
         return;
-    if (!usable(world.active) || !world.has_mutated) {
-        require(is_best(replica), CHOICE, "a better replica was passed over");
+    if (!is_fit(world.active) || !world.has_mutated) {
+        require(is_fit(replica) && is_best(replica), CHOICE, "a better replica was passed over");
         return;
     }
-    require(outranks(replica, world.active) &&
+    require(outranks(replica, world.active) && !replica->demoted &&
                 sim.now - replica->live_since >= world.config.failback_after,
             QUIET_FAILBACK, "a replica took over without the rank or the time");
     const struct stream *stream;
@@ -332,6 +349,19 @@ void check_switch(const struct replica *replica)
         require(stream->call->kind == ROUTER_READ || stream->fenced || in_doubt(stream),
                 QUIET_FAILBACK, "failback with a mutating call in flight");
     }
+}
+
+void check_demotion(const struct replica *replica)
+{
+    bool timed_out = false;
+    const struct stream *stream;
+    TAILQ_FOREACH (stream, &world.held, in_held)
+        timed_out |= stream->replica == replica && !stream->fenced && has_timed_out(stream);
+    unsigned limit = world.config.demote_after;
+    require(limit && (timed_out || replica->told_failures >= limit), FAIR_DEMOTION,
+            "a replica was demoted without the failures for it");
+    require(!world.all_fail || replica->demotions < 2, NO_CIRCLES,
+            "all fail alike, and a replica is left for a third time");
 }
 
 /* What a caller was told stays true, until a call that arrived after it changes that. */
@@ -347,7 +377,7 @@ static void check_attachment(const struct attachment *attachment)
 
     if (culprit && culprit->excuse == FENCE_EXPIRED)
         sim.sightings[SAW_HARM_AFTER_FENCE] = 1;
-    else if (culprit && culprit->excuse == TIMED_OUT_ON_LIVE_REPLICA)
+    else if (culprit && culprit->excuse == PUBLISH_TIMED_OUT)
         sim.sightings[SAW_HARM_AFTER_TIMEOUT] = 1;
     else if (attachment->attached)
         require(false, NO_LATE_ATTACH, "a disk is attached after a later Unpublish succeeded");
@@ -362,6 +392,21 @@ static bool is_foreign(const char *plugin)
            (served.size != strlen(plugin) || memcmp(served.data, plugin, served.size) != 0);
 }
 
+static void check_last_resort(const struct replica *replica)
+{
+    bool any_live = false;
+    FOREACH_REPLICA (other)
+        any_live |= other->listed && other->state == ROUTER_LIVE;
+    bool may_be = !any_live && replica->listed && !is_foreign(replica->told_plugin);
+    if (is_last_resort(replica))
+        require(may_be && replica->told_verdict != ROUTER_PROBE_NOT_READY, LIVE_ONLY,
+                "a last resort said that it is not ready, or is not needed");
+    else if (replica->state == ROUTER_UNREADY && replica->told_anything_at == sim.now)
+        require(!may_be || (replica->told_verdict != ROUTER_PROBE_FAILED &&
+                            replica->told_verdict != ROUTER_PROBE_LAST_RESORT),
+                NO_NEEDLESS_WAIT, "none is live, and one whose Probe just fails takes no calls");
+}
+
 static void check_replicas(void)
 {
     const struct router_config *config = &world.config;
@@ -370,7 +415,8 @@ static void check_replicas(void)
         (latest(config->probe_interval, config->probe_timeout) + 2 * world.tick_lag);
     FOREACH_REPLICA (replica) {
         require(replica->handle || !replica->listed, LIVE_ONLY, "a listed replica was released");
-        require(!usable(replica) ||
+        check_last_resort(replica);
+        require(!replica->listed || replica->state != ROUTER_LIVE ||
                     (!replica->told_failed && sim.now <= replica->told_well_at + time_to_notice),
                 LIVE_ONLY, "a replica is live without the heartbeats for it");
         require(!replica->handle || replica->state == ROUTER_SILENT ||
@@ -378,8 +424,8 @@ static void check_replicas(void)
                     sim.now <= replica->told_anything_at + time_to_notice + SECOND,
                 LIVE_ONLY, "a replica says nothing, and is not silent");
     }
-    require(world.active ? usable(world.active) : !usable_set(), CHOICE,
-            "the active replica is not a live one");
+    require(world.active ? is_fit(world.active) : !usable_set(), CHOICE,
+            "the active replica is not a fit one");
     require(!world.active || world.has_mutated || is_best(world.active), CHOICE,
             "before the first mutating call, the best replica is not active");
 }
@@ -400,7 +446,7 @@ static size_t check_streams(void)
         require(!stream->broken && !(stream->silenced && other_is_usable(stream->replica)),
                 NO_NEEDLESS_WAIT, "a call stays in doubt, though it could move");
         require(sim.now - world.tick_lag <= stream->times_out ||
-                    (stream->replica->state != ROUTER_LIVE && !other_is_usable(stream->replica)),
+                    (!responds(stream->replica) && !other_is_usable(stream->replica)),
                 IN_TIME, "an attempt outlasted the call timeout");
     }
     return fences;
@@ -409,7 +455,7 @@ static size_t check_streams(void)
 static void check_waiting(const struct caller *caller, bool any_usable)
 {
     struct call *call = caller->call;
-    bool is_next = !call->current && any_usable && is_first_in_queue(call);
+    bool is_next = !call->current && any_usable && may_start(call);
     bool fenced = is_next && is_fenced(call);
     bool held = call->current ? in_doubt(call->current) : !any_usable || fenced;
     if (!held)
@@ -424,7 +470,7 @@ static void check_waiting(const struct caller *caller, bool any_usable)
     require(!is_next || fenced || call->was_refused ||
                 due <= latest(call->replay_due, world.grace_ends),
             NO_NEEDLESS_WAIT, "a call waits for nothing");
-    require(!fenced || last_in_queue(call) == call, NO_NEEDLESS_WAIT,
+    require(!fenced || !holds_up_others(call), NO_NEEDLESS_WAIT,
             "a fenced call holds up others");
 }
 
@@ -486,7 +532,7 @@ bool all_finished(void)
     if (world.active && world.config.failback_after != ROUTER_NEVER && !is_best(world.active))
         return false;
     FOREACH_REPLICA (replica) {
-        if (replica->listed ? !is_foreign(replica->plugin) && !usable(replica)
+        if (replica->listed ? !is_foreign(replica->plugin) && replica->state != ROUTER_LIVE
                             : replica->handle != NULL)
             return false;
     }

@@ -20,6 +20,8 @@ void replica_list(struct replica *replica, unsigned order)
     replica->told_failed = true;
     replica->told_anything_at = sim.now;
     replica->state = ROUTER_DOWN;
+    replica->demoted = false;
+    replica->told_verdict = ROUTER_PROBE_BUSY;
     if (TAILQ_EMPTY(&world.streams))
         world.grace_ends = sim.now + world.config.start_grace;
     /* It was released, so no node's calls are on it. */
@@ -48,7 +50,7 @@ void replicas_start(void)
         replica->name = NAMES[replica - world.replicas];
         replica->exported = chance(percent_exported);
         replica->plugin = choose_plugin();
-        replica->dead_until = chance(15) ? random_between(0, 5 * SECOND) : 0;
+        replica->dead_until = !world.all_fail && chance(15) ? random_between(0, 5 * SECOND) : 0;
         replica_list(replica, random_below(3));
     }
 }
@@ -58,16 +60,17 @@ void replica_disconnect(struct replica *replica, const char *reason)
     replica->identified = false;
     replica->told_failed = true;
     replica->told_anything_at = sim.now;
-    unschedule(&replica->probe);
+    replica_stop_heartbeats(replica);
     if (replica->handle)
         router_replica_down(world.router, sim.now, replica->handle, reason);
 }
 
 static void exporter_reports(struct replica *replica, enum router_state state)
 {
+    replica->identified = false;
     replica->told_failed = true;
     replica->told_anything_at = sim.now;
-    unschedule(&replica->probe);
+    replica_stop_heartbeats(replica);
     if (replica->handle)
         router_replica_reported(world.router, sim.now, replica->handle, state, "its exporter");
 }
@@ -94,45 +97,36 @@ void replica_kill(struct replica *replica)
         if (stream->handle && !(replica->exported && stream->broken)) {
             trace("attempt %d is lost", stream->id);
             stream->call->replay_due = sim.now + world.config.replay_pause;
+            replica->told_failures++;
             router_attempt_lost(world.router, sim.now, stream_let_go(stream));
         }
     }
 }
 
-static void answer_probe(struct replica *replica)
+static void tell(struct replica *replica, enum router_probe_result result)
 {
-    if (!replica->identified) {
-        replica->identified = true;
-        replica->told_plugin = replica->plugin;
-        router_replica_identified(world.router, sim.now, replica->handle,
-                                  bytes_of_text(replica->plugin));
-    }
-    enum router_probe_result result = ROUTER_PROBE_READY;
-    if (during(replica->unready_until))
-        result = ROUTER_PROBE_NOT_READY;
-    else if (during(replica->full_until) && chance(50))
-        result = ROUTER_PROBE_BUSY;
-
-    if (result != ROUTER_PROBE_NOT_READY)
-        replica->told_well_at = sim.now;
+    if (result != ROUTER_PROBE_ALIVE && result != ROUTER_PROBE_BUSY)
+        replica->told_verdict = result;
     if (result == ROUTER_PROBE_READY)
         replica->told_failed = false;
+    if (result == ROUTER_PROBE_READY || result == ROUTER_PROBE_ALIVE || result == ROUTER_PROBE_BUSY)
+        replica->told_well_at = sim.now;
     if (replica->handle)
         router_replica_probed(world.router, sim.now, replica->handle, result, "not ready");
 }
 
-static void probe_arrives(void *subject)
+/* Returns whether the replica itself is there to answer. */
+static bool reaches(struct replica *replica, struct event *question, void (*again)(void *))
 {
-    struct replica *replica = subject;
     router_time mute_until =
         latest(replica->partitioned_until, replica->exported ? 0 : replica->frozen_until);
     if (during(replica->closed_until) || (during(replica->dead_until) && !replica->exported)) {
         replica_disconnect(replica, "connection refused");
-        return;
+        return false;
     }
     if (during(mute_until)) {
-        schedule(&replica->probe, mute_until, probe_arrives, replica);
-        return;
+        schedule(question, mute_until, again, replica);
+        return false;
     }
 
     replica->told_anything_at = sim.now;
@@ -143,11 +137,57 @@ static void probe_arrives(void *subject)
         exporter_reports(replica, ROUTER_SILENT);
     else if (during(replica->unready_until) && replica->exported)
         exporter_reports(replica, ROUTER_UNREADY);
-    else if (!during(replica->late_probes_until))
-        answer_probe(replica);
+    else
+        return true;
+    return false;
 }
 
-void replica_probe(struct replica *replica)
+static void probe_arrives(void *subject)
 {
-    schedule(&replica->probe, sim.now + random_between(0, 30 * MS), probe_arrives, replica);
+    struct replica *replica = subject;
+    if (!reaches(replica, &replica->probe, probe_arrives))
+        return;
+    if (!replica->identified) {
+        replica->identified = true;
+        replica->told_plugin = replica->plugin;
+        router_replica_identified(world.router, sim.now, replica->handle,
+                                  bytes_of_text(replica->plugin));
+    }
+    if (!replica->handle)
+        return;
+    if (during(replica->late_probes_until)) {
+        schedule(&replica->probe, replica->late_probes_until, probe_arrives, replica);
+    } else if (during(replica->full_until) && chance(50)) {
+        schedule(&replica->probe, replica->full_until, probe_arrives, replica);
+        tell(replica, ROUTER_PROBE_BUSY);
+    } else if (during(replica->unready_until)) {
+        tell(replica, ROUTER_PROBE_NOT_READY);
+    } else if (during(replica->failing_probes_until)) {
+        tell(replica, replica->exported ? ROUTER_PROBE_LAST_RESORT : ROUTER_PROBE_FAILED);
+    } else {
+        tell(replica, ROUTER_PROBE_READY);
+    }
+}
+
+static void cheap_call_arrives(void *subject)
+{
+    struct replica *replica = subject;
+    if (reaches(replica, &replica->cheap_call, cheap_call_arrives))
+        tell(replica, ROUTER_PROBE_ALIVE);
+}
+
+void replica_probe(struct replica *replica, enum router_heartbeat what)
+{
+    router_time at = sim.now + random_between(0, 30 * MS);
+    if (what == ROUTER_ASK_ALIVE)
+        schedule(&replica->cheap_call, at, cheap_call_arrives, replica);
+    else
+        schedule(&replica->probe, at, probe_arrives, replica);
+}
+
+void replica_stop_heartbeats(struct replica *replica)
+{
+    unschedule(&replica->probe);
+    unschedule(&replica->cheap_call);
+    replica->told_verdict = ROUTER_PROBE_BUSY;
 }

@@ -25,6 +25,12 @@ struct stream *stream_open(struct call *call, struct replica *replica,
         .handle = handle,
         .times_out = ROUTER_NEVER,
     };
+    struct stream *other;
+    TAILQ_FOREACH (other, &world.held, in_held) {
+        if (!other->fenced && same_queue(other->call, call))
+            other->had_company = stream->had_company = true;
+    }
+    sim.sightings[SAW_OVERLAP] += stream->had_company;
     TAILQ_INSERT_TAIL(&world.streams, stream, in_world);
     TAILQ_INSERT_TAIL(&world.held, stream, in_held);
     call->current = stream;
@@ -47,6 +53,7 @@ void stream_stop(struct stream *stream)
 {
     stream->phase = OVER;
     unschedule(&stream->step);
+    unschedule(&stream->deadline);
 }
 
 void stream_refuse(struct stream *stream)
@@ -69,6 +76,7 @@ void stream_break(struct stream *stream)
     stream->broken = true;
     if (stream->phase == IN_TRANSIT && chance(50))
         stream_stop(stream);
+    stream->replica->told_failures++;
     router_attempt_broken(world.router, sim.now, stream->handle);
 }
 
@@ -83,8 +91,80 @@ static void write_request(struct stream *stream)
         stream->times_out = latest(sim.now + world.config.call_timeout,
                                    call->deadline == ROUTER_NEVER ? 0 : call->deadline);
     }
+    require(router_attempt_deadline(world.router, sim.now, stream->handle) ==
+                (is_attachment(call) ? stream->times_out : call->deadline),
+            CANCELLATION, "the replica was given the wrong deadline");
+    call->failed_on = stream->replica;
     go_on(stream, IN_TRANSIT, sim.now, chance(10) ? 500 * MS : 5 * MS);
     router_attempt_written(world.router, sim.now, stream->handle);
+}
+
+static void settle(const struct call *success)
+{
+    if (!is_attachment(success) && success->kind != ROUTER_DELETE)
+        return;
+    if (success->kind != ROUTER_UNPUBLISH || success->node == ALL_NODES)
+        world.published_multi_node[success->volume] = success->multi_node;
+    for (int node = 0; node <= ALL_NODES; node++) {
+        const struct call **failed = &world.unsettled[success->volume][node];
+        bool covers = names_node(success, node) || success->kind == ROUTER_DELETE ||
+                      (success->kind == ROUTER_PUBLISH && node == ALL_NODES);
+        if (*failed && covers && success->id >= (*failed)->id)
+            *failed = NULL;
+    }
+}
+
+static void report_answer(struct stream *stream, int code)
+{
+    struct call *call = stream->call;
+    trace("attempt %d answers %s", stream->id, word_for_code(code));
+    if (code == ROUTER_OK && is_attachment(call) && !stream->fenced)
+        stream->replica->told_failures = 0;
+    stream->replica->told_failures += code != ROUTER_OK && code != ROUTER_FAILED_PRECONDITION;
+    if (router_attempt_is_given_up(world.router, sim.now, stream->handle, code)) {
+        require(code != ROUTER_OK && !during(stream->times_out), HONEST_ANSWER,
+                "an answer in good time was thrown away");
+        sim.sightings[SAW_GIVEN_UP]++;
+        stream->broken = true;
+        router_attempt_broken(world.router, sim.now, stream->handle);
+        return;
+    }
+    if (code == ROUTER_ABORTED && stream->had_company && call->current == stream && call->waiting) {
+        sim.sightings[SAW_RETRY_ALONE]++;
+        call->goes_alone = true;
+        call->may_have_run--;
+    } else {
+        call->answered |= call->current == stream;
+    }
+    if (code == ROUTER_OK)
+        settle(call);
+    stream->code = code;
+    world.delivering = stream;
+    router_attempt_answered(world.router, sim.now, stream_let_go(stream), code);
+    world.delivering = NULL;
+}
+
+/* The driver stops waiting for the provider, which goes on. */
+static void meet_deadline(void *subject)
+{
+    struct stream *stream = subject;
+    router_time mute_until =
+        latest(stream->replica->frozen_until, stream->replica->partitioned_until);
+    if (during(mute_until))
+        schedule(&stream->deadline, mute_until, meet_deadline, stream);
+    else if (stream->phase == RUNNING && stream->handle && !stream->broken)
+        report_answer(stream, chance(50) ? ROUTER_DEADLINE_EXCEEDED : ROUTER_INTERNAL);
+}
+
+static bool is_locked_out(const struct stream *stream)
+{
+    const struct stream *other;
+    TAILQ_FOREACH (other, &world.streams, in_world) {
+        if (other->phase == RUNNING && other->replica == stream->replica &&
+            same_queue(other->call, stream->call))
+            return true;
+    }
+    return false;
 }
 
 static void start_work(struct stream *stream)
@@ -93,6 +173,13 @@ static void start_work(struct stream *stream)
         stream_refuse(stream);
         return;
     }
+    if (world.drivers_lock && is_locked_out(stream)) {
+        stream->code = ROUTER_ABORTED;
+        go_on(stream, ANSWER_DUE, sim.now, 5 * MS);
+        return;
+    }
+    if (world.drivers_honour_deadlines && is_attachment(stream->call))
+        schedule(&stream->deadline, latest(sim.now, stream->times_out), meet_deadline, stream);
     trace("%s starts attempt %d", stream->replica->name, stream->id);
     stream->call->ran = true;
     if (stream->call->poison)
@@ -109,19 +196,6 @@ static void finish_work(struct stream *stream)
     go_on(stream, ANSWER_DUE, sim.now, chance(8) ? 5 * SECOND : 5 * MS);
 }
 
-static void settle(const struct call *success)
-{
-    if (!is_attachment(success) && success->kind != ROUTER_DELETE)
-        return;
-    for (int node = 0; node <= ALL_NODES; node++) {
-        const struct call **failed = &world.unsettled[success->volume][node];
-        bool covers = names_node(success, node) || success->kind == ROUTER_DELETE ||
-                      (success->kind == ROUTER_PUBLISH && node == ALL_NODES);
-        if (*failed && covers && success->id >= (*failed)->id)
-            *failed = NULL;
-    }
-}
-
 static void deliver(struct stream *stream)
 {
     struct call *call = stream->call;
@@ -133,14 +207,8 @@ static void deliver(struct stream *stream)
         check_answer(router_attempt_answering(stream->handle), stream);
         go_on(stream, ANSWER_DUE, sim.now, 3 * SECOND);
     } else {
-        trace("attempt %d answers %s", stream->id, word_for_code(stream->code));
         stream_stop(stream);
-        call->answered |= call->current == stream;
-        if (stream->code == ROUTER_OK)
-            settle(call);
-        world.delivering = stream;
-        router_attempt_answered(world.router, sim.now, stream_let_go(stream), stream->code);
-        world.delivering = NULL;
+        report_answer(stream, stream->code);
     }
 }
 
@@ -150,7 +218,7 @@ static router_time stuck_until(const struct stream *stream)
     if (stream->phase == UNWRITTEN)
         return replica->full_until;
     if (stream->phase == RUNNING)
-        return replica->frozen_until;
+        return latest(replica->frozen_until, replica->hanging_until);
     return latest(replica->frozen_until, replica->partitioned_until);
 }
 

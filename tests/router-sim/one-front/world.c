@@ -15,6 +15,13 @@ static const struct sighting_kind SIGHTING_KINDS[SIGHTINGS] = {
     [SAW_STEP] = {.text = "steps"},
     [SAW_OK] = {.text = "callers told OK"},
     [SAW_JOIN] = {.text = "shared Unpublishes"},
+    [SAW_JOINED_PUBLISH] = {.text = "shared Publishes"},
+    [SAW_OVERLAP] = {.text = "attempts beside another on their volume"},
+    [SAW_RETRY_ALONE] = {.text = "calls tried again alone"},
+    [SAW_DEMOTION] = {.text = "demotions"},
+    [SAW_ALL_DEMOTED] = {.text = "attempts sent while every replica was demoted"},
+    [SAW_LAST_RESORT] = {.text = "attempts sent to a last resort"},
+    [SAW_GIVEN_UP] = {.text = "failures that came past the driver's deadline"},
     [SAW_REPLAY] = {.text = "replays"},
     [SAW_REFUSAL] = {.text = "refused attempts"},
     [SAW_UNWRITTEN_CANCEL] = {.text = "attempts withdrawn unwritten"},
@@ -28,7 +35,7 @@ static const struct sighting_kind SIGHTING_KINDS[SIGHTINGS] = {
     [SAW_LATE_EFFECT] = {.text = "abandoned attempts that ran to their end"},
     [SAW_HARM_AFTER_FENCE] = {.text = "seeds with harm after a fence expired (excused)"},
     [SAW_HARM_AFTER_TIMEOUT] =
-        {.text = "seeds with harm after --call-timeout on a live replica (excused)"},
+        {.text = "seeds with harm from a Publish given up at --call-timeout (excused)"},
 };
 
 /* One draw a statement: the order within an initialiser would depend on the compiler. */
@@ -47,10 +54,17 @@ static void configure(void)
     config->call_timeout = random_between(2, 20) * SECOND;
     config->fence_timeout = random_between(2, 30) * SECOND;
     config->max_calls = chance(15) ? 1 + random_below(6) : 1000;
+    config->ready_interval = chance(30) ? random_between(3, 20) * SECOND : 0;
+    config->demote_after = chance(15) ? 0 : 2 + random_below(3);
     config->seed = sim.seed;
     world.tick_lag = chance(50) ? random_between(0, 20 * MS) : 0;
     world.faults_end = random_between(15, 45) * SECOND;
-    world.multi_attach = chance(40);
+    world.multi_attach = chance(50);
+    world.drivers_lock = chance(30);
+    world.drivers_honour_deadlines = chance(50);
+    world.all_fail = chance(5);
+    if (world.all_fail)
+        world.faults_end = 120 * SECOND; /* long enough for demotions to run out */
 
     trace("seed %llu: policy %s, probes every %lldms within %lldms, fall %u, rise %u",
           (unsigned long long)sim.seed, config->policy == ROUTER_SPREAD ? "spread" : "active",
@@ -62,6 +76,11 @@ static void configure(void)
           config->failback_after == ROUTER_NEVER ? -1
                                                  : (long long)(config->failback_after / SECOND),
           config->max_calls, (long long)(world.faults_end / SECOND));
+    trace("ready interval %llds, demote after %u%s%s%s",
+          (long long)(config->ready_interval / SECOND), config->demote_after,
+          world.drivers_lock ? ", drivers lock" : "",
+          world.drivers_honour_deadlines ? ", drivers honour deadlines" : "",
+          world.all_fail ? ", every call fails" : "");
 }
 
 /* Runs the next event or the router's timers. Returns false if neither will ever come. */
@@ -91,7 +110,8 @@ static void run(void)
     world.router = router_new(&world.config, &ACTIONS);
     replicas_start();
     clients_start();
-    faults_start();
+    if (!world.all_fail)
+        faults_start();
 
     bool stops_midway = chance(10);
     while (during(world.faults_end) && step())

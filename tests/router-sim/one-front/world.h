@@ -29,6 +29,8 @@ enum invariant {
     LIVE_ONLY,
     CHOICE,
     QUIET_FAILBACK,
+    FAIR_DEMOTION,
+    NO_CIRCLES,
     NO_NEEDLESS_WAIT,
     SUSPECTS_LISTED,
     BOUNDED,
@@ -42,6 +44,13 @@ enum sighting {
     SAW_STEP,
     SAW_OK,
     SAW_JOIN,
+    SAW_JOINED_PUBLISH,
+    SAW_OVERLAP,
+    SAW_RETRY_ALONE,
+    SAW_DEMOTION,
+    SAW_ALL_DEMOTED,
+    SAW_LAST_RESORT,
+    SAW_GIVEN_UP,
     SAW_REPLAY,
     SAW_REFUSAL,
     SAW_UNWRITTEN_CANCEL,
@@ -66,9 +75,10 @@ struct replica {
     router_time dead_until, frozen_until, unready_until, refusing_until, full_until;
     router_time closed_until;      /* takes no connection, though it may run on */
     router_time partitioned_until; /* no frame passes, though it runs on */
-    router_time late_probes_until;
+    router_time late_probes_until, failing_probes_until; /* while calls work */
+    router_time failing_until, hanging_until;            /* calls, while probes pass */
     router_time frozen_since;
-    struct event probe;
+    struct event probe, cheap_call;
 
     /* What the router was told. */
     struct router_replica *handle;
@@ -77,16 +87,21 @@ struct replica {
     const char *told_plugin;
     bool told_failed; /* down, or an exporter's word, with no good probe since */
     router_time told_well_at, told_anything_at;
+    enum router_probe_result told_verdict; /* BUSY until there is one */
+    unsigned told_failures;                /* of calls, since the last attach or detach to succeed */
 
     /* What the router said. */
     enum router_state state;
     router_time live_since;
+    bool demoted;
+    int demotions;
 };
 
 struct call {
     int id; /* in arrival order */
     enum router_kind kind;
     int key_space, volume, node, secret;
+    bool multi_node;
     bool poison; /* crashes the replica that starts it */
     router_time deadline;
     char label[40];
@@ -98,6 +113,8 @@ struct call {
     router_time replay_due; /* after a loss */
     int may_have_run;       /* attempts written and not refused */
     bool ran, was_refused, was_fenced, answer_begun, answered;
+    bool goes_alone;                 /* since the driver turned it away for the company it had */
+    const struct replica *failed_on; /* where it was last written and not turned away */
 };
 
 struct caller {
@@ -121,7 +138,7 @@ enum phase {
 enum excuse {
     NO_EXCUSE,
     FENCE_EXPIRED,
-    TIMED_OUT_ON_LIVE_REPLICA
+    PUBLISH_TIMED_OUT
 };
 
 /* An attempt, which the replica works on whether or not the router still cares. */
@@ -131,14 +148,14 @@ struct stream {
     struct call *call;
     struct replica *replica;
     struct router_attempt *handle; /* NULL once the router is done with it */
-    struct event step;
+    struct event step, deadline;
     enum phase phase;
     int code;
     bool written;
     bool broken;   /* no answer can arrive */
     bool silenced; /* its replica fell silent, and has not been heard since */
     bool overdue;  /* its time ran out while its replica was not live */
-    bool fenced;
+    bool fenced, had_company;
     router_time times_out, fenced_at;
     enum excuse excuse;
 };
@@ -157,6 +174,11 @@ struct world {
     router_time arrival_gap, fault_gap;
     unsigned fault_kinds; /* a bit for each kind that this seed uses */
     bool multi_attach, shutting_down;
+    bool all_fail;   /* every call on every replica, and there is no other fault */
+    int bad_volume;  /* on which every call fails, or -1 */
+    bool drivers_lock, drivers_honour_deadlines;
+    bool multi_node[MAX_VOLUMES];           /* as most of its Publishes say */
+    bool published_multi_node[MAX_VOLUMES]; /* as the last to succeed said */
 
     struct router_config config;
     struct router *router;
@@ -191,7 +213,8 @@ void caller_done(struct caller *caller);
 void replicas_start(void);
 void replica_list(struct replica *replica, unsigned order);
 void replica_unlist(struct replica *replica, bool blank);
-void replica_probe(struct replica *replica);
+void replica_probe(struct replica *replica, enum router_heartbeat what);
+void replica_stop_heartbeats(struct replica *replica);
 void replica_disconnect(struct replica *replica, const char *reason);
 void replica_kill(struct replica *replica);
 
@@ -209,18 +232,26 @@ void faults_start(void);
 /* provider.c */
 int provider_apply(const struct stream *stream);
 
+/* queues.c */
+bool same_queue(const struct call *a, const struct call *b);
+bool may_overlap(const struct call *a, const struct call *b);
+const struct call *call_to_follow(const struct call *call); /* the last before it, or NULL */
+bool may_start(const struct call *call);
+bool holds_up_others(const struct call *call);
+
 /* invariants.c. Each `check_` of an action comes before the world takes note of that action. */
 extern const char *const INVARIANT_NAMES[INVARIANTS];
-struct call *last_in_queue(const struct call *call);
 void check_arrival(const struct caller *caller, const struct call *tail, bool room_for_caller);
-void check_send(const struct call *call, const struct replica *replica, router_time deadline);
+void check_send(const struct call *call, const struct replica *replica);
 void check_write(const struct stream *stream);
 enum excuse check_cancel(const struct stream *stream);
+void check_interrupt(const struct stream *stream);
 void check_answer(const struct caller *caller, const struct stream *stream);
 void check_failure(const struct caller *caller, const struct router_failure *failure);
 void check_call_ended(const struct call *call);
 struct stream *check_fence_set(const struct router_fence_view *fence);
 void check_switch(const struct replica *replica);
+void check_demotion(const struct replica *replica);
 void check_step(void);
 bool all_finished(void);
 void check_finished(void);
