@@ -193,7 +193,7 @@ void router_replica_probed(struct router *router, router_time now, struct router
     if (health_keep_out(router, replica)) {
         replica->readiness.is_out = false;
     } else if (result == ROUTER_PROBE_LAST_RESORT) {
-        replica->readiness = (struct readiness){0}; /* so a cheap call cannot make it live */
+        replica->readiness = (struct readiness){.verdict = UNCLEAR};
         health_take_word(router, replica, ROUTER_UNREADY, reason, true);
     } else if (result == ROUTER_PROBE_BUSY) {
         replica->readiness.slow_at = now + router->config.probe_timeout;

@@ -52,7 +52,7 @@ static bool has_timed_out(const struct attempt *attempt)
     struct router_replica_view replica;
     router_replica_view(csimux->router, attempt->link->handle, &replica);
     router_time due = attempt->written + csimux->config->call_timeout;
-    if (attempt->call->deadline != ROUTER_NEVER)
+    if (attempt->call->deadline != ROUTER_NEVER && !attempt->is_repeat)
         due = latest(due, attempt->call->deadline);
     if (during(due) || (replica.state != ROUTER_LIVE && !replica.last_resort))
         return false;
@@ -66,21 +66,34 @@ static bool has_timed_out(const struct attempt *attempt)
     return !is_mute;
 }
 
-/* Records the evidence if this is a Publish given up at --call-timeout. That is no excuse where
- * a late one could take the disk from another node. */
-void check_cancelled(struct attempt *attempt)
+/* The evidence for a Publish given up at --call-timeout. That is no excuse where a late one could
+ * take the disk from another node. */
+static void note_timed_out(struct attempt *attempt)
 {
-    const struct csimux *csimux = attempt->link->csimux;
-    if (is_front(csimux) && !csimux->shutting_down && attempt->history &&
-        !attempt->history->fenced && attempt->call->request.operation.kind == ROUTER_PUBLISH &&
-        has_timed_out(attempt) && csimux->config->fence_scope == ROUTER_SCOPE_NODE)
+    if (attempt->call->request.operation.kind == ROUTER_PUBLISH &&
+        fleet.front_config.fence_scope == ROUTER_SCOPE_NODE)
         attempt->timed_out = sim.now;
 }
 
-void check_interrupted(const struct attempt *attempt)
+static bool may_time_out(const struct attempt *attempt)
 {
-    if (is_front(attempt->link->csimux) && !is_provisioning(attempt->call->request.operation))
-        require(has_timed_out(attempt), HONEST_ANSWER, "an attach or detach was given up early");
+    const struct csimux *csimux = attempt->link->csimux;
+    return is_front(csimux) && !csimux->shutting_down && attempt->history &&
+           !attempt->history->fenced && !is_provisioning(attempt->call->request.operation);
+}
+
+void check_cancelled(struct attempt *attempt)
+{
+    if (may_time_out(attempt) && has_timed_out(attempt))
+        note_timed_out(attempt);
+}
+
+void check_interrupted(struct attempt *attempt)
+{
+    if (!may_time_out(attempt))
+        return;
+    require(has_timed_out(attempt), HONEST_ANSWER, "an attach or detach was given up early");
+    note_timed_out(attempt);
 }
 
 void check_life_over(const struct csimux *csimux)

@@ -58,6 +58,7 @@ static void on_demotion_changed(void *context, const struct router_replica_view 
     struct link *link = view->user;
     link->demoted = view->demotion.until != 0;
     csimux_trace(csimux, "%s %s", link->demoted ? "demotes" : "restores", link->target->name);
+    fleet.demoted_until = latest(fleet.demoted_until, latest(sim.now, view->demotion.until));
     sim.sightings[SAW_DEMOTION] += link->demoted;
 }
 

@@ -193,7 +193,7 @@ void check_fence_expired(const struct csimux *csimux, const struct router_fence_
 void check_told(struct caller *caller, const struct caller *call);
 void check_never_ran(struct caller *call, bool last_caller);
 void check_cancelled(struct attempt *attempt);
-void check_interrupted(const struct attempt *attempt);
+void check_interrupted(struct attempt *attempt);
 void check_life_over(const struct csimux *csimux);
 
 static inline bool is_front(const struct csimux *csimux)

@@ -83,6 +83,10 @@ static void delete_pod(struct process *process)
         if (service->process && service->process->pod == pod)
             end_life(service->process, until);
     }
+    for (struct process *lingerer = fleet.processes; lingerer; lingerer = lingerer->older) {
+        if (lingerer->pod == pod && !lingerer->dead)
+            process_kill(lingerer);
+    }
 }
 
 /* Returns NULL if it has no open connection to another host. */
@@ -163,8 +167,11 @@ static void fall_ill(struct process *process)
     replica_fall_ill(process, ailment, lasting(process, SYMPTOMS[ailment]));
 }
 
-static void kill_lingerer(void *process)
+static void kill_lingerer(void *subject)
 {
+    struct process *process = subject;
+    if (process->dead)
+        return;
     trace("the old %s is killed", name_of(process));
     process_kill(process);
 }

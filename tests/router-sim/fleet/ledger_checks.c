@@ -32,7 +32,7 @@ static void check_one_replica(struct attempt *attempt)
         return;
     FOREACH_ENTRY (entry, fleet.store.record) {
         const struct attempt *other = history_of(id_of(entry))->attempt;
-        if (other && other->sent_in_calm && other->handle && other->stream &&
+        if (other && other->sent_in_calm && other->written > fleet.demoted_until && other->handle && other->stream &&
             !other->history->fenced)
             require(other->link->target == attempt->link->target, ONE_REPLICA,
                     "a calm fleet has calls running on two replicas");

@@ -155,7 +155,12 @@ static void probe_arrives(void *subject)
     }
     if (!replica->handle)
         return;
-    if (during(replica->late_probes_until)) {
+    struct router_replica_view view;
+    router_replica_view(world.router, replica->handle, &view);
+    if (view.foreign) {
+        replica->identified = false;
+        tell(replica, ROUTER_PROBE_NOT_READY);
+    } else if (during(replica->late_probes_until)) {
         schedule(&replica->probe, replica->late_probes_until, probe_arrives, replica);
     } else if (during(replica->full_until) && chance(50)) {
         schedule(&replica->probe, replica->full_until, probe_arrives, replica);
