@@ -39,6 +39,7 @@ bool channel_follow_successor(struct router *router, struct router_replica *repl
         channel->mute_since = INT64_MIN / 2; /* for long enough already */
     replica->ever_live = false; /* it is another process, with nothing to make up for */
     channel_ensure(router, replica);
+    demotion_note_restart(router, replica);
     return true;
 }
 

@@ -153,6 +153,15 @@ void demotion_note_answer(struct router *router, const struct router_attempt *at
         demote(router, replica, service->failures, code);
 }
 
+/* Its fault may have been mended, and no success can show that while the calls go elsewhere. */
+void demotion_note_restart(struct router *router, struct router_replica *replica)
+{
+    if (!replica->service.with_all_others)
+        return;
+    set_demotion(router, replica, (struct router_demotion){0});
+    replicas_changed(router);
+}
+
 void demotion_note_timeout(struct router *router, const struct router_attempt *attempt)
 {
     if (!is_judged(router, attempt->call))

@@ -47,6 +47,8 @@ static void set_state(struct router *router, struct router_replica *replica,
         replicas_changed(router);
         channels_strand_mute(router, replica);
     }
+    if (state == ROUTER_DOWN)
+        demotion_note_restart(router, replica);
 }
 
 static void record_beat(struct router_replica *replica, enum router_beat beat)

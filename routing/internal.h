@@ -104,6 +104,7 @@ void health_take_word(struct router *router, struct router_replica *replica,
 
 /* demotion.c */
 void demotion_note_answer(struct router *router, const struct router_attempt *attempt, int code);
+void demotion_note_restart(struct router *router, struct router_replica *replica);
 void demotion_note_timeout(struct router *router, const struct router_attempt *attempt);
 
 /* queue.c */

@@ -326,6 +326,31 @@ RIG_CASE(an_exporters_own_success_leaves_the_entries_of_calls_that_may_be_in_its
     store_expect("unpublish v n");
 }
 
+static int relay_attach(void)
+{
+    struct router_request request = rig_request(ROUTER_PUBLISH, "v", "n");
+    request.relayed = true;
+    return rig_submit(request);
+}
+
+RIG_CASE(an_exporter_begins_a_new_life_when_it_times_out_an_attach)
+{
+    rig_start("a");
+    rig_leave(relay_attach(), false);
+    rig_pass(120000);
+    rig_expect("send 1 to a; cancel 1 on a");
+    assert_int_not_equal(router_exporter_life(rig.router), rig.config.life);
+}
+
+RIG_CASE(and_when_a_front_cancels_an_attach_that_another_shared)
+{
+    rig_start("a");
+    rig_leave(relay_attach(), false);
+    rig_leave(relay_attach(), true);
+    rig_expect("send 1 to a; cancel 1 on a");
+    assert_int_not_equal(router_exporter_life(rig.router), rig.config.life);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -351,6 +376,8 @@ int main(void)
         RIG_TEST(an_exporter_does_not_vouch_for_a_call_that_it_timed_out),
         RIG_TEST(an_exporter_does_not_vouch_for_a_shared_call_that_another_front_cancelled),
         RIG_TEST(an_exporters_own_success_leaves_the_entries_of_calls_that_may_be_in_its_queue),
+        RIG_TEST(an_exporter_begins_a_new_life_when_it_times_out_an_attach),
+        RIG_TEST(and_when_a_front_cancels_an_attach_that_another_shared),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

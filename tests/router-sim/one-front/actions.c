@@ -153,7 +153,6 @@ static void on_demotion_changed(void *context, const struct router_replica_view 
     if (!replica->demoted)
         return;
     check_demotion(replica);
-    replica->demotions++;
     sim.sightings[SAW_DEMOTION]++;
 }
 

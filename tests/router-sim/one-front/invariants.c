@@ -337,6 +337,8 @@ void check_switch(const struct replica *replica)
 {
     if (!replica)
         return;
+    require(!world.all_were_demoted || !during(world.faults_end), NO_CIRCLES,
+            "each replica has been tried, and the calls move on again");
     if (!is_fit(world.active) || !world.has_mutated) {
         require(is_fit(replica) && is_best(replica), CHOICE, "a better replica was passed over");
         return;
@@ -360,8 +362,17 @@ void check_demotion(const struct replica *replica)
     unsigned limit = world.config.demote_after;
     require(limit && (timed_out || replica->told_failures >= limit), FAIR_DEMOTION,
             "a replica was demoted without the failures for it");
-    require(!world.all_fail || replica->demotions < 2, NO_CIRCLES,
-            "all fail alike, and a replica is left for a third time");
+    if (!world.all_fail)
+        return;
+
+    const struct call *call = world.delivering ? world.delivering->call : NULL;
+    bool failed_everywhere = call && is_attachment(call);
+    FOREACH_REPLICA (other)
+        failed_everywhere &= !usable(other) || (call && other->failed_volumes[call->volume]);
+    require(!failed_everywhere, NO_CIRCLES, "a replica is left for what has failed on them all");
+    world.all_were_demoted = true;
+    FOREACH_REPLICA (other)
+        world.all_were_demoted &= other->demoted;
 }
 
 /* What a caller was told stays true, until a call that arrived after it changes that. */

@@ -138,6 +138,8 @@ static void report_answer(struct stream *stream, int code)
     }
     if (code == ROUTER_OK)
         settle(call);
+    else if (code == ROUTER_INTERNAL && is_attachment(call) && !stream->fenced)
+        stream->replica->failed_volumes[call->volume] = true;
     stream->code = code;
     world.delivering = stream;
     router_attempt_answered(world.router, sim.now, stream_let_go(stream), code);

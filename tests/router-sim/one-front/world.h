@@ -87,6 +87,7 @@ struct replica {
     const char *told_plugin;
     bool told_failed; /* down, or an exporter's word, with no good probe since */
     router_time told_well_at, told_anything_at;
+    bool failed_volumes[MAX_VOLUMES]; /* an attach or detach of each, ever */
     enum router_probe_result told_verdict; /* BUSY until there is one */
     unsigned told_failures;                /* of calls, since the last attach or detach to succeed */
 
@@ -94,7 +95,6 @@ struct replica {
     enum router_state state;
     router_time live_since;
     bool demoted;
-    int demotions;
 };
 
 struct call {
@@ -175,6 +175,7 @@ struct world {
     unsigned fault_kinds; /* a bit for each kind that this seed uses */
     bool multi_attach, shutting_down;
     bool all_fail;   /* every call on every replica, and there is no other fault */
+    bool all_were_demoted; /* at once */
     int bad_volume;  /* on which every call fails, or -1 */
     bool drivers_lock, drivers_honour_deadlines;
     bool multi_node[MAX_VOLUMES];           /* as most of its Publishes say */
