@@ -112,7 +112,7 @@ static router_time grace_ends(const struct router *router, bool for_name)
     const struct router_replica *replica;
     TAILQ_FOREACH (replica, &router->replicas, by_rank) {
         if (for_name ? replica->plugin.data != NULL
- : replica_usable(replica) && replica->state == ROUTER_LIVE)
+                     : replica_usable(replica) && replica->state == ROUTER_LIVE)
             break;
         if (!replica->tried)
             end = later(end, replica->since + router->config.start_grace);

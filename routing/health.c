@@ -37,6 +37,7 @@ static void set_state(struct router *router, struct router_replica *replica,
     replica->tried = true;
     if (state != before)
         replica->since = router->now;
+    replicas_count(router); /* so that the notice says whether it is a last resort now */
 
     struct router_replica_view view;
     router_replica_view(router, replica, &view);

@@ -86,6 +86,7 @@ void timer_set(struct router *router, struct timer *timer, router_time at); /* N
 struct timer *timer_due(const struct router *router);
 
 /* replicas.c */
+void replicas_count(struct router *router); /* and works out which are usable */
 void replicas_changed(struct router *router);
 void replicas_release_idle(struct router *router);
 

@@ -18,7 +18,7 @@ static void insert_by_rank(struct router *router, struct router_replica *replica
     TAILQ_INSERT_TAIL(&router->replicas, replica, by_rank);
 }
 
-void replicas_changed(struct router *router)
+void replicas_count(struct router *router)
 {
     struct router_stats *stats = &router->stats;
     stats->replicas = stats->live = stats->usable = 0;
@@ -32,6 +32,11 @@ void replicas_changed(struct router *router)
                           (replica->state == ROUTER_LIVE || (!stats->live && replica->responds));
         stats->usable += replica->usable;
     }
+}
+
+void replicas_changed(struct router *router)
+{
+    replicas_count(router);
     choice_review_active(router);
 
     struct call *call;

@@ -167,6 +167,8 @@ static void note_state(void *context, const struct router_replica_view *view,
                        enum router_state before)
 {
     (void)context;
+    assert_true(!view->last_resort ||
+                (view->state == ROUTER_UNREADY && !router_stats(rig.router)->live));
     if (view->state != before)
         note(RIG_STATES, "%s %s%s", name_of(view->user), STATE_WORDS[view->state],
              view->foreign ? " foreign" : "");
@@ -300,10 +302,8 @@ static void write_attempts(void)
 static void meet_probe(struct rig_replica *replica)
 {
     static const enum router_probe_result RESULTS[] = {
-        [RIG_READY] = ROUTER_PROBE_READY,
-        [RIG_NOT_READY] = ROUTER_PROBE_NOT_READY,
-        [RIG_FAILING] = ROUTER_PROBE_FAILED,
-        [RIG_LAST_RESORT] = ROUTER_PROBE_LAST_RESORT,
+        [RIG_READY] = ROUTER_PROBE_READY,    [RIG_NOT_READY] = ROUTER_PROBE_NOT_READY,
+        [RIG_FAILING] = ROUTER_PROBE_FAILED, [RIG_LAST_RESORT] = ROUTER_PROBE_LAST_RESORT,
         [RIG_BUSY] = ROUTER_PROBE_BUSY,
     };
     if (!(replica->probed || replica->nudged) || !replica->handle || replica->manner == RIG_FROZEN)

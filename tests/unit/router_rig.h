@@ -18,7 +18,7 @@ enum rig_manner {
     RIG_FAILING,
     RIG_LAST_RESORT, /* as an exporter says of its replica */
     RIG_BUSY,
-    RIG_LATE,      /* the Probe stays out, and the cheap call is answered */
+    RIG_LATE,     /* the Probe stays out, and the cheap call is answered */
     RIG_BABBLING, /* other frames, but no answer to either */
     RIG_FROZEN,
     RIG_DEAD,

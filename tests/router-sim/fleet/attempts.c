@@ -159,7 +159,8 @@ static void take_reply(struct attempt *attempt, const struct frame *reply)
     struct link *link = attempt->link;
     if (reply->has_report)
         link_locate(attempt->channel, reply);
-    if (reply->has_report && reply->state != ROUTER_LIVE && !reply->last_resort && !attempt->channel->retired &&
+    if (reply->has_report && reply->state != ROUTER_LIVE && !reply->last_resort &&
+        !attempt->channel->retired &&
         router_replica_turned_back(link->csimux->router, sim.now, link->handle, reply->state,
                                    "says its exporter")) {
         sim.sightings[SAW_TURNED_BACK]++;

@@ -19,7 +19,7 @@ struct caller {
     /* For the checks. */
     router_time read;
     bool was_refused, ended;
-    int attempts; /* written */
+    int attempts;  /* written */
     int holds;     /* that the router has on this request */
     int arrival;   /* rises across the fleet */
     bool ran;      /* a replica has started on this request */

@@ -155,9 +155,9 @@ static void go_away(struct process *process)
 static void fall_ill(struct process *process)
 {
     static const char *const SYMPTOMS[AILMENTS] = {
-        [NOT_READY] = "is not ready",           [FAILS_PROBES] = "fails its probes",
-        [SLOW_PROBES] = "holds its probes",     [REFUSES_CALLS] = "refuses calls",
-        [FAILS_CALLS] = "fails every call",     [HANGS_ON_CALLS] = "hangs on every call",
+        [NOT_READY] = "is not ready",       [FAILS_PROBES] = "fails its probes",
+        [SLOW_PROBES] = "holds its probes", [REFUSES_CALLS] = "refuses calls",
+        [FAILS_CALLS] = "fails every call", [HANGS_ON_CALLS] = "hangs on every call",
     };
     if (process->service->replica)
         process = process->service->replica->process;
@@ -234,9 +234,25 @@ static void unfence(struct process *unused)
 }
 
 static void (*const FAULTS[])(struct process *) = {
-    kill_for_a_while, restart,          freeze,      freeze,        cut_off_host, cut_off_pair,
-    leave_half_open,  reset_connection, go_away,     fall_ill, fall_ill, fall_ill, freeze_and_replace, reset_call,
-    delete_pod,       slow_store,       break_store, delete_record, unfence,
+    kill_for_a_while,
+    restart,
+    freeze,
+    freeze,
+    cut_off_host,
+    cut_off_pair,
+    leave_half_open,
+    reset_connection,
+    go_away,
+    fall_ill,
+    fall_ill,
+    fall_ill,
+    freeze_and_replace,
+    reset_call,
+    delete_pod,
+    slow_store,
+    break_store,
+    delete_record,
+    unfence,
 };
 enum {
     FAULT_KINDS = sizeof FAULTS / sizeof *FAULTS

@@ -140,7 +140,7 @@ struct fleet {
     bool faultless; /* and the orchestrator makes one call at a time for each volume */
     router_time faults_end, work_ends;
     router_time demoted_until; /* fronts may disagree, while one of them has demoted a replica */
-    router_time calm_at; /* when the last fault wears off */
+    router_time calm_at;       /* when the last fault wears off */
 
     struct service services[MAX_SERVICES];
     struct service *fronts[MAX_FRONTS];

@@ -70,7 +70,7 @@ void promise_release(struct operation operation)
 void promise_check(struct attachment *attachment)
 {
     int cause = judge(attachment);
-    if (cause != NO_CAUSE &&
-        (!attachment->attached || cause == HARM_CALL_TIMEOUT || cause == HARM_CREATED_AGAIN || cause == HARM_ID_UNWRITTEN))
+    if (cause != NO_CAUSE && (!attachment->attached || cause == HARM_CALL_TIMEOUT ||
+                              cause == HARM_CREATED_AGAIN || cause == HARM_ID_UNWRITTEN))
         story_ends(cause);
 }

@@ -80,7 +80,8 @@ bool heartbeat_take(struct channel *channel, const struct frame *frame)
 
     if (frame->has_report || !is_probe)
         link_locate(channel, frame);
-    if (frame->has_report && frame->state != ROUTER_LIVE && !frame->last_resort && !channel->retired) {
+    if (frame->has_report && frame->state != ROUTER_LIVE && !frame->last_resort &&
+        !channel->retired) {
         heartbeat_stop(link);
         router_replica_reported(router, sim.now, link->handle, frame->state, "says its exporter");
     } else if (is_probe) {

@@ -26,14 +26,14 @@ static void check_one_replica(struct attempt *attempt)
     const struct csimux *csimux = attempt->link->csimux;
     attempt->sent_in_calm = csimux->config->policy == ROUTER_ACTIVE && fleet.replicas_have_keys &&
                             !fleet.small && is_calm_since(attempt->history->write_began) &&
-                            attempt->history->alone && !attempt->call->was_refused && attempt->call->attempts == 1 &&
-                            sees_all_live(csimux);
+                            attempt->history->alone && !attempt->call->was_refused &&
+                            attempt->call->attempts == 1 && sees_all_live(csimux);
     if (!attempt->sent_in_calm)
         return;
     FOREACH_ENTRY (entry, fleet.store.record) {
         const struct attempt *other = history_of(id_of(entry))->attempt;
-        if (other && other->sent_in_calm && other->written > fleet.demoted_until && other->handle && other->stream &&
-            !other->history->fenced)
+        if (other && other->sent_in_calm && other->written > fleet.demoted_until && other->handle &&
+            other->stream && !other->history->fenced)
             require(other->link->target == attempt->link->target, ONE_REPLICA,
                     "a calm fleet has calls running on two replicas");
     }
@@ -64,8 +64,9 @@ void check_not_vouched_for(const struct work *work)
     /* A front cancels a call that it has given up, and the exporter then forgets it. */
     bool outlived = work->socket->process->dead;
     bool given_up = attempt->timed_out != ROUTER_NEVER || attempt->history->expired != ROUTER_NEVER;
-    bool passed = work->request.attempt->same_call_succeeded != ROUTER_NEVER &&
-                  (fleet.locking == NO_LOCK || work->came_after_its_like || work->let_go != ROUTER_NEVER);
+    bool passed =
+        work->request.attempt->same_call_succeeded != ROUTER_NEVER &&
+        (fleet.locking == NO_LOCK || work->came_after_its_like || work->let_go != ROUTER_NEVER);
     require(outlived || given_up || passed, HONEST_VOUCH,
             "a call was carried out after it was vouched for");
 }

@@ -41,7 +41,7 @@ struct frame {
     int code;
     bool ready;
     bool last_resort; /* from an exporter: its replica is not live, but takes calls */
-    bool has_report; /* an exporter made this reply itself, and adds these four */
+    bool has_report;  /* an exporter made this reply itself, and adds these four */
     enum router_state state;
     enum router_outcome outcome;
     uint64_t key, exporter;

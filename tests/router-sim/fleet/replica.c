@@ -146,7 +146,10 @@ static void begin(struct replica *replica, struct socket *socket, const struct f
     work->came_after_its_like = came_after_its_like(work);
     const struct work *other;
     TAILQ_FOREACH (other, &replica->working, in_replica)
-        sim.sightings[SAW_OVERLAP] += fleet.locks_each_node && !is_provisioning(request->operation) && !is_provisioning(other->request.operation) && !same_lock(other->request.operation, request->operation);
+        sim.sightings[SAW_OVERLAP] += fleet.locks_each_node &&
+                                      !is_provisioning(request->operation) &&
+                                      !is_provisioning(other->request.operation) &&
+                                      !same_lock(other->request.operation, request->operation);
     TAILQ_INSERT_TAIL(&replica->working, work, in_replica);
     count_work(work, 1);
     trace_detail("%s starts on call %d", name_of(socket->process), request->order);
@@ -162,12 +165,13 @@ static void begin(struct replica *replica, struct socket *socket, const struct f
 static void answer_probe(struct socket *socket, int stream)
 {
     const struct replica *replica = socket->process->state;
-    socket_write(socket, (struct frame){
-                             .type = FRAME_REPLY,
-                             .stream = stream,
-                             .code = during(replica->ill_until[FAILS_PROBES]) ? ROUTER_INTERNAL : ROUTER_OK,
-                             .ready = !during(replica->ill_until[NOT_READY]),
-                         });
+    socket_write(socket,
+                 (struct frame){
+                     .type = FRAME_REPLY,
+                     .stream = stream,
+                     .code = during(replica->ill_until[FAILS_PROBES]) ? ROUTER_INTERNAL : ROUTER_OK,
+                     .ready = !during(replica->ill_until[NOT_READY]),
+                 });
 }
 
 static void release_probe(void *subject)
@@ -197,7 +201,9 @@ static void serve(struct socket *socket, const struct frame *frame)
         cancel(replica, frame);
     } else if (frame->type == FRAME_CALL && during(replica->ill_until[FAILS_CALLS])) {
         activity_of(frame->operation)->refused = true;
-        socket_write(socket, (struct frame){.type = FRAME_REPLY, .stream = frame->stream, .code = ROUTER_INTERNAL});
+        socket_write(
+            socket,
+            (struct frame){.type = FRAME_REPLY, .stream = frame->stream, .code = ROUTER_INTERNAL});
     } else if (frame->type == FRAME_CALL && during(replica->ill_until[REFUSES_CALLS])) {
         socket_write(socket, (struct frame){.type = FRAME_REFUSE, .stream = frame->stream});
     } else if (frame->type == FRAME_CALL) {

@@ -83,7 +83,8 @@ static const struct sighting_kind SIGHTING_KINDS[SIGHTINGS] = {
     [HARM_OVERTAKEN] = {"seeds with harm from an older call that arrived last (known)",
                         "overtaken"},
     [HARM_NO_LOCK] = {"seeds with harm in a driver with no lock (excused)", "no-lock"},
-    [HARM_LOCK_LET_GO] = {"seeds with harm after a driver let go of its lock (excused)", "lock-let-go"},
+    [HARM_LOCK_LET_GO] = {"seeds with harm after a driver let go of its lock (excused)",
+                          "lock-let-go"},
     [HARM_LATE_TO_LOCK] = {"seeds with harm from a request that was late to the lock (excused)",
                            "late-to-lock"},
     [HARM_PROMPT] = {"seeds with harm from a call overtaken as it arrived (excused)", "prompt"},
@@ -171,8 +172,8 @@ static void run_with_store(void)
 
 #define BIT(sighting) (UINT64_C(1) << (sighting))
 #define RARE                                                                                       \
-    (BIT(HARM_LATE_TO_LOCK) | BIT(HARM_PROMPT) | BIT(HARM_RECORD_DELETED) |                        \
-     BIT(HARM_CREATED_AGAIN) | BIT(HARM_ID_UNWRITTEN))
+    (BIT(HARM_LOCK_LET_GO) | BIT(HARM_LATE_TO_LOCK) | BIT(HARM_PROMPT) |                           \
+     BIT(HARM_RECORD_DELETED) | BIT(HARM_CREATED_AGAIN) | BIT(HARM_ID_UNWRITTEN))
 
 const struct world_kind FLEET = {
     .name = "fleet",

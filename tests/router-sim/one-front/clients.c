@@ -106,8 +106,7 @@ static void arrive(void *unused)
     own->held_since = ROUTER_NEVER;
     invent(own);
     trace("%s arrives, %s secret%s%s", own->label, SECRETS[own->secret],
-          own->multi_node ? ", multi-node" : "",
-          own->poison ? ", crashes replicas" : "");
+          own->multi_node ? ", multi-node" : "", own->poison ? ", crashes replicas" : "");
     if (own->deadline != ROUTER_NEVER)
         trace("  with deadline %.3f", (double)own->deadline / SECOND);
     submit(caller);

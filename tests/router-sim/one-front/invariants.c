@@ -98,8 +98,7 @@ static bool is_best(const struct replica *replica)
 
 static bool is_overdue(const struct stream *stream)
 {
-    return stream->overdue ||
-           (sim.now >= stream->times_out && !responds(stream->replica));
+    return stream->overdue || (sim.now >= stream->times_out && !responds(stream->replica));
 }
 
 static bool in_doubt(const struct stream *stream)
@@ -176,7 +175,8 @@ void check_send(const struct call *call, const struct replica *replica)
 
     const struct stream *other;
     TAILQ_FOREACH (other, &world.held, in_held) {
-        require(other->fenced || (other->call != call && (!same_queue(other->call, call) || may_overlap(other->call, call))),
+        require(other->fenced || (other->call != call && (!same_queue(other->call, call) ||
+                                                          may_overlap(other->call, call))),
                 NO_OVERLAP, "two attempts run at once");
     }
 
@@ -185,8 +185,9 @@ void check_send(const struct call *call, const struct replica *replica)
     sim.sightings[SAW_ALL_DEMOTED] += replica->demoted;
     require(is_fit(replica), CHOICE, "a call went to a demoted replica, and another could take it");
     if (call->may_have_run) {
-        require(call->goes_alone || replica != call->failed_on || fit_set() == 1U << (replica - world.replicas), CHOICE,
-                "a replay went back to the same replica, and another could take it");
+        require(call->goes_alone || replica != call->failed_on ||
+                    fit_set() == 1U << (replica - world.replicas),
+                CHOICE, "a replay went back to the same replica, and another could take it");
         return;
     }
     if (world.config.policy == ROUTER_SPREAD && is_attachment(call) && call->node != ALL_NODES)
@@ -481,8 +482,7 @@ static void check_waiting(const struct caller *caller, bool any_usable)
     require(!is_next || fenced || call->was_refused ||
                 due <= latest(call->replay_due, world.grace_ends),
             NO_NEEDLESS_WAIT, "a call waits for nothing");
-    require(!fenced || !holds_up_others(call), NO_NEEDLESS_WAIT,
-            "a fenced call holds up others");
+    require(!fenced || !holds_up_others(call), NO_NEEDLESS_WAIT, "a fenced call holds up others");
 }
 
 static void mark_listed(void *context, const struct router_suspect_view *suspect)

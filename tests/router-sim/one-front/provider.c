@@ -15,7 +15,8 @@ static void set_attached(const struct stream *stream, int node, bool attached)
 int provider_apply(const struct stream *stream)
 {
     const struct call *call = stream->call;
-    if (world.all_fail || call->volume == world.bad_volume || during(stream->replica->failing_until))
+    if (world.all_fail || call->volume == world.bad_volume ||
+        during(stream->replica->failing_until))
         return ROUTER_INTERNAL;
     if (chance(4))
         return ROUTER_UNAVAILABLE;

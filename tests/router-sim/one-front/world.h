@@ -87,9 +87,9 @@ struct replica {
     const char *told_plugin;
     bool told_failed; /* down, or an exporter's word, with no good probe since */
     router_time told_well_at, told_anything_at;
-    bool failed_volumes[MAX_VOLUMES]; /* an attach or detach of each, ever */
+    bool failed_volumes[MAX_VOLUMES];      /* an attach or detach of each, ever */
     enum router_probe_result told_verdict; /* BUSY until there is one */
-    unsigned told_failures;                /* of calls, since the last attach or detach to succeed */
+    unsigned told_failures; /* of calls, since the last attach or detach to succeed */
 
     /* What the router said. */
     enum router_state state;
@@ -174,9 +174,9 @@ struct world {
     router_time arrival_gap, fault_gap;
     unsigned fault_kinds; /* a bit for each kind that this seed uses */
     bool multi_attach, shutting_down;
-    bool all_fail;   /* every call on every replica, and there is no other fault */
+    bool all_fail;         /* every call on every replica, and there is no other fault */
     bool all_were_demoted; /* at once */
-    int bad_volume;  /* on which every call fails, or -1 */
+    int bad_volume;        /* on which every call fails, or -1 */
     bool drivers_lock, drivers_honour_deadlines;
     bool multi_node[MAX_VOLUMES];           /* as most of its Publishes say */
     bool published_multi_node[MAX_VOLUMES]; /* as the last to succeed said */
