@@ -4,8 +4,8 @@
 
 static bool is_on_the_wire(struct operation operation)
 {
-    FOREACH_SERVICE (service) {
-        const struct socket *socket = service->process ? LIST_FIRST(&service->process->sockets) : 0;
+    for (const struct process *process = fleet.processes; process; process = process->older) {
+        const struct socket *socket = LIST_FIRST(&process->sockets);
         for (; socket; socket = LIST_NEXT(socket, in_process)) {
             if (socket_awaits_call_on(socket, operation))
                 return true;

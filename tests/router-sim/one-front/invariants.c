@@ -176,7 +176,7 @@ void check_send(const struct call *call, const struct replica *replica)
     const struct stream *other;
     TAILQ_FOREACH (other, &world.held, in_held) {
         require(other->fenced || (other->call != call && (!same_queue(other->call, call) ||
-                                                          may_overlap(other->call, call))),
+                                                          may_start_beside(call, other->call))),
                 NO_OVERLAP, "two attempts run at once");
     }
 
@@ -478,7 +478,9 @@ static void check_waiting(const struct caller *caller, bool any_usable)
     router_time due = sim.now - world.tick_lag;
     require(call->open && !call->answered, ONE_ANSWER, "a caller was forgotten");
     require(due <= caller->own.deadline, IN_TIME, "a caller waits past its deadline");
-    require(due <= hold_ends(caller), IN_TIME, "a caller is held for too long");
+    /* An overdue attempt's hold begins with a timer, which runs late too. */
+    router_time late_start = call->current && call->current->overdue ? world.tick_lag : 0;
+    require(due - late_start <= hold_ends(caller), IN_TIME, "a caller is held for too long");
     require(!is_next || fenced || call->was_refused ||
                 due <= latest(call->replay_due, world.grace_ends),
             NO_NEEDLESS_WAIT, "a call waits for nothing");

@@ -18,9 +18,16 @@ static bool may_have_company(const struct call *call)
                                          : world.published_multi_node[call->volume]);
 }
 
-bool may_overlap(const struct call *a, const struct call *b)
+static bool may_overlap(const struct call *a, const struct call *b)
 {
     return may_have_company(a) && may_have_company(b) && a->node != b->node;
+}
+
+/* A later call has been judged already, by the volume's mode when it started. */
+bool may_start_beside(const struct call *call, const struct call *running)
+{
+    return running->id > call->id ? may_have_company(call) && call->node != running->node
+                                  : may_overlap(call, running);
 }
 
 static bool is_at_odds(const struct call *call, const struct call *other)
@@ -37,22 +44,23 @@ const struct call *call_to_follow(const struct call *call)
     return NULL;
 }
 
-static bool is_at_odds_with_later(const struct call *call, bool running)
-{
-    for (int id = call->id + 1; id < world.caller_count; id++) {
-        const struct call *other = &world.callers[id].own;
-        if (is_at_odds(call, other) && (other->current != NULL) == running)
-            return true;
-    }
-    return false;
-}
-
 bool may_start(const struct call *call)
 {
-    return !call_to_follow(call) && !is_at_odds_with_later(call, true);
+    const struct stream *stream;
+    TAILQ_FOREACH (stream, &world.held, in_held) {
+        if (!stream->fenced && same_queue(stream->call, call) &&
+            !may_start_beside(call, stream->call))
+            return false;
+    }
+    return !call_to_follow(call);
 }
 
 bool holds_up_others(const struct call *call)
 {
-    return is_at_odds_with_later(call, false);
+    for (int id = call->id + 1; id < world.caller_count; id++) {
+        const struct call *other = &world.callers[id].own;
+        if (!other->current && is_at_odds(call, other))
+            return true;
+    }
+    return false;
 }

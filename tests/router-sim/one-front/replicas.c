@@ -160,6 +160,7 @@ static void probe_arrives(void *subject)
     if (view.foreign) {
         replica->identified = false;
         tell(replica, ROUTER_PROBE_NOT_READY);
+        replica->told_verdict = ROUTER_PROBE_BUSY; /* no Probe was asked */
     } else if (during(replica->late_probes_until)) {
         schedule(&replica->probe, replica->late_probes_until, probe_arrives, replica);
     } else if (during(replica->full_until) && chance(50)) {

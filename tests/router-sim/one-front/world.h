@@ -235,7 +235,7 @@ int provider_apply(const struct stream *stream);
 
 /* queues.c */
 bool same_queue(const struct call *a, const struct call *b);
-bool may_overlap(const struct call *a, const struct call *b);
+bool may_start_beside(const struct call *call, const struct call *running);
 const struct call *call_to_follow(const struct call *call); /* the last before it, or NULL */
 bool may_start(const struct call *call);
 bool holds_up_others(const struct call *call);
