@@ -53,6 +53,7 @@ struct history {
     router_time write_began, committed, renewed, struck;
     router_time deleted, put_back; /* with the whole record */
     router_time expired;           /* as a fence, after its full time */
+    router_time interrupted;       /* or 0 */
     const struct csimux *struck_by;
     bool alone; /* no other entry was for its volume */
     bool vouched_for;

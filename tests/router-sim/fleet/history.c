@@ -93,7 +93,8 @@ void history_note_ok(const struct attempt *attempt)
             continue;
         if (older->same_call_succeeded == ROUTER_NEVER)
             older->same_call_succeeded = sim.now;
-        if (is_calm_since(attempt->written) && older->key && older->key == attempt->key)
+        if (is_calm_since(attempt->written) && attempt->written > each->interrupted && older->key &&
+            older->key == attempt->key)
             each->retried_through = attempt->link->csimux;
     }
 }

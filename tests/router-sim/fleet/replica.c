@@ -223,6 +223,10 @@ static void killed(struct process *process)
 {
     struct replica *replica = process->state;
     struct work *work;
+    for (work = fleet.works; work; work = work->older) {
+        if (work->socket->process == process && work->without_process.pending)
+            work->orphaned = sim.now;
+    }
     while ((work = TAILQ_FIRST(&replica->working))) {
         finish(replica, work);
         if (!work->applied && work->step.event.pending && chance(15)) {
