@@ -90,8 +90,11 @@ int cause_of_admission(const struct attempt *late, const struct attempt *newer)
         return HARM_OVERTAKEN;
     if (is_too_close(call, entered(newer)))
         return HARM_PROMPT;
-    bool marks_lost =
-        fleet.store.deleted >= entered(newer) && call->csimux->first_saw_record >= entered(newer);
+    const struct csimux *front = call->csimux;
+    bool knew_no_record =
+        front->first_saw_record >= entered(newer) ||
+        (front->lost_record <= entered(newer) && front->regained_record >= entered(newer));
+    bool marks_lost = fleet.store.deleted >= entered(newer) && knew_no_record;
     return marks_lost ? HARM_RECORD_DELETED : NO_CAUSE;
 }
 

@@ -110,6 +110,7 @@ struct csimux {
     /* For the checks. */
     size_t allocations, attempts, holds;
     router_time first_saw_record, asked_store;
+    router_time lost_record, regained_record; /* the last spell in which it knew of none */
     bool asks_store;
     int idle_requests; /* to the store, in a row */
 };

@@ -102,6 +102,10 @@ static void on_answer(void *subject)
         csimux->idle_requests = 0;
         router_record_conflict(csimux->router, sim.now);
     } else {
+        if (csimux->record && !request->found)
+            csimux->lost_record = sim.now;
+        if (!csimux->record && request->found)
+            csimux->regained_record = sim.now;
         csimux->record = request->found;
         csimux->version = request->version;
         if (request->found && csimux->first_saw_record == ROUTER_NEVER)
