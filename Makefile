@@ -1,5 +1,5 @@
 # `make` builds build/csimux and installs nothing. It honours CC, CFLAGS, CPPFLAGS and LDFLAGS.
-VERSION := 0.1.0
+VERSION := 0.2.0
 BUILD ?= build
 
 CFLAGS ?= -O2 -g

@@ -8,8 +8,7 @@
 
 bool admission_is_needed(const struct router *router, const struct call *call)
 {
-    enum router_kind kind = call->request.kind;
-    return is_shared(router, call->request.relayed) && (has_entry(kind) || kind == ROUTER_DELETE);
+    return is_shared(router, call->request.relayed) && needs_ledger(call->request.kind);
 }
 
 void admission_note_arrival(struct router *router, struct call *call)

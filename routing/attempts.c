@@ -2,6 +2,7 @@
 #include "routing/internal.h"
 
 #define RETRY_STEP (5 * ROUTER_MILLISECOND)
+#define CLOCK_SLACK (20 * ROUTER_MILLISECOND)
 enum {
     LONGEST_RETRY_DOUBLING = 7
 };
@@ -190,6 +191,13 @@ router_time router_attempt_deadline(const struct router *router, router_time now
     return time_to_give_up(router, now, call);
 }
 
+/* A driver's timer can run out a little before this one, as gRPC counts in milliseconds. */
+static router_time just_before(router_time deadline, router_time now)
+{
+    return deadline == ROUTER_NEVER ? deadline
+                                    : deadline - earlier(CLOCK_SLACK, (deadline - now) / 10);
+}
+
 void router_attempt_written(struct router *router, router_time now, struct router_attempt *attempt)
 {
     router_set_clock(router, now);
@@ -206,7 +214,7 @@ void router_attempt_written(struct router *router, router_time now, struct route
     if (is_attachment(call->request.kind) || call->is_repeat)
         attempt->expires = time_to_give_up(router, now, call);
     if (is_attachment(call->request.kind))
-        attempt->deadline = router_attempt_deadline(router, now, attempt);
+        attempt->deadline = just_before(router_attempt_deadline(router, now, attempt), now);
     call_wake(router, call);
     router_settle(router);
 }

@@ -187,6 +187,8 @@ static void try_to_start(struct router *router, struct call *call)
         call_fail(router, call, ROUTER_STALE);
     } else if (router->stats.usable == 0) {
         call_wait(router, call, ROUTER_WAIT_REPLICA, ROUTER_NEVER);
+    } else if (router->awaits_file && needs_ledger(call->request.kind)) {
+        call_wait(router, call, ROUTER_WAIT_STORE, ROUTER_NEVER);
     } else if (*router->store.problem && admission_is_needed(router, call) &&
                !queue_lets_start(call)) {
         admission_wait(router, call); /* or each in the queue would be held in turn */

@@ -106,6 +106,16 @@ void router_restore(struct router *router, router_time now, const struct router_
     router_settle(router);
 }
 
+void router_await_file(struct router *router, router_time now, bool is_awaited)
+{
+    router_set_clock(router, now);
+    router->awaits_file = is_awaited;
+    struct call *call;
+    TAILQ_FOREACH (call, &router->calls, in_router)
+        call_wake(router, call);
+    router_settle(router);
+}
+
 void router_each_entry(const struct router *router,
                        void (*visit)(void *, const struct router_entry *), void *context)
 {

@@ -31,6 +31,11 @@ static inline bool has_entry(enum router_kind kind)
     return is_attachment(kind) || kind == ROUTER_CREATE;
 }
 
+static inline bool needs_ledger(enum router_kind kind)
+{
+    return has_entry(kind) || kind == ROUTER_DELETE;
+}
+
 /* An exporter leaves the shared ledger to the front that sent the call. */
 static inline bool is_shared(const struct router *router, bool relayed)
 {

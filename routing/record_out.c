@@ -5,12 +5,18 @@
 enum {
     MAX_NEW_ENTRIES = ROUTER_MAX_MARKS / 4
 };
+/* Creates time out as a matter of course, and must leave room for each other and for attaches. */
+enum {
+    BUDGET_FOR_CREATES = ROUTER_RECORD_BUDGET / 4 * 3,
+    BUDGET_FOR_DOUBTFUL_CREATES = ROUTER_RECORD_BUDGET / 2,
+    FEW_DOUBTFUL_CREATES = 16,
+};
 
 struct draft {
     struct router *router;
     uint64_t write; /* its number */
     struct router_entry *entries;
-    size_t count, cost;
+    size_t count, cost, cost_of_creates;
     bool full;
 };
 
@@ -24,6 +30,8 @@ static size_t cost_in(const struct draft *draft, const struct router_entry *item
 static void include(struct draft *draft, struct entry *entry, struct router_entry item)
 {
     draft->cost += cost_in(draft, &item, entry->route);
+    draft->cost_of_creates +=
+        !item.is_suspect && item.kind == ROUTER_CREATE ? router_entry_cost(&item) : 0;
     entry->route->counted_in = entry->seen_in = draft->write;
     draft->entries[draft->count++] = item;
 }
@@ -82,6 +90,9 @@ static bool has_room(const struct draft *draft, const struct call *call, const s
         .kind = call->request.kind, .volume = call->request.volume, .node = call->request.node};
     if (call->repeat_of && call->repeat_of->created)
         item.node = call->repeat_of->created->id;
+    if (item.kind == ROUTER_CREATE && !call->is_repeat &&
+        draft->cost_of_creates >= BUDGET_FOR_CREATES)
+        return false;
     /* A repeat may go over, by a little: it is how a record that is full of fences empties. */
     return !draft->full && fits(draft, &item, route, call->is_repeat);
 }
@@ -151,9 +162,43 @@ static void send_draft(struct draft *draft)
     router->actions.write_record(router->actions.context, &record);
 }
 
+static size_t cost_if_idle(const struct fence *fence)
+{
+    if (fence_is_listed(fence) || !fence->in_doubt || fence->relayed)
+        return 0;
+    struct router_entry item = entry_of_fence(fence);
+    return router_entry_cost(&item);
+}
+
+/* A doubtful create that fences nothing yet can at worst leave a disk over, so the oldest give way.
+ */
+static void drop_surplus_creates(struct router *router)
+{
+    size_t cost = 0, count = 0;
+    struct fence *fence, *next;
+    TAILQ_FOREACH (fence, &router->fences, in_router) {
+        size_t own = cost_if_idle(fence);
+        cost += own;
+        count += own > 0;
+    }
+    for (fence = TAILQ_FIRST(&router->fences);
+         fence && cost > BUDGET_FOR_DOUBTFUL_CREATES && count > FEW_DOUBTFUL_CREATES;
+         fence = next) {
+        next = TAILQ_NEXT(fence, in_router);
+        size_t own = cost_if_idle(fence);
+        if (!own)
+            continue;
+        cost -= own;
+        count--;
+        router->stats.create_fences_dropped++;
+        fence_expire(router, fence);
+    }
+}
+
 bool record_write(struct router *router)
 {
     struct store *store = &router->store;
+    drop_surplus_creates(router);
     size_t capacity = router->stats.calls + router->stats.suspects + 1;
     struct route *route;
     LIST_FOREACH (route, &router->routes, in_router) {

@@ -595,6 +595,8 @@ enum router_end router_end_of_outcome(enum router_outcome outcome, int code);
 
 /* The ledger's file: an entry that an earlier life left, and all that a new file must hold. */
 void router_restore(struct router *router, router_time now, const struct router_entry *entry);
+/* While its last writer has it, no call goes that one of its entries might fence. */
+void router_await_file(struct router *router, router_time now, bool is_awaited);
 void router_each_entry(const struct router *router,
                        void (*visit)(void *, const struct router_entry *), void *context);
 
@@ -629,7 +631,7 @@ struct router_stats {
     size_t fences_in_doubt; /* not other fronts' calls that run as usual, and hold nothing up */
     size_t callers, calls, held, fences, suspects;
     uint64_t demotions, failovers, failbacks, replays, retries, coalesced, held_total;
-    uint64_t fences_set, fences_expired, suspects_dropped;
+    uint64_t fences_set, fences_expired, suspects_dropped, create_fences_dropped;
 };
 const struct router_stats *router_stats(const struct router *router);
 struct router_store_view router_store_view(const struct router *router);

@@ -325,7 +325,7 @@ struct router {
     TAILQ_HEAD(, fence) fences;
     TAILQ_HEAD(suspect_list, suspect) suspects;
 
-    bool stopping;
+    bool stopping, awaits_file;
     uint64_t next_number;
     size_t own_fences;     /* which count towards `max_calls` */
     size_t others_running; /* other fronts' entries that are not in doubt */

@@ -37,6 +37,9 @@ static bool report(struct socket_call *call, const char *subject, struct buffer 
                 "note: %" PRIu64
                 " exporter(s) could not be asked, and may keep a fence of their own\n",
                 result.exporters_unreached);
+    if (result.is_unshared)
+        fputs("note: the ledger cannot be written just now; other fronts follow when it can\n",
+              stderr);
     if (result.lifted)
         printf("OK: lifted %" PRIu64 " fence%s of %s\n", result.lifted,
                result.lifted == 1 ? "" : "s", subject);
@@ -50,9 +53,10 @@ static bool unfence(struct socket_call *call, const struct options *options, con
 {
     if (!consent_given(
             options,
-            "Lift the fences of %s, for every front? If a replica can still finish its old call,\n"
-            "it may then pull the disk from a workload, or leave it attached. Be sure that it is "
-            "dead.",
+            "Lift the fences of %s, for every front that shares this ledger? That includes calls\n"
+            "that other fronts are running now. If a replica can still finish one, it may then "
+            "pull\n"
+            "the disk from a workload, or leave it attached. Be sure that it is dead.",
             subject)) {
         buffer_add_text(error, "nothing was lifted");
         return false;

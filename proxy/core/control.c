@@ -26,7 +26,7 @@ static void finish(struct unfencing *unfencing, const char *problem)
     struct client_stream *stream = unfencing->stream;
     if (stream)
         stream->awaited_at = NULL;
-    if (stream && problem)
+    if (stream && problem && !unfencing->result.is_unshared)
         client_stream_refuse(stream, GRPC_FAILED_PRECONDITION, "the ledger cannot be used: %s",
                              problem);
     else if (stream)
@@ -62,10 +62,12 @@ void control_unfenced(void *context, void *user, size_t lifted, const char *prob
     const struct core *core = context;
     struct unfencing *unfencing = user;
     unfencing->result.lifted = lifted;
+    unfencing->result.is_unshared = problem && lifted;
     struct replica *replica;
     LIST_FOREACH (replica, &core->replicas.all, in_replicas) {
         /* It goes one hop only, so that it cannot go round in a circle. */
-        if (problem || unfencing->from_front || !replica->handle || !replica->is_exporter)
+        if ((problem && !lifted) || unfencing->from_front || !replica->handle ||
+            !replica->is_exporter)
             continue;
         if (ask_exporter(unfencing, replica))
             unfencing->awaited++;

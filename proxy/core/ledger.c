@@ -3,6 +3,8 @@
 #include "proxy/base/memory.h"
 #include "proxy/store/ledger_record.h"
 
+#define TIME_TO_EXIT (2 * ROUTER_SECOND) /* for a predecessor, after its drain */
+
 enum router_home ledger_home(const struct options *options)
 {
     if (options->orchestrator.kind != ORCHESTRATOR_NONE)
@@ -26,6 +28,12 @@ static void each_entry(void *context, ledger_visit *visit, void *visit_context)
 {
     const struct ledger *ledger = context;
     router_each_entry(ledger->router, visit, visit_context);
+}
+
+static void on_awaited(void *context, bool is_awaited)
+{
+    const struct ledger *ledger = context;
+    router_await_file(ledger->router, loop_now(), is_awaited);
 }
 
 static void on_failed(void *ledger, const char *reason)
@@ -63,6 +71,8 @@ static void on_conflict(void *ledger)
 
 static void on_place(void *ledger, const char *place, enum router_place answer, const char *problem)
 {
+    struct ledger *own = ledger;
+    snprintf(own->place_problem, sizeof own->place_problem, "%s", problem ? problem : "");
     if (problem)
         log_repeating(LOG_WARN, "cannot tell whether a replica's pod or allocation has ended",
                       LOG_TEXT("place", place), LOG_TEXT("reason", problem));
@@ -79,13 +89,14 @@ static void report_too_large(struct deferred *deferred)
 bool ledger_start(struct ledger *ledger, const struct options *options, struct router *router,
                   struct buffer *error)
 {
-    static const struct ledger_file_hooks hooks = {restore, each_entry};
+    static const struct ledger_file_hooks hooks = {restore, each_entry, on_awaited};
     static const struct orchestrator_events events = {on_loaded, on_saved, on_conflict, on_failed,
                                                       on_place};
     *ledger =
         (struct ledger){.options = options, .router = router, .too_large.run = report_too_large};
     if (ledger_home(options) == ROUTER_IN_FILE)
-        ledger->file = ledger_file_open(options->state_dir, &hooks, ledger);
+        ledger->file = ledger_file_open(options->state_dir, options->drain_timeout + TIME_TO_EXIT,
+                                        &hooks, ledger);
     if (ledger_home(options) != ROUTER_IN_STORE)
         return true;
     ledger->orchestrator =
@@ -111,13 +122,15 @@ void ledger_stop(struct ledger *ledger)
 struct ledger_status ledger_status(const struct ledger *ledger)
 {
     if (ledger->file)
-        return (struct ledger_status){"file", ledger_file_path(ledger->file),
-                                      ledger_file_problem(ledger->file)};
+        return (struct ledger_status){.home = "file",
+                                      .name = ledger_file_path(ledger->file),
+                                      .problem = ledger_file_problem(ledger->file)};
     if (!ledger->orchestrator)
         return (struct ledger_status){.home = "memory"};
     return (struct ledger_status){
         ledger->options->orchestrator.kind == ORCHESTRATOR_NOMAD ? "nomad" : "kubernetes",
-        orchestrator_record_name(ledger->orchestrator), router_store_view(ledger->router).problem};
+        orchestrator_record_name(ledger->orchestrator), router_store_view(ledger->router).problem,
+        *ledger->place_problem ? ledger->place_problem : NULL};
 }
 
 void ledger_enter(struct ledger *ledger, const struct router_entry *entry)

@@ -13,12 +13,14 @@ struct ledger {
     struct ledger_file *file;
     struct orchestrator *orchestrator;
     struct deferred too_large;
+    char place_problem[ROUTER_REASON_SIZE];
 };
 
 struct ledger_status {
-    const char *home;    /* memory, file, nomad or kubernetes */
-    const char *name;    /* or NULL */
-    const char *problem; /* NULL while it can be reached */
+    const char *home;          /* memory, file, nomad or kubernetes */
+    const char *name;          /* or NULL */
+    const char *problem;       /* NULL while it can be reached */
+    const char *place_problem; /* with the last question about a pod or allocation, or NULL */
 };
 
 enum router_home ledger_home(const struct options *options);

@@ -200,6 +200,8 @@ static void write_totals(struct buffer *out, const struct core *core)
          stats->fences_in_doubt},
         {"fences_total", "Fences set.", stats->fences_set},
         {"fences_expired_total", "Fences that ran out with no answer.", stats->fences_expired},
+        {"create_fences_dropped_total", "Doubtful creates forgotten to make room in the ledger.",
+         stats->create_fences_dropped},
         {"suspect_attachments", "Attachments that may be stuck.", stats->suspects},
         {"ledger_reachable", "1 while the ledger's file or store can be used.",
          !ledger_status(&core->ledger).problem},

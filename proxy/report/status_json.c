@@ -196,6 +196,7 @@ static void put_ledger(json_t *status, const struct core *core)
     put_text(object, "name", ledger.name);
     put(object, "reachable", json_boolean(!ledger.problem));
     put_text(object, "problem", ledger.problem);
+    put_text(object, "proof_problem", ledger.place_problem);
     put(status, "ledger", object);
 }
 

@@ -321,5 +321,8 @@ enum tone status_add_ledger(struct buffer *out, const json_t *status)
                          : name.size  ? ", reachable"
                                       : "");
     text_add_plain(out, problem, LONGEST_TEXT);
-    return problem.size ? TONE_BAD : TONE_PLAIN;
+    bytes no_proof = json_text_at(ledger, "proof_problem");
+    buffer_add_text(out, no_proof.size ? "; cannot tell whether a replica has ended: " : "");
+    text_add_plain(out, no_proof, LONGEST_TEXT);
+    return problem.size ? TONE_BAD : no_proof.size ? TONE_WARN : TONE_PLAIN;
 }

@@ -13,6 +13,7 @@
 
 #define NAME "ledger"
 #define REVIEW_INTERVAL ROUTER_SECOND
+#define AWAIT_INTERVAL (20 * ROUTER_MILLISECOND)
 enum {
     SLACK = 1 << 20, /* it is rewritten at twice its last rewrite's size, and this much more */
     MAX_FILE_SIZE = 1 << 30,
@@ -24,6 +25,8 @@ struct ledger_file {
     const struct ledger_file_hooks *hooks;
     void *context;
     int lock, fd; /* each -1 while it is not had */
+    router_time await_until;
+    bool is_awaited;
     size_t size, rewrite_at;
     struct ledger_journal journal;
     struct deferred flush, rewrite;
@@ -34,7 +37,9 @@ struct ledger_file {
 static void fail(struct ledger_file *file, const char *problem)
 {
     if (strcmp(problem, file->problem) != 0)
-        log_line(LOG_ERROR, "ledger not saved; a restart would forget its fences",
+        log_line(file->is_awaited ? LOG_WARN : LOG_ERROR,
+                 file->is_awaited ? "ledger awaited; attaches and detaches are held"
+                                  : "ledger not saved; a restart would forget its fences",
                  LOG_TEXT("file", ledger_file_path(file)), LOG_TEXT("reason", problem));
     snprintf(file->problem, sizeof file->problem, "%s", problem);
     if (file->fd >= 0)
@@ -89,9 +94,14 @@ static void load(struct ledger_file *file)
 static bool take_lock(struct ledger_file *file)
 {
     file->lock = open(file->directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (file->lock >= 0 && flock(file->lock, LOCK_EX | LOCK_NB) == 0)
+    bool taken = file->lock >= 0 && flock(file->lock, LOCK_EX | LOCK_NB) == 0;
+    /* A predecessor frees its socket at once, but has the fences until it has drained. */
+    file->is_awaited = !taken && errno == EWOULDBLOCK && loop_now() < file->await_until;
+    if (taken)
         return true;
-    fail(file, errno == EWOULDBLOCK ? "another csimux is using this --state-dir" : strerror(errno));
+    fail(file, file->is_awaited       ? "another csimux has yet to let go of this --state-dir"
+               : errno == EWOULDBLOCK ? "another csimux is using this --state-dir"
+                                      : strerror(errno));
     if (file->lock >= 0)
         close(file->lock);
     file->lock = -1;
@@ -101,12 +111,14 @@ static bool take_lock(struct ledger_file *file)
 static void review(evutil_socket_t fd, short events, void *argument)
 {
     struct ledger_file *file = argument;
-    loop_set_timer(file->review, REVIEW_INTERVAL);
-    if (file->lock < 0) {
-        if (!take_lock(file))
-            return;
+    bool was_awaited = file->is_awaited;
+    if (file->lock < 0 && take_lock(file))
         load(file);
-    }
+    if (file->is_awaited != was_awaited)
+        file->hooks->awaited(file->context, file->is_awaited);
+    loop_set_timer(file->review, file->is_awaited ? AWAIT_INTERVAL : REVIEW_INTERVAL);
+    if (file->lock < 0)
+        return;
     struct stat status;
     if (file->fd < 0 || fstat(file->fd, &status) != 0 || status.st_nlink == 0)
         rewrite(&file->rewrite);
@@ -149,13 +161,14 @@ void ledger_file_strike(struct ledger_file *file, struct router_id id)
     loop_defer_first(&file->flush);
 }
 
-struct ledger_file *ledger_file_open(const char *directory, const struct ledger_file_hooks *hooks,
-                                     void *context)
+struct ledger_file *ledger_file_open(const char *directory, router_time patience,
+                                     const struct ledger_file_hooks *hooks, void *context)
 {
     struct ledger_file *file = memory_allocate(sizeof *file);
     *file = (struct ledger_file){.directory = directory,
                                  .hooks = hooks,
                                  .context = context,
+                                 .await_until = loop_now() + patience,
                                  .lock = -1,
                                  .fd = -1,
                                  .flush.run = run_flush,

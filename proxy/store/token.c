@@ -7,6 +7,8 @@
 
 const char *token_set(struct token *token, bytes text)
 {
+    if (text.size && memchr(text.data, 0, text.size))
+        return "it holds a NUL byte; if it is UTF-16, save it as UTF-8";
     bytes word = {0};
     for (bytes line; text_next_line(&text, &line);) {
         line = text_trim(line);

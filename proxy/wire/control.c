@@ -123,8 +123,9 @@ bool control_read_unfence(const struct request *request, struct buffer *volume, 
 
 struct reply *control_unfence_answer(struct control_unfenced result)
 {
-    return new_reply(json_pack("{sI sI}", "lifted", (json_int_t)result.lifted,
-                               "exporters_unreached", (json_int_t)result.exporters_unreached));
+    return new_reply(json_pack("{sI sI sb}", "lifted", (json_int_t)result.lifted,
+                               "exporters_unreached", (json_int_t)result.exporters_unreached,
+                               "unshared", result.is_unshared));
 }
 
 bool control_read_unfenced(const struct reply *reply, struct control_unfenced *result)
@@ -134,6 +135,7 @@ bool control_read_unfenced(const struct reply *reply, struct control_unfenced *r
         exact_to_count(json_object_get(message, "lifted"), UINT32_MAX, &result->lifted) &&
         exact_to_count(json_object_get(message, "exporters_unreached"), UINT32_MAX,
                        &result->exporters_unreached);
+    result->is_unshared = json_is_true(json_object_get(message, "unshared"));
     json_decref(message);
     return readable;
 }

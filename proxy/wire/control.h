@@ -26,6 +26,7 @@ void control_each_vouched(const struct reply *reply,
 struct control_unfenced {
     uint64_t lifted;
     uint64_t exporters_unreached;
+    bool is_unshared; /* the store has yet to take it */
 };
 
 struct request *control_unfence_request(bytes volume, bytes node);

@@ -161,6 +161,36 @@ def test_a_second_csimux_takes_the_file_over_when_the_first_has_gone(world, stat
     second.wait_metric("fences", 1)
 
 
+@pytest.mark.parametrize("finishes", [True, False], ids=["finishes", "is cut short"])
+def test_a_successor_waits_for_the_fences_of_one_that_is_draining(world, state, finishes):
+    a = world.raw_replica().hold()
+    first = world.mux(a, state_dir=state, drain_timeout="1m")
+    first.start(csi.unpublish())
+    detach = a.received()
+    a.release()
+    first.signal("SIGTERM")
+    first.logged("draining")
+    second = world.mux(a, state_dir=state, drain_timeout="1m")
+    attach = second.start(csi.publish())
+    second.wait_waits("ledger")
+    second.call(csi.read()).ok()
+    if finishes:
+        detach.answer()
+        first.exits()
+        attach.ok()
+    else:
+        first.kill()
+        second.wait_waits("fence")
+        attach.cancel()
+
+
+def test_two_that_share_a_directory_for_good_both_serve(world, state):
+    a = world.raw_replica()
+    first, second = (world.mux(a, state_dir=state) for _ in range(2))
+    assert first.call(csi.publish()).ok() and second.call(csi.publish()).ok()
+    assert "another csimux is using" in second.status()["ledger"]["problem"]
+
+
 def test_the_file_stays_small_and_keeps_a_running_call_through_its_rewrites(world, state):
     a = world.raw_replica()
     a.on_call = lambda call: call.request == csi.unpublish() or call.answer()

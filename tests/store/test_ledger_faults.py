@@ -4,7 +4,7 @@ import json
 import pytest
 from harness import csi
 from harness.fleet import proofs, retry, start_as_far_as_it_goes, wait_fenced, wait_for_reads
-from harness.mux import NOTICE_FREEZES
+from harness.mux import NOTICE_FREEZES, run
 from harness.system import until
 
 
@@ -118,3 +118,33 @@ def test_a_missing_permission_is_named(store, fleet, site, permission, verb):
     assert site.replica.calls == []
     store.rotate_token()
     retry(front, csi.publish())
+
+
+def test_creates_that_were_given_up_cannot_fill_the_record(world, fleet):
+    a = world.raw_replica().hold()
+    front = world.mux(a, **fleet.store.flags)
+    creates = [csi.create(f"pvc-{number:036}") for number in range(200)]
+    for done in range(0, 200, 25):
+        batch = [front.start(create) for create in creates[done:done + 25]]
+        a.received(done + 25)
+        for pending in batch:
+            pending.cancel()
+        front.wait_callers(0)
+    a.release()
+    front.call(csi.publish()).ok()
+    assert front.metric("create_fences_dropped_total") > 0
+    assert all(pending.ok() for pending in [front.start(create) for create in creates])
+
+
+def test_an_unfence_that_the_store_has_yet_to_take_says_so(store, fleet):
+    a, b = fleet.sites(2)
+    front = fleet.front(a, b, **NOTICE_FREEZES)
+    detach, _ = a.catch(front, csi.unpublish())
+    a.replica.freeze()
+    detach.ok()
+    until(lambda: entered(store) == ["vol"], "the replay's entry to be struck out")
+    store.fail(500, "No cluster leader", times=10**6, writes=True)
+    done = run("unfence", "vol", "--yes", "--listen", front.endpoint)
+    assert (done.returncode, "other fronts follow" in done.stderr) == (0, True)
+    store.heal()
+    until(lambda: not entered(store), "the other fronts to be told")
