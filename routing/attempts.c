@@ -191,13 +191,6 @@ router_time router_attempt_deadline(const struct router *router, router_time now
     return time_to_give_up(router, now, call);
 }
 
-/* A driver's timer can run out a little before this one, as gRPC counts in milliseconds. */
-static router_time just_before(router_time deadline, router_time now)
-{
-    return deadline == ROUTER_NEVER ? deadline
-                                    : deadline - earlier(CLOCK_SLACK, (deadline - now) / 10);
-}
-
 void router_attempt_written(struct router *router, router_time now, struct router_attempt *attempt)
 {
     router_set_clock(router, now);
@@ -214,7 +207,7 @@ void router_attempt_written(struct router *router, router_time now, struct route
     if (is_attachment(call->request.kind) || call->is_repeat)
         attempt->expires = time_to_give_up(router, now, call);
     if (is_attachment(call->request.kind))
-        attempt->deadline = just_before(router_attempt_deadline(router, now, attempt), now);
+        attempt->deadline = router_attempt_deadline(router, now, attempt);
     call_wake(router, call);
     router_settle(router);
 }
@@ -235,6 +228,10 @@ bool router_attempt_is_given_up(struct router *router, router_time now,
                                 struct router_attempt *attempt, int code)
 {
     router_set_clock(router, now);
+    /* The driver's timer can run out a little before this one, as gRPC counts in milliseconds. */
+    if ((code == ROUTER_DEADLINE_EXCEEDED || code == ROUTER_CANCELLED) &&
+        now >= attempt->deadline - CLOCK_SLACK)
+        attempt->deadline = earlier(attempt->deadline, now);
     return code != ROUTER_OK && now >= attempt->deadline;
 }
 

@@ -49,6 +49,15 @@ RIG_CASE(a_detach_that_is_given_up_fences_until_it_succeeds_there)
     rig_expect("fence lifted on a; cancel 1 on a; send 2 to a");
 }
 
+RIG_CASE(a_drivers_timer_may_run_out_a_little_early)
+{
+    rig_start("a");
+    rig_call(ROUTER_UNPUBLISH, "v", "n");
+    rig_pass(119999);
+    rig_answer(1, 'a', ROUTER_DEADLINE_EXCEEDED);
+    rig_expect("send 1 to a; fail 1 DEADLINE_EXCEEDED call-timeout; fence set on a");
+}
+
 RIG_CASE(an_attach_that_is_given_up_is_a_suspect_and_may_be_detached)
 {
     rig_start("a");
@@ -129,6 +138,7 @@ int main(void)
         RIG_TEST(the_driver_is_told_when_the_call_will_be_given_up),
         RIG_TEST(an_exporter_passes_on_the_latest_deadline_of_the_fronts_that_share_a_call),
         RIG_TEST(a_detach_that_is_given_up_fences_until_it_succeeds_there),
+        RIG_TEST(a_drivers_timer_may_run_out_a_little_early),
         RIG_TEST(an_attach_that_is_given_up_is_a_suspect_and_may_be_detached),
         RIG_TEST(but_it_fences_where_it_could_take_the_disk_from_another_node),
         RIG_TEST(an_attach_that_the_driver_gave_up_is_a_suspect),
