@@ -138,7 +138,7 @@ def test_a_reset_does_not_lift_a_fence_but_a_closed_connection_does(world):
     a.wake()
     mux.wait_state("live", a)
     attach = mux.start(csi.publish())
-    mux.wait_waits("fence")
+    mux.until(lambda: "fence" in mux.waits(), "the attach to be fenced")  # beside any repeat
     a.close()
     attach.ok(by=b)
 

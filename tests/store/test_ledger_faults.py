@@ -122,7 +122,7 @@ def test_a_missing_permission_is_named(store, fleet, site, permission, verb):
 
 def test_creates_that_were_given_up_cannot_fill_the_record(world, fleet):
     a = world.raw_replica().hold()
-    front = world.mux(a, **fleet.store.flags)
+    front = fleet.front(a)
     creates = [csi.create(f"pvc-{number:036}") for number in range(200)]
     for done in range(0, 200, 25):
         batch = [front.start(create) for create in creates[done:done + 25]]
