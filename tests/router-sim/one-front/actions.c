@@ -124,6 +124,10 @@ static void on_replica_released(void *context, void *released)
     struct replica *replica = released;
     trace("  release %s", replica->name);
     replica->handle = NULL;
+    FOREACH_CALLER (caller) {
+        if (caller->own.failed_on == replica) /* if it is listed again, it is another */
+            caller->own.failed_on = NULL;
+    }
     replica_stop_heartbeats(replica);
 }
 
