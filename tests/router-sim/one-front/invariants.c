@@ -479,7 +479,8 @@ static void check_waiting(const struct caller *caller, bool any_usable)
     require(call->open && !call->answered, ONE_ANSWER, "a caller was forgotten");
     require(due <= caller->own.deadline, IN_TIME, "a caller waits past its deadline");
     /* An overdue attempt's hold begins with a timer, which runs late too. */
-    router_time late_start = call->current && call->current->overdue ? world.tick_lag : 0;
+    bool may_be_overdue = call->current ? call->current->overdue : call->was_fenced;
+    router_time late_start = may_be_overdue ? world.tick_lag : 0;
     require(due - late_start <= hold_ends(caller), IN_TIME, "a caller is held for too long");
     require(!is_next || fenced || call->was_refused ||
                 due <= latest(call->replay_due, world.grace_ends),
