@@ -89,7 +89,7 @@ void admission_request(struct router *router, struct call *call)
  * proof of its end, and sent its opposite since. So they merge only on word that is newer. */
 static void merge_if_safe(struct router *router, struct call *call)
 {
-    if (call->attempt || call->stale || router->store.synced <= call->arrived_in)
+    if (call->attempt || call->repair || call->stale || router->store.synced <= call->arrived_in)
         return;
     struct call *before =
         queue_call_to_join(TAILQ_PREV(call, call_queue, in_volume), &call->request);
@@ -113,7 +113,10 @@ void admission_conclude(struct router *router, bool saved)
         if (!admission_is_needed(router, call))
             continue;
         struct router_attempt *attempt = call->attempt;
-        if (attempt && !attempt->stream && saved && router->now < send_by) {
+        if (attempt && attempt->awaits_claims) {
+            if (attempt->struck || !attempt->entry.in_record)
+                attempt_cancel(router, attempt);
+        } else if (attempt && !attempt->stream && saved && router->now < send_by) {
             attempt->send_by = send_by;
             attempt_hand_over(router, attempt);
         } else if (attempt && !attempt->written && (!attempt->stream || attempt->struck)) {

@@ -29,6 +29,10 @@ struct router_attempt *attempt_new(struct router *router, struct call *call,
 void attempt_hand_over(struct router *router, struct router_attempt *attempt)
 {
     struct call *call = attempt->call;
+    if (call->repair && !repair_lets_go(router, attempt)) {
+        call_wait(router, call, ROUTER_WAIT_REPAIR, ROUTER_NEVER);
+        return;
+    }
     channel_ensure(router, attempt->replica);
     attempt->stream = router->actions.send(router->actions.context, attempt, attempt->replica->user,
                                            call->request.user);
@@ -69,7 +73,8 @@ static bool may_be_replayed(const struct call *call)
 {
     enum router_kind kind = call->request.kind;
     return (kind == ROUTER_READ || is_attachment(kind)) && !call->replayed &&
-           !call->request.relayed && !call->is_repeat && !call->attempt->answering;
+           !call->request.relayed && !call->is_repeat && !call->request.is_repair &&
+           !call->attempt->answering;
 }
 
 static void prepare_replay(struct router *router, struct call *call)
@@ -256,16 +261,21 @@ void router_attempt_answered(struct router *router, router_time now, struct rout
         call->unfinished = code == ROUTER_CANCELLED || code == ROUTER_DEADLINE_EXCEEDED;
         demotion_note_answer(router, attempt, code);
         creates_note_id(router, call, attempt->created);
-        callers_answer(router, call, attempt->stream);
+        bool awaits_repair = repair_takes_refusal(router, attempt, code);
+        if (!awaits_repair)
+            callers_answer(router, call, attempt->stream);
         if (attempt->entry.route && !LIST_EMPTY(&call->volume->fences)) {
             repeats_note_answer(router, call, code);
             if (code == ROUTER_OK)
                 proofs_note_success(router, call->volume, attempt, call->request.kind,
                                     call->request.node);
         }
-        call->answered_by = attempt->replica->user;
+        call->answered_by = awaits_repair ? NULL : attempt->replica->user;
         attempt_free(router, attempt);
-        call_end(router, call, code);
+        if (awaits_repair)
+            call_wake(router, call);
+        else
+            call_end(router, call, code);
     } else {
         struct fence *fence = attempt->fence;
         if (code == ROUTER_OK && !fence->relayed)

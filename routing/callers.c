@@ -130,14 +130,18 @@ void callers_move(struct router *router, struct call *from, struct call *to)
     callers_rearm(router, to);
 }
 
+void *caller_take(struct router *router, struct call *call)
+{
+    struct router_caller *caller = TAILQ_FIRST(&call->callers);
+    void *user = caller->user;
+    caller_free(router, caller);
+    return user;
+}
+
 void callers_answer(struct router *router, struct call *call, void *stream)
 {
-    struct router_caller *caller;
-    while ((caller = TAILQ_FIRST(&call->callers))) {
-        void *user = caller->user;
-        caller_free(router, caller);
-        router->actions.answer(router->actions.context, user, stream);
-    }
+    while (call->caller_count)
+        router->actions.answer(router->actions.context, caller_take(router, call), stream);
 }
 
 void callers_fail(struct router *router, struct call *call, enum router_cause cause)

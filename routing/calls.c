@@ -13,9 +13,15 @@ bool call_never_ran(const struct call *call)
     return !call->may_have_run && !(call->attempt && call->attempt->written);
 }
 
+bool call_was_sent(const struct call *call)
+{
+    return call->answered_by || call->unfinished || !call_never_ran(call);
+}
+
 void call_end(struct router *router, struct call *call, int code)
 {
     struct router_call_view view = call_view(call);
+    call->may_have_run = call_was_sent(call);
     if (call->attempt)
         attempt_cancel(router, call->attempt);
     timer_set(router, &call->timer, ROUTER_NEVER);
@@ -26,7 +32,8 @@ void call_end(struct router *router, struct call *call, int code)
     struct volume *volume = call->volume;
     /* Only the front sees how a call ends after failover, so only it keeps the list. A stale
      * detach is not to be suggested to anyone. */
-    bool may_be_listed = !call->is_repeat && !call->merged && !call->stale;
+    bool may_be_listed = !call->is_repeat && !call->merged && !call->stale &&
+                         (!call->request.is_repair || call->may_have_run);
     if (volume && !call->request.relayed && (code == ROUTER_OK ? !call->merged : may_be_listed))
         suspects_note_result(router, volume, call->request.kind, call->request.node, call->id,
                              code);
@@ -47,6 +54,8 @@ void call_end(struct router *router, struct call *call, int code)
     if (call->woken) /* last, since its own result can wake its queue */
         TAILQ_REMOVE(&router->woken, call, in_woken);
     router->actions.call_ended(router->actions.context, &view, code);
+    if (call->repair)
+        repair_note_call_ending(router, call, code);
     router_release(router, call);
 }
 
@@ -183,7 +192,7 @@ static void try_to_start(struct router *router, struct call *call)
         (call->refusals || !repeat_replica_for(router, call) || fence_blocking(router, call))) {
         call_drop(router, call); /* its fence will make another */
     } else if (call->stale) {
-        router->store.view.stale_calls++;
+        router->store.view.stale_calls += !call->repair;
         call_fail(router, call, ROUTER_STALE);
     } else if (router->stats.usable == 0) {
         call_wait(router, call, ROUTER_WAIT_REPLICA, ROUTER_NEVER);
@@ -211,8 +220,12 @@ static void try_to_start(struct router *router, struct call *call)
 void call_advance(struct router *router, struct call *call)
 {
     call->awaits_entry = false;
-    bool outlives_callers =
-        call->is_repeat || (is_attachment(call->request.kind) && !call_never_ran(call));
+    if (call->repair && call->request.kind == ROUTER_PUBLISH) {
+        call_wait(router, call, ROUTER_WAIT_REPAIR, ROUTER_NEVER);
+        return;
+    }
+    bool outlives_callers = call->is_repeat || call->repair ||
+                            (is_attachment(call->request.kind) && !call_never_ran(call));
     if (call->caller_count == 0 && !outlives_callers) {
         call_withdraw(router, call);
         return;
@@ -224,7 +237,7 @@ void call_advance(struct router *router, struct call *call)
         try_to_start(router, call);
     else if (call->attempt->written)
         review_running(router, call);
-    else if (!call->attempt->stream)
+    else if (!call->attempt->stream && !call->attempt->awaits_claims)
         admission_wait(router, call);
 }
 

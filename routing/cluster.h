@@ -22,8 +22,8 @@ struct cluster_claim {
     struct router_bytes holder; /* the job, or the VolumeAttachment */
     /* The orchestrator has yet to hear that the attach succeeded, and has not begun to undo it. */
     bool is_pending;
-    bool is_attached; /* it has heard so, and has not begun to undo it */
-    bool is_stale;    /* its allocation or node is long gone */
+    bool is_attached;                    /* it has heard so, and has not begun to undo it */
+    bool is_stale;                       /* its allocation or node is long gone */
     struct router_bytes release_command; /* the orchestrator's own, for a stale one */
 };
 

@@ -33,7 +33,7 @@ struct router_entry entry_of_attempt(const struct router *router,
                                                             : call->request.node,
         .kind = call->request.kind,
         .renewals = router->store.renewals,
-        .whole_volume = fences_cover_volume(router),
+        .whole_volume = call->request.is_repair || fences_cover_volume(router),
     };
 }
 

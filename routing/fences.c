@@ -36,8 +36,8 @@ struct fence *fence_blocking(const struct router *router, const struct call *cal
         /* The front that relayed a call has looked at the shared ledger, and more recently. */
         if (fence->origin == OTHER_FRONT && request->relayed)
             continue;
-        bool same_node =
-            !request->node.size || !fence->node.size || bytes_equal(request->node, fence->node);
+        bool same_node = request->is_repair || !request->node.size || !fence->node.size ||
+                         bytes_equal(request->node, fence->node);
         if (would_undo(fence->kind, request->kind, same_node,
                        fence->whole_volume || fences_cover_volume(router)))
             break;
@@ -125,7 +125,7 @@ void fence_set(struct router *router, struct router_attempt *attempt, const stru
                 .relayed = call->request.relayed,
                 .multi_node = call->request.multi_node,
                 .in_doubt = true,
-                .whole_volume = fences_cover_volume(router),
+                .whole_volume = call->request.is_repair || fences_cover_volume(router),
                 .renewals = ++router->store.renewals,
                 .provable_at = router->now,
                 /* A repeat must not breed more. And once an entry has been struck

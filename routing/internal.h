@@ -150,6 +150,7 @@ void caller_add(struct router *router, struct call *call, router_time deadline, 
                 struct router_caller **handle);
 void callers_rearm(struct router *router, struct call *call);
 void callers_move(struct router *router, struct call *from, struct call *to);
+void *caller_take(struct router *router, struct call *call); /* the first, to be answered */
 void callers_answer(struct router *router, struct call *call, void *stream);
 void callers_fail(struct router *router, struct call *call, enum router_cause cause);
 enum router_cause cause_of_hold(const struct call *call);
@@ -158,6 +159,7 @@ enum router_cause cause_of_hold(const struct call *call);
 void call_wake(struct router *router, struct call *call);
 void call_advance(struct router *router, struct call *call);
 bool call_never_ran(const struct call *call);
+bool call_was_sent(const struct call *call); /* also for one that is ending */
 struct call *call_new(struct router *router, const struct router_request *request,
                       struct volume *volume);
 /* Parks the call until it is woken, at `review_at` if not before. It may end the call instead. */
@@ -282,6 +284,12 @@ void stale_note_pause(struct router *router, router_time began);
 void stale_note_arrival(struct router *router, struct call *call);
 /* For a record that has just been seen, whose marks are in the store, but not yet its sequence. */
 void stale_review(struct router *router, bool replaced);
+/* As if the call had arrived when the record was at `sequence`. */
+void stale_place(struct router *router, struct call *call, uint64_t sequence);
+bool stale_has_mark_since(const struct router *router, struct router_bytes volume,
+                          uint64_t sequence);
+uint32_t stale_volume_mark(struct router_bytes volume);
+uint32_t stale_node_mark(struct router_bytes node);
 void stale_add_mark(struct router *router, const struct router_request *request);
 
 /* creates.c */
@@ -291,6 +299,15 @@ void creates_add_marks(struct router *router);   /* to each write */
 /* Whether this entry's front may just have learned the id that another create's entry lacks. */
 bool create_may_name_others(const struct fence *running);
 void creates_forget_before(struct router *router, uint64_t write);
+
+/* audit.c, leads.c, repairs.c */
+void audit_note_another(struct router *router); /* front's audit */
+void audit_free(struct router *router);
+void leads_note_marks(struct router *router, uint64_t sequence); /* those that came after it */
+/* If true, the Publish is to wait for a repair, which then answers it or has it sent again. */
+bool repair_takes_refusal(struct router *router, struct router_attempt *attempt, int code);
+bool repair_lets_go(struct router *router, struct router_attempt *attempt); /* now entered */
+void repair_note_call_ending(struct router *router, struct call *call, int code);
 
 /* unfence.c */
 void unfencings_advance(struct router *router, bool saved);
@@ -303,6 +320,7 @@ void volume_unpin(struct router *router, struct volume *volume);
 void volume_release_if_unused(struct router *router, struct volume *volume);
 void volume_remember(struct router *router, struct volume *volume, struct router_bytes node);
 void volume_note_mode(struct router *router, struct volume *volume, bool multi_node);
+void volume_forget_node(struct router *router, struct volume *volume); /* but not its mode */
 void volume_forget(struct router *router, struct volume *volume);
 
 /* suspects.c. `volume` must have a call or a fence, which keeps it alive throughout. */

@@ -4,7 +4,7 @@
 
 static bool is_for_one_of_many(const struct volume *volume, const struct router_request *request)
 {
-    if (!request->node.size)
+    if (!request->node.size || request->is_repair)
         return false;
     return request->kind == ROUTER_PUBLISH
                ? request->multi_node
@@ -43,6 +43,7 @@ bool queue_lets_start(const struct call *call)
 static bool is_identical(const struct call *call, const struct router_request *request)
 {
     return is_attachment(request->kind) && call->request.kind == request->kind &&
+           !request->is_repair && !call->request.is_repair &&
            call->request.relayed == request->relayed &&
            call->request.multi_node == request->multi_node &&
            bytes_equal(call->request.node, request->node) &&

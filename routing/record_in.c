@@ -210,13 +210,18 @@ void record_take(struct router *router, const struct router_record *record)
         memcpy(store->marks, record->marks, record->mark_count * sizeof *store->marks);
     memcpy(store->forgotten, record->forgotten, sizeof store->forgotten);
     stale_review(router, replaced);
+    if (router->audit)
+        leads_note_marks(router, replaced ? 0 : store->sequence);
+    if (record->audits != store->audits && !replaced)
+        audit_note_another(router);
+    store->audits = record->audits;
     store->epoch = went_back ? 0 : record->epoch; /* a new one tells the other fronts */
     store->sequence = record->sequence;
     if (record->active != store->active)
         store->followed_at = router->now;
     store->active = record->active;
 
-    store->dirty = !store->epoch;
+    store->dirty = !store->epoch || store->has_audited;
     store->view.entries = 0;
     /* From the end, since the newest suspects come first in the record, and must here too. */
     for (size_t i = record->entry_count; i--;) {

@@ -147,7 +147,9 @@ static void send_draft(struct draft *draft)
     creates_add_marks(router);
     store->next_epoch =
         store->epoch ? store->epoch : hash_mix(router->config.life + draft->write) | 1;
+    store->next_audits = store->audits + store->has_audited;
     struct router_record record = {
+        .audits = store->next_audits,
         .epoch = store->next_epoch,
         .sequence = store->sequence + 1,
         .active = store->next_active,
@@ -252,6 +254,8 @@ void record_note_saved(struct router *router)
     creates_forget_before(router, store->synced);
     store->epoch = store->next_epoch;
     store->active = store->next_active;
+    store->has_audited &= store->audits == store->next_audits;
+    store->audits = store->next_audits;
     store->sequence++;
     record_expire_unrenewed(router);
 }

@@ -38,6 +38,7 @@ void router_shut_down(struct router *router, router_time now)
 void router_free(struct router *router, router_time now)
 {
     router_shut_down(router, now);
+    audit_free(router);
     while (!TAILQ_EMPTY(&router->fences))
         fence_expire(router, TAILQ_FIRST(&router->fences));
     while (!TAILQ_EMPTY(&router->suspects))

@@ -211,6 +211,7 @@ struct router_record {
     uint64_t epoch;    /* new each time that the record is made; never 0 */
     uint64_t sequence; /* counts its writes */
     uint64_t active;   /* the key of the fleet's replica, or 0 */
+    uint64_t audits;   /* changes when some front has finished one */
     const struct router_entry *entries;
     size_t entry_count;
     const struct router_mark *marks; /* oldest first; at most ROUTER_MAX_MARKS */
@@ -240,6 +241,7 @@ struct router_request {
     uint8_t key_space;               /* 0 for volume ids; keeps names and snapshot ids apart */
     bool relayed;    /* from a front, which does the holding, replaying and timing out */
     bool multi_node; /* a Publish whose access mode lets several nodes have the volume */
+    bool is_repair;  /* the router's own Unpublish, which holds back a Publish to any node */
     struct router_ticket ticket;
     router_time deadline; /* or ROUTER_NEVER */
     void *user;
@@ -251,6 +253,7 @@ enum router_wait {
     ROUTER_WAIT_STREAM, /* given to a live replica, which has no free stream yet */
     ROUTER_WAIT_PAUSE,  /* in `replay_pause` or `start_grace` */
     ROUTER_WAIT_LEDGER, /* for the store, which has not taken long yet */
+    ROUTER_WAIT_REPAIR, /* a refused Publish, for its repair; that, for the claims to be read */
     /* In these the call is held, and `hold_timeout` runs. */
     ROUTER_WAIT_REPLICA,
     ROUTER_WAIT_FENCE,
@@ -272,6 +275,7 @@ struct router_call_view {
     bool replayed;
     bool answered; /* in `call_ended`: the code is the replica's own */
     bool repeat;   /* the router's own, made to lift a fence */
+    bool repair;   /* the router's own, made to free a volume */
     bool merged;   /* in `call_ended`: its callers have joined the call before it */
 };
 
@@ -632,6 +636,7 @@ struct router_stats {
     size_t callers, calls, held, fences, suspects;
     uint64_t demotions, failovers, failbacks, replays, retries, coalesced, held_total;
     uint64_t fences_set, fences_expired, suspects_dropped, create_fences_dropped;
+    uint64_t lead_changes; /* to where volumes were last seen attached */
 };
 const struct router_stats *router_stats(const struct router *router);
 struct router_store_view router_store_view(const struct router *router);

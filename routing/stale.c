@@ -12,13 +12,22 @@
 #define JUST_AFTER ROUTER_SECOND
 
 /* Fronts of different releases compare these, so they may not change. */
+uint32_t stale_volume_mark(struct router_bytes volume)
+{
+    return (uint32_t)(hash_bytes(volume) & 0xffffff);
+}
+
+uint32_t stale_node_mark(struct router_bytes node)
+{
+    return node.size ? (uint32_t)(hash_bytes(node) % 0xffff + 1) : 0;
+}
+
 static struct router_mark mark_of(const struct router *router, const struct router_request *request)
 {
-    struct router_bytes node = request->node;
     return (struct router_mark){
         .front = (uint32_t)router->config.life,
-        .volume = (uint32_t)(hash_bytes(request->volume) & 0xffffff),
-        .node = node.size ? (uint32_t)(hash_bytes(node) % 0xffff + 1) : 0,
+        .volume = stale_volume_mark(request->volume),
+        .node = stale_node_mark(request->node),
         .kind = request->kind,
     };
 }
@@ -36,7 +45,7 @@ static bool overtaken_since(const struct router *router, const struct call *call
 {
     const struct store *store = &router->store;
     struct router_mark own = mark_of(router, &call->request);
-    bool whole_volume = fences_cover_volume(router);
+    bool whole_volume = call->request.is_repair || fences_cover_volume(router);
     for (enum router_kind kind = 0; kind < ROUTER_KINDS; kind++) {
         if (store->forgotten[kind] > sequence && (overtakes(kind, own.kind, true, whole_volume) ||
                                                   overtakes(kind, own.kind, false, whole_volume)))
@@ -50,6 +59,25 @@ static bool overtaken_since(const struct router *router, const struct call *call
             return true;
     }
     return false;
+}
+
+void stale_place(struct router *router, struct call *call, uint64_t sequence)
+{
+    call->placed = true;
+    call->stale |= sequence > router->store.sequence || overtaken_since(router, call, sequence);
+}
+
+bool stale_has_mark_since(const struct router *router, struct router_bytes volume,
+                          uint64_t sequence)
+{
+    const struct store *store = &router->store;
+    uint32_t hash = stale_volume_mark(volume);
+    for (size_t i = store->mark_count; i-- && store->marks[i].sequence > sequence;) {
+        if (store->marks[i].volume == hash)
+            return true;
+    }
+    return store->forgotten[ROUTER_PUBLISH] > sequence ||
+           store->forgotten[ROUTER_UNPUBLISH] > sequence;
 }
 
 void stale_review(struct router *router, bool replaced)

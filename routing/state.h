@@ -156,7 +156,9 @@ struct call {
     router_time arrived, held_since, retry_at;
     struct timer timer;
 
-    bool is_repeat, merged;  /* a repeat is in no queue, and has no callers */
+    bool is_repeat, merged; /* a repeat is in no queue, and has no callers */
+    struct repair *repair;  /* that this Publish waits for, or that this Unpublish carries out */
+    bool was_repaired, kept_refusal;
     struct fence *repeat_of; /* until it has its answer */
 
     /* With a shared ledger. A `_in` is the number of a read or write. */
@@ -174,6 +176,8 @@ struct router_attempt {
     struct router_replica *replica;
     struct node_pin *pin;
     struct entry entry;
+    bool awaits_claims;          /* it is a repair's, and has its entry */
+    struct router_bytes refusal; /* borrowed */
     struct router_bytes created; /* borrowed */
     void *stream;                /* NULL while its entry is on the way to the store */
     router_time send_by, written_at;
@@ -227,8 +231,8 @@ struct suspect {
     enum router_suspicion cause;
     struct router_bytes node, attached_to; /* owned */
     int code;
-    uint64_t call_id; /* the last to arrive of the calls that raised it */
-    router_time since;
+    uint64_t call_id;             /* the last to arrive of the calls that raised it */
+    router_time since, raised_at; /* first, and last */
 };
 
 /* Exists while it has calls, fences, suspects, pins or a remembered attachment. */
@@ -242,6 +246,8 @@ struct volume {
     LIST_HEAD(, suspect) suspects;
     TAILQ_ENTRY(volume) in_remembered;
     struct router_bytes attached_to; /* owned; `data` is set just while in `remembered` */
+    uint32_t mark;                   /* its hash in the record's marks, while in `remembered` */
+    uint64_t attached_in; /* the last audit pass to find it attached, though unregistered */
     uint8_t key_space;
     struct router_bytes id; /* points into `storage` */
     uint8_t storage[];
@@ -272,14 +278,15 @@ struct store {
 
     /* The record as last seen. Without `known`, it has to be read before it is written. */
     bool known;
-    uint64_t epoch, sequence, active, forgotten[ROUTER_KINDS];
+    uint64_t epoch, sequence, active, audits, forgotten[ROUTER_KINDS];
     struct router_mark *marks;
     size_t mark_count;
-    uint64_t next_epoch, next_active; /* of the write under way */
-    router_time followed_at;          /* when the fleet last changed its replica */
-    router_time closed_until;         /* to new entries, while a lost record is rebuilt */
+    uint64_t next_epoch, next_active, next_audits; /* of the write under way */
+    router_time followed_at;                       /* when the fleet last changed its replica */
+    router_time closed_until; /* to new entries, while a lost record is rebuilt */
 
     bool dirty;                 /* the record lacks a change */
+    bool has_audited;           /* and has yet to say so */
     bool wants_entries;         /* some call awaits one */
     bool wants_read;            /* some call needs word that is newer than itself */
     router_time watching_since; /* for another front's change; ROUTER_NEVER if no call is */
@@ -335,6 +342,7 @@ struct router {
     uint64_t searches;
     router_time searched_at;
     struct store store;
+    struct audit *audit; /* NULL unless it has been started */
 
     uint64_t exporter_life;
     struct bar *bars;

@@ -1,4 +1,4 @@
-/* The list of attachments that may be stuck. It informs the operator and decides nothing. */
+/* The list of attachments that may be stuck. It informs the operator, and gives the audit leads. */
 #include "routing/internal.h"
 
 void suspect_remove(struct router *router, struct suspect *suspect)
@@ -35,6 +35,7 @@ struct suspect *suspect_adopt(struct router *router, struct volume *volume,
         .cause = entry->cause,
         .code = entry->code,
         .since = router->now,
+        .raised_at = router->now,
     };
     bytes_assign(router, &suspect->node, entry->node);
     bytes_assign(router, &suspect->attached_to, entry->attached_to);
@@ -61,6 +62,7 @@ void suspect_add(struct router *router, struct volume *volume, enum router_suspi
                    !bytes_equal(suspect->attached_to, volume->attached_to);
     if (suspect) {
         suspect->code = code;
+        suspect->raised_at = router->now;
         bytes_assign(router, &suspect->attached_to, volume->attached_to);
     } else {
         suspect = suspect_adopt(router, volume,
@@ -108,7 +110,16 @@ static void note_success(struct router *router, struct volume *volume, enum rout
         volume_forget(router, volume);
     else if (bytes_equal(volume->attached_to,
                          node)) /* other nodes may have it still, so the mode stays */
-        bytes_assign(router, &volume->attached_to, (struct router_bytes){0});
+        volume_forget_node(router, volume);
+}
+
+/* Real drivers say that a disk is attached elsewhere with codes that could mean anything. */
+static bool may_be_attached_elsewhere(const struct volume *volume, struct router_bytes node,
+                                      int code)
+{
+    return (code == ROUTER_INTERNAL || code == ROUTER_INVALID_ARGUMENT || code == ROUTER_UNKNOWN) &&
+           volume->attached_to.size && !volume->multi_node &&
+           !bytes_equal(volume->attached_to, node);
 }
 
 void suspects_note_result(struct router *router, struct volume *volume, enum router_kind kind,
@@ -120,7 +131,8 @@ void suspects_note_result(struct router *router, struct volume *volume, enum rou
     } else if (kind == ROUTER_UNPUBLISH) {
         suspect_add(router, volume, ROUTER_UNPUBLISH_FAILED, node, call_id, code);
     } else if (kind == ROUTER_PUBLISH &&
-               (code == ROUTER_FAILED_PRECONDITION || code == ROUTER_ALREADY_EXISTS)) {
+               (code == ROUTER_FAILED_PRECONDITION || code == ROUTER_ALREADY_EXISTS ||
+                may_be_attached_elsewhere(volume, node, code))) {
         suspect_add(router, volume, ROUTER_PUBLISH_REFUSED, node, call_id, code);
     }
 }

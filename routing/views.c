@@ -14,7 +14,8 @@ struct router_call_view call_view(const struct call *call)
         .callers = call->caller_count,
         .callers_ever = call->callers_ever,
         .replayed = call->replayed,
-        .answered = call->answered_by != NULL,
+        .answered = call->answered_by || call->kept_refusal,
+        .repair = call->request.is_repair,
         .repeat = call->is_repeat,
         .merged = call->merged,
     };
@@ -40,9 +41,9 @@ struct router_fence_view fence_view(const struct router *router, const struct fe
 
 struct router_suspect_view suspect_view(const struct suspect *suspect)
 {
-    /* FAILED_PRECONDITION means that another node has it; ALREADY_EXISTS, that this one does. */
+    /* ALREADY_EXISTS means that this node has it; any other refusal, that another does. */
     bool elsewhere =
-        suspect->cause == ROUTER_PUBLISH_REFUSED && suspect->code == ROUTER_FAILED_PRECONDITION;
+        suspect->cause == ROUTER_PUBLISH_REFUSED && suspect->code != ROUTER_ALREADY_EXISTS;
     return (struct router_suspect_view){
         .cause = suspect->cause,
         .volume = suspect->volume->id,

@@ -51,6 +51,8 @@ void volume_remember(struct router *router, struct volume *volume, struct router
     bytes_assign(router, &volume->attached_to, node);
     TAILQ_INSERT_TAIL(&router->remembered, volume, in_remembered);
     router->remembered_count++;
+    router->stats.lead_changes++;
+    volume->mark = router->audit ? stale_volume_mark(volume->id) : 0;
 }
 
 void volume_note_mode(struct router *router, struct volume *volume, bool multi_node)
@@ -60,6 +62,12 @@ void volume_note_mode(struct router *router, struct volume *volume, bool multi_n
     if (volume->multi_node && !multi_node)
         queue_wake_all(router, volume);
     volume->multi_node = multi_node && volume->attached_to.data;
+}
+
+void volume_forget_node(struct router *router, struct volume *volume)
+{
+    bytes_assign(router, &volume->attached_to, (struct router_bytes){0});
+    router->stats.lead_changes++;
 }
 
 void volume_forget(struct router *router, struct volume *volume)
@@ -72,5 +80,6 @@ void volume_forget(struct router *router, struct volume *volume)
     volume->multi_node = false;
     TAILQ_REMOVE(&router->remembered, volume, in_remembered);
     router->remembered_count--;
+    router->stats.lead_changes++;
     volume_release_if_unused(router, volume);
 }

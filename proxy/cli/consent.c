@@ -37,11 +37,11 @@ bool consent_given(const struct options *options, const char *question, ...)
     return strcasecmp(answer, "y") == 0 || strcasecmp(answer, "yes") == 0;
 }
 
-void consent_add_subject(struct buffer *out, const struct options *options, const char *preposition)
+void consent_add_subject(struct buffer *out, bytes volume, bytes node, const char *preposition)
 {
     buffer_add_text(out, "volume ");
-    text_add_word(out, bytes_of(options->volume), LONGEST_ID);
-    buffer_format(out, options->node ? " %s node " : " %s every node", preposition);
-    if (options->node)
-        text_add_word(out, bytes_of(options->node), LONGEST_ID);
+    text_add_word(out, volume, LONGEST_ID);
+    buffer_format(out, node.size ? " %s node " : " %s every node", preposition);
+    if (node.size)
+        text_add_word(out, node, LONGEST_ID);
 }

@@ -8,8 +8,7 @@
 bool consent_can_be_had(const struct options *options, const char *command, struct buffer *error);
 /* True at once with --yes. */
 bool consent_given(const struct options *options, const char *question, ...) PRINTF_LIKE(2);
-/* The command's volume, and its node after `preposition`, as harmless text. */
-void consent_add_subject(struct buffer *out, const struct options *options,
-                         const char *preposition);
+/* A volume, and its node after `preposition`, as harmless text. */
+void consent_add_subject(struct buffer *out, bytes volume, bytes node, const char *preposition);
 
 #endif

@@ -1,5 +1,6 @@
 #include "proxy/base/loop.h"
 #include "proxy/base/memory.h"
+#include "proxy/cli/audit_command.h"
 #include "proxy/cli/check_command.h"
 #include "proxy/cli/detach_command.h"
 #include "proxy/cli/serve.h"
@@ -30,6 +31,7 @@ static int run(struct options *options, struct buffer *error)
         [COMMAND_CHECK] = check_command,
         [COMMAND_DETACH] = detach_command,
         [COMMAND_UNFENCE] = unfence_command,
+        [COMMAND_AUDIT] = audit_command,
     };
     if (options->help) {
         flags_print_help(stdout);

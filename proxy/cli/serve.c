@@ -96,6 +96,7 @@ static void begin_drain(struct server *server)
     log_line(LOG_INFO, "draining", LOG_NUMBER("calls", calls_left(server)));
     server->phase = DRAINING;
     close_listeners(server, true);
+    server->core->queries.are_over = true;
     clients_drain(&server->core->clients);
     loop_set_timer(server->timer, server->options->drain_timeout);
 }
@@ -151,6 +152,7 @@ static bool load_files(struct server *server, struct buffer *error)
         return false;
     }
     return ledger_start(&server->core->ledger, options, server->core->router, error) &&
+           auditor_start(server->core, error) &&
            discovery_start(&server->core->discovery, options, &server->core->replicas, error);
 }
 

@@ -7,6 +7,9 @@
 #define NOTICE_INTERVAL (5 * ROUTER_SECOND)
 /* Past the deadline, in which csimux's own account of it can still arrive. */
 #define GRACE ROUTER_SECOND
+enum {
+    LONGEST_TEXT = 8192
+};
 
 int socket_call_prepare(struct socket_call *call, struct options *options, struct buffer *error)
 {
@@ -50,10 +53,22 @@ static void on_timer(evutil_socket_t fd, short events, void *argument)
     loop_set_timer(call->timer, left < NOTICE_INTERVAL ? left : NOTICE_INTERVAL);
 }
 
+static void hang_up(struct socket_call *call)
+{
+    replica_stream_release(&call->stream);
+    if (call->channel)
+        channel_abandon(call->channel);
+    call->channel = NULL;
+    call->done = false;
+    call->problem.size = 0;
+    loop_run_deferred();
+}
+
 void socket_call_make(struct socket_call *call, struct request *request, router_time timeout)
 {
     static const struct channel_events channel_events = {.closed = on_closed};
     static const struct replica_stream_events stream_events = {.ended = on_ended};
+    hang_up(call);
     request->complete = true;
     loop_refresh_clock();
     call->started = loop_now();
@@ -76,12 +91,40 @@ void socket_call_explain(struct socket_call *call, struct buffer *error)
                   call->problem.size ? buffer_text(&call->problem) : "the stream was reset");
 }
 
+json_t *socket_call_json(const struct socket_call *call, const char *member)
+{
+    const struct reply *reply = call->stream.reply;
+    bytes message;
+    json_t *json = call->end == ROUTER_END_ANSWERED && reply->code == GRPC_OK &&
+                           grpc_single_message(buffer_bytes(&reply->body), &message)
+                       ? json_read(message)
+                       : NULL;
+    if (json_object_get(json, member))
+        return json;
+    json_decref(json);
+    return NULL;
+}
+
+void socket_call_explain_control(struct socket_call *call, const char *command,
+                                 struct buffer *error)
+{
+    if (call->end != ROUTER_END_ANSWERED) {
+        socket_call_explain(call, error);
+        return;
+    }
+    const struct reply *reply = call->stream.reply;
+    struct buffer text = {0};
+    reply_add_status_text(reply, &text);
+    if (reply->code == GRPC_OK || reply->code == GRPC_UNIMPLEMENTED)
+        buffer_format(error, "what listens there is not a csimux that has %s. ", command);
+    buffer_format(error, "%s failed: %s: ", command, grpc_code_name(reply->code));
+    text_add_plain(error, buffer_bytes(&text), LONGEST_TEXT);
+    buffer_free(&text);
+}
+
 void socket_call_free(struct socket_call *call)
 {
-    replica_stream_release(&call->stream);
-    if (call->channel)
-        channel_abandon(call->channel);
-    loop_run_deferred();
+    hang_up(call);
     buffer_free(&call->problem);
     tls_unload(&call->transport.tls);
 }

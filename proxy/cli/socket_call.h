@@ -1,7 +1,8 @@
-/* One gRPC call from a command to the csimux at --listen. */
+/* gRPC calls, one at a time, from a command to the csimux at --listen. */
 #ifndef CLI_SOCKET_CALL_H
 #define CLI_SOCKET_CALL_H
 
+#include "proxy/base/json.h"
 #include "proxy/config/options.h"
 #include "proxy/net/channel.h"
 
@@ -24,6 +25,11 @@ int socket_call_prepare(struct socket_call *call, struct options *options, struc
 void socket_call_make(struct socket_call *call, struct request *request, router_time timeout);
 /* For a call that was not answered. */
 void socket_call_explain(struct socket_call *call, struct buffer *error);
+/* The answer of a control call, if it is OK and has that member; otherwise NULL. */
+json_t *socket_call_json(const struct socket_call *call, const char *member);
+/* For a control call that gave no usable answer. */
+void socket_call_explain_control(struct socket_call *call, const char *command,
+                                 struct buffer *error);
 void socket_call_free(struct socket_call *call);
 
 #endif

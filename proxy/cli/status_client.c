@@ -76,7 +76,7 @@ json_t *status_client_ask(struct options *options, struct buffer *error)
     struct answer answer = {0};
     const char *problem = endpoint_resolve_now(&options->health_listen);
     if (!problem)
-        get(&options->health_listen, "/status",
+        get(&options->health_listen, options->all ? "/status?all" : "/status",
             options->timeout ? options->timeout : DEFAULT_TIMEOUT, &answer);
     json_t *status = json_read(buffer_bytes(&answer.body));
     buffer_free(&answer.body);

@@ -23,7 +23,7 @@ int status_command(struct options *options, struct buffer *error)
         json_write(&out, json_incref(status));
         buffer_add_char(&out, '\n');
     } else {
-        status_text_write(&out, status, wants_colour());
+        status_text_write(&out, status, options->all, wants_colour());
     }
     fputs(buffer_text(&out), stdout);
     buffer_free(&out);

@@ -1,6 +1,5 @@
 #include "proxy/cli/unfence_command.h"
 
-#include "proxy/base/text.h"
 #include "proxy/cli/consent.h"
 #include "proxy/cli/socket_call.h"
 #include "proxy/wire/control.h"
@@ -10,26 +9,14 @@
 #include <stdlib.h>
 
 #define DEFAULT_TIMEOUT (20 * ROUTER_SECOND)
-enum {
-    LONGEST_TEXT = 8192
-};
 
 static bool report(struct socket_call *call, const char *subject, struct buffer *error)
 {
     const struct reply *reply = call->stream.reply;
     struct control_unfenced result;
-    if (call->end != ROUTER_END_ANSWERED) {
-        socket_call_explain(call, error);
-        return false;
-    }
-    if (reply->code != GRPC_OK || !control_read_unfenced(reply, &result)) {
-        struct buffer text = {0};
-        reply_add_status_text(reply, &text);
-        if (reply->code == GRPC_OK || reply->code == GRPC_UNIMPLEMENTED)
-            buffer_add_text(error, "what listens there is not a csimux that has unfence. ");
-        buffer_format(error, "unfence failed: %s: ", grpc_code_name(reply->code));
-        text_add_plain(error, buffer_bytes(&text), LONGEST_TEXT);
-        buffer_free(&text);
+    if (call->end != ROUTER_END_ANSWERED || reply->code != GRPC_OK ||
+        !control_read_unfenced(reply, &result)) {
+        socket_call_explain_control(call, "unfence", error);
         return false;
     }
     if (result.exporters_unreached)
@@ -62,7 +49,7 @@ static bool unfence(struct socket_call *call, const struct options *options, con
         return false;
     }
     socket_call_make(call,
-                     control_unfence_request(bytes_of(options->volume),
+                     control_subject_request(CONTROL_UNFENCE, bytes_of(options->volume),
                                              bytes_of(options->node ? options->node : "")),
                      options->timeout ? options->timeout : DEFAULT_TIMEOUT);
     return report(call, subject, error);
@@ -73,7 +60,8 @@ int unfence_command(struct options *options, struct buffer *error)
     if (!consent_can_be_had(options, "unfence", error))
         return EXIT_USAGE;
     struct buffer subject = {0};
-    consent_add_subject(&subject, options, "on");
+    consent_add_subject(&subject, bytes_of(options->volume),
+                        bytes_of(options->node ? options->node : ""), "on");
     struct socket_call call;
     int exit_code = socket_call_prepare(&call, options, error);
     if (exit_code == EXIT_SUCCESS && !unfence(&call, options, buffer_text(&subject), error))

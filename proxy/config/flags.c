@@ -55,6 +55,13 @@ static const char *read_orchestrator(void *field, const char *value)
     READ_WORD(enum orchestrator_kind, words, "use nomad, kubernetes or off");
 }
 
+static const char *read_repair(void *field, const char *value)
+{
+    static const char *const words[] = {
+        [AUDIT_REPAIR_OFF] = "off", [AUDIT_REPAIR_CLUSTER] = "cluster", [AUDIT_REPAIR_ANY] = "any"};
+    READ_WORD(enum audit_mode, words, "use off, cluster or any");
+}
+
 static const char *read_log_level(void *field, const char *value)
 {
     READ_WORD(enum log_level, LOG_LEVEL_NAMES, "use debug, info, warn or error");
@@ -101,6 +108,13 @@ static const char *read_duration_or_off(void *field, const char *value)
     *(router_time *)field = ROUTER_NEVER;
     bool valid = strcasecmp(value, "off") == 0 || units_parse_duration(value, field);
     return valid ? NULL : "use off, or a duration with a unit, such as 30s or 5m";
+}
+
+static const char *read_interval_or_off(void *field, const char *value)
+{
+    const char *problem = read_duration_or_off(field, value);
+    return problem || *(router_time *)field >= ROUTER_MILLISECOND ? problem
+                                                                  : "use off, or at least 1ms";
 }
 
 static const char *read_count(void *field, const char *value)
@@ -225,7 +239,11 @@ const struct flag flags[] = {
     {FLAG("ledger", "NAME", read_text, orchestrator.ledger, NULL),
      .help = "the record's name (default: after the plugin)"},
     {FLAG("plugin-id", "ID", read_text, orchestrator.plugin_id, NULL),
-     .help = "names the record, in place of the plugin's name"},
+     .help = "Nomad's id for the plugin; also names the record"},
+    {FLAG("audit-interval", "DURATION|off", read_interval_or_off, audit.interval, "5m"),
+     .help = "time between the fleet's audits"},
+    {FLAG("repair", "off|cluster|any", read_repair, audit.mode, "off"),
+     .help = "detach unclaimed volumes: from this cluster's nodes, or any"},
 
     {FLAG("tls-cert", "PATH", read_text, tls.cert, NULL), .heading = "TLS",
      .help = "this process's certificate chain, as PEM"},
@@ -259,20 +277,26 @@ const struct flag flags[] = {
      .help = "debug, info, warn or error"},
     {FLAG("log-format", "text|json", read_log_format, log_format, "text"), .help = "on stderr"},
 
-    {FLAG("json", NULL, read_switch, json, NULL), .only_for = ONLY(COMMAND_STATUS),
-     .heading = "Commands", .help = "status: print JSON"},
+    {FLAG("json", NULL, read_switch, json, NULL),
+     .only_for = ONLY(COMMAND_STATUS) | ONLY(COMMAND_AUDIT), .heading = "Commands",
+     .help = "status, audit: print JSON"},
+    {FLAG("all", NULL, read_switch, all, NULL), .only_for = ONLY(COMMAND_STATUS),
+     .help = "status: cut no list short"},
     {FLAG("strict", NULL, read_switch, strict, NULL), .only_for = ONLY(COMMAND_CHECK),
      .help = "check: also degraded if a volume may be stuck"},
     {FLAG("yes", NULL, read_switch, yes, NULL),
      .only_for = ONLY(COMMAND_DETACH) | ONLY(COMMAND_UNFENCE),
      .help = "detach, unfence: do not ask first"},
+    {FLAG("force", NULL, read_switch, force, NULL), .only_for = ONLY(COMMAND_DETACH),
+     .help = "detach: even if it is claimed, or attached elsewhere"},
     {FLAG("all-nodes", NULL, read_switch, all_nodes, NULL), .only_for = ONLY(COMMAND_DETACH),
      .help = "detach: from every node, in place of NODE"},
-    {FLAG("secrets-file", "PATH", read_text, secrets_file, NULL), .only_for = ONLY(COMMAND_DETACH),
-     .help = "detach: the driver's secrets, as KEY=VALUE lines"},
+    {FLAG("secrets-file", "PATH", read_text, secrets_file, NULL),
+     .only_for = ONLY(COMMAND_DETACH) | ONLY(COMMAND_SERVE),
+     .help = "detach, and repairs: the driver's secrets, as KEY=VALUE lines"},
     {FLAG("timeout", "DURATION", read_positive_duration, timeout, NULL),
      .only_for = ~ONLY(COMMAND_SERVE),
-     .help = "wait for the answer; 20s for unfence (default 3s; detach, 3m)"},
+     .help = "wait for the answer; 20s for unfence, 3m for audit (default 3s; detach, 3m)"},
     {0},
 };
 
@@ -280,20 +304,22 @@ _Static_assert(COUNT_OF(flags) <= MAX_FLAGS, "raise MAX_FLAGS");
 
 void flags_print_help(FILE *out)
 {
-    fputs("csimux makes several replicas of a CSI controller plugin look like one that stays up.\n"
-          "\n"
-          "Usage:\n"
-          "  csimux --listen ENDPOINT --backend ENDPOINT...   serve\n"
-          "  csimux status [--json]        show replicas, calls, fences and suspect attachments\n"
-          "  csimux check [--strict]       exit 0 if healthy, 1 if degraded, 2 if down\n"
-          "  csimux detach VOLUME NODE     detach a volume, through the CSI socket\n"
-          "  csimux unfence VOLUME [NODE]  lift its fences, for the whole fleet\n"
-          "  csimux --help | --version\n"
-          "\n"
-          "status and check ask at --health-listen; detach and unfence dial --listen.\n"
-          "An ENDPOINT is unix:///path, a bare path, tcp://host:port or tls://host:port.\n"
-          "Every flag is also a variable, such as CSIMUX_HOLD_TIMEOUT; lists take commas there.\n",
-          out);
+    fputs(
+        "csimux makes several replicas of a CSI controller plugin look like one that stays up.\n"
+        "\n"
+        "Usage:\n"
+        "  csimux --listen ENDPOINT --backend ENDPOINT...   serve\n"
+        "  csimux status [--json]        show replicas, calls, fences and suspect attachments\n"
+        "  csimux check [--strict]       exit 0 if healthy, 1 if degraded, 2 if down\n"
+        "  csimux detach VOLUME NODE     detach a volume, through the CSI socket\n"
+        "  csimux unfence VOLUME [NODE]  lift its fences, for the whole fleet\n"
+        "  csimux audit [--json]         exit 0 if volumes are where they should be, else 1 or 2\n"
+        "  csimux --help | --version\n"
+        "\n"
+        "status and check ask at --health-listen; the other commands dial --listen.\n"
+        "An ENDPOINT is unix:///path, a bare path, tcp://host:port or tls://host:port.\n"
+        "Every flag is also a variable, such as CSIMUX_HOLD_TIMEOUT; lists take commas there.\n",
+        out);
     for (const struct flag *flag = flags; flag->name; flag++) {
         if (flag->heading)
             fprintf(out, "\n%s:\n", flag->heading);

@@ -85,7 +85,6 @@ static bool parse_flag(struct parser *parser, char ***arguments)
     return set_flag(parser, flag, value, NULL);
 }
 
-/* These also dial --listen. */
 static bool names_volume(enum command command)
 {
     return command == COMMAND_DETACH || command == COMMAND_UNFENCE;
@@ -96,7 +95,8 @@ static bool parse_word(struct parser *parser, const char *word)
     static const char *const commands[] = {[COMMAND_STATUS] = "status",
                                            [COMMAND_CHECK] = "check",
                                            [COMMAND_DETACH] = "detach",
-                                           [COMMAND_UNFENCE] = "unfence"};
+                                           [COMMAND_UNFENCE] = "unfence",
+                                           [COMMAND_AUDIT] = "audit"};
     struct options *options = parser->options;
     if (options->command == COMMAND_SERVE) {
         for (enum command command = COMMAND_STATUS; command < COMMANDS; command++) {
@@ -105,7 +105,7 @@ static bool parse_word(struct parser *parser, const char *word)
         }
         return options->command != COMMAND_SERVE ||
                reject(parser, "unknown command", bytes_of(word),
-                      "use status, check, detach or unfence");
+                      "use status, check, detach, unfence or audit");
     }
     if (!names_volume(options->command))
         return reject(parser, "unexpected argument", bytes_of(word), "see csimux --help");
@@ -175,7 +175,7 @@ static bool parse_environment(struct parser *parser)
             return false;
     }
     const char *csi_endpoint = getenv("CSI_ENDPOINT");
-    bool dials_or_listens = options->command == COMMAND_SERVE || names_volume(options->command);
+    bool dials_or_listens = options->command != COMMAND_STATUS && options->command != COMMAND_CHECK;
     if (dials_or_listens && !options->listen.count && csi_endpoint && *csi_endpoint)
         return set_flag(parser, find_flag(bytes_of("listen")), csi_endpoint, "CSI_ENDPOINT");
     return true;
@@ -237,12 +237,15 @@ static bool check(struct parser *parser)
         return complain(parser, "--tls-cert, --tls-key and --tls-ca go together; give all three");
     if (!check_endpoints(parser, "--listen", &options->listen, check_security))
         return false;
-    if (names_volume(options->command))
+    if (options->command != COMMAND_SERVE)
         return true;
     const struct orchestrator_settings *api = &options->orchestrator;
     if (!api->kind && (api->url || api->token_file || api->ca || api->ledger || api->plugin_id))
         return complain(parser, "--ledger, --plugin-id and the --orchestrator-* flags need "
                                 "--orchestrator nomad or kubernetes");
+    if (!api->kind && options->audit.mode != AUDIT_REPAIR_OFF)
+        return complain(parser,
+                        "--repair needs --orchestrator nomad or kubernetes, to read the claims");
     if (!options->backends.count && !options->backends_file)
         return complain(parser, "name a replica, with --backend ENDPOINT or --backends-file PATH");
     return check_endpoints(parser, "--backend", &options->backends, options_check_backend);

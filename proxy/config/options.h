@@ -6,6 +6,7 @@
 #include "proxy/config/orchestrator_settings.h"
 #include "proxy/net/endpoint.h"
 #include "proxy/net/tls.h"
+#include "routing/audit.h"
 
 enum {
     EXIT_USAGE = 2,
@@ -19,6 +20,7 @@ enum command {
     COMMAND_CHECK,
     COMMAND_DETACH,
     COMMAND_UNFENCE,
+    COMMAND_AUDIT,
     COMMANDS
 };
 
@@ -33,6 +35,7 @@ struct options {
     router_time dns_interval, drain_timeout;
     struct router_config router;
     struct orchestrator_settings orchestrator;
+    struct audit_config audit;
 
     struct tls_settings tls;
     bool allow_plaintext;
@@ -42,7 +45,7 @@ struct options {
     enum log_level log_level;
     enum log_format log_format;
 
-    bool json, strict, yes, all_nodes;
+    bool json, all, strict, yes, force, all_nodes;
     char *secrets_file;
     router_time timeout;       /* 0: the command's own default */
     const char *volume, *node; /* borrowed from argv */

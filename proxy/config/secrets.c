@@ -94,3 +94,26 @@ void secrets_redact(struct buffer *out, bytes text, const struct buffer *secrets
             buffer_add_char(out, (char)text.data[at]);
     }
 }
+
+bool secrets_read(struct buffer *secrets, const char *path,
+                  const char *(*read)(struct buffer *, const char *, size_t), struct buffer *error)
+{
+    enum {
+        MAX_FILE_SIZE = 1 << 20,
+        LONGEST_PATH = 8192
+    };
+    struct buffer text = {0};
+    size_t line = 0;
+    const char *problem = read(&text, path, MAX_FILE_SIZE);
+    if (!problem)
+        problem = secrets_parse(secrets, buffer_bytes(&text), &line);
+    if (problem) {
+        buffer_add_text(error, "--secrets-file ");
+        text_add_plain(error, bytes_of(path), LONGEST_PATH);
+        if (line)
+            buffer_format(error, ":%zu", line);
+        buffer_format(error, ": %s", problem);
+    }
+    buffer_free(&text);
+    return !problem;
+}

@@ -2,6 +2,7 @@
 
 #include "proxy/base/memory.h"
 #include "proxy/core/clients/answer.h"
+#include "proxy/core/look.h"
 #include "proxy/wire/control.h"
 
 /* First the router's fences, and then those that each exporter has set for itself. */
@@ -16,7 +17,6 @@ struct unfencing {
 /* With no report: to a front, a report means that a call of its own has been turned back. */
 static void send_reply(struct client_stream *stream, struct reply *reply)
 {
-    reply_recharge(reply);
     answer_with(stream, reply);
     reply_drop(reply);
 }
@@ -52,7 +52,8 @@ static bool ask_exporter(struct unfencing *unfencing, struct replica *replica)
 {
     return replica->current && replica->current->says_location &&
            exporter_call_start(&replica->exporter_calls, replica->current,
-                               control_unfence_request(buffer_bytes(&unfencing->volume),
+                               control_subject_request(CONTROL_UNFENCE,
+                                                       buffer_bytes(&unfencing->volume),
                                                        buffer_bytes(&unfencing->node)),
                                on_exporter_answered, unfencing);
 }
@@ -81,7 +82,7 @@ void control_unfenced(void *context, void *user, size_t lifted, const char *prob
 static bool start_unfencing(struct core *core, struct client_stream *stream)
 {
     struct unfencing *unfencing = memory_zeroed(sizeof *unfencing);
-    if (!control_read_unfence(stream->request, &unfencing->volume, &unfencing->node)) {
+    if (!control_read_subject(stream->request, &unfencing->volume, &unfencing->node)) {
         finish(unfencing, NULL);
         return false;
     }
@@ -109,12 +110,28 @@ static bool vouch(struct core *core, struct client_stream *stream)
     return reply != NULL;
 }
 
+static bool audit(struct core *core, struct client_stream *stream)
+{
+    auditor_answer(core, stream);
+    return true;
+}
+
 void control_answer(struct core *core, struct client_stream *stream)
 {
-    bytes path = buffer_bytes(&stream->request->path);
-    bool is_vouch = bytes_are(path, CONTROL_VOUCH);
-    if (!is_vouch && !bytes_are(path, CONTROL_UNFENCE))
+    static const struct {
+        const char *path;
+        bool (*start)(struct core *core, struct client_stream *stream);
+    } methods[] = {{CONTROL_VOUCH, vouch},
+                   {CONTROL_UNFENCE, start_unfencing},
+                   {CONTROL_AUDIT, audit},
+                   {CONTROL_LOOK, look_start},
+                   {CONTROL_LOCATE, look_start}};
+    size_t i = 0;
+    while (i < COUNT_OF(methods) &&
+           !bytes_are(buffer_bytes(&stream->request->path), methods[i].path))
+        i++;
+    if (i == COUNT_OF(methods))
         client_stream_refuse(stream, GRPC_UNIMPLEMENTED, "this release does not have that method");
-    else if (!(is_vouch ? vouch : start_unfencing)(core, stream))
+    else if (!methods[i].start(core, stream))
         client_stream_refuse(stream, GRPC_INVALID_ARGUMENT, "the request cannot be read");
 }

@@ -1,4 +1,4 @@
-/* Answers the calls that are for csimux itself: a front's Vouch, and an operator's Unfence. */
+/* Answers the calls that are for csimux itself: a front's Vouch, and an operator's commands. */
 #ifndef CORE_CONTROL_H
 #define CORE_CONTROL_H
 

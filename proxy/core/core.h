@@ -2,7 +2,9 @@
 #ifndef CORE_CORE_H
 #define CORE_CORE_H
 
+#include "proxy/core/auditor.h"
 #include "proxy/core/clients/client.h"
+#include "proxy/core/driver_query.h"
 #include "proxy/core/history.h"
 #include "proxy/core/ledger.h"
 #include "proxy/core/replicas/discovery.h"
@@ -27,6 +29,10 @@ struct core {
     struct discovery discovery;
     struct served_identity served;
     struct ledger ledger;
+    struct driver_queries queries;
+    struct auditor auditor;
+    LIST_HEAD(, look) looks;
+    size_t look_count;
     struct history history;
     uint64_t fences_lifted[ROUTER_PROOFS];
 };

@@ -4,6 +4,7 @@
 #include "proxy/core/clients/answer.h"
 #include "proxy/core/control.h"
 #include "proxy/core/event_log.h"
+#include "proxy/core/look.h"
 #include "proxy/core/replicas/attempt.h"
 #include "proxy/core/wording.h"
 #include "proxy/net/locality.h"
@@ -17,6 +18,7 @@
 static void schedule_tick(void *context)
 {
     struct core *core = context;
+    auditor_before_wait(&core->auditor);
     router_time next = router_next_tick(core->router);
     if (next < core->tick_at) {
         core->tick_at = next;
@@ -107,9 +109,12 @@ static void interrupt_attempt(void *context, void *attempt)
     attempt_interrupt(attempt);
 }
 
-static void answer_caller(void *context, void *stream, void *attempt)
+static void answer_caller(void *context, void *caller, void *attempt)
 {
-    answer_with(stream, attempt_reply(attempt));
+    if (attempt_request(attempt)->is_own)
+        driver_query_answered(caller, attempt_reply(attempt));
+    else
+        answer_with(caller, attempt_reply(attempt));
 }
 
 static void fail_caller(void *core, void *caller, const struct router_failure *failure)
@@ -117,6 +122,10 @@ static void fail_caller(void *core, void *caller, const struct router_failure *f
     struct client_stream *stream = caller;
     struct request *request = failure->call.request;
     request->failure = wording_cause(failure->cause);
+    if (request->is_own) {
+        driver_query_failed(caller, request->failure);
+        return;
+    }
 
     struct buffer text = {0};
     wording_failure(&text, core, failure);
@@ -311,12 +320,14 @@ struct core *dispatch_start(const struct options *options, size_t max_clients, s
                                      .max_overflow = max_overflow};
     clients_start(&core->clients);
     served_identity_start(&core->served, core->router, options->state_dir);
+    core->queries =
+        (struct driver_queries){.router = core->router, .identity = &core->served.identity};
     return core;
 }
 
 void dispatch_shut_down(struct core *core)
 {
-    core->shutting_down = true;
+    core->shutting_down = core->queries.are_over = true;
     ledger_freeze(&core->ledger);
     router_shut_down(core->router, loop_now());
 }
@@ -327,8 +338,12 @@ void dispatch_stop(struct core *core)
     discovery_stop(&core->discovery);
     dispatch_shut_down(core);
     ledger_stop(&core->ledger);
+    driver_queries_stop(&core->queries);
+    looks_free(core);
+    auditor_stop(&core->auditor);
     clients_stop(&core->clients);
     router_free(core->router, loop_now());
+    auditor_free(&core->auditor);
     loop_run_deferred();
     served_identity_stop(&core->served);
     event_free(core->tick);

@@ -39,7 +39,7 @@ void event_log_call_ended(void *context, const struct router_call_view *call, in
     const struct request *request = call->request;
     const char *failure = call->answered ? NULL : request->failure;
     enum log_level level = call->kind == ROUTER_READ ? LOG_DEBUG : LOG_INFO;
-    if (call->merged)
+    if (call->merged || call->repair) /* which has a line of its own */
         return;
     if (log_wants(level))
         log_line(level, call->repeat ? "call repeated, to lift a fence" : "call",
@@ -60,7 +60,7 @@ void event_log_call_ended(void *context, const struct router_call_view *call, in
     buffer_format(&text, ": %s", grpc_code_name(code));
     if (failure)
         buffer_format(&text, ", %s", failure);
-    else if (call->answered)
+    else if (call->answered && call->replica)
         buffer_format(&text, " from %s", wording_replica(call->replica));
     history_add(history_of(context), HISTORY_CALL_FAILED, "%s", buffer_text(&text));
     buffer_free(&text);

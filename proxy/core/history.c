@@ -15,6 +15,7 @@ void history_add(struct history *history, enum history_kind kind, const char *fo
         [HISTORY_FAILOVER] = "failover", [HISTORY_FAILBACK] = "failback",
         [HISTORY_REPLICA] = "replica",   [HISTORY_FENCE] = "fence",
         [HISTORY_LEDGER] = "ledger",     [HISTORY_CALL_FAILED] = "call_failed",
+        [HISTORY_REPAIR] = "repair",
     };
     struct history_ring *ring =
         kind == HISTORY_CALL_FAILED ? &history->failures : &history->changes;

@@ -16,6 +16,7 @@ enum history_kind {
     HISTORY_REPLICA,
     HISTORY_FENCE,
     HISTORY_LEDGER,
+    HISTORY_REPAIR,
     HISTORY_CALL_FAILED,
 };
 

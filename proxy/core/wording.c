@@ -25,7 +25,7 @@ const char *wording_wait(enum router_wait wait)
         [ROUTER_WAIT_REPLICA] = "replica", [ROUTER_WAIT_FENCE] = "fence",
         [ROUTER_WAIT_RETRY] = "retry",     [ROUTER_WAIT_DOUBT] = "doubt",
         [ROUTER_WAIT_LEDGER] = "ledger",   [ROUTER_WAIT_STORE] = "ledger",
-        [ROUTER_WAIT_ROOM] = "room",
+        [ROUTER_WAIT_ROOM] = "room",       [ROUTER_WAIT_REPAIR] = "repair",
     };
     return names[wait];
 }
@@ -208,6 +208,9 @@ static void add_progress(struct buffer *out, const struct core *core,
         buffer_format(out, " (%s %s): %s", ledger.home, ledger.name ? ledger.name : "record",
                       ledger.problem ? ledger.problem
                                      : "it is slow to answer, busy, or being rebuilt");
+    } else if (call->wait == ROUTER_WAIT_REPAIR) {
+        buffer_add_text(out,
+                        "; the driver had refused it, and csimux was trying to free the volume");
     } else if (call->replica) {
         buffer_add_text(out, call->wait == ROUTER_WAIT_STREAM ? "; it was waiting for a stream on "
                                                               : "; it was sent to ");

@@ -3,6 +3,8 @@
 #include "proxy/base/json.h"
 #include "proxy/base/memory.h"
 #include "proxy/base/text.h"
+#include "proxy/core/audit_json.h"
+#include "proxy/core/repair_log.h"
 #include "proxy/core/wording.h"
 
 #include <inttypes.h>
@@ -162,6 +164,28 @@ static void write_fleet(struct buffer *out, const struct core *core)
                       wording_proof(proof), core->fences_lifted[proof]);
 }
 
+static void write_audit(struct buffer *out, const struct core *core)
+{
+    struct audit_view audit =
+        core->auditor.core ? router_audit_view(core->router) : (struct audit_view){0};
+    describe(out, "audit_findings", "gauge", "What this front's last audit found, by kind.");
+    for (enum audit_kind kind = 0; kind < AUDIT_KINDS; kind++)
+        buffer_format(out, "csimux_audit_findings{kind=\"%s\"} %zu\n", audit_kind_word(kind),
+                      audit.findings[kind]);
+    describe(out, "repairs_total", "counter", "Repairs ended, by outcome.");
+    for (enum audit_outcome outcome = 0; outcome < AUDIT_OUTCOMES; outcome++)
+        buffer_format(out, "csimux_repairs_total{outcome=\"%s\"} %" PRIu64 "\n",
+                      repair_log_outcome_word(outcome), audit.repairs[outcome]);
+    describe(out, "audits_total", "counter", "Audits that this front has ended, whole or not.");
+    buffer_format(out, "csimux_audits_total %" PRIu64 "\n", audit.audits);
+    describe(out, "audit_failing", "gauge",
+             "1 if its last audit could not read the orchestrator or the driver.");
+    buffer_format(out, "csimux_audit_failing %d\n", audit.problem && !audit.is_elsewhere);
+    describe(out, "audit_too_many", "gauge",
+             "1 while it finds too many dangling attachments to repair any.");
+    buffer_format(out, "csimux_audit_too_many %d\n", audit.too_many);
+}
+
 static void count_name(void *count, const char *name, const char *problem)
 {
     ++*(uint64_t *)count;
@@ -241,6 +265,7 @@ void metrics_write(struct buffer *out, const struct core *core)
     router_each_replica(router, write_last_resort, out);
     write_totals(out, core);
     write_fleet(out, core);
+    write_audit(out, core);
 
     describe(out, EXPIRY, "gauge", "When each certificate expires: own, the CA's, each replica's.");
     if (core->transport.tls.own_expiry)

@@ -27,17 +27,17 @@ int routes_answer(const struct core *core, const char *path, const char *query, 
     if (strcmp(path, "/livez") == 0) {
         buffer_add_text(body, "ok\n");
     } else if (strcmp(path, "/status") == 0 && query && strcmp(query, "format=text") == 0) {
-        status_text_write(body, status = status_json(core), false);
+        status_text_write(body, status = status_json(core, false), false, false);
     } else if (strcmp(path, "/status") == 0) {
         *type = "application/json";
-        json_write(body, status_json(core));
+        json_write(body, status_json(core, query && strcmp(query, "all") == 0));
         buffer_add_char(body, '\n');
     } else if (strcmp(path, "/metrics") == 0) {
         *type = "text/plain; version=0.0.4; charset=utf-8";
         metrics_write(body, core);
     } else if (strcmp(path, "/") == 0) {
         *type = "text/html; charset=utf-8";
-        status_page_write(body, status = status_json(core));
+        status_page_write(body, status = status_json(core, false));
     } else {
         buffer_add_text(body, "not found: try /, /healthz, /livez, /status or /metrics\n");
         return HTTP_NOTFOUND;

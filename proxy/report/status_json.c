@@ -1,5 +1,6 @@
 #include "proxy/report/status_json.h"
 
+#include "proxy/core/audit_json.h"
 #include "proxy/core/wording.h"
 #include "proxy/wire/exact_json.h"
 
@@ -107,13 +108,15 @@ static void add_replica(void *context, const struct router_replica_view *view)
     buffer_free(&reason);
 }
 
-static void add_call(void *list, const struct router_call_view *call)
+static void add_call(void *context, const struct router_call_view *call)
 {
+    struct list *list = context;
     const struct request *request = call->request;
     json_t *item = new_item(list);
     put_text(item, "method", request->method->name);
     put_id(item, "volume", call->volume);
     put_id(item, "node", call->node);
+    audit_put_names(item, list->core, call->volume, call->node);
     put_milliseconds(item, "age_ms", loop_now() - call->arrived);
     put_text(item, "replica", wording_replica(call->replica));
     put_number(item, "callers", call->callers);
@@ -127,12 +130,14 @@ static void put_front(json_t *object, uint64_t life, bytes host)
     put_id(object, "front_host", host);
 }
 
-static void add_fence(void *list, const struct router_fence_view *fence)
+static void add_fence(void *context, const struct router_fence_view *fence)
 {
+    struct list *list = context;
     json_t *item = new_item(list);
     put_text(item, "method", wording_attachment(fence->kind));
     put_id(item, "volume", fence->volume);
     put_id(item, "node", fence->node);
+    audit_put_names(item, list->core, fence->volume, fence->node);
     put_id(item, "replica", bytes_of(fence->route->replica));
     put_id(item, "replica_host", bytes_of(fence->route->at.host));
     put_front(item, fence->route->front, bytes_of(fence->route->front_host));
@@ -157,6 +162,7 @@ static void add_suspect(void *context, const struct router_suspect_view *suspect
     json_t *item = new_item(list);
     put_id(item, "volume", suspect->volume);
     put_id(item, "node", suspect->node);
+    audit_put_names(item, list->core, suspect->volume, suspect->node);
     put_text(item, "cause", wording_suspicion(suspect->cause));
     put_text(item, "code", suspect->code ? grpc_code_name(suspect->code) : NULL);
     put_id(item, "last_attached_to", suspect->attached_to);
@@ -207,8 +213,9 @@ static struct list *begin(struct list *list, json_t *status, const char *name)
     return list;
 }
 
-json_t *status_json(const struct core *core)
+json_t *status_json(const struct core *core, bool uncut)
 {
+    size_t limit = uncut ? SIZE_MAX : STATUS_LIST_LIMIT;
     const struct router *router = core->router;
     const struct router_stats *stats = router_stats(router);
     json_t *status = json_object();
@@ -223,19 +230,20 @@ json_t *status_json(const struct core *core)
         json_from_time(core->transport.tls.own_expiry * ROUTER_SECOND));
     put_front(status, core->life, bytes_of(core->replicas.here.host));
     put_ledger(status, core);
+    put(status, "audit", core->auditor.core ? audit_json(core, limit) : json_null());
 
     struct list list = {.core = core};
     router_each_replica(router, add_replica, begin(&list, status, "replicas"));
-    router_each_call(router, STATUS_LIST_LIMIT, add_call, begin(&list, status, "calls"));
+    router_each_call(router, limit, add_call, begin(&list, status, "calls"));
     put_number(status, "calls_total", stats->calls);
     put_number(status, "calls_held", stats->held);
-    router_each_fence(router, STATUS_LIST_LIMIT, add_fence, begin(&list, status, "fences"));
+    router_each_fence(router, limit, add_fence, begin(&list, status, "fences"));
     put_number(status, "fences_total", stats->fences);
     put_number(status, "fences_in_doubt", stats->fences_in_doubt);
-    router_each_suspect(router, STATUS_LIST_LIMIT, add_suspect, begin(&list, status, "suspects"));
+    router_each_suspect(router, limit, add_suspect, begin(&list, status, "suspects"));
     put_number(status, "suspects_total", stats->suspects);
     put_number(status, "suspects_dropped", stats->suspects_dropped);
-    history_each(&core->history, STATUS_LIST_LIMIT, add_event, begin(&list, status, "events"));
+    history_each(&core->history, limit, add_event, begin(&list, status, "events"));
     put_number(status, "events_total", history_total(&core->history));
     return status;
 }

@@ -9,6 +9,6 @@ enum {
     STATUS_LIST_LIMIT = 100 /* longer lists are cut, with their full count beside them */
 };
 
-json_t *status_json(const struct core *core);
+json_t *status_json(const struct core *core, bool uncut);
 
 #endif

@@ -45,6 +45,8 @@ static void write_cell(struct buffer *out, const struct cell *cell)
 
 static void write_table(struct buffer *out, const struct table *table)
 {
+    if (!table->rows && table->is_optional)
+        return;
     buffer_format(out, "<h2>%s</h2>\n", table->title);
     if (!table->rows) {
         buffer_add_text(out, "<p class=note>None.</p>\n");
@@ -66,6 +68,19 @@ static void write_table(struct buffer *out, const struct table *table)
                       (unsigned long long)(table->total - table->rows));
 }
 
+static void write_line(struct buffer *out, const json_t *status,
+                       enum tone (*add)(struct buffer *, const json_t *))
+{
+    struct buffer line = {0};
+    enum tone tone = add(&line, status);
+    if (line.size) {
+        buffer_format(out, tone ? "<p><b class=%s>" : "<p class=note>", CLASSES[tone]);
+        text_add_html(out, buffer_bytes(&line));
+        buffer_add_text(out, tone ? "</b></p>\n" : "</p>\n");
+    }
+    buffer_free(&line);
+}
+
 void status_page_write(struct buffer *out, const json_t *status)
 {
     const char *health = json_string_value(json_object_get(status, "health"));
@@ -79,11 +94,8 @@ void status_page_write(struct buffer *out, const json_t *status)
     text_add_html(out, json_text_at(status, "health_detail"));
     buffer_add_text(out, "</p></header>\n");
 
-    struct buffer line = {0};
-    enum tone tone = status_add_ledger(&line, status);
-    buffer_add_text(out, tone ? "<p><b class=down>" : "<p class=note>");
-    text_add_html(out, buffer_bytes(&line));
-    buffer_add_text(out, tone ? "</b></p>\n" : "</p>\n");
+    write_line(out, status, status_add_ledger);
+    write_line(out, status, status_add_audit);
 
     struct table tables[STATUS_TABLES];
     status_tables_build(tables, status, MAX_ROWS);
@@ -91,7 +103,7 @@ void status_page_write(struct buffer *out, const json_t *status)
         write_table(out, &tables[i]);
     status_tables_free(tables);
 
-    line.size = 0;
+    struct buffer line = {0};
     status_add_byline(&line, status);
     buffer_add_text(out, "<footer>");
     text_add_html(out, buffer_bytes(&line));

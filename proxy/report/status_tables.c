@@ -69,6 +69,32 @@ static void id_cell(struct row *row, const char *key, const char *if_none)
         buffer_add_text(&row->next++->text, if_none);
 }
 
+/* Adds the names that the item has to the cell before, in brackets. */
+static void add_names(struct row *row, const char *first_key, const char *second_key)
+{
+    struct buffer *out = &row->next[-1].text;
+    bytes first = json_text_at(row->item, first_key), second = json_text_at(row->item, second_key);
+    if (!first.size && !second.size)
+        return;
+    buffer_add_text(out, " (");
+    text_add_plain(out, first, LONGEST_ID);
+    buffer_add_text(out, first.size && second.size ? ", " : "");
+    text_add_plain(out, second, LONGEST_ID);
+    buffer_add_char(out, ')');
+}
+
+static void volume_cell(struct row *row)
+{
+    id_cell(row, "volume", "-");
+    add_names(row, "volume_name", "claim_name");
+}
+
+static void node_cell(struct row *row, const char *if_none)
+{
+    id_cell(row, "node", if_none);
+    add_names(row, "node_name", "claimed_by");
+}
+
 static void milliseconds_cell(struct row *row, const char *key)
 {
     const json_t *value = json_object_get(row->item, key);
@@ -113,7 +139,12 @@ static void fill_replica(struct row *row)
         buffer_add_text(&state->text, " (demoted)");
         state->tone = state->tone == TONE_GOOD ? TONE_WARN : state->tone;
     }
-    text_cell(row, "endpoint", "-");
+    struct cell *endpoint = text_cell(row, "endpoint", "-");
+    if (json_is_true(json_object_get(row->item, "exporter"))) {
+        bytes host = json_text_at(row->item, "host_name");
+        buffer_add_text(&endpoint->text, host.size ? " on " : "");
+        text_add_plain(&endpoint->text, host, LONGEST_ID);
+    }
     age_cell(row, "since");
     row->next++->beats = json_object_get(row->item, "heartbeats");
     milliseconds_cell(row, "round_trip_ms");
@@ -166,8 +197,8 @@ static void proofs_cell(struct row *row)
 
 static void fill_suspect(struct row *row)
 {
-    id_cell(row, "volume", "-");
-    id_cell(row, "node", "(all)");
+    volume_cell(row);
+    node_cell(row, "(all)");
     id_cell(row, "last_attached_to", "(unknown)");
     age_cell(row, "since");
     front_cell(row);
@@ -178,10 +209,19 @@ static void fill_suspect(struct row *row)
     text_cell(row, "command", "(none: an id holds a NUL byte)")->is_command = true;
 }
 
+static void fill_finding(struct row *row)
+{
+    text_cell(row, "kind", "-")->tone = TONE_WARN;
+    volume_cell(row);
+    node_cell(row, "(unknown)");
+    text_cell(row, "evidence", "-");
+    text_cell(row, "command", "-")->is_command = true;
+}
+
 static void fill_fence(struct row *row)
 {
-    id_cell(row, "volume", "-");
-    id_cell(row, "node", "(all)");
+    volume_cell(row);
+    node_cell(row, "(all)");
     struct cell *call = text_cell(row, "method", "-");
     if (json_is_false(json_object_get(row->item, "in_doubt")))
         buffer_add_text(&call->text, " (running)");
@@ -205,6 +245,7 @@ static void wait_cell(struct row *row)
         {"retry", "its next try"},
         {"doubt", "its silent replica, or a live one"},
         {"ledger", "the ledger's store"},
+        {"repair", "the repair of its volume"},
         {"room", "room in the ledger"},
     };
     const json_t *wait = json_object_get(row->item, "waiting_for");
@@ -217,8 +258,8 @@ static void wait_cell(struct row *row)
 static void fill_call(struct row *row)
 {
     text_cell(row, "method", "-");
-    id_cell(row, "volume", "-");
-    id_cell(row, "node", "-");
+    volume_cell(row);
+    node_cell(row, "-");
     milliseconds_cell(row, "age_ms");
     buffer_format(&row->next++->text, "%lld", (long long)json_integer_at(row->item, "callers"));
     text_cell(row, "replica", "-");
@@ -236,36 +277,50 @@ static const struct layout {
     const char *title, *list, *total; /* a list with no total is never cut */
     void (*fill)(struct row *row);
     const char *headings[MAX_COLUMNS];
+    const char *within; /* the object that has the list, if not the status itself */
 } LAYOUTS[STATUS_TABLES] = {
     {"Replicas",
      "replicas",
      NULL,
      fill_replica,
-     {"STATE", "REPLICA", "FOR", "HEARTBEATS", "RTT", "VERSION", "REASON"}},
+     {"STATE", "REPLICA", "FOR", "HEARTBEATS", "RTT", "VERSION", "REASON"},
+     NULL},
+    {"Audit findings",
+     "findings",
+     "findings_total",
+     fill_finding,
+     {"KIND", "VOLUME", "NODE", "EVIDENCE", "TO MEND IT"},
+     "audit"},
     {"Suspect attachments",
      "suspects",
      "suspects_total",
      fill_suspect,
-     {"VOLUME", "NODE", "LAST SEEN ON", "AGE", "FRONT", "CAUSE", "TO FREE IT, IF UNUSED THERE"}},
+     {"VOLUME", "NODE", "LAST SEEN ON", "AGE", "FRONT", "CAUSE", "TO FREE IT, IF UNUSED THERE"},
+     NULL},
     {"Fences",
      "fences",
      "fences_total",
      fill_fence,
-     {"VOLUME", "NODE", "CALL IN DOUBT", "REPLICA", "FRONT", "AGE", "EXPIRES IN", "LIFTS ON"}},
+     {"VOLUME", "NODE", "CALL IN DOUBT", "REPLICA", "FRONT", "AGE", "EXPIRES IN", "LIFTS ON"},
+     NULL},
     {"Calls in flight",
      "calls",
      "calls_total",
      fill_call,
-     {"METHOD", "VOLUME", "NODE", "AGE", "CALLERS", "REPLICA", "WAITING FOR"}},
-    {"Recent events", "events", "events_total", fill_event, {"AGO", "KIND", "EVENT"}},
+     {"METHOD", "VOLUME", "NODE", "AGE", "CALLERS", "REPLICA", "WAITING FOR"},
+     NULL},
+    {"Recent events", "events", "events_total", fill_event, {"AGO", "KIND", "EVENT"}, NULL},
 };
 
 static struct table build(const struct layout *layout, const json_t *status, size_t max_rows)
 {
-    const json_t *list = json_object_get(status, layout->list);
-    struct table table = {.title = layout->title, .rows = json_array_size(list)};
+    const json_t *holder = layout->within ? json_object_get(status, layout->within) : status;
+    const json_t *list = json_object_get(holder, layout->list);
+    struct table table = {.title = layout->title,
+                          .is_optional = layout->within != NULL,
+                          .rows = json_array_size(list)};
     if (layout->total) {
-        table.total = (uint64_t)json_integer_at(status, layout->total);
+        table.total = (uint64_t)json_integer_at(holder, layout->total);
         table.rows = table.rows < max_rows ? table.rows : max_rows;
     }
     table.cells = memory_zeroed((table.rows + 1) * sizeof *table.cells);
@@ -325,4 +380,21 @@ enum tone status_add_ledger(struct buffer *out, const json_t *status)
     buffer_add_text(out, no_proof.size ? "; cannot tell whether a replica has ended: " : "");
     text_add_plain(out, no_proof, LONGEST_TEXT);
     return problem.size ? TONE_BAD : no_proof.size ? TONE_WARN : TONE_PLAIN;
+}
+
+enum tone status_add_audit(struct buffer *out, const json_t *status)
+{
+    const json_t *audit = json_object_get(status, "audit");
+    int64_t ended, now = time_of(status);
+    if (!json_is_object(audit))
+        return TONE_PLAIN;
+    buffer_add_text(out, "audit");
+    if (read_time(audit, "ended", &ended)) {
+        buffer_add_text(out, ", ");
+        text_add_duration(out, now > ended ? now - ended : 0);
+        buffer_add_text(out, " ago");
+    }
+    buffer_add_text(out, ": ");
+    text_add_plain(out, json_text_at(audit, "summary"), LONGEST_TEXT);
+    return json_integer_at(audit, "findings_total") ? TONE_WARN : TONE_PLAIN;
 }

@@ -7,7 +7,7 @@
 
 enum {
     MAX_COLUMNS = 8,
-    STATUS_TABLES = 5
+    STATUS_TABLES = 6
 };
 
 enum tone {
@@ -26,6 +26,7 @@ struct cell {
 
 struct table {
     const char *title;
+    bool is_optional;     /* that it has no rows does not mean that there are none */
     size_t columns, rows; /* not counting the row of headings, which comes first */
     uint64_t total;       /* rows there would be if the table were not cut */
     struct cell (*cells)[MAX_COLUMNS];
@@ -43,5 +44,7 @@ enum tone status_beat(const json_t *beats, size_t before_latest);
 void status_add_byline(struct buffer *out, const json_t *status);
 /* Which front it is, and where its ledger lives. Adds nothing for a release that has none. */
 enum tone status_add_ledger(struct buffer *out, const json_t *status);
+/* What the last audit found. Adds nothing where there are no audits. */
+enum tone status_add_audit(struct buffer *out, const json_t *status);
 
 #endif

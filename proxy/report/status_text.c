@@ -59,7 +59,37 @@ static void write_table(struct buffer *out, const struct table *table, bool colo
                       (unsigned long long)(table->total - table->rows));
 }
 
-void status_text_write(struct buffer *out, const json_t *status, bool coloured)
+static void write_tables(struct buffer *out, const json_t *status, size_t max_rows, bool coloured)
+{
+    struct table tables[STATUS_TABLES];
+    status_tables_build(tables, status, max_rows);
+    for (size_t i = 0; i < STATUS_TABLES; i++) {
+        if (tables[i].rows)
+            write_table(out, &tables[i], coloured);
+    }
+    status_tables_free(tables);
+}
+
+static void write_line(struct buffer *out, const json_t *status,
+                       enum tone (*add)(struct buffer *, const json_t *), bool coloured)
+{
+    struct buffer line = {0};
+    enum tone tone = add(&line, status);
+    paint(out, buffer_text(&line), COLOURS[tone], coloured);
+    buffer_add_text(out, line.size ? "\n" : "");
+    buffer_free(&line);
+}
+
+void status_text_write_audit(struct buffer *out, json_t *audit)
+{
+    json_t *status = json_pack("{sO}", "audit", audit);
+    text_add_plain(out, json_text_at(audit, "summary"), LONGEST_SUMMARY);
+    buffer_add_char(out, '\n');
+    write_tables(out, status, SIZE_MAX, false);
+    json_decref(status);
+}
+
+void status_text_write(struct buffer *out, const json_t *status, bool uncut, bool coloured)
 {
     struct buffer summary = {0};
     text_add_plain(&summary, json_text_at(status, "summary"), LONGEST_SUMMARY);
@@ -68,17 +98,8 @@ void status_text_write(struct buffer *out, const json_t *status, bool coloured)
     buffer_add_char(out, '\n');
     status_add_byline(out, status);
     buffer_add_char(out, '\n');
-    summary.size = 0;
-    enum tone tone = status_add_ledger(&summary, status);
-    paint(out, buffer_text(&summary), COLOURS[tone], coloured);
-    buffer_add_text(out, summary.size ? "\n" : "");
     buffer_free(&summary);
-
-    struct table tables[STATUS_TABLES];
-    status_tables_build(tables, status, MAX_ROWS);
-    for (size_t i = 0; i < STATUS_TABLES; i++) {
-        if (tables[i].rows)
-            write_table(out, &tables[i], coloured);
-    }
-    status_tables_free(tables);
+    write_line(out, status, status_add_ledger, coloured);
+    write_line(out, status, status_add_audit, coloured);
+    write_tables(out, status, uncut ? SIZE_MAX : MAX_ROWS, coloured);
 }

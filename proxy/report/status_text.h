@@ -5,6 +5,8 @@
 #include "proxy/base/json.h"
 
 /* Printable ASCII and newlines, and escapes for colour if `coloured`. */
-void status_text_write(struct buffer *out, const json_t *status, bool coloured);
+void status_text_write(struct buffer *out, const json_t *status, bool uncut, bool coloured);
+/* Only the status's `audit`, as `csimux audit` prints it. */
+void status_text_write_audit(struct buffer *out, json_t *audit);
 
 #endif

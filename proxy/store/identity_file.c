@@ -5,7 +5,6 @@
 #include "proxy/store/state_dir.h"
 #include "proxy/wire/grpc.h"
 
-#include <errno.h>
 #include <unistd.h>
 
 #define FORMAT_NAME "csimux-identity "
@@ -114,15 +113,7 @@ bool identity_file_save(const char *directory, const struct identity *identity)
 {
     struct buffer text = {0};
     identity_file_encode(&text, identity);
-    int fd = state_dir_replace(directory, "identity", buffer_bytes(&text));
-    bool saved = fd >= 0 && close(fd) == 0;
-    if (!saved) {
-        const char *reason = strerror(errno);
-        text.size = 0;
-        buffer_format(&text, "%s/identity", directory);
-        log_repeating(LOG_WARN, "state file not saved", LOG_TEXT("reason", reason),
-                      LOG_TEXT("file", buffer_text(&text)));
-    }
+    bool saved = state_dir_save(directory, "identity", buffer_bytes(&text));
     buffer_free(&text);
     return saved;
 }

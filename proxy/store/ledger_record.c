@@ -45,6 +45,8 @@ void ledger_record_encode(struct buffer *out, const struct router_record *record
                                            (json_int_t)record->sequence, "active",
                                            exact_from_u64(record->active), "routes", routes,
                                            "items", items, "marks", marks, "forgotten", forgotten));
+    if (record->audits)
+        json_object_set_new(json, "audits", exact_from_u64(record->audits));
     json_write(out, json);
 }
 
@@ -113,6 +115,7 @@ const char *ledger_record_decode(struct ledger_record *decoded, bytes text)
           read_items(decoded, json_object_get(json, "routes"), json_object_get(json, "items")) &&
           read_marks(decoded, json_object_get(json, "marks"), json_object_get(json, "forgotten"))))
         problem = LEDGER_DAMAGED;
+    exact_to_u64(json_object_get(json, "audits"), &record->audits); /* absent until the first */
     json_decref(json);
     return problem;
 }

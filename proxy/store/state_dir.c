@@ -1,5 +1,7 @@
 #include "proxy/store/state_dir.h"
 
+#include "proxy/base/log.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
@@ -35,4 +37,18 @@ int state_dir_replace(const char *directory, const char *name, bytes text)
     buffer_free(&temporary);
     errno = error;
     return fd;
+}
+
+bool state_dir_save(const char *directory, const char *name, bytes text)
+{
+    int fd = state_dir_replace(directory, name, text);
+    if (fd >= 0 && close(fd) == 0)
+        return true;
+    const char *reason = strerror(errno);
+    struct buffer path = {0};
+    buffer_format(&path, "%s/%s", directory, name);
+    log_repeating(LOG_WARN, "state file not saved", LOG_TEXT("reason", reason),
+                  LOG_TEXT("file", buffer_text(&path)));
+    buffer_free(&path);
+    return false;
 }

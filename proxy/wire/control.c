@@ -16,13 +16,19 @@ static struct request *new_request(const char *path, json_t *message)
     return request;
 }
 
-static struct reply *new_reply(json_t *message)
+struct reply *control_new_reply(json_t *message)
 {
     struct buffer text = {0};
     json_write(&text, message);
     struct reply *reply = reply_new_message(buffer_bytes(&text));
+    reply_recharge(reply);
     buffer_free(&text);
     return reply;
+}
+
+struct request *control_audit_request(void)
+{
+    return new_request(CONTROL_AUDIT, json_object());
 }
 
 static json_t *read_body(const struct buffer *body)
@@ -89,7 +95,7 @@ struct reply *control_vouch_answer(const struct request *request,
     }
     buffer_free(&ids);
     json_decref(message);
-    return new_reply(json_pack("{so}", "over", over));
+    return control_new_reply(json_pack("{so}", "over", over));
 }
 
 void control_each_vouched(const struct reply *reply,
@@ -106,13 +112,13 @@ void control_each_vouched(const struct reply *reply,
     json_decref(message);
 }
 
-struct request *control_unfence_request(bytes volume, bytes node)
+struct request *control_subject_request(const char *method, bytes volume, bytes node)
 {
-    return new_request(CONTROL_UNFENCE, json_pack("{so so}", "volume", exact_from_bytes(volume),
-                                                  "node", exact_from_bytes(node)));
+    return new_request(method, json_pack("{so so}", "volume", exact_from_bytes(volume), "node",
+                                         exact_from_bytes(node)));
 }
 
-bool control_read_unfence(const struct request *request, struct buffer *volume, struct buffer *node)
+bool control_read_subject(const struct request *request, struct buffer *volume, struct buffer *node)
 {
     json_t *message = read_body(&request->body);
     bool readable = exact_to_bytes(json_object_get(message, "volume"), volume) && volume->size &&
@@ -123,9 +129,9 @@ bool control_read_unfence(const struct request *request, struct buffer *volume, 
 
 struct reply *control_unfence_answer(struct control_unfenced result)
 {
-    return new_reply(json_pack("{sI sI sb}", "lifted", (json_int_t)result.lifted,
-                               "exporters_unreached", (json_int_t)result.exporters_unreached,
-                               "unshared", result.is_unshared));
+    return control_new_reply(
+        json_pack("{sI sI sb}", "lifted", (json_int_t)result.lifted, "exporters_unreached",
+                  (json_int_t)result.exporters_unreached, "unshared", result.is_unshared));
 }
 
 bool control_read_unfenced(const struct reply *reply, struct control_unfenced *result)

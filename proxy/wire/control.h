@@ -3,14 +3,22 @@
 #ifndef WIRE_CONTROL_H
 #define WIRE_CONTROL_H
 
+#include "proxy/base/json.h"
 #include "proxy/wire/message.h"
 
 #define CONTROL_VOUCH CSI_CONTROL_PREFIX "v1.Control/Vouch"
 #define CONTROL_UNFENCE CSI_CONTROL_PREFIX "v1.Control/Unfence"
+#define CONTROL_AUDIT CSI_CONTROL_PREFIX "v1.Control/Audit"
+#define CONTROL_LOOK CSI_CONTROL_PREFIX "v1.Control/Look"
+#define CONTROL_LOCATE CSI_CONTROL_PREFIX "v1.Control/Locate" /* a Look that asks only the driver  \
+                                                               */
 
 enum {
     CONTROL_MAX_MESSAGE = 512 * 1024
 };
+
+struct reply *control_new_reply(json_t *message); /* takes the reference */
+struct request *control_audit_request(void);
 
 /* Vouch. The answer repeats the questions to which it is yes. */
 struct request *control_vouch_request(uint64_t life, const struct router_question *questions,
@@ -29,8 +37,9 @@ struct control_unfenced {
     bool is_unshared; /* the store has yet to take it */
 };
 
-struct request *control_unfence_request(bytes volume, bytes node);
-bool control_read_unfence(const struct request *request, struct buffer *volume,
+/* Unfence, Look and Locate name a volume, and perhaps a node. */
+struct request *control_subject_request(const char *method, bytes volume, bytes node);
+bool control_read_subject(const struct request *request, struct buffer *volume,
                           struct buffer *node);
 struct reply *control_unfence_answer(struct control_unfenced result);
 bool control_read_unfenced(const struct reply *reply, struct control_unfenced *result);

@@ -4,9 +4,9 @@
 #include "proxy/base/memory.h"
 #include "proxy/wire/grpc.h"
 #include "proxy/wire/headers.h"
+#include "proxy/wire/proto_arena.h"
 
 #include <openssl/sha.h>
-#include <stdalign.h>
 #include <stdlib.h>
 
 enum {
@@ -34,6 +34,8 @@ const struct csi_method csi_methods[CSI_METHODS] = {
     [CSI_UNPUBLISH] = {METHOD(Controller, ControllerUnpublishVolume, ROUTER_UNPUBLISH)},
     [CSI_NODE] = {.name = "Node", PATH("/csi.v1.Node/"), .kind = ROUTER_OPAQUE},
     [CSI_OTHER] = {.name = "other", PATH("/"), .kind = ROUTER_OPAQUE, .streams = true},
+    [CSI_GET_VOLUME] = {METHOD(Controller, ControllerGetVolume, ROUTER_READ)},
+    [CSI_LIST_VOLUMES] = {METHOD(Controller, ListVolumes, ROUTER_READ)},
     {METHOD(Controller, CreateVolume, ROUTER_CREATE), .key_space = VOLUME_NAMES},
     {METHOD(Controller, DeleteVolume, ROUTER_DELETE)},
     {METHOD(Controller, ControllerExpandVolume, ROUTER_MUTATE)},
@@ -41,8 +43,6 @@ const struct csi_method csi_methods[CSI_METHODS] = {
     {METHOD(Controller, CreateSnapshot, ROUTER_MUTATE), .key_space = SNAPSHOT_NAMES},
     {METHOD(Controller, DeleteSnapshot, ROUTER_MUTATE), .key_space = SNAPSHOT_IDS},
     {METHOD(Controller, ValidateVolumeCapabilities, ROUTER_READ)},
-    {METHOD(Controller, ControllerGetVolume, ROUTER_READ)},
-    {METHOD(Controller, ListVolumes, ROUTER_READ)},
     {METHOD(Controller, ListSnapshots, ROUTER_READ)},
     {METHOD(Controller, GetSnapshot, ROUTER_READ)},
     {METHOD(Controller, GetCapacity, ROUTER_READ)},
@@ -65,71 +65,12 @@ const struct csi_method *csi_find_method(bytes path)
     return &csi_methods[bytes_begin(path, "/csi.v1.Node/") ? CSI_NODE : CSI_OTHER];
 }
 
-/* protobuf-c needs some 60 bytes for each field, so a message of tiny fields would swell thirty
- * times over. This arena stops it at the message's size and ARENA_SLACK more. */
-enum {
-    ARENA_SLACK = 4 << 20
-};
-
-struct arena {
-    ProtobufCAllocator allocator;
-    size_t used, allowance;
-    bool exhausted;
-    struct buffer spills; /* pointers to what did not fit in `first` */
-    alignas(max_align_t) uint8_t first[2048];
-};
-
-static void *arena_allocate(void *context, size_t size)
-{
-    struct arena *arena = context;
-    size = (size + alignof(max_align_t)) & ~(alignof(max_align_t) - 1);
-    if (size > arena->allowance - arena->used) {
-        arena->exhausted = true;
-        return NULL;
-    }
-    arena->used += size;
-    if (arena->used <= sizeof arena->first)
-        return arena->first + arena->used - size;
-    void *memory = memory_allocate(size);
-    buffer_add(&arena->spills, &memory, sizeof memory);
-    return memory;
-}
-
-static void arena_ignore_free(void *context, void *memory)
-{
-}
-
 static void *unpack(struct arena *arena, const ProtobufCMessageDescriptor *type, bytes message)
 {
-    arena->allocator = (ProtobufCAllocator){arena_allocate, arena_ignore_free, arena};
-    arena->used = 0;
-    arena->allowance = message.size + ARENA_SLACK;
-    arena->exhausted = false;
-    arena->spills = (struct buffer){0};
-    return protobuf_c_message_unpack(type, &arena->allocator, message.size, message.data);
-}
-
-static void arena_free(struct arena *arena)
-{
-    for (size_t i = 0; i < arena->spills.size / sizeof(void *); i++)
-        free(((void **)arena->spills.data)[i]);
-    buffer_free(&arena->spills);
-}
-
-static bytes from_field(ProtobufCBinaryData field)
-{
-    return (bytes){field.data, field.len};
-}
-
-static ProtobufCBinaryData to_field(bytes value)
-{
-    return (ProtobufCBinaryData){value.size, (uint8_t *)value.data};
-}
-
-static void add_packed(struct buffer *out, const ProtobufCMessage *message)
-{
-    size_t size = protobuf_c_message_get_packed_size(message);
-    out->size += protobuf_c_message_pack(message, buffer_reserve(out, size));
+    enum {
+        SLACK = 4 << 20 /* some 50,000 fields */
+    };
+    return arena_unpack(arena, type, message, SLACK);
 }
 
 struct numbered_pair {
@@ -188,13 +129,13 @@ static void add_fingerprint(struct buffer *out, const ProtobufCMessage *rest)
     buffer_add(out, &size, sizeof size); /* so that what is appended next cannot pass for it */
     if (size > LONGEST_FINGERPRINT) {    /* or a large request would take twice its room */
         struct buffer packed = {0};
-        add_packed(&packed, rest);
+        proto_add(&packed, rest);
         if (!SHA256(packed.data, packed.size, buffer_reserve(out, SHA256_DIGEST_LENGTH)))
             memory_exhausted();
         out->size += SHA256_DIGEST_LENGTH;
         buffer_free(&packed);
     } else if (size) {
-        add_packed(out, rest);
+        proto_add(out, rest);
     }
 }
 
@@ -273,6 +214,16 @@ void csi_read_created(bytes message, struct buffer *volume)
     arena_free(&arena);
 }
 
+void csi_read_publish_secrets(bytes message, struct buffer *secrets)
+{
+    struct arena arena;
+    const Csimux__Publish *request = unpack(&arena, &csimux__publish__descriptor, message);
+    for (size_t i = 0; request && i < request->n_secrets; i++)
+        headers_add(secrets, (struct header){from_field(request->secrets[i]->key),
+                                             from_field(request->secrets[i]->value), true});
+    arena_free(&arena);
+}
+
 bool csi_read_probe(bytes message, bool *ready)
 {
     struct arena arena;
@@ -301,7 +252,7 @@ void csi_write_unpublish(struct buffer *out, bytes volume, bytes node, const str
     Csimux__Unpublish request = CSIMUX__UNPUBLISH__INIT;
     request.volume = to_field(volume);
     request.node = to_field(node);
-    add_packed(&message, &request.base);
+    proto_add(&message, &request.base);
 
     struct header entry;
     for (size_t position = 0; headers_next(secrets, &position, &entry);) {
@@ -311,7 +262,7 @@ void csi_write_unpublish(struct buffer *out, bytes volume, bytes node, const str
         Csimux__Unpublish part = CSIMUX__UNPUBLISH__INIT;
         part.n_secrets = 1;
         part.secrets = &only;
-        add_packed(&message, &part.base);
+        proto_add(&message, &part.base);
     }
     grpc_add_prefix(out, message.size);
     buffer_add(out, message.data, message.size);

@@ -16,6 +16,8 @@ enum csi_method_id {
     CSI_UNPUBLISH,
     CSI_NODE,  /* the whole Node service */
     CSI_OTHER, /* any method that csimux does not know */
+    CSI_GET_VOLUME,
+    CSI_LIST_VOLUMES,
 };
 enum {
     IDENTITY_METHODS = CSI_PROBE,
@@ -69,6 +71,7 @@ struct csi_keys {
 enum csi_keys_result csi_read_keys(const struct csi_method *method, bytes message,
                                    struct buffer *out, struct csi_keys *keys);
 void csi_read_created(bytes message, struct buffer *volume);
+void csi_read_publish_secrets(bytes message, struct buffer *secrets); /* into a header list */
 bool csi_read_probe(bytes message, bool *ready);
 bool csi_read_plugin_info(bytes message, struct buffer *name, struct buffer *version);
 

@@ -37,6 +37,7 @@ void request_drop(struct request *request)
     buffer_free(&request->headers);
     buffer_free(&request->body);
     buffer_free(&request->keys);
+    reply_drop(request->refusal);
     free(request);
 }
 

@@ -15,6 +15,8 @@ struct request {
     struct buffer body;    /* framed, and kept whole so that it can be sent again */
     struct buffer keys;    /* what the router borrows */
     bool complete;
+    bool is_own;                    /* csimux itself is the caller, and wants the reply whole */
+    struct reply *refusal;          /* of a Publish, kept while its volume is being repaired */
     bool has_own_type;              /* `headers` holds a content-type other than the plain one */
     struct replica_stream *waiting; /* the stream that has sent all there is so far */
     const char *failure;            /* why csimux failed it, if it did */

@@ -60,7 +60,7 @@ static void check_control(bytes text)
     assert(count == 0);
 
     struct buffer volume = {0}, node = {0};
-    assert(!control_read_unfence(request, &volume, &node) || volume.size);
+    assert(!control_read_subject(request, &volume, &node) || volume.size);
     control_read_unfenced(as_reply, &(struct control_unfenced){0});
     buffer_free(&volume);
     buffer_free(&node);

@@ -90,10 +90,10 @@ static void wait_a_while(bytes *input)
 static void read_status(bytes *input)
 {
     struct buffer out = {0};
-    json_write(&out, status_json(stage_core));
+    json_write(&out, status_json(stage_core, false));
     json_t *status = parse_json(buffer_bytes(&out));
     out.size = 0;
-    status_text_write(&out, status, false);
+    status_text_write(&out, status, false, false);
     status_page_write(&out, status);
     json_decref(status);
     metrics_write(&out, stage_core);

@@ -4,6 +4,7 @@
 #include "proxy/core/clients/answer.h"
 #include "proxy/core/wording.h"
 #include "proxy/wire/nomad_words.h"
+#include "routing/audit.h"
 
 /* Up to this much of a reply is held back, so that a call can still be replayed, or can still
  * end at a message boundary. It must leave most of STREAM_WINDOW free. */
@@ -93,7 +94,13 @@ static void report_answer(struct router *router, struct attempt *attempt)
         csi_read_created(message, &created);
         router_attempt_created(attempt->handle, buffer_bytes(&created));
     }
+    struct buffer refusal = {0};
+    if (csi_is(stream->request->method, CSI_PUBLISH) && stream->reply->code != GRPC_OK) {
+        reply_add_status_text(stream->reply, &refusal);
+        router_attempt_refusal(attempt->handle, buffer_bytes(&refusal));
+    }
     router_attempt_answered(router, loop_now(), attempt->handle, stream->reply->code);
+    buffer_free(&refusal);
     buffer_free(&created);
 }
 
@@ -136,12 +143,18 @@ struct attempt *attempt_send(struct router_attempt *handle, struct replica *repl
     attempt->replica = replica;
     attempt->reader = NULL;
     replica_stream_init(&attempt->stream,
-                        kind == ROUTER_PUBLISH || kind == ROUTER_UNPUBLISH || kind == ROUTER_CREATE
+                        kind == ROUTER_PUBLISH || kind == ROUTER_UNPUBLISH ||
+                                kind == ROUTER_CREATE || request->is_own
                             ? &whole
                             : &flowing,
                         request, ROUTER_NEVER);
     replica_send(replica, &attempt->stream);
     return attempt;
+}
+
+const struct request *attempt_request(const struct attempt *attempt)
+{
+    return attempt->stream.request;
 }
 
 struct reply *attempt_reply(const struct attempt *attempt)

@@ -8,6 +8,7 @@ struct attempt;
 
 struct attempt *attempt_send(struct router_attempt *handle, struct replica *replica,
                              struct request *request);
+const struct request *attempt_request(const struct attempt *attempt);
 struct reply *attempt_reply(const struct attempt *attempt);
 void attempt_interrupt(struct attempt *attempt);
 /* Resets the stream if it is open, and frees. With `let_run`, an exporter keeps an attach or

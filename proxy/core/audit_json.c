@@ -1,0 +1,152 @@
+#include "proxy/core/audit_json.h"
+
+#include "proxy/core/wording.h"
+
+enum {
+    LONGEST_TEXT = 16 * 1024
+};
+
+const char *audit_kind_word(enum audit_kind kind)
+{
+    static const char *const words[AUDIT_KINDS] = {
+        [AUDIT_DANGLING] = "dangling", [AUDIT_MISSING] = "missing", [AUDIT_STALE] = "stale"};
+    return words[kind];
+}
+
+const char *audit_evidence_words(enum audit_evidence evidence)
+{
+    static const char *const words[] = {
+        [AUDIT_BY_DRIVER] = "the driver says so",
+        [AUDIT_BY_ORCHESTRATOR] = "the orchestrator says so",
+        [AUDIT_BY_MEMORY] = "a lead: it was last seen there, and no detach since",
+        [AUDIT_BY_SUSPECT] = "a lead: it is a suspect attachment",
+        [AUDIT_BY_REFUSAL] = "a lead: the driver's refusal names that node",
+    };
+    return words[evidence];
+}
+
+static json_t *text_or_null(bytes text)
+{
+    return text.size ? json_from_text(text, LONGEST_TEXT) : json_null();
+}
+
+void audit_put_names(json_t *item, const struct core *core, bytes volume_id, bytes node_id)
+{
+    const struct cluster *cluster = auditor_cluster(&core->auditor);
+    const struct cluster_volume *volume = cluster_find_volume(cluster, volume_id);
+    const struct cluster_node *node = cluster_find_node(cluster, node_id);
+    const struct cluster_claim *claim = cluster_find_claim(volume, node_id);
+    const bytes none = {0};
+    json_object_set_new(item, "volume_name", text_or_null(volume ? volume->name : none));
+    json_object_set_new(item, "claim_name", text_or_null(volume ? volume->claim_name : none));
+    json_object_set_new(item, "node_name",
+                        text_or_null(node    ? node->name
+                                     : claim ? claim->node_name
+                                             : none));
+    json_object_set_new(item, "claimed_by", text_or_null(claim ? claim->holder : none));
+}
+
+static size_t count_findings(const struct audit_view *audit)
+{
+    return audit->findings[AUDIT_DANGLING] + audit->findings[AUDIT_MISSING] +
+           audit->findings[AUDIT_STALE];
+}
+
+static void add_unseen(struct buffer *out, const struct audit_view *audit)
+{
+    if (!audit->audits)
+        buffer_add_text(out, "none has run yet");
+    else if (audit->is_elsewhere)
+        buffer_add_text(out, "another front has audited since, and has the findings");
+    else if (audit->problem)
+        buffer_add_text(out, audit->problem);
+    else if (audit->driver_is_blind)
+        buffer_add_text(
+            out, "the driver does not say where volumes are attached, so only leads were followed");
+    else if (audit->unjudged)
+        buffer_format(out, "%zu volume(s) have a claim by a node whose id is not known",
+                      audit->unjudged);
+}
+
+enum audit_result audit_summary(struct buffer *out, const struct core *core)
+{
+    struct audit_view audit = router_audit_view(core->router);
+    struct buffer unseen = {0};
+    add_unseen(&unseen, &audit);
+    enum audit_result result = count_findings(&audit) ? AUDIT_HAS_FINDINGS
+                               : unseen.size          ? AUDIT_COULD_NOT_TELL
+                                                      : AUDIT_IS_CLEAN;
+    if (result == AUDIT_IS_CLEAN)
+        buffer_format(out, "clean: %zu volume(s) are where they should be", audit.volumes);
+    if (result == AUDIT_HAS_FINDINGS)
+        buffer_format(out, "%zu dangling, %zu missing and %zu stale, of %zu volume(s)",
+                      audit.findings[AUDIT_DANGLING], audit.findings[AUDIT_MISSING],
+                      audit.findings[AUDIT_STALE], audit.volumes);
+    if (audit.too_many)
+        buffer_add_text(
+            out, "; that is too many to believe, so a person must look before any is repaired");
+    if (unseen.size)
+        buffer_format(out, "%s: %s",
+                      result == AUDIT_HAS_FINDINGS ? "; there may be more" : "could not tell",
+                      buffer_text(&unseen));
+    buffer_free(&unseen);
+    return result;
+}
+
+struct listing {
+    const struct core *core;
+    json_t *items;
+};
+
+static void add_command(struct buffer *out, const struct core *core,
+                        const struct audit_finding *finding)
+{
+    const struct cluster_claim *claim = cluster_find_claim(
+        cluster_find_volume(auditor_cluster(&core->auditor), finding->volume), finding->node);
+    if (finding->kind == AUDIT_STALE && claim)
+        buffer_add(out, claim->release_command.data, claim->release_command.size);
+    if (finding->kind == AUDIT_DANGLING)
+        wording_detach_command(
+            out, core->options,
+            &(struct router_suspect_view){.volume = finding->volume, .detach_from = finding->node});
+}
+
+static void add_finding(void *context, const struct audit_finding *finding)
+{
+    struct listing *listing = context;
+    struct buffer command = {0};
+    add_command(&command, listing->core, finding);
+    json_t *item =
+        json_pack("{ss so so ss sb so so}", "kind", audit_kind_word(finding->kind), "volume",
+                  text_or_null(finding->volume), "node", text_or_null(finding->node), "evidence",
+                  audit_evidence_words(finding->evidence), "certain",
+                  finding->evidence <= AUDIT_BY_ORCHESTRATOR, "since",
+                  json_from_time(loop_wall_time(finding->since)), "command",
+                  text_or_null(buffer_bytes(&command)));
+    audit_put_names(item, listing->core, finding->volume, finding->node);
+    json_array_append_new(listing->items, item);
+    buffer_free(&command);
+}
+
+json_t *audit_json(const struct core *core, size_t max_findings)
+{
+    static const char *const results[] = {[AUDIT_IS_CLEAN] = "clean",
+                                          [AUDIT_HAS_FINDINGS] = "findings",
+                                          [AUDIT_COULD_NOT_TELL] = "unknown"};
+    struct audit_view audit = router_audit_view(core->router);
+    struct listing listing = {core, json_array()};
+    router_each_finding(core->router, max_findings, add_finding, &listing);
+    struct buffer summary = {0}, unseen = {0};
+    enum audit_result result = audit_summary(&summary, core);
+    add_unseen(&unseen, &audit);
+    json_t *json =
+        json_pack("{ss so so sb so sI so sI}", "result", results[result], "summary",
+                  text_or_null(buffer_bytes(&summary)), "unseen",
+                  text_or_null(buffer_bytes(&unseen)), "too_many", audit.too_many, "ended",
+                  json_from_time(audit.audits ? loop_wall_time(audit.ended_at) : 0), "volumes",
+                  (json_int_t)audit.volumes, "findings", listing.items, "findings_total",
+                  (json_int_t)count_findings(&audit));
+    buffer_free(&summary);
+    buffer_free(&unseen);
+    return json;
+}

@@ -1,0 +1,31 @@
+/* Asks the driver where volumes are attached, with ListVolumes or ControllerGetVolume. The calls go
+ * through the router like any client's reads. */
+#ifndef CORE_DRIVER_QUERY_H
+#define CORE_DRIVER_QUERY_H
+
+#include "proxy/wire/identity.h"
+#include "routing/audit.h"
+
+#include <sys/queue.h>
+
+struct driver_queries {
+    struct router *router;
+    const struct identity *identity; /* the one being served */
+    bool are_over;                   /* as in a drain, which they must not prolong */
+    LIST_HEAD(, driver_query) all;
+};
+
+/* Comes exactly once, and never at once. The sight is borrowed. */
+typedef void driver_query_done(void *context, const struct audit_sight *sight);
+
+/* About one volume, or with an empty id, all those of `cluster`. It copies what it needs. */
+void driver_query_start(struct driver_queries *queries, bytes volume, const struct cluster *cluster,
+                        driver_query_done *done, void *context);
+/* Fails those that are left. The router must have been shut down. */
+void driver_queries_stop(struct driver_queries *queries);
+
+/* The router's `answer` and `fail`, for a request that `is_own`. */
+void driver_query_answered(void *caller, struct reply *reply);
+void driver_query_failed(void *caller, const char *cause);
+
+#endif

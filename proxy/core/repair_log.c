@@ -1,0 +1,95 @@
+#include "proxy/core/repair_log.h"
+
+#include "proxy/base/text.h"
+#include "proxy/core/audit_json.h"
+
+enum {
+    LONGEST_ID = 100
+};
+
+static const struct {
+    const char *word, *meaning;
+} OUTCOMES[AUDIT_OUTCOMES] = {
+    [AUDIT_MENDED] = {"mended", "detached, and the driver confirms it"},
+    [AUDIT_MENDED_UNCHECKED] = {"mended_unchecked",
+                                "detached, though the driver cannot confirm it"},
+    [AUDIT_STILL_ATTACHED] = {"still_attached", "the driver said OK, but still lists it there"},
+    [AUDIT_DETACH_FAILED] = {"detach_failed", "the detach failed"},
+    [AUDIT_NO_LEAD] = {"no_lead", "nothing says that another node has it"},
+    [AUDIT_CLAIMED] = {"claimed", "left alone: the volume has a claim"},
+    [AUDIT_NOT_REGISTERED] = {"not_registered",
+                              "left alone: the orchestrator does not know the volume"},
+    [AUDIT_FOREIGN_NODE] = {"foreign_node",
+                            "left alone: the cluster has no such node, so it takes --repair any"},
+    [AUDIT_COULD_NOT_READ] = {"could_not_read",
+                              "left alone: its claims or its place could not be read"},
+    [AUDIT_HELD_UP] =
+        {"held_up",
+         "left alone: another call on it, or the want of a replica or the ledger, was in the way"},
+    [AUDIT_RATE_LIMITED] = {"rate_limited", "left alone: there have been too many repairs lately"},
+};
+
+const char *repair_log_outcome_word(enum audit_outcome outcome)
+{
+    return OUTCOMES[outcome].word;
+}
+
+void repair_log_audit(struct core *core)
+{
+    struct audit_view audit = router_audit_view(core->router);
+    struct buffer summary = {0};
+    enum audit_result result = audit_summary(&summary, core);
+    bool is_bad = audit.problem || result == AUDIT_HAS_FINDINGS;
+    log_line(audit.too_many ? LOG_ERROR
+             : is_bad       ? LOG_WARN
+                            : LOG_INFO,
+             "audit", LOG_TEXT("summary", buffer_text(&summary)));
+    buffer_free(&summary);
+}
+
+static bytes unless_empty(bytes value)
+{
+    return value.size ? value : (bytes){0};
+}
+
+static void add_sentence(struct buffer *out, const struct audit_repair_view *repair)
+{
+    text_add_word(out, repair->volume, LONGEST_ID);
+    buffer_add_text(out, " on node ");
+    text_add_word(out, repair->node_name.size ? repair->node_name : repair->node, LONGEST_ID);
+    buffer_format(out, ": %s (%s)", OUTCOMES[repair->outcome].meaning,
+                  audit_evidence_words(repair->evidence));
+}
+
+void repair_log_ended(void *context, const struct audit_repair_view *repair)
+{
+    struct core *core = context;
+    bool was_sent = repair->outcome <= AUDIT_DETACH_FAILED,
+         mended = repair->outcome <= AUDIT_MENDED_UNCHECKED;
+    const char *claims = repair->wanted_on.size ? "none but the refused attach's" : "none";
+    log_line(
+        repair->outcome == AUDIT_NO_LEAD ? LOG_DEBUG : LOG_WARN,
+        was_sent ? "repair" : "repair stopped", LOG_BYTES("volume", repair->volume),
+        LOG_BYTES("node", unless_empty(repair->node)),
+        LOG_BYTES("volume_name", unless_empty(repair->volume_name)),
+        LOG_BYTES("node_name", unless_empty(repair->node_name)),
+        LOG_TEXT("outcome", OUTCOMES[repair->outcome].word),
+        LOG_TEXT("detail", OUTCOMES[repair->outcome].meaning),
+        LOG_TEXT("trigger",
+                 repair->wanted_on.size ? "an attach was refused" : "two audits in a row"),
+        LOG_BYTES("wanted_on", unless_empty(repair->wanted_on)),
+        LOG_TEXT("evidence", repair->node.size ? audit_evidence_words(repair->evidence) : NULL),
+        LOG_TEXT("claims", was_sent ? claims : NULL),
+        LOG_TEXT("code",
+                 repair->outcome == AUDIT_DETACH_FAILED ? grpc_code_name(repair->code) : NULL),
+        LOG_TEXT("reason", repair->problem));
+    if (!repair->node.size)
+        return;
+    struct buffer text = {0};
+    add_sentence(&text, repair);
+    history_add(&core->history, HISTORY_REPAIR, "%s", buffer_text(&text));
+    if (was_sent && core->ledger.orchestrator)
+        inventory_post_event(core->ledger.orchestrator, repair->volume_name, mended,
+                             buffer_text(&text));
+    buffer_free(&text);
+}

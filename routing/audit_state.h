@@ -1,0 +1,63 @@
+/* What the audit's files hold, and call in one another. */
+#ifndef ROUTING_AUDIT_STATE_H
+#define ROUTING_AUDIT_STATE_H
+
+#include "routing/audit.h"
+#include "routing/internal.h"
+
+struct finding {
+    UT_hash_handle hh;
+    struct audit_finding is; /* listed once `audits` is not 0 */
+    uint64_t seen_in;        /* the last pass to find it */
+    bool confirmed;          /* by a second pass */
+    uint8_t key[];           /* its kind, its volume's size, and both ids */
+};
+
+struct audit {
+    struct audit_config config;
+    struct audit_actions actions;
+    struct audit_view view;
+    char problem[ROUTER_REASON_SIZE];
+    struct timer next;
+
+    const struct cluster *cluster; /* the last whole listing, or NULL */
+    uint64_t question;             /* 0 unless an audit is under way */
+    uint64_t pass, pass_sequence;  /* the record's sequence when it began */
+    router_time pass_began;
+    bool is_second_pass, asked_again;
+    struct finding *findings;
+    size_t left_out[AUDIT_KINDS];
+
+    LIST_HEAD(, repair) repairs;
+    size_t repair_count;
+    router_time rate_spent_until;
+};
+
+/* findings.c. Returns whether something is new, and so has to be confirmed. */
+bool findings_review(struct router *router, const struct audit_sight *sight);
+void findings_conclude(struct router *router); /* lists what is confirmed, and drops the rest */
+void findings_clear(struct router *router);
+void findings_note_mended(struct router *router, struct router_bytes volume,
+                          struct router_bytes node);
+
+/* leads.c. An empty node means that there is none. */
+struct lead {
+    struct router_bytes node;
+    enum audit_evidence evidence;
+};
+/* The next after `position`, which starts at 0. */
+struct lead lead_next(const struct volume *volume, size_t *position);
+struct router_bytes lead_in_text(const struct cluster *cluster, struct router_bytes text,
+                                 struct router_bytes except);
+/* Takes another's word for where it is, unless a call has been entered since `sequence`. */
+void leads_learn(struct router *router, struct router_bytes id, struct router_bytes node,
+                 uint64_t sequence);
+
+/* repairs.c */
+void repair_finding(struct router *router, const struct audit_finding *finding);
+void repairs_take_cluster(struct router *router, uint64_t question, const struct cluster *cluster,
+                          const char *problem);
+void repairs_take_sight(struct router *router, uint64_t question, const struct audit_sight *sight);
+void repairs_stop(struct router *router);
+
+#endif
