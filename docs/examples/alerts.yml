@@ -65,6 +65,20 @@ groups:
         annotations:
           summary: "A volume may be stuck on a node. `csimux status` on {{ $labels.instance }} names it."
 
+      - alert: CsimuxAuditFindings
+        expr: csimux_audit_findings > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "A volume is {{ $labels.kind }}. `csimux audit` on {{ $labels.instance }} names it."
+
+      - alert: CsimuxAuditNeedsAPerson
+        expr: csimux_audit_too_many == 1 or csimux_audit_failing == 1
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "The audit of {{ $labels.instance }} fails, or finds too much to believe, so it repairs nothing."
+
       - alert: CsimuxVolumeFenced
         expr: csimux_fences_in_doubt > 0
         for: 1m

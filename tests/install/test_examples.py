@@ -103,6 +103,7 @@ def test_alert_rules_are_valid():
 @pytest.mark.parametrize("metric, alert", [
     ("fences_in_doubt", "VolumeFenced"), ("suspect_attachments", "SuspectAttachments"),
     ("replica_demoted", "ReplicaDemoted"), ("replica_last_resort", "LastResort"),
+    ("audit_findings", "AuditFindings"), ("audit_too_many", "AuditNeedsAPerson"),
     ("names_unresolved", "NameUnresolved"), ("sockets_lost", "NoLiveReplica")])
 def test_an_alert_fires_for_a_trouble_that_lasts(tmp_path, metric, alert):
     def firing(at, count):
