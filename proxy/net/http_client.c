@@ -137,7 +137,7 @@ static void deliver(struct http_client *client)
 {
     struct queued_request request = take_head(client);
     struct http_answer answer = client->reader.answer;
-    client->reader.answer.body = (struct buffer){0};
+    client->reader.answer = (struct http_answer){0};
     if (answer.status == 429 || answer.status == 503) {
         router_time most = HTTP_MAX_PAUSE_SECONDS * ROUTER_SECOND;
         client->paused_until = loop_now() + (answer.retry_after < most ? answer.retry_after : most);
@@ -152,7 +152,7 @@ static void deliver(struct http_client *client)
         disconnect(client);
     loop_defer(&client->advance);
     request.answered(request.context, &answer, NULL);
-    buffer_free(&answer.body);
+    http_answer_free(&answer);
 }
 
 /* It asks the socket, since the loop may not yet have heard of a close. */

@@ -4,6 +4,7 @@
 #include "proxy/base/text.h"
 
 #include <strings.h>
+#include <time.h>
 
 static struct http_reader *reader_of(http_parser *parser)
 {
@@ -13,10 +14,17 @@ static struct http_reader *reader_of(http_parser *parser)
 static int end_header(http_parser *parser)
 {
     struct http_reader *reader = reader_of(parser);
+    const char *name = buffer_text(&reader->header_name),
+               *text = buffer_text(&reader->header_value);
+    bytes value = text_trim(buffer_bytes(&reader->header_value));
     uint64_t seconds;
-    if (strcasecmp(buffer_text(&reader->header_name), "retry-after") == 0 &&
-        text_to_number(text_trim(buffer_bytes(&reader->header_value)), UINT32_MAX, &seconds))
+    struct tm date = {0};
+    if (strcasecmp(name, "retry-after") == 0 && text_to_number(value, UINT32_MAX, &seconds))
         reader->answer.retry_after = (router_time)seconds * ROUTER_SECOND;
+    if (strcasecmp(name, "date") == 0 && strptime(text, "%a, %d %b %Y %H:%M:%S GMT", &date))
+        reader->answer.date = timegm(&date);
+    if (strcasecmp(name, "x-nomad-nexttoken") == 0 && !reader->answer.next_token.size)
+        buffer_add(&reader->answer.next_token, value.data, value.size);
     reader->header_name.size = reader->header_value.size = 0;
     reader->in_value = false;
     return 0;
@@ -60,6 +68,12 @@ static int on_complete(http_parser *parser)
     return 0;
 }
 
+void http_answer_free(struct http_answer *answer)
+{
+    buffer_free(&answer->next_token);
+    buffer_free(&answer->body);
+}
+
 void http_reader_start(struct http_reader *reader)
 {
     http_reader_free(reader);
@@ -70,7 +84,7 @@ void http_reader_free(struct http_reader *reader)
 {
     buffer_free(&reader->header_name);
     buffer_free(&reader->header_value);
-    buffer_free(&reader->answer.body);
+    http_answer_free(&reader->answer);
     *reader = (struct http_reader){0};
 }
 

@@ -13,9 +13,13 @@ enum {
 
 struct http_answer {
     int status;
-    router_time retry_after; /* 0 unless that header gives seconds */
+    router_time retry_after;  /* 0 unless that header gives seconds */
+    int64_t date;             /* in seconds since 1970; 0 unless that header gives it */
+    struct buffer next_token; /* X-Nomad-NextToken */
     struct buffer body;
 };
+
+void http_answer_free(struct http_answer *answer);
 
 struct http_reader {
     http_parser parser;

@@ -1,5 +1,7 @@
 #include "proxy/net/http_url.h"
 
+#include <ctype.h>
+
 #include <stdio.h>
 #include <strings.h>
 
@@ -41,4 +43,15 @@ const char *http_url_parse(struct http_url *url, const char *text)
     const char *problem = endpoint_parse(&url->endpoint, bytes_of(text), false);
     snprintf(url->name, sizeof url->name, "%s", url->endpoint.name);
     return problem;
+}
+
+void http_url_add_escaped(struct buffer *out, bytes text)
+{
+    for (size_t i = 0; i < text.size; i++) {
+        uint8_t byte = text.data[i];
+        if (isalnum(byte) || (byte && strchr("-._~", byte)))
+            buffer_add_char(out, (char)byte);
+        else
+            buffer_format(out, "%%%02X", byte);
+    }
 }

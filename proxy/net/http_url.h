@@ -12,5 +12,7 @@ struct http_url {
 
 /* unix:///path, http://host[:port] or https://host[:port]. Returns NULL, or what is wrong. */
 const char *http_url_parse(struct http_url *url, const char *text);
+/* As one segment of a path, or one value in a query. */
+void http_url_add_escaped(struct buffer *out, bytes text);
 
 #endif

@@ -103,6 +103,8 @@ static void on_answer(void *context, const struct http_answer *http, const char 
     struct api_answer answer;
     if (http) {
         answer = api_answer_of(http->status, buffer_bytes(&http->body), exchange->token);
+        answer.date = http->date;
+        answer.next_token = buffer_bytes(&http->next_token);
     } else {
         if (!exchange->refusal) {
             text_add_plain(&words, bytes_of(api->url.name), sizeof api->url.name);

@@ -20,11 +20,18 @@ struct api_settings {
     char made_url[320], made_token_file[160]; /* room for defaults that have to be put together */
 };
 
-/* Each has a connection and a queue of its own, so that neither holds up the other. */
+enum {
+    API_LISTING_LANES = 4,
+    API_LOOKUP_LANES = 4,
+};
+
+/* Each has a queue of its own, and a connection while in use, so that none holds up another. */
 enum api_lane {
     API_LANE_RECORD,
     API_LANE_QUESTIONS,
-    API_LANES
+    API_LANE_EVENTS,
+    API_LANE_SURVEYS, /* the first of those for listings, and then of those for lookups */
+    API_LANES = API_LANE_SURVEYS + API_LISTING_LANES + API_LOOKUP_LANES
 };
 
 struct api_request {

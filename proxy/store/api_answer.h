@@ -10,6 +10,8 @@ struct api_answer {
     bytes body;
     json_t *json;      /* NULL unless the body is JSON */
     const char *token; /* that was sent, or NULL */
+    int64_t date;      /* the server's clock, in seconds since 1970; or 0 */
+    bytes next_token;  /* where Nomad's list goes on */
 };
 
 /* Borrows the body and the token. The caller owns `json`. */

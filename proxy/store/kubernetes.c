@@ -69,8 +69,7 @@ static bool reports(const struct api_answer *answer, int status, const char *rea
            bytes_same(json_text_at(details, "name"), subject.name);
 }
 
-static void explain(const struct api_answer *answer, const char *verb, struct subject subject,
-                    struct buffer *reason)
+bool kubernetes_explain(const struct api_answer *answer, struct buffer *reason)
 {
     /* Quotas and admission rules answer 403 too, in words of their own. */
     bool lacks_rule = answer->status == 403 && api_answer_says(answer, " cannot ") &&
@@ -81,13 +80,19 @@ static void explain(const struct api_answer *answer, const char *verb, struct su
         buffer_add_text(reason, "Kubernetes' token is not accepted: it is unknown, has expired, "
                                 "or is of a pod that is gone");
     else if (lacks_rule)
-        buffer_format(reason,
-                      "Kubernetes' token lacks the RBAC verb \"%s\" on the resource \"%s\" in "
-                      "namespace \"%.*s\", for \"%.*s\"",
-                      verb, subject.resource, (int)subject.namespace.size, subject.namespace.data,
-                      (int)subject.name.size, subject.name.data);
+        buffer_add_text(reason, "Kubernetes' token lacks the RBAC verb ");
     else
         api_answer_explain(answer, "Kubernetes", reason);
+    return lacks_rule && answer->token;
+}
+
+static void explain(const struct api_answer *answer, const char *verb, struct subject subject,
+                    struct buffer *reason)
+{
+    if (kubernetes_explain(answer, reason))
+        buffer_format(reason, "\"%s\" on the resource \"%s\" in namespace \"%.*s\", for \"%.*s\"",
+                      verb, subject.resource, (int)subject.namespace.size, subject.namespace.data,
+                      (int)subject.name.size, subject.name.data);
 }
 
 static bytes record_in(const json_t *config_map)

@@ -6,4 +6,7 @@
 
 extern const struct dialect KUBERNETES_DIALECT;
 
+/* Says why an answer is of no use. Returns true if the caller is to name an RBAC verb next. */
+bool kubernetes_explain(const struct api_answer *answer, struct buffer *reason);
+
 #endif

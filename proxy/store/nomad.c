@@ -29,9 +29,9 @@ static struct api_request request_for(const char *method, const char *kind, byte
     return request;
 }
 
-/* Returns true if the caller is to name a permission next. Nomad often gives the same answer to a
- * token that it does not know as to one that lacks a rule. */
-static bool explain(const struct api_answer *answer, struct buffer *reason)
+/* Nomad often gives the same answer to a token that it does not know as to one that lacks a rule.
+ */
+bool nomad_explain(const struct api_answer *answer, struct buffer *reason)
 {
     if (answer->status != 401 && answer->status != 403) {
         api_answer_explain(answer, "Nomad", reason);
@@ -51,7 +51,7 @@ static bool explain(const struct api_answer *answer, struct buffer *reason)
 static enum record_outcome fail(const struct record_address *address, const char *capability,
                                 const struct api_answer *answer, struct buffer *reason)
 {
-    if (explain(answer, reason))
+    if (nomad_explain(answer, reason))
         buffer_format(reason,
                       "the ACL rule namespace \"%s\" { variables { path \"%s\" "
                       "{ capabilities = [\"%s\"] } } }",
@@ -141,7 +141,7 @@ static enum router_place judge_place(const struct place *place, const struct api
     /* The second comes with HTTP 500, for an allocation that the token may not see. */
     if (api_answer_says(answer, "alloc not found") || api_answer_says(answer, "Unknown allocation"))
         buffer_format(problem, "Nomad has no such allocation, or its token lacks %s", PERMISSION);
-    else if (explain(answer, problem))
+    else if (nomad_explain(answer, problem))
         buffer_add_text(problem, PERMISSION);
     return ROUTER_PLACE_UNKNOWN;
 }

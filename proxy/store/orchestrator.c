@@ -2,7 +2,11 @@
 
 #include "proxy/base/memory.h"
 #include "proxy/store/kubernetes.h"
+#include "proxy/store/kubernetes_events.h"
+#include "proxy/store/kubernetes_survey.h"
 #include "proxy/store/nomad.h"
+#include "proxy/store/nomad_survey.h"
+#include "proxy/store/surveyor.h"
 
 #include <stdio.h>
 #include <sys/queue.h>
@@ -25,6 +29,9 @@ struct orchestrator {
     char record_name[sizeof(struct record_address)];
     json_t *object; /* as last loaded or saved; NULL if there was none */
     LIST_HEAD(, question) questions;
+    const char *plugin_id; /* or NULL */
+    struct surveyor *surveyor;
+    struct kubernetes_events *kubernetes_events;
 };
 
 static void show_name(struct orchestrator *orchestrator)
@@ -44,6 +51,7 @@ struct orchestrator *orchestrator_open(const struct orchestrator_settings *setti
     *orchestrator = (struct orchestrator){
         .dialect = settings->kind == ORCHESTRATOR_NOMAD ? &NOMAD_DIALECT : &KUBERNETES_DIALECT,
         .events = events,
+        .plugin_id = settings->plugin_id,
         .context = context};
     struct api_settings *api = &orchestrator->api_settings;
     if (!orchestrator->dialect->configure(settings, api, &orchestrator->address, error) ||
@@ -51,6 +59,9 @@ struct orchestrator *orchestrator_open(const struct orchestrator_settings *setti
         free(orchestrator);
         return NULL;
     }
+    orchestrator->surveyor = surveyor_new(orchestrator->api);
+    if (settings->kind != ORCHESTRATOR_NOMAD)
+        orchestrator->kubernetes_events = kubernetes_events_new(orchestrator->api);
     show_name(orchestrator);
     if (settings->plugin_id)
         orchestrator_name_after(orchestrator, bytes_of(settings->plugin_id));
@@ -62,6 +73,8 @@ void orchestrator_close(struct orchestrator *orchestrator)
     if (!orchestrator)
         return;
     api_close(orchestrator->api);
+    surveyor_free(orchestrator->surveyor);
+    kubernetes_events_free(orchestrator->kubernetes_events);
     for (struct question *question = LIST_FIRST(&orchestrator->questions), *next; question;
          question = next) {
         next = LIST_NEXT(question, in_orchestrator);
@@ -176,4 +189,26 @@ void orchestrator_ask_place(struct orchestrator *orchestrator, const char *place
     }
     struct api_request request = orchestrator->dialect->ask_place(&orchestrator->address, &parts);
     api_send(orchestrator->api, API_LANE_QUESTIONS, &request, on_place, question);
+}
+
+struct survey *orchestrator_new_survey(const struct orchestrator *orchestrator, bytes plugin,
+                                       bytes volume)
+{
+    const char *plugin_id = orchestrator->plugin_id;
+    bool is_nomad = orchestrator->dialect->kind == ORCHESTRATOR_NOMAD;
+    return survey_new(is_nomad ? &NOMAD_SURVEY : &KUBERNETES_SURVEY,
+                      (struct survey_subject){.plugin = plugin,
+                                              .plugin_id = bytes_of(plugin_id ? plugin_id : ""),
+                                              .region = bytes_of(orchestrator->address.region),
+                                              .wanted = volume});
+}
+
+struct surveyor *orchestrator_surveyor(struct orchestrator *orchestrator)
+{
+    return orchestrator->surveyor;
+}
+
+struct kubernetes_events *orchestrator_kubernetes_events(struct orchestrator *orchestrator)
+{
+    return orchestrator->kubernetes_events;
 }

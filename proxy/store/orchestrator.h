@@ -47,4 +47,10 @@ void orchestrator_write(struct orchestrator *orchestrator, bytes record);
 /* `place` is from some csimux's `place_of_this_process`. Questions never hold up the record. */
 void orchestrator_ask_place(struct orchestrator *orchestrator, const char *place);
 
+/* What inventory.h is made from. The last is NULL on Nomad. */
+struct survey *orchestrator_new_survey(const struct orchestrator *orchestrator, bytes plugin,
+                                       bytes volume);
+struct surveyor *orchestrator_surveyor(struct orchestrator *orchestrator);
+struct kubernetes_events *orchestrator_kubernetes_events(struct orchestrator *orchestrator);
+
 #endif

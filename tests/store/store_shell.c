@@ -1,10 +1,11 @@
 /* Usage: store-shell nomad|kubernetes [NAME=VALUE]...
- * Drives proxy/store/orchestrator.h by lines on stdin, and prints each event as a JSON array. */
+ * Drives proxy/store/orchestrator.h and inventory.h by lines on stdin, and prints each event as a
+ * JSON array. */
 #include "proxy/base/json.h"
 #include "proxy/base/log.h"
 #include "proxy/base/loop.h"
 #include "proxy/base/memory.h"
-#include "proxy/store/orchestrator.h"
+#include "proxy/store/inventory.h"
 #include "proxy/store/place.h"
 
 #include <event2/buffer.h>
@@ -57,6 +58,51 @@ static void on_place(void *context, const char *place, enum router_place answer,
     print(json_pack("[sss?]", ANSWERS[answer], place, problem));
 }
 
+static json_t *text_of(bytes text)
+{
+    return json_from_text(text, SIZE_MAX);
+}
+
+static json_t *describe_volume(const struct cluster_volume *volume)
+{
+    json_t *claims = json_array();
+    for (size_t i = 0; i < volume->claim_count; i++) {
+        const struct cluster_claim *claim = &volume->claims[i];
+        json_array_append_new(claims, json_pack("[ooobbbo]", text_of(claim->node),
+                                                text_of(claim->node_name), text_of(claim->holder),
+                                                claim->is_pending, claim->is_attached,
+                                                claim->is_stale, text_of(claim->release_command)));
+    }
+    return json_pack("[oooo]", text_of(volume->id), text_of(volume->name),
+                     text_of(volume->claim_name), claims);
+}
+
+static void on_inventory(void *context, struct inventory *inventory, const char *problem)
+{
+    if (!inventory) {
+        on_failed(context, problem);
+        return;
+    }
+    const struct cluster *cluster = inventory_cluster(inventory);
+    json_t *nodes = json_object(), *volumes = json_array();
+    for (size_t i = 0; i < cluster->node_count; i++) {
+        const struct cluster_node *node = &cluster->nodes[i];
+        json_object_setn_new(nodes, (const char *)node->name.data, node->name.size,
+                             text_of(node->id));
+    }
+    for (size_t i = 0; i < cluster->volume_count; i++)
+        json_array_append_new(volumes, describe_volume(&cluster->volumes[i]));
+    inventory_free(inventory);
+    print(json_pack("[soo]", "inventory", nodes, volumes));
+}
+
+/* Cuts the text at its first space, and returns the rest. */
+static const char *split(char *text)
+{
+    strsep(&text, " ");
+    return text ? text : "";
+}
+
 /* What follows the prefix, or NULL. */
 static char *after(char *text, const char *prefix)
 {
@@ -65,7 +111,7 @@ static char *after(char *text, const char *prefix)
 
 static void obey(struct orchestrator *orchestrator, char *line)
 {
-    const char *argument;
+    char *argument;
     if (after(line, "read")) {
         orchestrator_read(orchestrator);
     } else if ((argument = after(line, "write "))) {
@@ -75,6 +121,12 @@ static void obey(struct orchestrator *orchestrator, char *line)
     } else if ((argument = after(line, "name "))) {
         orchestrator_name_after(orchestrator, bytes_of(argument));
         print(json_pack("[ss]", "named", orchestrator_record_name(orchestrator)));
+    } else if ((argument = after(line, "inventory "))) {
+        const char *volume = split(argument);
+        inventory_read(orchestrator, bytes_of(argument), bytes_of(volume), on_inventory, NULL);
+    } else if ((argument = after(line, "event "))) {
+        const char *text = split(argument);
+        inventory_post_event(orchestrator, bytes_of(argument), !strstr(text, "failed"), text);
     } else {
         abort();
     }
