@@ -1,5 +1,6 @@
 """An HTTP server on loopback or a unix socket, with the faults that an orchestrator's API has."""
 import contextlib
+import email.utils
 import http.server
 import json
 import secrets
@@ -64,7 +65,8 @@ class Handler(http.server.BaseHTTPRequestHandler):
 class FakeApi(Store):
     """`transport` is "unix", "http", "http6" or "https". A subclass has `_answer(request)`.
 
-    A fault hits the next `times` requests, or with `writes=True` the next writes."""
+    A fault hits the next `times` requests, or with `writes=True` the next writes. With
+    `path`, it counts only those whose path has that text; with `after`, it spares so many first."""
 
     def __init__(self, world, transport="unix", identity=None, verify_clients=False):
         super().__init__(world, "test")
@@ -72,6 +74,7 @@ class FakeApi(Store):
         self.requests, self.connections, self._faults = [], [], []
         self._tokens, self._places = {}, {}
         self._objects, self._version = {}, 0
+        self._start_inventory()
         self.tls = self.ca = None
         self.latency = 0  # seconds, each way
         if transport == "https":
@@ -122,22 +125,34 @@ class FakeApi(Store):
         with self.lock:
             for fault in self._faults:
                 if fault["times"] and not (fault["writes"] and request.method == "GET"):
+                    if fault["path"] not in request.path:
+                        continue
+                    if fault["after"]:
+                        fault["after"] -= 1
+                        continue
                     fault["times"] -= 1
                     if fault["applied"]:
                         self._answer(request)
                     return fault["answer"], fault["close"]
-            return response(*self._answer(request)), False
+            status, body, *headers = self._answer(request)
+            date = f"Date: {email.utils.formatdate(usegmt=True)}"
+            return response(status, body, [date, *headers]), False
 
     # Faults
 
-    def answer_with(self, answer, times=1, writes=False, applied=False, close=True):
+    def answer_with(self, answer, times=1, writes=False, applied=False, close=True, path="",
+                    after=0):
         """Sends these bytes instead. With `applied`, the request is carried out all the same."""
         with self.lock:
             self._faults.append({"answer": answer, "times": times, "writes": writes,
-                                 "applied": applied, "close": close})
+                                 "applied": applied, "close": close, "path": path, "after": after})
 
-    def fail(self, status, body="", headers=(), times=1, writes=False):
-        self.answer_with(response(status, body, headers), times, writes, close=False)
+    def fail(self, status, body="", headers=(), times=1, writes=False, **which):
+        self.answer_with(response(status, body, headers), times, writes, close=False, **which)
+
+    def cut(self, **which):
+        """The connection closes in the middle of an answer."""
+        self.answer_with(response(200, [{}] * 9)[:-9], **which)
 
     def lose_answer(self, times=1):
         self.answer_with(b"", times, writes=True, applied=True)

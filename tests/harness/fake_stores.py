@@ -3,10 +3,11 @@ the real servers to the same contract."""
 import uuid
 
 from .fake_api import FakeApi
+from .fake_inventories import FakeKubernetesInventory, FakeNomadInventory
 from .store import NAMESPACE
 
 
-class FakeNomad(FakeApi):
+class FakeNomad(FakeNomadInventory, FakeApi):
     kind = "nomad"
 
     def items(self):
@@ -34,6 +35,8 @@ class FakeNomad(FakeApi):
     def _answer(self, request):
         if request.token not in self._tokens:
             return 403, "Permission denied"
+        if answer := self._answer_inventory(request, self._tokens[request.token]):
+            return answer
         granted, namespace = self._tokens[request.token], request.query["namespace"]
         kind, name = request.path.removeprefix("/v1/").split("/", 1)
         if kind == "allocation":
@@ -59,7 +62,7 @@ def status(code, reason, resource=None, name=None, message=None):
                   "details": {"kind": resource, "name": name}}
 
 
-class FakeKubernetes(FakeApi):
+class FakeKubernetes(FakeKubernetesInventory, FakeApi):
     kind = "kubernetes"
 
     def config_map(self):
@@ -100,6 +103,8 @@ class FakeKubernetes(FakeApi):
     def _answer(self, request):
         if request.token not in self._tokens:
             return status(401, "Unauthorized", message="Unauthorized")
+        if answer := self._answer_inventory(request, self._tokens[request.token]):
+            return answer
         namespace, resource, *rest = request.path.removeprefix("/api/v1/namespaces/").split("/")
         name = rest[0] if rest else request.body["metadata"]["name"]
         verb = {"GET": "get", "PUT": "update", "POST": "create"}[request.method]

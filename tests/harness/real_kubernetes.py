@@ -6,9 +6,19 @@ from .orchestrator import wait_until
 from .pki import Authority, openssl
 from .real_api import RealApi
 from .store import NAMESPACE, Store
+from .store_inventory import EVENTS, LISTS, KubernetesInventory
 
 CORE = f"/api/v1/namespaces/{NAMESPACE}"
-RBAC = f"/apis/rbac.authorization.k8s.io/v1/namespaces/{NAMESPACE}"
+ALL_RBAC = "/apis/rbac.authorization.k8s.io/v1"
+RBAC = f"{ALL_RBAC}/namespaces/{NAMESPACE}"
+# By permission, where its role goes and the least that csimux needs there.
+WIDER_RULES = {
+    "inventory": (f"{ALL_RBAC}/cluster", "ClusterRole", [
+        {"apiGroups": [""], "resources": ["persistentvolumes", "nodes"], "verbs": ["list"]},
+        {"apiGroups": ["storage.k8s.io"], "resources": ["volumeattachments", "csinodes"],
+         "verbs": ["list"]}]),
+    "events": (f"{ALL_RBAC}/namespaces/default/", "Role", [
+        {"apiGroups": [""], "resources": ["events"], "verbs": ["create"]}])}
 
 
 def rules(name):
@@ -36,14 +46,15 @@ class KubernetesServer(RealApi):
             f"--tls-cert-file={identity.cert}", f"--tls-private-key-file={identity.key}",
             "--bind-address=127.0.0.1", "--advertise-address=127.0.0.1",
             "--endpoint-reconciler-type=none", "--authorization-mode=RBAC",
-            "--disable-admission-plugins=ServiceAccount", f"--token-auth-file={tokens}",
+            "--disable-admission-plugins=ServiceAccount,StorageObjectInUseProtection",
+            f"--token-auth-file={tokens}",
             f"--service-account-issuer={self.url}", f"--service-account-key-file={key}",
             f"--service-account-signing-key-file={key}")
         wait_until("kube-apiserver", lambda: self.call("GET", "/api/v1/namespaces/default"))
         self.call("POST", "/api/v1/namespaces", {"metadata": {"name": NAMESPACE}})
 
 
-class RealKubernetes(Store):
+class RealKubernetes(KubernetesInventory, Store):
     """No kubelet runs, so a pod's phase is set through the API."""
     kind, url = "kubernetes", KubernetesServer.url
 
@@ -52,18 +63,23 @@ class RealKubernetes(Store):
         self._numbers, self.call, self.ca = server.numbers, server.call, server.ca
         self._accounts, self._path = {}, f"{CORE}/configmaps/{self.name}"
         self.freeze, self.thaw = server.daemon.freeze, server.daemon.thaw
+        self._handles, self._made = {}, set()
+        world.callback(self._clear)
         world.callback(self.thaw)
         self.rotate_token()
 
     def _issue(self, permissions):
         name = f"csimux-{next(self._numbers)}"
         named = {"metadata": {"name": name}}
-        granted = [rule for permission in permissions for rule in rules(self.name)[permission]]
+        granted = [rule for permission in permissions
+                   for rule in rules(self.name).get(permission, [])]
         self.call("POST", f"{CORE}/serviceaccounts", named)
-        self.call("POST", f"{RBAC}/roles", {**named, "rules": granted})
-        self.call("POST", f"{RBAC}/rolebindings", {
-            **named, "roleRef": {"kind": "Role", "name": name},
-            "subjects": [{"kind": "ServiceAccount", "name": name, "namespace": NAMESPACE}]})
+        wider = [WIDER_RULES[permission] for permission in permissions if permission in WIDER_RULES]
+        for prefix, kind, role in *wider, (f"{RBAC}/", "Role", granted):
+            self.call("POST", f"{prefix}roles", {**named, "rules": role})
+            self.call("POST", f"{prefix}rolebindings", {
+                **named, "roleRef": {"kind": kind, "name": name},
+                "subjects": [{"kind": "ServiceAccount", "name": name, "namespace": NAMESPACE}]})
         review = {"spec": {"user": f"system:serviceaccount:{NAMESPACE}:{name}", "resourceAttributes": {
             "namespace": NAMESPACE, "name": self.name, "resource": granted[0]["resources"][0],
             "verb": granted[0]["verbs"][0]}}}
@@ -77,6 +93,28 @@ class RealKubernetes(Store):
         """The server remembers a good token for ten seconds more, so its role goes too."""
         self.call("DELETE", f"{RBAC}/rolebindings/{self._accounts[token]}")
         self.call("DELETE", f"{CORE}/serviceaccounts/{self._accounts[token]}")
+
+    def put_object(self, resource, object):
+        collection, name = f"{LISTS[resource][0]}/{resource}", object["metadata"]["name"]
+        if (resource, name) not in self._made:
+            self.call("POST", collection, object)
+            self._made.add((resource, name))
+        if "status" in object:
+            self.call("PATCH", f"{collection}/{name}/status", {"status": object["status"]})
+
+    def delete_object(self, resource, name):
+        path = f"{LISTS[resource][0]}/{resource}/{name}"
+        self._made.remove((resource, name))
+        if self.call("DELETE", path) and self.call("GET", path):
+            self.call("PATCH", path, {"metadata": {"finalizers": None}})
+
+    def _events(self):
+        return self.call("GET", EVENTS)["items"]
+
+    def _clear(self):
+        for resource, name in list(self._made):
+            self.delete_object(resource, name)
+        self.call("DELETE", EVENTS)
 
     def config_map(self):
         return self.call("GET", self._path)

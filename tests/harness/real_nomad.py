@@ -4,6 +4,7 @@ import uuid
 
 from .orchestrator import wait_until
 from .real_api import RealApi
+from .real_nomad_inventory import RealNomadInventory
 from .store import NAMESPACE, PERMISSIONS, Store
 from .system import ROOT
 
@@ -13,8 +14,13 @@ IN_NAMESPACE = f"?namespace={NAMESPACE}"
 def policy(path, permissions=PERMISSIONS):
     """With every permission, the least that csimux needs."""
     on_variable = ", ".join(f'"{name}"' for name in ("read", "write") if name in permissions)
-    return f"""namespace "{NAMESPACE}" {{
-  capabilities = [{'"read-job"' * ("places" in permissions)}]
+    # The rule for "*" does not reach a namespace that has one of its own.
+    audits = bool({"inventory", "narrow inventory"} & set(permissions))
+    capabilities = ['"read-job"'] * ("places" in permissions) + ['"csi-read-volume"'] * audits
+    wider = 'plugin { policy = "read" }\nnode { policy = "read" }\n' * audits
+    wider += 'namespace "*" { capabilities = ["csi-read-volume"] }\n' * ("inventory" in permissions)
+    return f"""{wider}namespace "{NAMESPACE}" {{
+  capabilities = [{", ".join(capabilities)}]
   variables {{
     path "{path}" {{ capabilities = [{on_variable}] }}
   }}
@@ -47,7 +53,7 @@ class NomadServer(RealApi):
                         f"-config={config}")
 
 
-class RealNomad(Store):
+class RealNomad(RealNomadInventory, Store):
     """Each place has a client of its own, so that it can be lost alone."""
     kind, url, ca = "nomad", NomadServer.url, None
 
@@ -57,6 +63,7 @@ class RealNomad(Store):
         self._accessors, self._clients = {}, {}
         self._variable = f"/v1/var/{self.name}{IN_NAMESPACE}"
         self.freeze, self.thaw = server.daemon.freeze, server.daemon.thaw
+        self._start_inventory()
         world.callback(self.thaw)
         self.rotate_token()
 

@@ -5,15 +5,18 @@
     set_items(items)            makes the variable or ConfigMap hold exactly these
     freeze(), thaw()            the server
     rotate_token()              replaces the token file, and revokes the old token
-    deny(permission)            gives csimux a token without "read", "write" or "places"
+    deny(permission)            gives csimux a token without "read", "write", "places",
+                                "inventory" or "events"
     new_place()                 a running allocation or pod
     end_place(place), lose_place(place), remove_place(place)
+
+store_inventory.py has the same for volumes, nodes and claims.
 """
 from .system import replace
 
 RECORD_KEY = "csimux-ledger"
 NAMESPACE = "storage"
-PERMISSIONS = frozenset({"read", "write", "places"})
+PERMISSIONS = frozenset({"read", "write", "places", "inventory", "events"})
 
 
 class Store:

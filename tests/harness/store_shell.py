@@ -2,8 +2,30 @@
 import json
 import select
 import subprocess
+from typing import NamedTuple
 
 from .system import BUILD, PATIENCE, Child
+
+
+class Claim(NamedTuple):
+    node: str
+    node_name: str
+    holder: str
+    pending: bool = False
+    attached: bool = False
+    stale: bool = False
+    command: str = ""
+
+
+class Volume(NamedTuple):
+    name: str
+    claim_name: str
+    claims: list
+
+
+class Inventory(NamedTuple):
+    nodes: dict  # name: id
+    volumes: dict  # by id, in the order given
 
 
 class StoreShell(Child):
@@ -15,7 +37,7 @@ class StoreShell(Child):
         words = [f"{name}={value}" for name, value in flags.items() if value is not None]
         env = {name: str(value) for name, value in {**store.env(), **dict(env)}.items()
                if value is not None}
-        self.log = world.path("shell.log")
+        self.store, self.log = store, world.path("shell.log")
         with open(self.log, "w") as log:
             self.process = subprocess.Popen([BUILD / "store-shell", store.kind, *words], env=env,
                                             stdin=subprocess.PIPE, stdout=subprocess.PIPE,
@@ -50,6 +72,12 @@ class StoreShell(Child):
 
     def write(self, record):
         return self.do(f"write {record}")
+
+    def inventory(self, volume=""):
+        event = self.do(f"inventory {self.store.plugin} {volume}")
+        assert event[0] == "inventory", event
+        return Inventory(event[1], {id: Volume(name, claim_name, [Claim(*each) for each in claims])
+                                    for id, name, claim_name, claims in event[2]})
 
     def ask(self, place):
         """The answer, and the problem or None."""

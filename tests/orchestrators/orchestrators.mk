@@ -4,7 +4,7 @@
 
 test-orchestrators:
 	@$(NEED) $(BUILD_PACKAGES) $(PYTEST_PACKAGES) iproute2 openssl util-linux
-	@$(SUBMAKE) -s $(SANITIZED) all build/asan/store-shell
+	@$(SUBMAKE) -s $(SANITIZED) all build/asan/store-shell build/asan/csi-sim
 	nomad=$$(tests/harness/conda-program nomad 1.11) && \
 		etcd=$$(tests/harness/conda-program etcd) && \
 		apiserver=$$(tests/harness/conda-program kube-apiserver 1.34 kubernetes-server) && \

@@ -1,0 +1,92 @@
+"""What holds of every store's inventory. The fakes' suite and the real servers' import these."""
+import pytest
+
+from .store import NAMESPACE
+from .store_shell import Claim, StoreShell, reason
+from .system import until
+
+
+class InventoryContract:
+    @pytest.fixture
+    def shell(self, world, store):
+        return StoreShell(world, store, plugin_id=getattr(store, "plugin_id", None))
+
+    def test_volumes_are_paged_and_sorted(self, shell, store):
+        for number in range(210):
+            store.add_volume(f"v{number}", f"/disks/{number}")
+        assert list(shell.inventory().volumes) == [f"/disks/{number}" for number in range(210)]
+
+    def test_one_volume_is_found_by_id_before_name(self, shell, store):
+        odd = 'odd `"\\& é'
+        for name, id in ("a", "b"), ("b", "/c/d"), ("e", "/c/d"), ("f", odd):
+            store.add_volume(name, id)
+        for wanted, found in [("a", ["b"]), ("b", ["b"]), ("/c/d", ["/c/d"]), ("e", ["/c/d"]),
+                              (odd, [odd]), ("none", [])]:
+            assert list(shell.inventory(wanted).volumes) == found
+
+    def test_a_refusal_names_the_permission(self, world, store):
+        store.deny("inventory")
+        expected = {"nomad": 'plugin { policy = "read" }',
+                    "kubernetes": '"list" on the resource "persistentvolumes"'}[store.kind]
+        assert expected in reason(StoreShell(world, store).do(f"inventory {store.plugin}"))
+
+    def test_a_plugin_that_matches_nothing_fails(self, world, store):
+        store.add_volume("data")
+        assert "has no" in reason(StoreShell(world, store).do("inventory other"))
+        assert "has no" in reason(StoreShell(world, store, plugin_id="other").do("inventory "))
+
+    def test_a_claim_comes_and_goes(self, shell, store):
+        store.add_node("n1", "i-1")
+        store.add_volume("data", "vol-1")
+        store.add_volume("twin", "vol-1")
+        holder = store.claim("data", "n1")
+        for wanted in "", "vol-1", "twin":
+            inventory = shell.inventory(wanted)
+            assert inventory.nodes == {"n1": "i-1"}
+            assert inventory.volumes["vol-1"].claims == [Claim("i-1", "n1", holder, attached=True)]
+        store.release("data", "n1")
+        assert shell.inventory("vol-1").volumes["vol-1"].claims == []
+        store.delete_node("n1")
+        assert shell.inventory().nodes == {}
+
+
+class AttachmentContract:
+    @pytest.fixture
+    def claims(self, world, kubernetes):
+        kubernetes.add_node("n1", "i-1")
+        kubernetes.add_volume("data", "vol-1")
+        shell = StoreShell(world, kubernetes)
+        return lambda wanted="": shell.inventory(wanted).volumes["vol-1"].claims
+
+    def test_a_volume_in_use_is_claimed_and_not_pending(self, claims, kubernetes):
+        holder = kubernetes.claim("data", "n1", attached=False)
+        assert claims(f"{NAMESPACE}/data-claim") == [Claim("i-1", "n1", holder, pending=True)]
+        kubernetes.set_in_use("n1", "data")
+        assert claims() == [Claim("i-1", "n1", holder)]
+        kubernetes.release("data", "n1")
+        assert claims() == [Claim("i-1", "n1", "")]
+
+    def test_an_attachment_outlives_its_persistent_volume(self, claims, kubernetes):
+        expected = [Claim("i-1", "n1", kubernetes.claim("data", "n1"), attached=True)]
+        kubernetes.delete_volume("data")
+        assert claims("vol-1") == expected
+        kubernetes.add_volume("again", "vol-1")
+        kubernetes.add_volume("data", "vol-2")
+        assert claims() == claims("again") == expected
+
+    def test_an_inline_attachment_on_a_deleted_node(self, claims, kubernetes):
+        holder = kubernetes.claim("data", "n1", inline=True,
+                                  annotations={"csi.alpha.kubernetes.io/node-id": "i-0"})
+        old = Claim("i-0", "n1", holder, attached=True)
+        assert claims() == [Claim("i-1", "n1", holder), old]
+        kubernetes.delete_volume("data")
+        kubernetes.delete_node("n1")
+        assert claims() == [old]
+
+    def test_an_event_is_posted(self, world, kubernetes):
+        kubernetes.add_volume("data")
+        shell = StoreShell(world, kubernetes)
+        shell.send("event data it worked\nevent data it failed")
+        until(lambda: len(kubernetes.events()) == 2)
+        assert sorted(kubernetes.events()) == [("data", "Normal", "it worked"),
+                                               ("data", "Warning", "it failed")]
