@@ -21,3 +21,12 @@ def store(request):
 @pytest.fixture
 def fleet(world, store):
     return Fleet(world, store)
+
+
+@pytest.fixture
+def cluster(store):
+    """The volume `data` is `vol` to the driver, and the nodes `old` and `new` are `i-1` and `i-2`."""
+    store.add_node("old", "i-1")
+    store.add_node("new", "i-2")
+    store.add_volume("data", "vol")
+    return store

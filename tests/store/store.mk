@@ -6,5 +6,5 @@ $(BUILD)/store-shell: $(BUILD)/tests/store/store_shell.o $(CSIMUX_OBJECTS)
 
 test-store:
 	@$(NEED) $(BUILD_PACKAGES) $(PYTEST_PACKAGES) openssl
-	@$(SUBMAKE) -s $(SANITIZED) all build/asan/store-shell
+	@$(SUBMAKE) -s $(SANITIZED) all build/asan/store-shell build/asan/csi-sim
 	CSIMUX_BUILD=build/asan $(PYTEST) -q -n 4 tests/store $(TESTS)
