@@ -149,7 +149,7 @@ static void take_plugins(struct survey *survey, const struct api_answer *answer)
         bytes id = json_text_at(plugin, "ID"), provider = json_text_at(plugin, "Provider");
         if (!id.size || !provider.data)
             survey_fail(survey, "Nomad lists a plugin that csimux cannot understand");
-        if (!bytes_same(provider, subject->plugin))
+        if (!provider.data || !bytes_same(provider, subject->plugin))
             continue;
         if (subject->plugin_id.size)
             survey_fail_about(survey, "several of Nomad's plugins are named ", provider,
