@@ -62,7 +62,6 @@ static void add_claim(struct draft *draft, struct draft_volume *volume, struct c
 {
     const struct draft_node *node = draft_find_node(draft, claim.node_name);
     struct cluster_claim *in_use = entry_in_use(volume, claim.node_name);
-    claim.is_pending &= !in_use;
     if (node && !claim.node.size)
         claim.node = node->id;
     /* A node that was made again may have a new id. The claim then stands for both. */
@@ -79,6 +78,7 @@ static void add_claim(struct draft *draft, struct draft_volume *volume, struct c
     in_use->node = draft_copy(draft, claim.node);
     in_use->holder = draft_copy(draft, claim.holder);
     in_use->is_attached = claim.is_attached;
+    in_use->is_pending = claim.is_pending; /* a kubelet lists a volume before it is attached */
 }
 
 static int64_t time_at(const json_t *metadata, const char *key)

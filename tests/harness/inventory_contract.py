@@ -58,11 +58,11 @@ class AttachmentContract:
         shell = StoreShell(world, kubernetes)
         return lambda wanted="": shell.inventory(wanted).volumes["vol-1"].claims
 
-    def test_a_volume_in_use_is_claimed_and_not_pending(self, claims, kubernetes):
+    def test_a_volume_in_use_is_claimed_even_with_no_attachment(self, claims, kubernetes):
         holder = kubernetes.claim("data", "n1", attached=False)
         assert claims(f"{NAMESPACE}/data-claim") == [Claim("i-1", "n1", holder, pending=True)]
         kubernetes.set_in_use("n1", "data")
-        assert claims() == [Claim("i-1", "n1", holder)]
+        assert claims() == [Claim("i-1", "n1", holder, pending=True)]
         kubernetes.release("data", "n1")
         assert claims() == [Claim("i-1", "n1", "")]
 
