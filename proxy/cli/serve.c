@@ -3,6 +3,7 @@
 #include "proxy/base/memory.h"
 #include "proxy/base/text.h"
 #include "proxy/base/watch.h"
+#include "proxy/core/auditor.h"
 #include "proxy/core/dispatch.h"
 #include "proxy/report/http.h"
 #include "proxy/store/state_dir.h"

@@ -258,8 +258,3 @@ void auditor_free(struct auditor *auditor)
     inventory_free(auditor->inventory);
     buffer_free(&auditor->secrets);
 }
-
-const struct cluster *auditor_cluster(const struct auditor *auditor)
-{
-    return auditor->inventory ? inventory_cluster(auditor->inventory) : NULL;
-}

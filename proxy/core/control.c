@@ -1,6 +1,7 @@
 #include "proxy/core/control.h"
 
 #include "proxy/base/memory.h"
+#include "proxy/core/auditor.h"
 #include "proxy/core/clients/answer.h"
 #include "proxy/core/look.h"
 #include "proxy/wire/control.h"

@@ -2,7 +2,7 @@
 #ifndef CORE_CORE_H
 #define CORE_CORE_H
 
-#include "proxy/core/auditor.h"
+#include "proxy/core/auditor_state.h"
 #include "proxy/core/clients/client.h"
 #include "proxy/core/driver_query.h"
 #include "proxy/core/history.h"

@@ -1,6 +1,7 @@
 #include "proxy/core/dispatch.h"
 
 #include "proxy/base/memory.h"
+#include "proxy/core/auditor.h"
 #include "proxy/core/clients/answer.h"
 #include "proxy/core/control.h"
 #include "proxy/core/event_log.h"

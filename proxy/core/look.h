@@ -2,6 +2,7 @@
 #ifndef CORE_LOOK_H
 #define CORE_LOOK_H
 
+#include "proxy/core/clients/client_stream.h"
 #include "proxy/core/core.h"
 
 /* Returns false if the request cannot be read. */

@@ -10,7 +10,7 @@ enum {
 
 static const char STYLE[] =
     ":root{color-scheme:light dark;--good:#1a7f37;--warn:#b26a00;--bad:#cf222e;--rule:#8884}"
-    "body{font:14px/1.45 system-ui,sans-serif;max-width:78rem;margin:1.5rem auto;padding:0 1rem}"
+    "body{font:14px/1.45 system-ui,sans-serif;max-width:96rem;margin:1.5rem auto;padding:0 1rem}"
     "header{color:#fff;padding:.9rem 1.1rem;border-radius:6px;background:var(--c)}"
     "header p{margin:.2rem 0 0;overflow-wrap:anywhere}"
     "h1{margin:0;font-size:1.5rem;text-transform:capitalize}"

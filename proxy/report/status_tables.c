@@ -92,7 +92,8 @@ static void volume_cell(struct row *row)
 static void node_cell(struct row *row, const char *if_none)
 {
     id_cell(row, "node", if_none);
-    add_names(row, "node_name", "claimed_by");
+    /* A job is worth showing. A VolumeAttachment's name is only a digest. */
+    add_names(row, "node_name", json_text_at(row->item, "claim_name").size ? "" : "claimed_by");
 }
 
 static void milliseconds_cell(struct row *row, const char *key)

@@ -10,8 +10,9 @@
 #define CONTROL_UNFENCE CSI_CONTROL_PREFIX "v1.Control/Unfence"
 #define CONTROL_AUDIT CSI_CONTROL_PREFIX "v1.Control/Audit"
 #define CONTROL_LOOK CSI_CONTROL_PREFIX "v1.Control/Look"
-#define CONTROL_LOCATE CSI_CONTROL_PREFIX "v1.Control/Locate" /* a Look that asks only the driver  \
-                                                               */
+#define CONTROL_LOCATE                                                                             \
+    CSI_CONTROL_PREFIX "v1.Control/Locate" /* a Look that asks only the driver                     \
+                                            */
 
 enum {
     CONTROL_MAX_MESSAGE = 512 * 1024
