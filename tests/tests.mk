@@ -54,9 +54,12 @@ sources = $(shell find .ci proxy routing certs tests bench docs -type f $(1) | s
 SHELL_SCRIPTS = $(shell grep -rlIE '^\#!(/usr)?/bin/(env )?(ba)?sh' .ci certs tests bench docs)
 TIDIED = $(patsubst %.c,$(BUILD)/tidy/%.ok,$(call sources,-name '*.c'))
 
+# The analyser's own limit for a function is 225,000 nodes, which takes minutes longer.
+TIDY_DEPTH ?= -Xclang -analyzer-config -Xclang max-nodes=30000
+
 $(BUILD)/tidy/%.ok: %.c .clang-tidy $(FIELDS).h $(BUILD)/proto/csi.pb-c.h
 	@mkdir -p $(@D)
-	@clang-tidy --quiet $< -- $(PROJECT_CPPFLAGS) 2>$@.log || { cat $@.log; false; }
+	@clang-tidy --quiet $< -- $(PROJECT_CPPFLAGS) $(TIDY_DEPTH) 2>$@.log || { cat $@.log; false; }
 	@$(CC) $(PROJECT_CPPFLAGS) -MM -MP -MT $@ -MF $@.d $<
 	@touch $@
 

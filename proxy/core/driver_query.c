@@ -66,10 +66,12 @@ static void finish(struct driver_query *query)
     if (next && !next->caller)
         loop_defer(&next->step);
     query->done(query->context, &sight);
-    struct buffer *buffers[] = {&attachments,  &query->volume, &query->to_get,
-                                &query->token, &query->found,  &query->problem};
-    for (size_t i = 0; i < COUNT_OF(buffers); i++)
-        buffer_free(buffers[i]);
+    buffer_free(&attachments);
+    buffer_free(&query->volume);
+    buffer_free(&query->to_get);
+    buffer_free(&query->token);
+    buffer_free(&query->found);
+    buffer_free(&query->problem);
     reply_drop(query->reply);
     free(query);
 }

@@ -83,7 +83,7 @@ static void add_replica(void *context, const struct router_replica_view *view)
     struct buffer reason = {0};
     wording_reason(&reason, list->core, view);
     json_t *item = new_item(list);
-    put_text(item, "endpoint", replica->endpoint.name);
+    put_id(item, "endpoint", bytes_of(replica->endpoint.name));
     put_id(item, "host", bytes_of(replica->endpoint.host));
     put_text(item, "state", wording_state(view->state));
     put_text(item, "reason", buffer_text(&reason));

@@ -129,6 +129,8 @@ void reply_set_error(struct reply *reply, int code, const char *text)
 
 void reply_add_status_text(const struct reply *reply, struct buffer *out)
 {
-    const struct buffer *last = reply->trailers_only ? &reply->headers : &reply->trailers;
-    grpc_decode_message(out, headers_find(last, "grpc-message"));
+    bytes text = headers_find(&reply->trailers, "grpc-message");
+    if (!text.data && reply->trailers_only) /* as it came from a peer, in the one block */
+        text = headers_find(&reply->headers, "grpc-message");
+    grpc_decode_message(out, text);
 }

@@ -161,8 +161,13 @@ static void check_recovery(unsigned settings, bool replica_is_wild)
     settle();
     finish_calls();
     if (!replica_is_wild) {
-        assert(replicas.connections_made == REPLICAS &&
-               !router_stats(stage_core->router)->fences_set);
+        /* A detach that is given up fences, but no client can put another's call in doubt. */
+        const struct router_stats *stats = router_stats(stage_core->router);
+        assert(replicas.connections_made == REPLICAS && !stats->replays);
+        for (int steps = 0; stats->fences; steps++) {
+            assert(steps < MAX_ROUNDS);
+            pass_time(1);
+        }
     } else if (settings & COLD_START) {
         return; /* the name being served may be one that the input made up */
     } else {
