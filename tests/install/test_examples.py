@@ -56,7 +56,7 @@ def assert_starts(start, pki, tmp_path_factory):
     return assert_starts
 
 
-@pytest.mark.parametrize("name", sorted(path.name.split(".")[0] for path in EXAMPLES.glob("nomad/*")))
+@pytest.mark.parametrize("name", sorted(path.name.split(".")[0] for path in EXAMPLES.glob("nomad/*.nomad.hcl")))
 def test_nomad_job(name, assert_starts):
     variables = [f"-var={variable}" for variable in NOMAD_JOBS[name]]
     job = json.loads(run(*UNSHARE, "--net", os.environ.get("NOMAD", "nomad"), "job", "run", "-output", *variables,

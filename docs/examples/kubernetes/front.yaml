@@ -83,3 +83,19 @@ metadata: {name: csimux, namespace: kube-system}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: csimux}
 subjects:
   - {kind: ServiceAccount, name: csi-controller, namespace: kube-system}
+---
+# For the audit and repair, which compare the driver's attachments with the cluster's.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {name: csimux}
+rules:
+  - {apiGroups: [""], resources: [persistentvolumes, nodes], verbs: [list]}
+  - {apiGroups: [storage.k8s.io], resources: [csinodes, volumeattachments], verbs: [list]}
+  - {apiGroups: [""], resources: [events], verbs: [create]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata: {name: csimux}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: csimux}
+subjects:
+  - {kind: ServiceAccount, name: csi-controller, namespace: kube-system}
