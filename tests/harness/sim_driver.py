@@ -9,9 +9,9 @@ from .system import BUILD, Child, until
 
 class SimDriver(Child):
     def __init__(self, world, like=None, plugin=csi.PLUGIN):
-        self.endpoint, self._cloud = world.socket(), world.path("cloud")
+        self.endpoint, self.cloud = world.socket(), world.path("cloud")
         self.process = subprocess.Popen(
-            [BUILD / "csi-sim", "--listen", self.endpoint, "--cloud", self._cloud,
+            [BUILD / "csi-sim", "--listen", self.endpoint, "--cloud", self.cloud,
              "--plugin-name", plugin, *(["--like", like] if like else [])], stderr=subprocess.DEVNULL)
         world.callback(self.kill)
         self.client = world.closing(Client(self.endpoint))
@@ -21,5 +21,5 @@ class SimDriver(Child):
         self.client.call(csi.publish(volume, node)).ok()
 
     def attachments(self):
-        lines = run(BUILD / "csi-sim", "attachments", "--cloud", self._cloud).splitlines()
+        lines = run(BUILD / "csi-sim", "attachments", "--cloud", self.cloud).splitlines()
         return dict(line.split() for line in lines)
