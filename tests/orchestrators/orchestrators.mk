@@ -3,7 +3,7 @@
 .PHONY: test-orchestrators
 
 test-orchestrators:
-	@$(NEED) $(BUILD_PACKAGES) $(PYTEST_PACKAGES) iproute2 openssl util-linux
+	@$(NEED) $(BUILD_PACKAGES) $(PYTEST_PACKAGES) python3-yaml iproute2 openssl util-linux
 	@$(SUBMAKE) -s $(SANITIZED) all build/asan/store-shell build/asan/csi-sim
 	nomad=$$(tests/harness/conda-program nomad 1.11) && \
 		etcd=$$(tests/harness/conda-program etcd) && \

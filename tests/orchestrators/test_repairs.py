@@ -2,12 +2,14 @@
 import shlex
 
 import pytest
+import yaml
 from harness import csi
 from harness.fleet import Fleet
 from harness.mux import run
+from harness.real_kubernetes import ALL_RBAC
 from harness.real_nomad_front import NomadFront
 from harness.sim_driver import SimDriver
-from harness.system import until
+from harness.system import ROOT, replace, until
 
 ATTACH_OLD, ATTACH_NEW = csi.publish("vol", "i-1"), csi.publish("vol", "i-2")
 
@@ -121,6 +123,24 @@ def test_never_detached(world, kubernetes, fleet, case, outcome):
     for _ in range(3):
         run("audit", "--listen", front.endpoint)
     assert driver.attachments() == {"vol": "i-1"}
+
+
+def test_the_example_manifests_roles_are_enough(world, kubernetes, fleet):
+    for each in yaml.safe_load_all((ROOT / "docs/examples/kubernetes/front.yaml").read_text()):
+        if "Role" in each["kind"]:
+            scope = "" if each["kind"].startswith("Cluster") else "/namespaces/kube-system"
+            kubernetes.call("POST", f"{ALL_RBAC}{scope}/{each['kind'].lower()}s", each)
+    accounts = "/api/v1/namespaces/kube-system/serviceaccounts"
+    kubernetes.call("POST", accounts, {"metadata": {"name": "csi-controller"}})
+    replace(kubernetes.token_file,
+            kubernetes.call("POST", f"{accounts}/csi-controller/token", {})["status"]["token"])
+    driver = SimDriver(world)
+    front = fleet.front(driver, repair="cluster", ledger="kube-system/csimux")
+    until(lambda: run("audit", "--listen", front.endpoint).returncode == 0, "a clean audit")
+    attach_to_old(kubernetes, front)
+    move_with_no_detach(kubernetes)
+    front.call(ATTACH_NEW).ok()
+    assert until(kubernetes.events, "the Event")[0][:2] == ("data", "Normal")
 
 
 def under_nomad(world, nomad, driver):

@@ -1,5 +1,5 @@
 # The CSI sidecars, dialling csimux where they would dial the driver. See docs/kubernetes.md.
-# NOT RUN on Kubernetes: the tests only parse this file and have csimux accept its flags.
+# NOT RUN on Kubernetes: the tests parse this file, have csimux accept its flags, and try its roles.
 apiVersion: apps/v1
 kind: Deployment
 metadata:
