@@ -39,6 +39,10 @@ def node_at(port):
     return f"n{(port - 20000) // 1000}"
 
 
+def named(file, name):
+    return (HERE / "jobs" / file).read_text().replace('"NAME"', f'"{name}"')
+
+
 def sleep_chroot():
     """By default the exec driver copies all of /usr for each task."""
     libraries = re.findall(r"/\S+", run("ldd", "/usr/bin/sleep"))
@@ -130,7 +134,7 @@ class Cluster:
         self.run_replicas("alone", HERE / "jobs/alone.nomad.hcl", plugin_id="sim")
         self.run_node_plugin()
 
-    def deploy_csimux(self):
+    def deploy_csimux(self, **front_variables):
         """The steps of docs/nomad.md."""
         pki = WORK / "pki"
         run(ROOT / "certs/csimux-certs", pki, "front", "exporter")
@@ -138,7 +142,7 @@ class Cluster:
             self.nomad("var", "put", f"nomad/jobs/{job}",
                        f"cert=@{pki}/{name}.crt", f"key=@{pki}/{name}.key", f"ca=@{pki}/ca.crt")
         self.run_replicas("csimux-replicas", EXAMPLES / "replicas.nomad.hcl", csimux=BUILD / "csimux")
-        self.run_job(EXAMPLES / "front.nomad.hcl", plugin_id="sim", csimux=BUILD / "csimux")
+        self.run_job(EXAMPLES / "front.nomad.hcl", **{"plugin_id": "sim", "csimux": BUILD / "csimux", **front_variables})
         self.run_node_plugin()
         wait_until("every front to see every replica", lambda: self.live_counts() == [3, 3, 3])
 
@@ -156,6 +160,11 @@ class Cluster:
         return [check["Status"] for node in NODES for check in
                 self.api(f"client/allocation/{self.allocation('csimux-front', node)}/checks").values()]
 
+    def can_detach(self):
+        """What Nomad believes of each controller. It skips the detach through one that cannot."""
+        return [controller["ControllerInfo"]["SupportsAttachDetach"]
+                for controller in self.api("plugin/csi/sim")["Controllers"].values()]
+
     # Faults
 
     def signal(self, job, task, node, name):
@@ -167,6 +176,21 @@ class Cluster:
 
     def revive_replica(self, node):
         (WORK / f"{node}.down").unlink()
+
+    def gated_csimux(self):
+        """A command for the fronts, which stay down from `kill_fronts` to `revive_fronts`."""
+        script = WORK / "gated-csimux"
+        script.write_text(f'#!/bin/sh\nexec {HERE}/driver {WORK}/fronts.down {BUILD}/csimux "$@"\n')
+        script.chmod(0o755)
+        return script
+
+    def kill_fronts(self):
+        (WORK / "fronts.down").touch()
+        for node in NODES:
+            self.signal("csimux-front", "csimux", node, "SIGKILL")
+
+    def revive_fronts(self):
+        (WORK / "fronts.down").unlink()
 
     def freeze_replica(self, node):
         self.signal(self.replica_job, "driver", node, "SIGSTOP")
@@ -187,13 +211,14 @@ class Cluster:
     def start_workloads(self, **nodes):
         """For each NAME=NODE, creates a volume and runs a job on it there."""
         for name, node in nodes.items():
-            volume, job = [(HERE / "jobs" / file).read_text().replace('"NAME"', f'"{name}"')
-                           for file in ["volume.hcl", "workload.nomad.hcl"]]
-            self.nomad("volume", "create", "-", stdin=volume)
-            self.nomad("job", "run", "-detach", f"-var=node={node}", "-", stdin=job)
+            self.nomad("volume", "create", "-", stdin=named("volume.hcl", name))
+            self.submit_workload(name, node)
         for name, node in nodes.items():
             self.allocation(name, node)
         assert self.attachments() == nodes
+
+    def submit_workload(self, name, node):
+        self.nomad("job", "run", "-detach", f"-var=node={node}", "-", stdin=named("workload.nomad.hcl", name))
 
     def stop_workload(self, name):
         self.nomad("job", "stop", "-detach", name)

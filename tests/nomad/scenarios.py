@@ -77,12 +77,28 @@ def test_outage_with_restart(cluster):
     assert all(front["uptime_seconds"] < time.monotonic() - start for front in cluster.fronts().values())
     assert cluster.health_checks() == ["failure"] * 3
     assert cluster.attachments() == jobs
-    # A controller without this flag is one that Nomad detaches nothing through.
-    controllers = cluster.api("plugin/csi/sim")["Controllers"].values()
-    assert [controller["ControllerInfo"]["SupportsAttachDetach"] for controller in controllers] == [True] * 3
+    assert cluster.can_detach() == [True] * 3
 
     for node in NODES:
         cluster.revive_replica(node)
     start = time.monotonic()
     wait_until("both detaches", lambda: cluster.attachments() == {"kept": "n3"}, timeout=420)
     print(f"csimux: both detaches had finished {time.monotonic() - start:.1f} s after the outage")
+
+
+def test_a_skipped_detach_is_mended(cluster):
+    cluster.deploy_csimux(csimux=cluster.gated_csimux(), repair="cluster")
+    cluster.start_workloads(db="n2")
+    cluster.kill_fronts()
+    wait_until("a fingerprint to fall in each front's gap", lambda: not any(cluster.can_detach()))
+    cluster.stop_workload("db")
+    wait_until("the claim to go", lambda: not cluster.api("volume/csi/db")["Allocations"])
+    cluster.revive_fronts()
+    wait_until("the next fingerprints", lambda: cluster.can_detach() == [True] * 3)
+    assert (cluster.attachments(), cluster.operations("detach", "db")) == ({"db": "n2"}, [])
+
+    start = time.monotonic()
+    cluster.submit_workload("db", "n3")
+    cluster.allocation("db", "n3")
+    assert cluster.attachments() == {"db": "n3"}
+    print(f"csimux: the job ran {time.monotonic() - start:.1f} s after it was submitted, with a repair")

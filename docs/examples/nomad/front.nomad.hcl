@@ -11,6 +11,11 @@ variable "csimux" {
   default     = "/usr/local/bin/csimux"
 }
 
+variable "repair" {
+  description = "off, cluster or any: see docs/stuck-volumes.md."
+  default     = "off"
+}
+
 job "csimux-front" {
   # A drain stops system jobs last, so a front is still there for the workloads' detaches.
   type = "system"
@@ -64,6 +69,7 @@ job "csimux-front" {
           "--health-listen", "${NOMAD_ADDR_health}",
           "--orchestrator", "nomad",
           "--plugin-id", var.plugin_id,
+          "--repair", var.repair,
           "--state-dir", "${NOMAD_ALLOC_DIR}/data",
           "--tls-cert", "${NOMAD_SECRETS_DIR}/cert.pem",
           "--tls-key", "${NOMAD_SECRETS_DIR}/key.pem",
