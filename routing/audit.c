@@ -52,11 +52,12 @@ uint64_t router_audit_now(struct router *router, router_time now)
     return audit->view.audits + 1 + audit->asked_again;
 }
 
-/* The front that audited last comes due first, so it goes on, and can see a finding twice. */
+/* The front that audited last comes due first, so it goes on, and can see a finding twice. But where
+ * the driver is blind each front has leads of its own, and so has to audit for itself. */
 void audit_note_another(struct router *router)
 {
     struct audit *audit = router->audit;
-    if (!audit || !audit->view.audits || audit->question || audit->config.interval == ROUTER_NEVER)
+    if (!audit || !audit->view.audits || audit->view.driver_is_blind || audit->question || audit->config.interval == ROUTER_NEVER)
         return;
     router_time quarter = audit->config.interval / 4;
     schedule(router,
@@ -131,7 +132,8 @@ void router_driver_told(struct router *router, router_time now, uint64_t questio
     if (question != audit->question) {
         repairs_take_sight(router, question, sight);
     } else {
-        audit->view.driver_is_blind = sight->result == AUDIT_DRIVER_BLIND;
+        if (sight->result != AUDIT_DRIVER_FAILED)
+            audit->view.driver_is_blind = sight->result == AUDIT_DRIVER_BLIND;
         if (findings_review(router, sight) && !audit->is_second_pass)
             begin_pass(router, true);
         else

@@ -109,6 +109,8 @@ void attempts_write(struct link *link)
         router_attempt_written(router, sim.now, attempt->handle);
         if (id.number)
             check_entered(attempt);
+        if (attempt->call->is_repair)
+            check_repair_sent(attempt);
     }
 }
 
@@ -116,6 +118,9 @@ static void note_answer(struct attempt *attempt)
 {
     struct operation operation = attempt->call->request.operation;
     attempt->answered = sim.now;
+    if (attempt->reply.code != ROUTER_OK && operation.kind == ROUTER_PUBLISH &&
+        audits(attempt->link->csimux))
+        auditor_note_refusal(attempt);
     if (attempt->reply.code != ROUTER_OK)
         return;
     history_note_ok(attempt);

@@ -133,12 +133,35 @@ static int cause_of_ignorance(const struct attempt *one, const struct attempt *o
                                                                            : NO_CAUSE;
 }
 
+/* A repair lets the refused Publish's own claim pass, and an earlier call may have met that. */
+static bool was_unheard(const struct attempt *repair, const struct attempt *ok)
+{
+    const struct caller *refused = repair->call->refused;
+    return fleet.driver_is_blind && refused && ok->link->csimux != refused->csimux &&
+           same_operation(refused->request.operation, ok->call->request.operation) &&
+           ok->history->struck <= refused->read + PROMPT;
+}
+
+/* A repair has read the claims, so it is no excuse that it came last. */
+static int cause_of_pull(const struct work *culprit, const struct frame *ok)
+{
+    const struct attempt *repair = fronts_attempt(culprit);
+    int cause = cause_of_release(culprit, ok->attempt);
+    if (cause == NO_CAUSE && repair->call->refused)
+        cause = cause_of_release(ok->work, repair);
+    if (cause == NO_CAUSE && was_unheard(repair, ok->attempt))
+        cause = HARM_OK_UNHEARD;
+    return cause;
+}
+
 /* The limits that one front has come first, so that the last two count only what it would take
  * shared or lasting memory to prevent. */
 int cause_of_harm(const struct work *culprit, const struct frame *ok)
 {
     const struct attempt *late = fronts_attempt(culprit), *source = fronts_attempt(ok->work);
     const struct caller *promised = ok->caller;
+    if (late->call->is_repair)
+        return cause_of_pull(culprit, ok);
     if (late->call->csimux == promised->csimux && late->call->socket != promised->socket &&
         late->call->arrival > promised->arrival)
         return HARM_OVERTAKEN;

@@ -180,6 +180,8 @@ static void *start(struct process *process)
         link->handle = router_replica_add(csimux->router, sim.now, link->target->name, i, link);
     }
     file_restore(csimux);
+    if (audits(csimux))
+        auditor_start(csimux);
     csimux_rearm(csimux);
     return csimux;
 }
@@ -196,6 +198,8 @@ static void killed(struct process *process)
 {
     struct csimux *csimux = process->state;
     csimux->shutting_down = true;
+    if (audits(csimux))
+        auditor_save_leads(csimux);
     router_free(csimux->router, sim.now);
     csimux->router = NULL;
     check_life_over(csimux);

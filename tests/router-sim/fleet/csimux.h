@@ -15,6 +15,9 @@ struct caller {
     struct router_caller *handle;
     router_time deadline;
     bool waiting;
+    struct attempt *refusal;      /* kept while a repair is tried */
+    bool is_repair;               /* then it came from no stream */
+    const struct caller *refused; /* the Publish that this repair is for, or NULL */
 
     /* For the checks. */
     router_time read;
@@ -35,6 +38,7 @@ struct attempt {
     struct router_attempt *handle; /* NULL once the router is done with it */
     int stream;                    /* 0 unless it is open */
     struct frame reply;
+    char refusal[32]; /* its text */
 
     /* For the checks. A time is ROUTER_NEVER until the thing happens. */
     router_time written, answered, timed_out, replica_hung_up;
@@ -170,6 +174,15 @@ void place_ask(void *context, const char *place);
 bool place_is_known_to_have_ended(const struct router_route *route);
 bool process_has_ended(void *context, const char *pid);
 
+/* auditor.c */
+void auditor_start(struct csimux *csimux);
+void auditor_save_leads(const struct csimux *csimux);
+void auditor_note_refusal(struct attempt *attempt);
+
+/* repair_checks.c */
+void check_repair_sent(const struct attempt *attempt);
+void check_refusal_given(const struct caller *publish);
+
 /* operator.c */
 void operator_hear(void *context, void *activity, size_t lifted, const char *problem);
 
@@ -201,6 +214,11 @@ void check_life_over(const struct csimux *csimux);
 static inline bool is_front(const struct csimux *csimux)
 {
     return !csimux->process->service->replica;
+}
+
+static inline bool audits(const struct csimux *csimux)
+{
+    return fleet.has_claims && is_front(csimux);
 }
 
 static inline struct router_id id_of(const struct router_entry *entry)

@@ -3,6 +3,7 @@
 #ifndef TESTS_ROUTER_SIM_FLEET_FLEET_H
 #define TESTS_ROUTER_SIM_FLEET_FLEET_H
 
+#include "routing/audit.h"
 #include "tests/router-sim/fleet/network.h"
 
 enum {
@@ -12,6 +13,7 @@ enum {
     MAX_HOSTS = 1 + MAX_FRONTS + MAX_REPLICAS,
     ORCHESTRATOR_HOST = 0,
     MAX_VOLUMES = 3,
+    ALL_VOLUMES = -1,
     MAX_NODES = 3,
     MAX_DISKS = 10, /* that are created and deleted, one after another */
 };
@@ -36,6 +38,9 @@ enum invariant {
     MUTE_IS_DOUBT,
     FINISHES,
     NOTHING_LEFT,
+    NO_PULL,
+    IN_BOUNDS,
+    MENDED,
     INVARIANTS
 };
 
@@ -85,7 +90,11 @@ enum sighting {
     HARM_ID_UNWRITTEN,
     HARM_CROSS_FRONT,
     HARM_RESTART,
-    SIGHTINGS,
+    /* Only where there are claims. */
+    HARM_OK_UNHEARD,
+    SAW_PULL,
+    SAW_REPAIR, /* by each outcome, in their order */
+    SIGHTINGS = SAW_REPAIR + AUDIT_OUTCOMES,
     NO_CAUSE = -1
 };
 
@@ -109,6 +118,14 @@ struct work {
     router_time carried_out, orphaned;
     router_time let_go; /* by a driver that stopped waiting for the provider */
     int code;
+    struct router_bytes holder; /* the node that had the volume, if that is why it was refused */
+};
+
+enum claim {
+    CLAIM_NONE,
+    CLAIM_PENDING,
+    CLAIM_MET,
+    CLAIM_LEAVING
 };
 
 /* A volume on a node, or a disk at the provider. */
@@ -117,6 +134,9 @@ struct attachment {
     const struct work *changed_by;
     struct frame promise; /* the OK that the orchestrator relies on; `work` is NULL if none */
     const struct attempt *named_by; /* the create from which the orchestrator has a disk's id */
+    enum claim claim;
+    const struct attempt *last_ok; /* that the orchestrator heard */
+    router_time last_repair;       /* when one was made, or 0 */
 };
 
 /* All that is going on with one volume or disk. */
@@ -163,6 +183,14 @@ struct fleet {
     bool reaches_moved_disks; /* an attach or detach takes the volume from any node that has it */
     enum locking locking;
 
+    bool has_claims; /* and its fronts audit and repair */
+    struct audit_config audit_config;
+    bool driver_is_blind, refusals_name_holder, refusals_are_internal;
+    bool repairs_ignore_node; /* though fences cover a node, so only a repair's own keeps it safe */
+    int percent_slow_answers, repairs;
+    router_time node_deleted[MAX_NODES], deregistered[MAX_VOLUMES]; /* when, or 0 */
+    struct router_bytes leads[MAX_FRONTS][MAX_VOLUMES];             /* each front's file of them */
+
     const struct service *busiest; /* the latest to be sent a call */
     int streams, arrivals, unfinished_work;
     struct history *histories;
@@ -185,6 +213,9 @@ struct operation_text {
 };
 struct router_request request_for(struct operation operation);
 struct router_bytes name_of_disk(int index);
+struct router_bytes name_of_volume(int index);
+struct router_bytes name_of_node(int index);
+int index_of(struct router_bytes name);
 struct router_bytes lasting_name(struct router_bytes borrowed);
 struct operation_text text_of(struct operation operation);
 #define NAME_ARGS(name) (name).size ? 2 : 0, (name).size ? (const char *)(name).data : ""
@@ -199,6 +230,15 @@ void operator_unfence(struct process *front);
 /* orchestrator.c */
 void orchestrator_start(void);
 bool orchestrator_is_done(void);
+
+/* cluster.c */
+void claim_note_wanted(struct operation operation);
+void claim_note_achieved(const struct frame *ok);
+void claim_drop(struct operation operation);
+const struct cluster *cluster_snapshot(int only); /* a volume, or ALL_VOLUMES */
+
+/* repair_checks.c */
+bool all_is_mended(void);
 
 /* csimux.c */
 bool csimux_is_at_rest(const struct process *process);

@@ -16,6 +16,7 @@ static const char *const WHY[SIGHTINGS] = {
     [HARM_ID_UNWRITTEN] = "the front that learned the disk's id had not written it",
     [HARM_CROSS_FRONT] = "another front sent the newer call",
     [HARM_RESTART] = "the front had restarted",
+    [HARM_OK_UNHEARD] = "that OK was still on its way when the same attach was refused",
 };
 
 /* Returns the cause, if there is harm and it has one. A promise is broken only once. */
@@ -40,8 +41,12 @@ static int judge(struct attachment *attachment)
           culprit->request.order, name_of(fronts_attempt(culprit)->link->csimux->process), harm,
           ok.caller->request.order, name_of(ok.caller->csimux->process),
           cause == NO_CAUSE ? "no known cause" : WHY[cause]);
+    bool by_repair = fronts_attempt(culprit)->call->is_repair;
+    sim.sightings[SAW_PULL] |= by_repair;
     if (cause != NO_CAUSE)
         sim.sightings[cause] = 1;
+    else if (by_repair)
+        violate(NO_PULL, "a repair took a disk from a node that has a claim on it");
     else if (is_provisioning(promised))
         violate(NO_LEAKED_CREATE, "a disk exists after its DeleteVolume succeeded");
     else if (attachment->attached)

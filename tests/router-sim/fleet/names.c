@@ -23,6 +23,21 @@ struct router_bytes name_of_disk(int index)
     return name('d', index);
 }
 
+struct router_bytes name_of_volume(int index)
+{
+    return name('v', index);
+}
+
+struct router_bytes name_of_node(int index)
+{
+    return name('n', index);
+}
+
+int index_of(struct router_bytes name)
+{
+    return name.data[1] - '0';
+}
+
 struct router_request request_for(struct operation operation)
 {
     struct router_request request = {.kind = operation.kind};
@@ -41,7 +56,7 @@ struct router_request request_for(struct operation operation)
 
 struct router_bytes lasting_name(struct router_bytes borrowed)
 {
-    return borrowed.size ? name((char)borrowed.data[0], borrowed.data[1] - '0')
+    return borrowed.size ? name((char)borrowed.data[0], index_of(borrowed))
                          : (struct router_bytes){0};
 }
 

@@ -18,6 +18,8 @@ void operator_unfence(struct process *front)
 {
     struct operation operation = {.kind = ROUTER_PUBLISH, .volume = random_below(MAX_VOLUMES)};
     struct activity *activity = activity_of(operation);
+    if (fleet.has_claims) /* a repair could begin at any moment */
+        return;
     if (activity->requests || activity->works || activity->unfencing || is_on_the_wire(operation))
         return;
     struct csimux *csimux = front->state;

@@ -30,7 +30,7 @@ static struct orchestrator {
     LIST_HEAD(, call) waiting;
     int volume_count, node_count, calls;
     /* Its habits, in percent. */
-    int roams, duplicates, sets_deadline, walks_away;
+    int roams, duplicates, sets_deadline, walks_away, drops_claims;
     router_time longest_rest;
 } orchestrator;
 
@@ -49,6 +49,7 @@ static void call_over(struct call *call, const struct frame *ok)
         volume->achieved = true;
         unschedule(&volume->duplicate);
         promise_make(ok);
+        claim_note_achieved(ok);
         router_time rest = random_between(0, chance(40) ? 50 * MS : orchestrator.longest_rest);
         schedule(&volume->next, sim.now + rest, next_step, volume);
     } else if (volume->waiting == 0) {
@@ -169,7 +170,23 @@ static void want(struct volume *volume, enum router_kind kind)
     volume->achieved = false;
     volume->waiting = 0;
     promise_release(volume->wanted);
+    claim_note_wanted(volume->wanted);
     ask(volume, orchestrator.roams);
+}
+
+/* Its calls that are still out run on, and their answers are ignored. */
+static void leave_node(struct volume *volume)
+{
+    if (!fleet.has_claims || !chance(orchestrator.drops_claims)) {
+        want(volume, ROUTER_UNPUBLISH);
+        return;
+    }
+    volume->wanted.kind = ROUTER_UNPUBLISH;
+    volume->step++;
+    volume->achieved = true;
+    claim_drop(volume->wanted);
+    router_time rest = chance(40) ? SECOND : 3 * fleet.audit_config.interval;
+    schedule(&volume->next, sim.now + random_between(0, rest), next_step, volume);
 }
 
 static bool waits_for_operator(struct volume *volume, void (*then)(void *))
@@ -187,7 +204,7 @@ static void retry(void *subject)
         return;
     if (volume->wanted.kind == ROUTER_PUBLISH && chance(25)) {
         sim.sightings[SAW_ATTACH_GIVEN_UP]++;
-        want(volume, ROUTER_UNPUBLISH);
+        leave_node(volume);
     } else {
         ask(volume, 60);
     }
@@ -208,7 +225,7 @@ static void next_step(void *subject)
         return;
     }
     if (volume->wanted.kind == ROUTER_PUBLISH) {
-        want(volume, ROUTER_UNPUBLISH);
+        leave_node(volume);
         return;
     }
     if (!fleet.multi_node && chance(50))
@@ -225,16 +242,17 @@ void orchestrator_start(void)
     orchestrator.volume_count = 1 + random_below(MAX_VOLUMES);
     orchestrator.node_count = 1 + random_below(MAX_NODES);
     orchestrator.roams = 25 * random_below(3);
-    orchestrator.duplicates = chance(30) ? 20 : 0;
+    orchestrator.duplicates = chance(30) ? (fleet.has_claims ? 70 : 20) : 0;
     orchestrator.sets_deadline = 40 * random_below(3);
     orchestrator.walks_away = 30 * random_below(3);
     orchestrator.longest_rest = random_between(1, 8) * SECOND;
+    orchestrator.drops_claims = fleet.has_claims ? 30 + 30 * random_below(3) : 0;
     if (fleet.faultless) {
         orchestrator.roams = 100;
         orchestrator.duplicates = orchestrator.sets_deadline = orchestrator.walks_away = 0;
     }
     int attached_volumes = orchestrator.volume_count;
-    orchestrator.volume_count += chance(50);
+    orchestrator.volume_count += !fleet.has_claims && chance(50);
     for (int i = 0; i < orchestrator.volume_count; i++) {
         struct volume *volume = &orchestrator.volumes[i];
         volume->wanted = i < attached_volumes

@@ -1,15 +1,18 @@
 /* The storage provider, which does whatever reaches it. */
-#include "tests/router-sim/fleet/fleet.h"
+#include "tests/router-sim/fleet/csimux.h"
 
-static int refusal_of(struct operation operation)
+static int refusal_of(struct work *work)
 {
+    struct operation operation = work->request.operation;
     if (chance(3))
         return ROUTER_UNAVAILABLE;
     if (operation.kind != ROUTER_PUBLISH || fleet.multi_attach || fleet.reaches_moved_disks)
         return ROUTER_OK;
     for (int node = 0; node < MAX_NODES; node++) {
-        if (node != operation.node && fleet.attachments[operation.volume][node].attached)
-            return ROUTER_FAILED_PRECONDITION;
+        if (node != operation.node && fleet.attachments[operation.volume][node].attached) {
+            work->holder = name_of_node(node);
+            return fleet.refusals_are_internal ? ROUTER_INTERNAL : ROUTER_FAILED_PRECONDITION;
+        }
     }
     return ROUTER_OK;
 }
@@ -29,7 +32,7 @@ int provider_carry_out(struct work *work)
     check_not_vouched_for(work);
     struct operation operation = work->request.operation;
     struct attachment *attachment = attachment_of(operation);
-    int code = refusal_of(operation);
+    int code = refusal_of(work);
     activity_of(operation)->refused |= code != ROUTER_OK;
     bool changes = code == ROUTER_OK && attachment->attached != adds(operation);
     bool after = attachment->attached != changes;
@@ -44,8 +47,10 @@ int provider_carry_out(struct work *work)
     if (code != ROUTER_OK)
         return code;
     change(attachment, after, work);
+    bool ignores_node = fleet.reaches_moved_disks ||
+                        (fleet.repairs_ignore_node && fronts_attempt(work)->call->is_repair);
     for (int node = 0; node < MAX_NODES; node++) {
-        if (fleet.reaches_moved_disks && !is_provisioning(operation) && node != operation.node)
+        if (ignores_node && !is_provisioning(operation) && node != operation.node)
             change(&fleet.attachments[operation.volume][node], false, work);
     }
     return code;

@@ -67,6 +67,23 @@ static void populate(void)
           fleet.small ? ", in the small layout" : "");
 }
 
+static void draw_audit(void)
+{
+    fleet.audit_config.interval = random_between(1, 6) * SECOND;
+    fleet.audit_config.mode = chance(50) ? AUDIT_REPAIR_CLUSTER : AUDIT_REPAIR_ANY;
+    fleet.driver_is_blind = chance(50);
+    fleet.refusals_name_holder = chance(40);
+    fleet.refusals_are_internal = chance(50);
+    fleet.repairs_ignore_node = chance(70);
+    fleet.percent_slow_answers = 20 * random_below(3);
+    trace_detail("audits every %.0fs repair %s; the driver %s, and %s the holder%s",
+                 (double)fleet.audit_config.interval / SECOND,
+                 fleet.audit_config.mode == AUDIT_REPAIR_ANY ? "any" : "cluster",
+                 fleet.driver_is_blind ? "is blind" : "lists attachments",
+                 fleet.refusals_name_holder ? "names" : "does not name",
+                 fleet.repairs_ignore_node ? "; a repair's detach ignores the node" : "");
+}
+
 void settings_draw(enum router_home home)
 {
     static const char *const HOMES[] = {"memory", "a file", "the store"};
@@ -83,7 +100,7 @@ void settings_draw(enum router_home home)
     front->fence_scope = exporter->fence_scope =
         whole_volume ? ROUTER_SCOPE_VOLUME : ROUTER_SCOPE_NODE;
     fleet.reaches_moved_disks = whole_volume && chance(80);
-    fleet.multi_attach = chance(50);
+    fleet.multi_attach = chance(fleet.has_claims ? 25 : 50);
     fleet.locking = chance(20) ? NO_LOCK : chance(60) ? LOCK_ABORTS : LOCK_WAITS;
     fleet.multi_node = fleet.multi_attach && !fleet.reaches_moved_disks && chance(50);
     fleet.locks_each_node = fleet.multi_node && chance(50);
@@ -99,6 +116,8 @@ void settings_draw(enum router_home home)
                  fleet.multi_node ? "multi" : "single", fleet.locks_each_node ? "node" : "volume",
                  fleet.honours_deadlines ? "honoured" : "ignored");
 
+    if (fleet.has_claims)
+        draw_audit();
     fleet.faultless = !fleet.multi_node && chance(6);
     fleet.calm_at = fleet.faults_end = random_between(10, 30) * SECOND;
     fleet.work_ends = fleet.faults_end + (chance(10) ? 25 * SECOND : 0);

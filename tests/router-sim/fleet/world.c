@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #define TIME_TO_FINISH (900 * SECOND)
+#define TIME_TO_MEND (180 * SECOND)
 enum {
     MAX_STEPS = 500000 /* ends a run that spins without the clock moving */
 };
@@ -12,6 +13,8 @@ struct block {
     struct block *next;
     max_align_t memory[];
 };
+
+_Static_assert((int)SIGHTINGS <= (int)MAX_SIGHTINGS, "each needs a bit");
 
 struct fleet fleet;
 
@@ -35,6 +38,9 @@ static const char *const INVARIANT_NAMES[INVARIANTS] = {
     [MUTE_IS_DOUBT] = "mute-is-doubt",
     [FINISHES] = "finishes",
     [NOTHING_LEFT] = "nothing-left",
+    [NO_PULL] = "no-pull",
+    [IN_BOUNDS] = "in-bounds",
+    [MENDED] = "mended",
 };
 
 static const struct sighting_kind SIGHTING_KINDS[SIGHTINGS] = {
@@ -96,6 +102,19 @@ static const struct sighting_kind SIGHTING_KINDS[SIGHTINGS] = {
                            "id-unwritten"},
     [HARM_CROSS_FRONT] = {"seeds with harm across fronts (known)", "cross-front"},
     [HARM_RESTART] = {"seeds with harm across a front's restart (known)", "restart"},
+    [HARM_OK_UNHEARD] = {"seeds with harm from a repair beside an OK on its way (excused)", "ok-unheard"},
+    [SAW_PULL] = {.text = "seeds in which the harm, whatever its cause, was a repair's"},
+    [SAW_REPAIR + AUDIT_MENDED] = {.text = "repairs seen to have worked"},
+    [SAW_REPAIR + AUDIT_MENDED_UNCHECKED] = {.text = "repairs that could not be checked"},
+    [SAW_REPAIR + AUDIT_STILL_ATTACHED] = {.text = "repairs that left the disk attached"},
+    [SAW_REPAIR + AUDIT_DETACH_FAILED] = {.text = "repairs whose detach failed"},
+    [SAW_REPAIR + AUDIT_NO_LEAD] = {.text = "repairs with no lead"},
+    [SAW_REPAIR + AUDIT_CLAIMED] = {.text = "repairs stopped by a claim"},
+    [SAW_REPAIR + AUDIT_NOT_REGISTERED] = {.text = "repairs stopped at an unregistered volume"},
+    [SAW_REPAIR + AUDIT_FOREIGN_NODE] = {.text = "repairs stopped at a foreign node"},
+    [SAW_REPAIR + AUDIT_COULD_NOT_READ] = {.text = "repairs stopped by a failed read"},
+    [SAW_REPAIR + AUDIT_HELD_UP] = {.text = "repairs held up"},
+    [SAW_REPAIR + AUDIT_RATE_LIMITED] = {.text = "repairs over the rate limit"},
 };
 
 void *fleet_allocate(size_t size)
@@ -130,9 +149,20 @@ static void watch_fences(void *event)
     schedule(event, sim.now + SECOND, watch_fences, event);
 }
 
-static void run_with(enum router_home home)
+static bool is_mended_and_at_rest(void)
 {
-    fleet = (struct fleet){0};
+    return is_at_rest() && all_is_mended();
+}
+
+static void run_until(bool (*is_done)(void), router_time limit)
+{
+    while (!is_done() && during(limit) && sim.sightings[SAW_STEP]++ < MAX_STEPS)
+        run_next_event();
+}
+
+static void run_with(enum router_home home, bool has_claims)
+{
+    fleet = (struct fleet){.has_claims = has_claims};
     STAILQ_INIT(&fleet.spare_packets);
     settings_draw(home);
 
@@ -143,10 +173,10 @@ static void run_with(enum router_home home)
         faults_begin();
     watch_fences(fleet_allocate(sizeof(struct event)));
 
-    while (!is_at_rest() && during(fleet.faults_end + TIME_TO_FINISH) &&
-           sim.sightings[SAW_STEP]++ < MAX_STEPS)
-        run_next_event();
+    run_until(is_at_rest, fleet.faults_end + TIME_TO_FINISH);
     require(is_at_rest(), FINISHES, "calls, fences or rejoining are overdue");
+    run_until(is_mended_and_at_rest, sim.now + TIME_TO_MEND);
+    require(all_is_mended(), MENDED, "an attachment with no claim and a lead is still there");
 
     trace("the fleet shuts down");
     FOREACH_SERVICE (service) {
@@ -162,12 +192,17 @@ static void run_with(enum router_home home)
 
 static void run_with_any_home(void)
 {
-    run_with(chance(40) ? ROUTER_IN_MEMORY : chance(60) ? ROUTER_IN_FILE : ROUTER_IN_STORE);
+    run_with(chance(40) ? ROUTER_IN_MEMORY : chance(60) ? ROUTER_IN_FILE : ROUTER_IN_STORE, false);
 }
 
 static void run_with_store(void)
 {
-    run_with(ROUTER_IN_STORE);
+    run_with(ROUTER_IN_STORE, false);
+}
+
+static void run_with_claims(void)
+{
+    run_with(ROUTER_IN_STORE, true);
 }
 
 #define BIT(sighting) (UINT64_C(1) << (sighting))
@@ -181,7 +216,7 @@ const struct world_kind FLEET = {
     .invariants = INVARIANT_NAMES,
     .invariant_count = INVARIANTS,
     .sightings = SIGHTING_KINDS,
-    .sighting_count = SIGHTINGS,
+    .sighting_count = HARM_OK_UNHEARD,
     .may_miss = RARE | BIT(SAW_NO_ROOM),
     .seeds_to_see_all = 10000,
 };
@@ -192,7 +227,21 @@ const struct world_kind SHARED_STORE = {
     .invariants = INVARIANT_NAMES,
     .invariant_count = INVARIANTS,
     .sightings = SIGHTING_KINDS,
-    .sighting_count = SIGHTINGS,
+    .sighting_count = HARM_OK_UNHEARD,
     .may_miss = RARE | BIT(HARM_OVERTAKEN) | BIT(HARM_CROSS_FRONT) | BIT(HARM_RESTART),
     .seeds_to_see_all = 5000,
+};
+
+const struct world_kind REPAIR = {
+    .name = "repair",
+    .run = run_with_claims,
+    .invariants = INVARIANT_NAMES,
+    .invariant_count = INVARIANTS,
+    .sightings = SIGHTING_KINDS,
+    .sighting_count = SIGHTINGS,
+    .may_miss = RARE | BIT(HARM_OVERTAKEN) | BIT(HARM_CROSS_FRONT) | BIT(HARM_RESTART) |
+                BIT(HARM_OK_UNHEARD) | BIT(SAW_DELETE_FENCED) | BIT(SAW_NO_ROOM) | BIT(SAW_BARRED) |
+                BIT(SAW_FENCE_LIFTED + ROUTER_PROOF_OPERATOR) |
+                BIT(SAW_REPAIR + AUDIT_STILL_ATTACHED) | BIT(SAW_REPAIR + AUDIT_RATE_LIMITED),
+    .seeds_to_see_all = 2000,
 };

@@ -1,0 +1,203 @@
+/* A front's audit: its questions to the cluster and the driver, its detaches, and its leads. */
+#include "tests/router-sim/fleet/csimux.h"
+
+enum {
+    FIRST_REPAIR = 1000 /* in the trace, their calls are numbered from here */
+};
+
+/* Its answer is how things stood at some moment between the asking and the hearing. */
+struct inquiry {
+    struct csimux *csimux;
+    uint64_t question;
+    int volume; /* or ALL_VOLUMES */
+    struct event look;
+    struct task answer;
+    const struct cluster *cluster;
+    struct audit_sight sight;
+    struct audit_attachment attachments[MAX_VOLUMES * MAX_NODES];
+};
+
+static router_time one_way(void)
+{
+    if (!during(fleet.faults_end) || fleet.faultless || !chance(fleet.percent_slow_answers))
+        return random_between(MS / 2, 20 * MS);
+    router_time delay = random_between(0, chance(95) ? 2 * SECOND : 20 * SECOND);
+    trouble_lasts(sim.now + delay);
+    return delay;
+}
+
+static bool fails(void)
+{
+    return !fleet.faultless && during(fleet.faults_end) && chance(5);
+}
+
+static void look_at_cluster(void *subject)
+{
+    struct inquiry *inquiry = subject;
+    if (!during(fleet.store.down_until) && !fails())
+        inquiry->cluster = cluster_snapshot(inquiry->volume);
+    trace_detail("the cluster answers question %u of %s", (unsigned)inquiry->question,
+                 name_of(inquiry->csimux->process));
+    task_run_by(&inquiry->answer, sim.now + one_way());
+}
+
+static void hear_cluster(void *subject)
+{
+    const struct inquiry *inquiry = subject;
+    router_cluster_read(inquiry->csimux->router, sim.now, inquiry->question, inquiry->cluster,
+                        inquiry->cluster ? NULL : "no answer");
+    csimux_rearm(inquiry->csimux);
+}
+
+static void list_attachments(struct inquiry *inquiry)
+{
+    inquiry->sight.attachments = inquiry->attachments;
+    for (int volume = 0; volume < MAX_VOLUMES; volume++) {
+        for (int node = 0; node < MAX_NODES; node++) {
+            if (fleet.attachments[volume][node].attached &&
+                (inquiry->volume == ALL_VOLUMES || inquiry->volume == volume))
+                inquiry->attachments[inquiry->sight.count++] =
+                    (struct audit_attachment){name_of_volume(volume), name_of_node(node)};
+        }
+    }
+}
+
+static void look_at_provider(void *subject)
+{
+    struct inquiry *inquiry = subject;
+    if (fails())
+        inquiry->sight = (struct audit_sight){.result = AUDIT_DRIVER_FAILED, .problem = "failed"};
+    else if (fleet.driver_is_blind)
+        inquiry->sight.result = AUDIT_DRIVER_BLIND;
+    else
+        list_attachments(inquiry);
+    task_run_by(&inquiry->answer, sim.now + one_way());
+}
+
+static void hear_driver(void *subject)
+{
+    const struct inquiry *inquiry = subject;
+    inquiry->csimux->idle_requests = 0; /* what an audit finds may have to be written */
+    router_driver_told(inquiry->csimux->router, sim.now, inquiry->question, &inquiry->sight);
+    csimux_rearm(inquiry->csimux);
+}
+
+static void inquire(struct csimux *csimux, uint64_t question, struct router_bytes volume,
+                    void (*look)(void *), void (*hear)(void *))
+{
+    struct inquiry *inquiry = fleet_allocate(sizeof *inquiry);
+    inquiry->csimux = csimux;
+    inquiry->question = question;
+    inquiry->volume = volume.size ? index_of(volume) : ALL_VOLUMES;
+    task_init(&inquiry->answer, csimux->process, hear, inquiry);
+    schedule(&inquiry->look, sim.now + one_way(), look, inquiry);
+}
+
+static void read_cluster(void *context, uint64_t question, struct router_bytes volume)
+{
+    inquire(context, question, volume, look_at_cluster, hear_cluster);
+}
+
+static void ask_driver(void *context, uint64_t question, struct router_bytes volume)
+{
+    inquire(context, question, volume, look_at_provider, hear_driver);
+}
+
+static void make_detach(void *context, struct router_request *request, void *publish)
+{
+    struct csimux *csimux = context;
+    struct operation operation = {ROUTER_UNPUBLISH, index_of(request->volume),
+                                  index_of(request->node)};
+    struct caller *detach = fleet_allocate(sizeof *detach);
+    *detach = (struct caller){
+        .csimux = csimux,
+        .request = {.operation = operation,
+                    .arrived = sim.now,
+                    .order = FIRST_REPAIR + fleet.repairs++},
+        .deadline = ROUTER_NEVER,
+        .read = sim.now,
+        .is_repair = true,
+        .refused = publish,
+    };
+    csimux_trace(csimux, "makes call %d, %s, as a repair", detach->request.order,
+                 text_of(operation).text);
+    attachment_of(operation)->last_repair = sim.now;
+    request_keep(csimux, detach);
+    request->user = detach;
+    request->volume = lasting_name(request->volume);
+    request->node = lasting_name(request->node);
+}
+
+static void keep_refusal(void *context, void *request, void *stream)
+{
+    ((struct caller *)request)->refusal = stream;
+}
+
+static void answer_refusal(void *context, void *caller, void *request)
+{
+    const struct caller *publish = request;
+    require(publish->holds > 0 && publish->refusal->reply.code != ROUTER_OK, HONEST_ANSWER,
+            "a caller was given a refusal that was not kept");
+    check_refusal_given(publish);
+    caller_answer(context, caller, publish->refusal);
+}
+
+static void on_audited(void *context)
+{
+    const struct csimux *csimux = context;
+    trace_detail("%s has audited, and finds %zu dangling", name_of(csimux->process),
+                 router_audit_view(csimux->router).findings[AUDIT_DANGLING]);
+}
+
+static void on_repair_ended(void *context, const struct audit_repair_view *repair)
+{
+    const struct csimux *csimux = context;
+    int sighting = SAW_REPAIR + (int)repair->outcome;
+    csimux_trace(csimux, "ends its repair of %.*s %.*s, one of the %s", NAME_ARGS(repair->volume),
+                 NAME_ARGS(repair->node), sim.world->sightings[sighting].text);
+    sim.sightings[sighting]++;
+}
+
+void auditor_start(struct csimux *csimux)
+{
+    static const struct audit_actions ACTIONS = {
+        .read_cluster = read_cluster,
+        .ask_driver = ask_driver,
+        .make_detach = make_detach,
+        .keep_refusal = keep_refusal,
+        .answer_refusal = answer_refusal,
+        .audited = on_audited,
+        .repair_ended = on_repair_ended,
+    };
+    router_audit_start(csimux->router, sim.now, &fleet.audit_config, &ACTIONS);
+    struct router_bytes *leads = fleet.leads[csimux->process->service - fleet.services];
+    for (int volume = 0; volume < MAX_VOLUMES; volume++) {
+        if (leads[volume].size)
+            router_restore_lead(csimux->router,
+                                &(struct audit_attachment){name_of_volume(volume), leads[volume]});
+    }
+}
+
+static void save_lead(void *leads, const struct audit_attachment *lead)
+{
+    ((struct router_bytes *)leads)[index_of(lead->volume)] = lasting_name(lead->node);
+}
+
+void auditor_save_leads(const struct csimux *csimux)
+{
+    struct router_bytes *leads = fleet.leads[csimux->process->service - fleet.services];
+    for (int volume = 0; volume < MAX_VOLUMES; volume++)
+        leads[volume] = (struct router_bytes){0};
+    router_each_lead(csimux->router, save_lead, leads);
+}
+
+void auditor_note_refusal(struct attempt *attempt)
+{
+    const struct work *work = attempt->reply.work;
+    int size = snprintf(attempt->refusal, sizeof attempt->refusal, "%s", "failed");
+    if (work && work->holder.size && fleet.refusals_name_holder)
+        size = snprintf(attempt->refusal, sizeof attempt->refusal, "%.*s has it, not n%d.",
+                        NAME_ARGS(work->holder), work->request.operation.node);
+    router_attempt_refusal(attempt->handle,
+                           (struct router_bytes){(const uint8_t *)attempt->refusal, (size_t)size});
+}
