@@ -52,12 +52,23 @@ uint64_t router_audit_now(struct router *router, router_time now)
     return audit->view.audits + 1 + audit->asked_again;
 }
 
+static bool has_finding_to_confirm(const struct audit *audit)
+{
+    const struct finding *each = audit->findings;
+    while (each && (each->is.kind != AUDIT_DANGLING || each->is.audits != 1))
+        each = each->hh.next;
+    return each != NULL;
+}
+
 /* The front that audited last comes due first, so it goes on, and can see a finding twice. But where
  * the driver is blind each front has leads of its own, and so has to audit for itself. */
 void audit_note_another(struct router *router)
 {
     struct audit *audit = router->audit;
     if (!audit || !audit->view.audits || audit->view.driver_is_blind || audit->question || audit->config.interval == ROUTER_NEVER)
+        return;
+    /* Word of an audit comes late, so fronts could keep giving way to each other. */
+    if (audit->config.mode != AUDIT_REPAIR_OFF && has_finding_to_confirm(audit))
         return;
     router_time quarter = audit->config.interval / 4;
     schedule(router,

@@ -122,6 +122,8 @@ static void make_detach(void *context, struct router_request *request, void *pub
     csimux_trace(csimux, "makes call %d, %s, as a repair", detach->request.order,
                  text_of(operation).text);
     attachment_of(operation)->last_repair = sim.now;
+    if (chance(50)) /* a claim is most telling while a repair is under way */
+        orchestrator_hurry(operation.volume);
     request_keep(csimux, detach);
     request->user = detach;
     request->volume = lasting_name(request->volume);

@@ -18,6 +18,7 @@ void claim_note_achieved(const struct frame *ok)
     struct operation operation = ok->work->request.operation;
     struct attachment *attachment = attachment_of(operation);
     attachment->claim = adds(operation) ? CLAIM_MET : CLAIM_NONE;
+    attachment->met_at = sim.now + (fleet.has_claims ? random_between(0, SECOND) : 0);
     attachment->last_ok = ok->attempt;
 }
 
@@ -41,6 +42,8 @@ static size_t list_claims(int volume, struct cluster_claim *claims)
     size_t count = 0;
     for (int node = 0; node < MAX_NODES; node++) {
         enum claim claim = fleet.attachments[volume][node].claim;
+        if (claim == CLAIM_MET && during(fleet.attachments[volume][node].met_at))
+            claim = CLAIM_PENDING;
         if (claim != CLAIM_NONE)
             claims[count++] = (struct cluster_claim){.node = name_of_node(node),
                                                      .is_pending = claim == CLAIM_PENDING,

@@ -135,6 +135,7 @@ struct attachment {
     struct frame promise; /* the OK that the orchestrator relies on; `work` is NULL if none */
     const struct attempt *named_by; /* the create from which the orchestrator has a disk's id */
     enum claim claim;
+    router_time met_at; /* until when a claim that has been met is still on record as pending */
     const struct attempt *last_ok; /* that the orchestrator heard */
     router_time last_repair;       /* when one was made, or 0 */
 };
@@ -229,6 +230,7 @@ void operator_unfence(struct process *front);
 
 /* orchestrator.c */
 void orchestrator_start(void);
+void orchestrator_hurry(int volume); /* if it is resting, it soon takes its next step */
 bool orchestrator_is_done(void);
 
 /* cluster.c */

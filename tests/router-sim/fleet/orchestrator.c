@@ -265,6 +265,15 @@ void orchestrator_start(void)
     }
 }
 
+void orchestrator_hurry(int volume)
+{
+    for (int i = 0; i < orchestrator.volume_count; i++) {
+        struct volume *each = &orchestrator.volumes[i];
+        if (each->wanted.volume == volume && each->achieved && each->next.pending)
+            schedule(&each->next, sim.now + random_between(0, chance(50) ? 30 * MS : SECOND), next_step, each);
+    }
+}
+
 bool orchestrator_is_done(void)
 {
     for (int i = 0; i < orchestrator.volume_count; i++) {

@@ -4,7 +4,7 @@
 static int refusal_of(struct work *work)
 {
     struct operation operation = work->request.operation;
-    if (chance(3))
+    if (chance(fleet.has_claims && adds(operation) ? 15 : 3))
         return ROUTER_UNAVAILABLE;
     if (operation.kind != ROUTER_PUBLISH || fleet.multi_attach || fleet.reaches_moved_disks)
         return ROUTER_OK;
