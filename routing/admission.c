@@ -103,6 +103,14 @@ static void merge_if_safe(struct router *router, struct call *call)
     call_drop(router, call);
 }
 
+static bool another_front_attaches(const struct volume *volume)
+{
+    const struct fence *fence = LIST_FIRST(&volume->fences);
+    while (fence && (fence->origin != OTHER_FRONT || fence->kind != ROUTER_PUBLISH))
+        fence = LIST_NEXT(fence, in_volume);
+    return fence != NULL;
+}
+
 void admission_conclude(struct router *router, bool saved)
 {
     struct store *store = &router->store;
@@ -112,6 +120,7 @@ void admission_conclude(struct router *router, bool saved)
         next = TAILQ_NEXT(call, in_router);
         if (!admission_is_needed(router, call))
             continue;
+        call->has_rival |= store->synced > call->arrived_in && another_front_attaches(call->volume);
         struct router_attempt *attempt = call->attempt;
         if (attempt && attempt->awaits_claims) {
             if (attempt->struck || !attempt->entry.in_record)

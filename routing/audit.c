@@ -60,12 +60,12 @@ static bool has_finding_to_confirm(const struct audit *audit)
     return each != NULL;
 }
 
-/* The front that audited last comes due first, so it goes on, and can see a finding twice. But where
- * the driver is blind each front has leads of its own, and so has to audit for itself. */
+/* The front that audited last comes due first, so it goes on, and can see a finding twice. But
+ * where the driver is blind each front has leads of its own, and so has to audit for itself. */
 void audit_note_another(struct router *router)
 {
     struct audit *audit = router->audit;
-    if (!audit || !audit->view.audits || audit->view.driver_is_blind || audit->question || audit->config.interval == ROUTER_NEVER)
+    if (!audit || !audit->driver_tells || audit->question || audit->config.interval == ROUTER_NEVER)
         return;
     /* Word of an audit comes late, so fronts could keep giving way to each other. */
     if (audit->config.mode != AUDIT_REPAIR_OFF && has_finding_to_confirm(audit))
@@ -78,16 +78,21 @@ void audit_note_another(struct router *router)
     audit->view.too_many = false;
 }
 
+/* One that is tried goes last, so that those which never mend do not keep the rest waiting. */
 static void repair_what_lasts(struct router *router)
 {
     const struct audit *audit = router->audit;
-    for (const struct finding *each = audit->findings; each; each = each->hh.next) {
+    struct finding *next = audit->findings;
+    for (size_t left = HASH_COUNT(audit->findings); left && next; left--) {
+        struct finding *each = next;
+        next = each->hh.next;
         const struct audit_finding *finding = &each->is;
         if (finding->kind == AUDIT_DANGLING && finding->audits >= 2 &&
             !cluster_find_volume(audit->cluster, finding->volume)->claim_count &&
             (audit->config.mode == AUDIT_REPAIR_ANY ||
-             cluster_find_node(audit->cluster, finding->node)))
-            repair_finding(router, finding);
+             cluster_find_node(audit->cluster, finding->node)) &&
+            repair_finding(router, finding))
+            findings_move_last(router, each);
     }
 }
 
@@ -143,8 +148,10 @@ void router_driver_told(struct router *router, router_time now, uint64_t questio
     if (question != audit->question) {
         repairs_take_sight(router, question, sight);
     } else {
-        if (sight->result != AUDIT_DRIVER_FAILED)
-            audit->view.driver_is_blind = sight->result == AUDIT_DRIVER_BLIND;
+        if (sight->result != AUDIT_DRIVER_FAILED) {
+            audit->driver_tells = sight->result == AUDIT_DRIVER_TOLD;
+            audit->view.driver_is_blind = !audit->driver_tells;
+        }
         if (findings_review(router, sight) && !audit->is_second_pass)
             begin_pass(router, true);
         else

@@ -123,7 +123,8 @@ void router_audit_start(struct router *router, router_time now, const struct aud
 /* Returns what `audits` will be when an audit that began after this call has ended. */
 uint64_t router_audit_now(struct router *router, router_time now);
 
-/* `cluster` is NULL if there is a `problem`. One of all volumes is borrowed until the next. */
+/* `cluster` is NULL if there is a `problem`. One of all volumes is borrowed until the next that
+ * is not NULL. */
 void router_cluster_read(struct router *router, router_time now, uint64_t question,
                          const struct cluster *cluster, const char *problem);
 void router_driver_told(struct router *router, router_time now, uint64_t question,

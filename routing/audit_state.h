@@ -25,6 +25,7 @@ struct audit {
     uint64_t pass, pass_sequence;  /* the record's sequence when it began */
     router_time pass_began;
     bool is_second_pass, asked_again;
+    bool driver_tells; /* it has listed attachments for this front */
     struct finding *findings;
     size_t left_out[AUDIT_KINDS];
 
@@ -37,6 +38,7 @@ struct audit {
 bool findings_review(struct router *router, const struct audit_sight *sight);
 void findings_conclude(struct router *router); /* lists what is confirmed, and drops the rest */
 void findings_clear(struct router *router);
+void findings_move_last(struct router *router, struct finding *finding);
 void findings_note_mended(struct router *router, struct router_bytes volume,
                           struct router_bytes node);
 
@@ -54,7 +56,8 @@ void leads_learn(struct router *router, struct router_bytes id, struct router_by
                  uint64_t sequence);
 
 /* repairs.c */
-void repair_finding(struct router *router, const struct audit_finding *finding);
+/* Returns whether a repair began. */
+bool repair_finding(struct router *router, const struct audit_finding *finding);
 void repairs_take_cluster(struct router *router, uint64_t question, const struct cluster *cluster,
                           const char *problem);
 void repairs_take_sight(struct router *router, uint64_t question, const struct audit_sight *sight);

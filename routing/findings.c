@@ -222,6 +222,14 @@ void findings_clear(struct router *router)
     memset(audit->view.findings, 0, sizeof audit->view.findings);
 }
 
+void findings_move_last(struct router *router, struct finding *finding)
+{
+    struct audit *audit = router->audit;
+    unsigned size = finding->hh.keylen;
+    HASH_DEL(audit->findings, finding);
+    HASH_ADD(hh, audit->findings, key, size, finding);
+}
+
 void findings_note_mended(struct router *router, struct router_bytes volume,
                           struct router_bytes node)
 {

@@ -127,6 +127,11 @@ static void enter(struct router *router, struct repair *repair, struct lead lead
         finish(router, repair, AUDIT_HELD_UP, "this csimux is stopping");
         return;
     }
+    /* That may have met the refused Publish's own claim, which would still read as pending. */
+    if (repair->publish && repair->publish->has_rival) {
+        finish(router, repair, AUDIT_HELD_UP, "another front was attaching the volume too");
+        return;
+    }
     if (lead.node.size > ROUTER_MAX_SHARED_ID || repair->volume->id.size > ROUTER_MAX_SHARED_ID) {
         finish(router, repair, AUDIT_HELD_UP, "an id is too long for the shared ledger");
         return;
@@ -166,7 +171,10 @@ static void follow(struct router *router, struct repair *repair, struct lead lea
 
 static struct lead lead_elsewhere(const struct repair *repair)
 {
-    struct lead lead;
+    struct lead lead = {0};
+    /* If it was last seen where it is wanted, an earlier Publish may have met that claim. */
+    if (bytes_equal(repair->volume->attached_to, repair->view.wanted_on))
+        return lead;
     size_t position = 0;
     do
         lead = lead_next(repair->volume, &position);
@@ -243,7 +251,7 @@ static bool is_claimed(const struct repair *repair, const struct cluster_volume 
 
 static bool is_within_rate(const struct router *router)
 {
-    return router->audit->rate_spent_until - router->now < RATE_BURST * RATE_GAP;
+    return router->audit->rate_spent_until - router->now <= (RATE_BURST - 1) * RATE_GAP;
 }
 
 static void take_claims(struct router *router, struct repair *repair, const struct cluster *cluster)
@@ -347,15 +355,17 @@ bool repair_takes_refusal(struct router *router, struct router_attempt *attempt,
     return true;
 }
 
-void repair_finding(struct router *router, const struct audit_finding *finding)
+bool repair_finding(struct router *router, const struct audit_finding *finding)
 {
     const struct volume *known = volume_find(router, 0, finding->volume);
     bool is_busy =
         known && (known->pins || !TAILQ_EMPTY(&known->queue) || !LIST_EMPTY(&known->fences));
     /* Half are kept for refused attaches, which a workload is waiting for. */
-    if (!is_busy && router->audit->repair_count < MAX_REPAIRS / 2 && is_within_rate(router))
-        enter(router, begin(router, volume_get(router, 0, finding->volume)),
-              (struct lead){finding->node, finding->evidence});
+    if (is_busy || router->audit->repair_count >= MAX_REPAIRS / 2 || !is_within_rate(router))
+        return false;
+    enter(router, begin(router, volume_get(router, 0, finding->volume)),
+          (struct lead){finding->node, finding->evidence});
+    return true;
 }
 
 void repairs_stop(struct router *router)

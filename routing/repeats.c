@@ -92,7 +92,9 @@ void repeats_note_answer(struct router *router, struct call *call, int code)
         fence->repeat = NULL;
         call->repeat_of = NULL;
     }
-    if (call->is_repeat || call->stale || call->attempt->struck)
+    /* A repair may be repeated only under its own fence, which has stood since it read the claims.
+     */
+    if (call->is_repeat || call->request.is_repair || call->stale || call->attempt->struck)
         return;
     LIST_FOREACH (fence, &call->volume->fences, in_volume) {
         if (fence_is_like(fence, call->request.kind, call->request.node))

@@ -41,11 +41,12 @@ static bool overtakes(enum router_kind newer, enum router_kind late, bool same_n
     return is_attachment(newer) && would_undo(late, newer, same_node, whole_volume);
 }
 
-static bool overtaken_since(const struct router *router, const struct call *call, uint64_t sequence)
+static bool overtaken_since(const struct router *router, const struct router_request *request,
+                            uint64_t sequence)
 {
     const struct store *store = &router->store;
-    struct router_mark own = mark_of(router, &call->request);
-    bool whole_volume = call->request.is_repair || fences_cover_volume(router);
+    struct router_mark own = mark_of(router, request);
+    bool whole_volume = request->is_repair || fences_cover_volume(router);
     for (enum router_kind kind = 0; kind < ROUTER_KINDS; kind++) {
         if (store->forgotten[kind] > sequence && (overtakes(kind, own.kind, true, whole_volume) ||
                                                   overtakes(kind, own.kind, false, whole_volume)))
@@ -64,7 +65,8 @@ static bool overtaken_since(const struct router *router, const struct call *call
 void stale_place(struct router *router, struct call *call, uint64_t sequence)
 {
     call->placed = true;
-    call->stale |= sequence > router->store.sequence || overtaken_since(router, call, sequence);
+    call->stale |=
+        sequence > router->store.sequence || overtaken_since(router, &call->request, sequence);
 }
 
 bool stale_has_mark_since(const struct router *router, struct router_bytes volume,
@@ -80,6 +82,16 @@ bool stale_has_mark_since(const struct router *router, struct router_bytes volum
            store->forgotten[ROUTER_UNPUBLISH] > sequence;
 }
 
+/* Such a call would overtake a repair, which is to say that it is a Publish of the volume. */
+static void note_rival(const struct router *router, struct call *call, uint64_t sequence)
+{
+    if (!router->audit || call->request.kind != ROUTER_PUBLISH)
+        return;
+    struct router_request repair = {
+        .kind = ROUTER_UNPUBLISH, .volume = call->request.volume, .is_repair = true};
+    call->has_rival |= overtaken_since(router, &repair, sequence);
+}
+
 void stale_review(struct router *router, bool replaced)
 {
     const struct store *store = &router->store;
@@ -89,7 +101,9 @@ void stale_review(struct router *router, bool replaced)
             continue;
         call->placed |= router->now - call->arrived > PROMPT;
         if (call->placed && !call->stale)
-            call->stale = replaced || overtaken_since(router, call, store->sequence);
+            call->stale = replaced || overtaken_since(router, &call->request, store->sequence);
+        if (call->placed)
+            note_rival(router, call, store->sequence);
         call->placed |= store->synced > call->arrived_in;
     }
 }
@@ -115,7 +129,8 @@ void stale_note_arrival(struct router *router, struct call *call)
         return;
     call->placed = true;
     call->stale = (store->epoch_before_pause && store->epoch_before_pause != store->epoch) ||
-                  overtaken_since(router, call, store->sequence_before_pause);
+                  overtaken_since(router, &call->request, store->sequence_before_pause);
+    note_rival(router, call, store->sequence_before_pause);
 }
 
 void stale_add_mark(struct router *router, const struct router_request *request)

@@ -159,6 +159,7 @@ struct call {
     bool is_repeat, merged; /* a repeat is in no queue, and has no callers */
     struct repair *repair;  /* that this Publish waits for, or that this Unpublish carries out */
     bool was_repaired, kept_refusal;
+    bool has_rival; /* another front has had a Publish of its volume entered since it arrived */
     struct fence *repeat_of; /* until it has its answer */
 
     /* With a shared ledger. A `_in` is the number of a read or write. */

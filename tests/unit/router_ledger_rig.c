@@ -179,6 +179,12 @@ void other_runs(enum router_kind kind, const char *volume, const char *node)
     other_strikes((struct router_id){OTHER_LIFE, other_enters(kind, volume, node)});
 }
 
+void other_audits(void)
+{
+    server.stored.record.audits++;
+    note_write();
+}
+
 void store_lose_record(void)
 {
     server.stored.record = (struct router_record){0};

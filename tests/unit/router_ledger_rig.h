@@ -26,6 +26,7 @@ void store_start_rig(const char *replicas);
 uint64_t other_enters(enum router_kind kind, const char *volume, const char *node);
 void other_strikes(struct router_id id);
 void other_runs(enum router_kind kind, const char *volume, const char *node); /* both at once */
+void other_audits(void);
 void store_lose_record(void);
 
 /* The entries of the record, such as "unpublish v n (in doubt)", joined by "; ". */

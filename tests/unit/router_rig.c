@@ -421,6 +421,13 @@ int rig_submit(struct router_request request)
     return script.caller_count;
 }
 
+void *rig_own_request(int *call)
+{
+    *call = ++script.caller_count;
+    assert_true(*call < MAX_CALLERS);
+    return &script.callers[*call];
+}
+
 struct router_request rig_request(enum router_kind kind, const char *volume, const char *node)
 {
     return (struct router_request){

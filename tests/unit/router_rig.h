@@ -80,6 +80,7 @@ void rig_pass(int milliseconds);
 
 /* The request's bytes must last as long as its call. A deadline of 0 means none. */
 int rig_submit(struct router_request request);
+void *rig_own_request(int *call); /* for a call that the router makes, which gets the next number */
 struct router_request rig_request(enum router_kind kind, const char *volume, const char *node);
 int rig_call(enum router_kind kind, const char *volume, const char *node);
 int rig_publish_shared(const char *volume, const char *node); /* in a multi-node mode */

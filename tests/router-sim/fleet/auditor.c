@@ -71,7 +71,13 @@ static void look_at_provider(void *subject)
         inquiry->sight.result = AUDIT_DRIVER_BLIND;
     else
         list_attachments(inquiry);
-    task_run_by(&inquiry->answer, sim.now + one_way());
+    router_time delay = one_way();
+    /* A whole listing is slow, and may be out of date by the time that a repair is made of it. */
+    if (inquiry->volume == ALL_VOLUMES && during(fleet.faults_end) && chance(50)) {
+        delay += random_between(0, 2 * SECOND);
+        orchestrator_hurry(random_below(MAX_VOLUMES));
+    }
+    task_run_by(&inquiry->answer, sim.now + delay);
 }
 
 static void hear_driver(void *subject)

@@ -147,8 +147,9 @@ void caller_fail(void *context, void *caller, const struct router_failure *failu
 
     /* A front that has only just started cannot tell how old the marks in the record are. */
     bool could_tell = fleet.faultless && csimux->first_saw_record <= failed->read;
-    bool met_repair = fleet.has_claims && attachment_of(failed->request.operation)->last_repair &&
-                      attachment_of(failed->request.operation)->last_repair + SECOND >= failed->read;
+    bool met_repair =
+        fleet.has_claims && attachment_of(failed->request.operation)->last_repair &&
+        attachment_of(failed->request.operation)->last_repair + SECOND >= failed->read;
     require(failure->cause != ROUTER_STALE || !could_tell || met_repair, NEVER_STALE_IN_CALM,
             "a call was refused as stale though nothing overtook it");
     sim.sightings[SAW_STALE_CALL] += failure->cause == ROUTER_STALE;

@@ -147,7 +147,7 @@ static int cause_of_pull(const struct work *culprit, const struct frame *ok)
 {
     const struct attempt *repair = fronts_attempt(culprit);
     int cause = cause_of_release(culprit, ok->attempt);
-    if (cause == NO_CAUSE && repair->call->refused)
+    if (cause == NO_CAUSE && repair->call->refused && ok->work->carried_out >= repair->call->read)
         cause = cause_of_release(ok->work, repair);
     if (cause == NO_CAUSE && was_unheard(repair, ok->attempt))
         cause = HARM_OK_UNHEARD;

@@ -159,8 +159,9 @@ static void ask(struct volume *volume, int percent_elsewhere)
     if (chance(percent_elsewhere))
         volume->front = random_below(fleet.front_count);
     call_front(volume, volume->front);
+    router_time longest = fleet.has_claims ? 600 * MS : 3 * SECOND;
     if (fleet.front_count > 1 && chance(orchestrator.duplicates))
-        schedule(&volume->duplicate, sim.now + random_between(0, 3 * SECOND), duplicate, volume);
+        schedule(&volume->duplicate, sim.now + random_between(0, longest), duplicate, volume);
 }
 
 static void want(struct volume *volume, enum router_kind kind)
@@ -270,7 +271,8 @@ void orchestrator_hurry(int volume)
     for (int i = 0; i < orchestrator.volume_count; i++) {
         struct volume *each = &orchestrator.volumes[i];
         if (each->wanted.volume == volume && each->achieved && each->next.pending)
-            schedule(&each->next, sim.now + random_between(0, chance(50) ? 30 * MS : SECOND), next_step, each);
+            schedule(&each->next, sim.now + random_between(0, chance(50) ? 30 * MS : SECOND),
+                     next_step, each);
     }
 }
 

@@ -19,17 +19,29 @@ void check_repair_sent(const struct attempt *attempt)
             "a repair went to an unregistered volume, or to a node that the cluster lacks");
 }
 
+static bool had_rival(const struct caller *publish)
+{
+    for (const struct history *each = fleet.histories; each; each = each->next) {
+        const struct caller *other = each->attempt ? each->attempt->call : NULL;
+        if (other && other->csimux != publish->csimux && is_front(other->csimux) &&
+            adds(other->request.operation) && each->struck >= publish->read &&
+            activity_of(other->request.operation) == activity_of(publish->request.operation))
+            return true;
+    }
+    return false;
+}
+
 /* With no faults, a refused attach that can be told where the disk is does not lack a lead. */
 void check_refusal_given(const struct caller *publish)
 {
     const struct work *work = publish->refusal->reply.work;
-    if (!fleet.faultless || !work || !work->holder.size)
+    if (!fleet.faultless || !work || !work->holder.size || had_rival(publish))
         return;
     struct operation holder = {ROUTER_UNPUBLISH, publish->request.operation.volume,
                                index_of(work->holder)};
     const struct attachment *attachment = attachment_of(holder);
-    bool has_lead = !fleet.driver_is_blind ||
-                    (fleet.refusals_name_holder && !fleet.node_deleted[holder.node]);
+    bool has_lead =
+        !fleet.driver_is_blind || (fleet.refusals_name_holder && !fleet.node_deleted[holder.node]);
     require(!has_lead || !attachment->attached || attachment->last_repair >= publish->read, MENDED,
             "a refusal was passed on with no try at a repair");
 }

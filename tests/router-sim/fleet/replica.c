@@ -42,6 +42,8 @@ static void finish(struct replica *replica, struct work *work)
 static void proceed(struct work *work)
 {
     router_time longest = chance(3) ? 2 * fleet.front_config.call_timeout : SECOND;
+    if (fronts_attempt(work)->call->is_repair && chance(30)) /* for a new claim to get ahead */
+        longest += 3 * SECOND;
     const struct replica *replica = work->socket->process->state;
     task_run_by(&work->step,
                 latest(sim.now, replica->ill_until[HANGS_ON_CALLS]) + random_between(0, longest));

@@ -100,9 +100,10 @@ void settings_draw(enum router_home home)
     front->fence_scope = exporter->fence_scope =
         whole_volume ? ROUTER_SCOPE_VOLUME : ROUTER_SCOPE_NODE;
     fleet.reaches_moved_disks = whole_volume && chance(80);
-    fleet.multi_attach = chance(fleet.has_claims ? 25 : 50);
+    fleet.multi_attach = chance(fleet.has_claims ? 40 : 50);
     fleet.locking = chance(20) ? NO_LOCK : chance(60) ? LOCK_ABORTS : LOCK_WAITS;
-    fleet.multi_node = fleet.multi_attach && !fleet.reaches_moved_disks && chance(50);
+    fleet.multi_node =
+        fleet.multi_attach && !fleet.reaches_moved_disks && chance(fleet.has_claims ? 25 : 50);
     fleet.locks_each_node = fleet.multi_node && chance(50);
     fleet.honours_deadlines = chance(40);
     fleet.sees_pids = chance(50);
