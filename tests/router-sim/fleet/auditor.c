@@ -38,7 +38,12 @@ static void look_at_cluster(void *subject)
         inquiry->cluster = cluster_snapshot(inquiry->volume);
     trace_detail("the cluster answers question %u of %s", (unsigned)inquiry->question,
                  name_of(inquiry->csimux->process));
-    task_run_by(&inquiry->answer, sim.now + one_way());
+    router_time delay = one_way();
+    if (inquiry->volume != ALL_VOLUMES && during(fleet.faults_end) && chance(50)) {
+        delay += random_between(0, SECOND); /* for a claim that the answer just misses */
+        orchestrator_hurry(inquiry->volume);
+    }
+    task_run_by(&inquiry->answer, sim.now + delay);
 }
 
 static void hear_cluster(void *subject)
@@ -128,7 +133,7 @@ static void make_detach(void *context, struct router_request *request, void *pub
     csimux_trace(csimux, "makes call %d, %s, as a repair", detach->request.order,
                  text_of(operation).text);
     attachment_of(operation)->last_repair = sim.now;
-    if (chance(50)) /* a claim is most telling while a repair is under way */
+    if (chance(30)) /* a claim is most telling while a repair is under way */
         orchestrator_hurry(operation.volume);
     request_keep(csimux, detach);
     request->user = detach;
