@@ -71,10 +71,11 @@ static void finish(struct router *router, struct repair *repair, enum audit_outc
     LIST_REMOVE(repair, in_audit);
     audit->repair_count--;
     timer_set(router, &repair->patience, ROUTER_NEVER);
-    struct router_bytes *owned[] = {&repair->refusal, &repair->view.node, &repair->view.wanted_on,
-                                    &repair->view.volume_name, &repair->view.node_name};
-    for (size_t i = 0; i < sizeof owned / sizeof *owned; i++)
-        bytes_clear(router, owned[i]);
+    bytes_clear(router, &repair->refusal);
+    bytes_clear(router, &repair->view.node);
+    bytes_clear(router, &repair->view.wanted_on);
+    bytes_clear(router, &repair->view.volume_name);
+    bytes_clear(router, &repair->view.node_name);
     volume_unpin(router, repair->volume);
     router_release(router, repair);
 }
