@@ -153,6 +153,8 @@ static void end(struct attempt *attempt, enum router_end how)
         break;
     case ROUTER_END_BROKEN: /* it stays on its channel, whose closing may yet prove it over */
         attempt->stream = 0;
+        if (attempt->history && attempt->history->fenced)
+            history_note_interruption(attempt->history);
         router_attempt_broken(csimux->router, sim.now, attempt->handle);
         router_tick(csimux->router, sim.now);
         break;

@@ -92,8 +92,7 @@ void check_interrupted(struct attempt *attempt)
 {
     if (!may_time_out(attempt))
         return;
-    attempt->history->interrupted = sim.now;
-    attempt->history->retried_through = NULL; /* a success beside it proves nothing of its end */
+    history_note_interruption(attempt->history);
     require(has_timed_out(attempt), HONEST_ANSWER, "an attach or detach was given up early");
     note_timed_out(attempt);
 }

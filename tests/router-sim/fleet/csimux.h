@@ -192,6 +192,7 @@ const struct router_entry *record_find(const struct router_record *record, struc
 void history_note_commit(const struct csimux *writer, const struct router_record *record,
                          router_time began);
 void history_note_deletion(void);
+void history_note_interruption(struct history *history);
 void history_note_ok(const struct attempt *attempt);
 
 /* causes.c */

@@ -78,6 +78,13 @@ void history_note_deletion(void)
     }
 }
 
+/* A success that began beside its open stream proves nothing of its end. */
+void history_note_interruption(struct history *history)
+{
+    history->interrupted = sim.now;
+    history->retried_through = NULL;
+}
+
 static bool went_the_same_way(const struct attempt *one, const struct attempt *other)
 {
     return one->link->target == other->link->target &&
