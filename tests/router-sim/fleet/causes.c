@@ -40,6 +40,8 @@ static bool had_expired(const struct attempt *attempt, router_time by)
 static bool was_deleted(const struct attempt *older, const struct attempt *newer)
 {
     const struct history *history = older->history;
+    while (history->deleted > newer->written && history->earlier)
+        history = history->earlier;
     if (history->deleted > newer->written || history->put_back <= newer->call->read)
         return false;
     return newer->link->csimux->first_saw_record >= history->deleted ||

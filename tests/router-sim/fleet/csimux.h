@@ -56,6 +56,7 @@ struct history {
     struct attempt *attempt; /* NULL until it is written */
     router_time write_began, committed, renewed, struck;
     router_time deleted, put_back; /* with the whole record */
+    const struct history *earlier; /* as it stood before the latest such deletion, or NULL */
     router_time expired;           /* as a fence, after its full time */
     router_time interrupted;       /* or 0 */
     const struct csimux *struck_by;

@@ -73,6 +73,9 @@ void history_note_deletion(void)
     fleet.store.deleted = sim.now;
     FOREACH_ENTRY (entry, fleet.store.record) {
         struct history *history = history_of(id_of(entry));
+        struct history *earlier = fleet_allocate(sizeof *earlier);
+        *earlier = *history;
+        history->earlier = earlier;
         history->deleted = sim.now;
         history->put_back = ROUTER_NEVER;
     }
