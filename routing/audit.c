@@ -16,6 +16,7 @@ static void begin_pass(struct router *router, bool is_second)
     audit->is_second_pass = is_second;
     audit->question = audit->pass = ++router->next_id;
     audit->pass_began = router->now;
+    audit->pass_epoch = router->store.epoch;
     audit->pass_sequence = router->store.sequence;
     timer_set(router, &audit->next, ROUTER_NEVER);
     audit->actions.read_cluster(router->actions.context, audit->question, (struct router_bytes){0});

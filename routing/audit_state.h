@@ -23,6 +23,7 @@ struct audit {
     const struct cluster *cluster; /* the last whole listing, or NULL */
     uint64_t question;             /* 0 unless an audit is under way */
     uint64_t pass, pass_sequence;  /* the record's sequence when it began */
+    uint64_t pass_epoch;           /* and its epoch */
     router_time pass_began;
     bool is_second_pass, asked_again;
     bool driver_tells; /* it has listed attachments for this front */

@@ -79,7 +79,9 @@ void leads_learn(struct router *router, struct router_bytes id, struct router_by
                     !LIST_EMPTY(&known->fences)
               : !node.size)
         return;
-    if (!stale_has_mark_since(router, id, sequence))
+    /* If the record has been lost meanwhile, its marks no longer show what was entered. */
+    if (router->audit->pass_epoch == router->store.epoch &&
+        !stale_has_mark_since(router, id, sequence))
         move(router, volume_get(router, 0, id), node);
 }
 
