@@ -184,8 +184,10 @@ void driver_query_start(struct driver_queries *queries, bytes volume, const stru
 void driver_queries_stop(struct driver_queries *queries)
 {
     queries->are_over = true;
-    while (!LIST_EMPTY(&queries->all))
-        step(&LIST_FIRST(&queries->all)->step); /* NOLINT(clang-analyzer-unix.Malloc) */
+    for (struct driver_query *query = LIST_FIRST(&queries->all), *next; query; query = next) {
+        next = LIST_NEXT(query, in_queries);
+        step(&query->step);
+    }
 }
 
 void driver_query_answered(void *caller, struct reply *reply)

@@ -21,7 +21,7 @@ typedef void driver_query_done(void *context, const struct audit_sight *sight);
 /* About one volume, or with an empty id, all those of `cluster`. It copies what it needs. */
 void driver_query_start(struct driver_queries *queries, bytes volume, const struct cluster *cluster,
                         driver_query_done *done, void *context);
-/* Fails those that are left. The router must have been shut down. */
+/* Fails those that are left. The router must have been shut down, so that none begins another. */
 void driver_queries_stop(struct driver_queries *queries);
 
 /* The router's `answer` and `fail`, for a request that `is_own`. */
