@@ -17,7 +17,7 @@ static struct {
     struct cluster cluster;
     struct cluster_node nodes[2];
     struct cluster_volume volumes[VOLUMES];
-    char ids[VOLUMES][8];
+    char ids[VOLUMES][16];
     bool attached[VOLUMES], driver_is_blind;
     int stuck; /* the detaches of this many volumes, from the first, always fail */
 
