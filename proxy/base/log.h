@@ -34,6 +34,11 @@ static inline bytes log_optional(const char *text)
     return text ? bytes_of(text) : (bytes){0};
 }
 
+static inline bytes log_unless_empty(bytes value)
+{
+    return value.size ? value : (bytes){0};
+}
+
 #define LOG_BYTES(name, value) ((struct log_field){name, value, false, 0})
 #define LOG_TEXT(name, value) LOG_BYTES(name, log_optional(value))
 #define LOG_NUMBER(name, value) ((struct log_field){name, {0}, true, (int64_t)(value)})

@@ -15,13 +15,6 @@ struct unfencing {
     size_t awaited;
 };
 
-/* With no report: to a front, a report means that a call of its own has been turned back. */
-static void send_reply(struct client_stream *stream, struct reply *reply)
-{
-    answer_with(stream, reply);
-    reply_drop(reply);
-}
-
 static void finish(struct unfencing *unfencing, const char *problem)
 {
     struct client_stream *stream = unfencing->stream;
@@ -31,7 +24,7 @@ static void finish(struct unfencing *unfencing, const char *problem)
         client_stream_refuse(stream, GRPC_FAILED_PRECONDITION, "the ledger cannot be used: %s",
                              problem);
     else if (stream)
-        send_reply(stream, control_unfence_answer(unfencing->result));
+        answer_without_report(stream, control_unfence_answer(unfencing->result));
     buffer_free(&unfencing->volume);
     buffer_free(&unfencing->node);
     free(unfencing);
@@ -107,7 +100,7 @@ static bool vouch(struct core *core, struct client_stream *stream)
 {
     struct reply *reply = control_vouch_answer(stream->request, is_over, core->router);
     if (reply)
-        send_reply(stream, reply);
+        answer_without_report(stream, reply);
     return reply != NULL;
 }
 

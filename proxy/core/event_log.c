@@ -28,11 +28,6 @@ static void add_subject(struct buffer *out, const char *method, bytes volume, by
     }
 }
 
-static bytes unless_empty(bytes value)
-{
-    return value.size ? value : (bytes){0};
-}
-
 /* The driver's own message is left out everywhere, since drivers echo secrets and mount flags. */
 void event_log_call_ended(void *context, const struct router_call_view *call, int code)
 {
@@ -44,9 +39,9 @@ void event_log_call_ended(void *context, const struct router_call_view *call, in
     if (log_wants(level))
         log_line(level, call->repeat ? "call repeated, to lift a fence" : "call",
                  LOG_TEXT("method", request->method->name),
-                 LOG_BYTES("path", unless_empty(buffer_bytes(&request->path))),
-                 LOG_BYTES("volume", unless_empty(call->volume)),
-                 LOG_BYTES("node", unless_empty(call->node)),
+                 LOG_BYTES("path", log_unless_empty(buffer_bytes(&request->path))),
+                 LOG_BYTES("volume", log_unless_empty(call->volume)),
+                 LOG_BYTES("node", log_unless_empty(call->node)),
                  LOG_TEXT("code", grpc_code_name(code)), LOG_TEXT("reason", failure),
                  LOG_TEXT("replica", wording_replica(call->replica)),
                  LOG_NUMBER("callers", call->callers_ever), LOG_NUMBER("replays", call->replayed),
@@ -141,7 +136,7 @@ void event_log_fence_changed(void *context, const struct router_fence_view *fenc
     }
     bool is_proven = proof && !(fence->proofs >> ROUTER_PROOF_OPERATOR & 1);
     log_line(is_proven ? LOG_INFO : LOG_WARN, messages[change], LOG_TEXT("method", method),
-             LOG_BYTES("volume", fence->volume), LOG_BYTES("node", unless_empty(fence->node)),
+             LOG_BYTES("volume", fence->volume), LOG_BYTES("node", log_unless_empty(fence->node)),
              LOG_TEXT("replica", fence->route->replica),
              LOG_TEXT("front_host", fence->replica ? NULL : fence->route->front_host),
              LOG_TEXT("proof", proof));
@@ -157,10 +152,10 @@ void event_log_fence_changed(void *context, const struct router_fence_view *fenc
 void event_log_suspect_added(void *context, const struct router_suspect_view *suspect)
 {
     log_line(LOG_WARN, "suspect attachment", LOG_BYTES("volume", suspect->volume),
-             LOG_BYTES("node", unless_empty(suspect->node)),
+             LOG_BYTES("node", log_unless_empty(suspect->node)),
              LOG_TEXT("cause", wording_suspicion(suspect->cause)),
              LOG_TEXT("code", suspect->code ? grpc_code_name(suspect->code) : NULL),
-             LOG_BYTES("last_attached_to", unless_empty(suspect->attached_to)));
+             LOG_BYTES("last_attached_to", log_unless_empty(suspect->attached_to)));
 }
 
 void event_log_store_changed(void *context, const char *problem)

@@ -53,11 +53,8 @@ static void on_sight(void *context, const struct audit_sight *sight)
     put(look, "holders", holders);
     put(look, "attached",
         sight->result == AUDIT_DRIVER_TOLD ? json_boolean(is_there) : json_null());
-    if (look->stream) {
-        struct reply *reply = control_new_reply(json_incref(look->answer));
-        answer_with(look->stream, reply);
-        reply_drop(reply);
-    }
+    if (look->stream)
+        answer_without_report(look->stream, control_new_reply(json_incref(look->answer)));
     look_free(look);
 }
 

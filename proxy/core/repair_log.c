@@ -47,11 +47,6 @@ void repair_log_audit(struct core *core)
     buffer_free(&summary);
 }
 
-static bytes unless_empty(bytes value)
-{
-    return value.size ? value : (bytes){0};
-}
-
 static void add_sentence(struct buffer *out, const struct audit_repair_view *repair)
 {
     text_add_word(out, repair->volume, LONGEST_ID);
@@ -70,14 +65,14 @@ void repair_log_ended(void *context, const struct audit_repair_view *repair)
     log_line(
         repair->outcome == AUDIT_NO_LEAD ? LOG_DEBUG : LOG_WARN,
         was_sent ? "repair" : "repair stopped", LOG_BYTES("volume", repair->volume),
-        LOG_BYTES("node", unless_empty(repair->node)),
-        LOG_BYTES("volume_name", unless_empty(repair->volume_name)),
-        LOG_BYTES("node_name", unless_empty(repair->node_name)),
+        LOG_BYTES("node", log_unless_empty(repair->node)),
+        LOG_BYTES("volume_name", log_unless_empty(repair->volume_name)),
+        LOG_BYTES("node_name", log_unless_empty(repair->node_name)),
         LOG_TEXT("outcome", OUTCOMES[repair->outcome].word),
         LOG_TEXT("detail", OUTCOMES[repair->outcome].meaning),
         LOG_TEXT("trigger",
                  repair->wanted_on.size ? "an attach was refused" : "two audits in a row"),
-        LOG_BYTES("wanted_on", unless_empty(repair->wanted_on)),
+        LOG_BYTES("wanted_on", log_unless_empty(repair->wanted_on)),
         LOG_TEXT("evidence", repair->node.size ? audit_evidence_words(repair->evidence) : NULL),
         LOG_TEXT("claims", was_sent ? claims : NULL),
         LOG_TEXT("code",

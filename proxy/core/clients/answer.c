@@ -94,6 +94,12 @@ void answer_with(struct client_stream *stream, struct reply *reply)
     }
 }
 
+void answer_without_report(struct client_stream *stream, struct reply *reply)
+{
+    answer_with(stream, reply);
+    reply_drop(reply);
+}
+
 static void add_report(const struct client_stream *stream, struct buffer *list,
                        enum router_outcome outcome)
 {
@@ -119,8 +125,7 @@ static void send_own_reply(struct client_stream *stream, struct reply *reply,
     if (stream->front_version)
         add_report(stream, &reply->trailers, outcome);
     reply_recharge(reply);
-    answer_with(stream, reply);
-    reply_drop(reply);
+    answer_without_report(stream, reply);
 }
 
 void answer_locally(struct client_stream *stream, struct reply *reply)

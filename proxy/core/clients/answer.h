@@ -13,5 +13,8 @@ void answer_locally(struct client_stream *stream, struct reply *reply);
 /* `fence` is the one that stopped the call, or NULL. */
 void answer_with_error(struct client_stream *stream, int code, const char *text,
                        enum router_outcome outcome, const struct router_fence_view *fence);
+/* Takes the reply. For control calls: to a front, a report means that a call of its own has been
+ * turned back. */
+void answer_without_report(struct client_stream *stream, struct reply *reply);
 
 #endif
