@@ -26,6 +26,7 @@ static const char usage[] =
     "  --journal FILE      append a line for each operation that reaches the cloud:\n"
     "                      MONOTONIC_TIME REPLICA OP VOLUME NODE STATUS SEQUENCE NODE_AFTER\n"
     "  --unready           start with Probe answering ready=false\n"
+    "  --failing           answer attach, detach, create and delete with INTERNAL, at once\n"
     "  --node-id ID        serve the Node service too; with --cloud, only a volume that is\n"
     "                      attached to ID can be mounted\n"
     "  --target-root DIR   make and remove the target /local/csi/X as DIR/X\n"
@@ -54,13 +55,21 @@ static const char *parse_name(const char *text)
 static void parse_flags(struct arguments *arguments, int argc, char **argv)
 {
     static const struct option flags[] = {
-        {"listen", required_argument, NULL, 'l'},  {"cloud", required_argument, NULL, 'c'},
-        {"name", required_argument, NULL, 'n'},    {"plugin-name", required_argument, NULL, 'p'},
-        {"delay", required_argument, NULL, 'd'},   {"max-streams", required_argument, NULL, 's'},
-        {"journal", required_argument, NULL, 'j'}, {"unready", no_argument, NULL, 'u'},
-        {"node-id", required_argument, NULL, 'i'}, {"target-root", required_argument, NULL, 't'},
-        {"like", required_argument, NULL, 'k'},    {"provider-finishes", no_argument, NULL, 'f'},
-        {"help", no_argument, NULL, 'h'},          {0},
+        {"listen", required_argument, NULL, 'l'},
+        {"cloud", required_argument, NULL, 'c'},
+        {"name", required_argument, NULL, 'n'},
+        {"plugin-name", required_argument, NULL, 'p'},
+        {"delay", required_argument, NULL, 'd'},
+        {"max-streams", required_argument, NULL, 's'},
+        {"journal", required_argument, NULL, 'j'},
+        {"unready", no_argument, NULL, 'u'},
+        {"node-id", required_argument, NULL, 'i'},
+        {"target-root", required_argument, NULL, 't'},
+        {"like", required_argument, NULL, 'k'},
+        {"provider-finishes", no_argument, NULL, 'f'},
+        {"failing", no_argument, NULL, 'F'},
+        {"help", no_argument, NULL, 'h'},
+        {0},
     };
     for (int flag; (flag = getopt_long(argc, argv, "h", flags, NULL)) != -1;) {
         switch (flag) {
@@ -94,6 +103,9 @@ static void parse_flags(struct arguments *arguments, int argc, char **argv)
             break;
         case 'u':
             arguments->plugin.ready = false;
+            break;
+        case 'F':
+            arguments->plugin.failing = true;
             break;
         case 'i':
             arguments->plugin.node_id = optarg;

@@ -10,6 +10,7 @@ struct plugin {
     const char *name;
     const char *replica;
     bool ready;
+    bool failing; // refuses every call that would change a volume
     struct cloud *cloud;
     FILE *journal; // or NULL
 

@@ -183,7 +183,9 @@ static void call_start(struct call *call)
 {
     if (call_unpack(call)) {
         atomic_fetch_add(call->method->calls, 1);
-        if (call->method->mutates && call->server->delay)
+        if (call->method->mutates && call->server->plugin->failing)
+            answer_error(&call->answer, GRPC_INTERNAL, "this replica cannot reach the cloud");
+        else if (call->method->mutates && call->server->delay)
             call_delay(call);
         else if (call_begin(call))
             call_finish(call);

@@ -18,8 +18,8 @@ def _panels(results: Results) -> Iterator[Panel]:
     def figures(case: str, metric: str) -> dict[str, Figure | None]:
         return {name: results.figure(f"{case}/{name}", metric) for name in PROXIES}
 
-    for variant, words in VARIANTS.items():
-        yield f"CPU µs: {words}", figures(f"cost/{variant}", "cpu_us")
+    for key, variant in VARIANTS.items():
+        yield f"CPU µs: {variant.words.partition(', with')[0]}", figures(f"cost/{key}", "cpu_us")
     added = {name: results.added_latency("cycle-1x1", name) for name in PROXIES}
     yield "Added µs: attach and detach, 1 × 1", added
     yield "MiB resident: idle", figures("memory/resident", "idle_mib")

@@ -1,6 +1,7 @@
 """Replicas of csi-sim, and what their shared cloud really holds."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from .rig import Argument, Process, Rig, free_port, output_of, program
@@ -29,10 +30,11 @@ class Cloud:
         if journal:
             self._flags += ["--journal", self._journal]
 
-    def start_replica(self, name: str, port: int = 0) -> Replica:
+    def start_replica(self, name: str, port: int = 0, flags: Sequence[Argument] = ()) -> Replica:
+        """Its own flags override the cloud's."""
         port = port or free_port()
         identity = ["--name", name, "--listen", f"tcp://127.0.0.1:{port}"]
-        process = self._rig.start("replica", [program("csi-sim"), *identity, *self._flags])
+        process = self._rig.start("replica", [program("csi-sim"), *identity, *self._flags, *flags])
         process.wait_until(lambda: "listens on" in process.last_words(), f"replica {name}")
         return Replica(name, port, process)
 

@@ -33,13 +33,19 @@ class Load:
         copies: int = 1,
         **flags: Argument,
     ) -> None:
-        """Lists each volume `copies` times. Other keywords are flags: warm_up is --warm-up."""
+        """Lists each volume `copies` times. Other keywords are flags: warm_up is --warm-up.
+
+        A flag that takes no value is given as True or False."""
         names = rig.directory / f"volumes-{volumes}-{copies}"
         if not names.exists():
             names.write_text("".join(f"vol-{n:017x}\n" for n in range(volumes)) * copies)
         command = [program("csi-load"), workload, "--json", "--quiet", f"--endpoint={endpoint}"]
         command += [f"--volumes-file={names}", *(f"--node={node}" for node in nodes)]
-        command += [f"--{flag.replace('_', '-')}={value}" for flag, value in flags.items()]
+        command += [
+            f"--{flag.replace('_', '-')}" + ("" if value is True else f"={value}")
+            for flag, value in flags.items()
+            if value is not False
+        ]
         self.process = rig.start("load", command)
 
     def finish(self) -> Report:

@@ -83,6 +83,13 @@ def start_for_speed(rig: Rig, name: str, replica: Replica) -> Proxy:
     return start_csimux(rig, [replica.endpoint])
 
 
+def start_with_file(rig: Rig, backends: Sequence[str], *flags: Argument) -> Proxy:
+    """Starts csimux with its ledger in a file."""
+    state = rig.directory / "state"
+    state.mkdir()
+    return start_csimux(rig, backends, "--state-dir", state, *flags)
+
+
 def start_for_failover(rig: Rig, name: str, replicas: Sequence[Replica]) -> Proxy:
     if name == "HAProxy":
         return _start_haproxy(rig, _config(rig, "haproxy-failover.cfg", replicas))

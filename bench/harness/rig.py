@@ -8,7 +8,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -16,6 +16,9 @@ ROOT = Path(__file__).resolve().parents[2]
 BUILD = ROOT / os.environ.get("CSIMUX_BUILD", "build")
 
 Argument = str | int | Path
+
+# The user's own settings could point a proxy at real replicas, or at a real orchestrator.
+FOREIGN_VARIABLES = ("CSIMUX_", "NOMAD_", "POD_", "KUBERNETES_")
 
 
 class Failure(Exception):
@@ -62,7 +65,9 @@ class Rig:
     def __init__(self, pin: bool = False) -> None:
         """With `pin`, the proxy gets a core to itself, as do the others if there are enough."""
         self.directory = Path(tempfile.mkdtemp(prefix="csimux-bench-"))
+        self._pin = pin
         self._processes: list[Process] = []
+        self._hosts: list[Rig] = []
         cores = sorted(os.sched_getaffinity(0))
         self._cores = (
             {"proxy": cores[-1], "load": cores[0], "replica": cores[(len(cores) - 1) // 2]}
@@ -74,24 +79,33 @@ class Rig:
         return self
 
     def __exit__(self, *exception: object) -> None:
+        for host in reversed(self._hosts):
+            host.__exit__()
         for process in reversed(self._processes):
             process.kill()
-            if process.handle.stdout:
-                process.handle.stdout.close()
+            for pipe in filter(None, (process.handle.stdin, process.handle.stdout)):
+                pipe.close()
         shutil.rmtree(self.directory)
 
-    def start(self, role: str, command: Sequence[Argument]) -> Process:
+    def host(self) -> "Rig":
+        """A rig that ends with this one, for a proxy that needs files and a socket of its own."""
+        self._hosts.append(Rig(self._pin))
+        return self._hosts[-1]
+
+    def start(
+        self, role: str, command: Sequence[Argument], variables: Mapping[str, str] | None = None
+    ) -> Process:
         pinning = ["taskset", "-c", str(self._cores[role])] if self._cores else []
         log = self.directory / f"{len(self._processes)}-{role}.log"
-        # The user's own CSIMUX_* settings could point the proxy at real replicas.
-        environment = {k: v for k, v in os.environ.items() if not k.startswith("CSIMUX_")}
+        environment = {k: v for k, v in os.environ.items() if not k.startswith(FOREIGN_VARIABLES)}
         with log.open("wb") as errors:
             handle = subprocess.Popen(
                 pinning + [str(argument) for argument in command],
-                stdin=subprocess.DEVNULL,
+                bufsize=0,
+                stdin=subprocess.PIPE if role == "load" else subprocess.DEVNULL,
                 stdout=subprocess.PIPE if role == "load" else errors,
                 stderr=errors,
-                env=environment,
+                env=environment | dict(variables or {}),
             )
         self._processes.append(Process(handle, log))
         return self._processes[-1]

@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 
-from .cost import VARIANTS
+from .cost import LONE_CALLS, VARIANTS
 from .faults import OUTAGE_SECONDS
-from .proxies import PROXIES
-from .results import Results, short
+from .proxies import PEERS, PROXIES
+from .results import Results
 from .scaling import PAIRS
-from .targets import growth, verdicts
+from .targets import verdicts
 
-SUBJECTS = (*PROXIES, "direct")
+SUBJECTS = ("csimux", "csimux-file", *PEERS, "direct")
 OUTCOMES = {"met": "met", "tied": "**tied**", "missed": "**missed**"}
 
 FAULT_ROWS = (
@@ -56,7 +56,7 @@ def _tables(results: Results) -> Iterator[str]:
         return _table(title, ["", *SUBJECTS], cells)
 
     def by_variant(section: str, metric: str) -> list[tuple[str, str, str]]:
-        return [(words, f"{section}/{variant}", metric) for variant, words in VARIANTS.items()]
+        return [(each.words, f"{section}/{key}", metric) for key, each in VARIANTS.items()]
 
     yield _table(
         "Targets",
@@ -74,24 +74,23 @@ def _tables(results: Results) -> Iterator[str]:
         ["", *PROXIES, "to a direct call of"],
         [
             [
-                VARIANTS[variant],
+                VARIANTS[variant].words,
                 *(results.added_latency(variant, name) for name in PROXIES),
                 results.figure(f"cost/{variant}/direct", "median_us"),
             ]
-            for variant in ("get-1x1", "cycle-1x1")
+            for variant in LONE_CALLS
         ],
     )
     yield compare("CPU per call with mutual TLS to the replica, µs", by_variant("tls", "cpu_us"))
     yield compare("Resident memory, MiB", MEMORY_ROWS)
     yield _table(
-        "csimux's CPU per call as the load grows, µs",
-        ["", "smaller", "larger", "ratio"],
+        "csimux's CPU for each call or fence as the load grows, µs",
+        ["", "smaller", "larger"],
         [
             [
                 pair.words,
                 results.figure(f"scaling/{name}/small", "cpu_us"),
                 results.figure(f"scaling/{name}/large", "cpu_us"),
-                f"{short(ratio)}×" if (ratio := growth(results, name)) else None,
             ]
             for name, pair in PAIRS.items()
         ],

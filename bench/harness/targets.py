@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Literal
 
-from .cost import VARIANTS
+from .cost import CYCLES, VARIANTS
 from .proxies import PEERS
-from .results import Results, ratio, short
+from .results import Figure, Results, ratio, short
 from .scaling import PAIRS
 
 
@@ -27,6 +27,15 @@ def _judge(what: str, value: float, sign: str, limit: float, unit: str, note: st
     return Verdict(what, target, measured, "met" if value <= limit else "missed")
 
 
+def _typical(
+    what: str, found: Figure | None, sign: str, limit: float, unit: str, note: str = ""
+) -> Iterator[Verdict]:
+    """Judges the median of the rounds, if there were any."""
+    if found:
+        spread = f" ({short(found.low)}–{short(found.high)})" if found.low < found.high else ""
+        yield _judge(what, found.median, sign, limit, unit, note + spread)
+
+
 def _against_best(
     what: str,
     rounds: Callable[[str], list[float]],
@@ -38,37 +47,38 @@ def _against_best(
     ratios = {name: each for name in peers if (each := ratio(rounds("csimux"), rounds(name)))}
     if len(ratios) == len(peers):
         best = max(peers, key=lambda name: ratios[name].median)
-        found = ratios[best]
-        spread = f" ({short(found.low)}–{short(found.high)})" if found.low < found.high else ""
-        yield _judge(what, found.median, sign, limit, "×", f" {best}{spread}")
+        yield from _typical(what, ratios[best], sign, limit, "×", f" {best}")
 
 
-def growth(results: Results, pair: str) -> float | None:
+def growth(results: Results, pair: str) -> Figure | None:
     large, small = (results.rounds(f"scaling/{pair}/{end}", "cpu_us") for end in ("large", "small"))
-    return found.median if (found := ratio(large, small)) else None
+    return ratio(large, small)
 
 
 def verdicts(results: Results) -> Iterator[Verdict]:
     def of(case: str, metric: str) -> Callable[[str], list[float]]:
         return lambda name: results.rounds(f"{case}/{name}", metric)
 
-    for variant, words in VARIANTS.items():
-        cpu = of(f"cost/{variant}", "cpu_us")
-        yield from _against_best(f"CPU per call: {words}", cpu, "≤", 0.8)
-    for variant in ("get-1x1", "cycle-1x1"):
-        added = partial(results.added_rounds, variant)
-        yield from _against_best(f"Added latency: {VARIANTS[variant]}", added, "<", 1)
-    for variant, words in VARIANTS.items():
-        cpu = of(f"tls/{variant}", "cpu_us")
-        yield from _against_best(f"CPU per call with TLS: {words}", cpu, "<", 1, ["HAProxy"])
+    for key, variant in VARIANTS.items():
+        cpu = of(f"cost/{key}", "cpu_us")
+        yield from _against_best(f"CPU per call: {variant.words}", cpu, "≤", variant.cpu_target)
+    for key in CYCLES:
+        cpu = of(f"cost/{key}", "cpu_us")
+        what = f"CPU per call, ledger file over memory: {VARIANTS[key].words}"
+        yield from _typical(what, ratio(cpu("csimux-file"), cpu("csimux")), "≤", 1.2, "×")
+    for key in ("get-1x1", "cycle-1x1"):
+        added = partial(results.added_rounds, key)
+        yield from _against_best(f"Added latency: {VARIANTS[key].words}", added, "<", 1)
+    for key in CYCLES:
+        what = f"CPU per call with TLS: {VARIANTS[key].words}"
+        yield from _against_best(what, of(f"tls/{key}", "cpu_us"), "<", 1, ["HAProxy"])
 
     memory = partial(of, "memory/resident")
     yield from _against_best("Memory, idle", memory("idle_mib"), "≤", 0.5)
     yield from _against_best("Memory, 1,000 connections", memory("busy_mib"), "<", 1)
 
     for name, pair in PAIRS.items():
-        if pair.has_target and (grown := growth(results, name)):
-            yield _judge(f"CPU per call: {pair.words}", grown, "≤", 1.3, "×")
+        yield from _typical(f"CPU for each: {pair.words}", growth(results, name), "≤", 1.3, "×")
     if idle := results.figure("idle/cpu/csimux", "percent"):
         yield _judge("Idle CPU, share of a core", idle.median, "<", 0.1, "%")
     if kill := results.figure("replay/kill/csimux", "extra_ms"):

@@ -20,7 +20,8 @@ enum {
 struct call {
     LIST_ENTRY(call) link; // in its connection's calls, or the client's unsent
     void *caller;          // NULL once answered
-    int32_t stream_id;
+    const char *path;
+    int32_t stream_id; // 0 while it awaits its connection's greeting
     int64_t deadline_ns;
     struct grpc_body body;
 
@@ -140,11 +141,19 @@ static enum grpc_status judge(struct call *call, uint32_t reset_code)
     return (enum grpc_status)call->status;
 }
 
+static void hang_up(struct connection *connection)
+{
+    nghttp2_session_terminate_session(connection->wire.session, NGHTTP2_NO_ERROR);
+    wire_flush_soon(&connection->wire);
+}
+
 static int on_stream_close(nghttp2_session *session, int32_t stream_id, uint32_t code,
                            void *argument)
 {
     struct connection *connection = argument;
     struct call *call = nghttp2_session_get_stream_user_data(session, stream_id);
+    if (connection->client->options->dial_each_call)
+        hang_up(connection);
     if (call) {
         answer(connection->client, call, judge(call, code), call->message);
         call_free(call);
@@ -159,13 +168,6 @@ static void retire(struct connection *connection)
     struct connection **channel = &connection->client->channels[connection->channel];
     if (*channel == connection)
         *channel = NULL;
-}
-
-static int on_frame(nghttp2_session *session, const nghttp2_frame *frame, void *connection)
-{
-    if (frame->hd.type == NGHTTP2_GOAWAY)
-        retire(connection);
-    return 0;
 }
 
 static void on_connection_end(void *argument)
@@ -205,14 +207,14 @@ static ssize_t read_request(nghttp2_session *session, int32_t stream_id, uint8_t
 }
 
 // Returns NULL, or why the call was not sent.
-static const char *submit(struct connection *connection, const char *path, struct call *call)
+static const char *submit(struct connection *connection, struct call *call)
 {
     struct client *client = connection->client;
     const struct endpoint *endpoint = &client->options->endpoint;
     const nghttp2_nv headers[] = {
         lasting_header(":method", "POST"),
         lasting_header(":scheme", endpoint->tls ? "https" : "http"),
-        lasting_header(":path", path),
+        lasting_header(":path", call->path),
         lasting_header(":authority",
                        endpoint_is_unix(endpoint) ? "localhost" : strstr(endpoint->text, "//") + 2),
         lasting_header("content-type", "application/grpc"),
@@ -227,25 +229,40 @@ static const char *submit(struct connection *connection, const char *path, struc
         retire(connection);
         return nghttp2_strerror(call->stream_id);
     }
-    LIST_INSERT_HEAD(&connection->calls, call, link);
     wire_flush_soon(&connection->wire);
     return NULL;
+}
+
+static int on_frame(nghttp2_session *session, const nghttp2_frame *frame, void *argument)
+{
+    struct connection *connection = argument;
+    struct call *call = LIST_FIRST(&connection->calls);
+    if (frame->hd.type == NGHTTP2_GOAWAY)
+        retire(connection);
+    if (frame->hd.type == NGHTTP2_SETTINGS && call && call->caller && !call->stream_id &&
+        submit(connection, call))
+        hang_up(connection);
+    return 0;
 }
 
 void client_call(struct client *client, size_t channel, struct request request, void *caller)
 {
     struct call *call = must(malloc(sizeof *call));
     *call = (struct call){.caller = caller,
+                          .path = request.path,
                           .deadline_ns = now_ns() + client->options->timeout_ns,
                           .body = request.body,
                           .status = NO_STATUS};
     const char *failure = client->channels[channel] ? NULL : connect_channel(client, channel);
-    if (!failure)
-        failure = submit(client->channels[channel], request.path, call);
-    if (failure) {
+    struct connection *connection = client->channels[channel];
+    if (!failure && client->options->dial_each_call)
+        retire(connection);
+    else if (!failure)
+        failure = submit(connection, call);
+    if (failure)
         snprintf(call->message, sizeof call->message, "not sent: %s", failure);
-        LIST_INSERT_HEAD(&client->unsent, call, link);
-    }
+    struct calls *list = failure ? &client->unsent : &connection->calls;
+    LIST_INSERT_HEAD(list, call, link);
 }
 
 static void on_sweep(evutil_socket_t fd, short what, void *argument)
@@ -259,8 +276,11 @@ static void on_sweep(evutil_socket_t fd, short what, void *argument)
         LIST_FOREACH (call, &connection->calls, link) {
             if (!call->caller || call->deadline_ns > now)
                 continue;
-            nghttp2_submit_rst_stream(connection->wire.session, NGHTTP2_FLAG_NONE, call->stream_id,
-                                      NGHTTP2_CANCEL);
+            if (call->stream_id)
+                nghttp2_submit_rst_stream(connection->wire.session, NGHTTP2_FLAG_NONE,
+                                          call->stream_id, NGHTTP2_CANCEL);
+            else
+                hang_up(connection);
             wire_flush_soon(&connection->wire);
             answer(client, call, GRPC_DEADLINE_EXCEEDED, "no answer within --timeout");
         }
@@ -291,7 +311,8 @@ struct client *client_new(struct event_base *base, const struct options *options
     nghttp2_session_callbacks_set_on_frame_recv_callback(client->callbacks, on_frame);
     nghttp2_session_callbacks_set_on_stream_close_callback(client->callbacks, on_stream_close);
 
-    for (size_t channel = 0; channel < options->connections; channel++) {
+    for (size_t channel = 0; channel < options->connections && !options->dial_each_call;
+         channel++) {
         const char *failure = connect_channel(client, channel);
         if (failure)
             die(EXIT_FAILURE, "cannot connect to %s: %s", options->endpoint.text, failure);

@@ -1,5 +1,6 @@
 #include "bench/common/program.h"
 #include "bench/load/driver.h"
+#include "bench/load/script.h"
 
 #include <err.h>
 #include <stdlib.h>
@@ -30,6 +31,11 @@ int main(int argc, char **argv)
     static struct results results;
     program_init();
     options_parse(&options, argc, argv);
+    if (options.workload == WORKLOAD_SCRIPT) {
+        bool all_ok = script_run(&options);
+        options_free(&options);
+        return all_ok ? EXIT_SUCCESS : EXIT_FAILURE;
+    }
     struct driver *driver = driver_new(&options);
 
     if (options.warm_up_ns &&

@@ -26,6 +26,9 @@ static const char usage[] =
     "  storm   in rounds: one attach, then every caller sends the same detach at once\n"
     "  attach  attach each volume once, the nth volume to the nth node, wrapping round\n"
     "  detach  detach each volume once, likewise\n"
+    "A workload for another program to drive, through a pipe:\n"
+    "  script  send each line of stdin, 'attach|detach VOLUME NODE', as it comes, and print\n"
+    "          it with its status and microseconds when it ends\n"
     "\n"
     "  --endpoint ENDPOINT  a unix socket, tcp:// or tls:// (default $CSI_ENDPOINT)\n"
     "  --tls-cert FILE, --tls-key FILE, --tls-ca FILE  all three, for tls://\n"
@@ -35,6 +38,7 @@ static const char usage[] =
     "  --secrets-file FILE  KEY=VALUE lines, sent with attach and detach\n"
     "  --connections N      default 1\n"
     "  --streams N          callers on each connection (default 1)\n"
+    "  --dial-each-call     as Nomad does: connect, await the greeting, call, and hang up\n"
     "  --rate N             calls a second, with latency counted from when each was due\n"
     "                       (default: a caller sends as soon as it has its answer)\n"
     "  --duration DURATION  when to start no more (default 5s, unless the calls are counted)\n"
@@ -48,9 +52,9 @@ static const char usage[] =
     "Exits 0 if every call was OK, 1 if not, 2 on bad usage. SIGINT ends the run early.\n";
 
 static const char *const workload_names[] = {
-    [WORKLOAD_PROBE] = "probe",  [WORKLOAD_LIST] = "list",   [WORKLOAD_GET] = "get",
-    [WORKLOAD_CYCLE] = "cycle",  [WORKLOAD_STORM] = "storm", [WORKLOAD_ATTACH] = "attach",
-    [WORKLOAD_DETACH] = "detach"};
+    [WORKLOAD_PROBE] = "probe",   [WORKLOAD_LIST] = "list",    [WORKLOAD_GET] = "get",
+    [WORKLOAD_CYCLE] = "cycle",   [WORKLOAD_STORM] = "storm",  [WORKLOAD_ATTACH] = "attach",
+    [WORKLOAD_DETACH] = "detach", [WORKLOAD_SCRIPT] = "script"};
 
 // An empty node would make a detach mean every node.
 static void add_string(struct strings *strings, const char *flag, const char *text)
@@ -94,6 +98,7 @@ static void parse_flags(struct options *options, int argc, char **argv)
         {"secrets-file", required_argument, NULL, 'S'},
         {"connections", required_argument, NULL, 'c'},
         {"streams", required_argument, NULL, 's'},
+        {"dial-each-call", no_argument, NULL, 'D'},
         {"rate", required_argument, NULL, 'r'},
         {"duration", required_argument, NULL, 'd'},
         {"calls", required_argument, NULL, 'N'},
@@ -138,6 +143,9 @@ static void parse_flags(struct options *options, int argc, char **argv)
         case 's':
             options->streams = (size_t)parse_count("--streams", optarg, MAX_IN_FLIGHT);
             break;
+        case 'D':
+            options->dial_each_call = true;
+            break;
         case 'r':
             options->rate = parse_count("--rate", optarg, 10000000);
             break;
@@ -179,7 +187,8 @@ static enum workload parse_workload(const char *name)
     for (size_t i = 0; i < COUNT_OF(workload_names); i++)
         if (strcmp(name, workload_names[i]) == 0)
             return (enum workload)i;
-    die(EXIT_USAGE, "unknown workload '%s': want probe, list, get, cycle, storm, attach or detach",
+    die(EXIT_USAGE,
+        "unknown workload '%s': want probe, list, get, cycle, storm, attach, detach or script",
         name);
 }
 
@@ -213,6 +222,11 @@ static void check(const struct options *options)
     if (options->workload == WORKLOAD_CYCLE && options->volumes.count < callers)
         die(EXIT_USAGE, "cycle needs a volume for each of its %zu callers, and has %zu", callers,
             options->volumes.count);
+    if (options->workload == WORKLOAD_SCRIPT &&
+        (options->volumes.count || options->nodes.count || callers > 1 || options->rate ||
+         options->duration_ns || options->calls || options->warm_up_ns || options->watch ||
+         options->json))
+        die(EXIT_USAGE, "script takes no flag for what to send, when, or what to report");
     if (options->workload == WORKLOAD_STORM && options->rate)
         die(EXIT_USAGE, "storm sends all at once, so it takes no --rate");
     if (options->workload >= WORKLOAD_ATTACH && (options->warm_up_ns || options->calls))

@@ -9,8 +9,9 @@
 enum workload {
     WORKLOAD_PROBE,
     WORKLOAD_LIST,
+    WORKLOAD_SCRIPT, // names its own volumes
     WORKLOAD_GET,
-    // From here on they change volumes.
+    // From here on they need nodes.
     WORKLOAD_CYCLE,
     WORKLOAD_STORM,
     WORKLOAD_ATTACH,
@@ -40,6 +41,7 @@ struct options {
 
     size_t connections;
     size_t streams;
+    bool dial_each_call;
     int64_t rate;        // 0: closed loop
     int64_t duration_ns; // 0: no limit
     int64_t calls;       // 0: no limit
