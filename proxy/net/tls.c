@@ -2,6 +2,7 @@
 
 #include "proxy/base/memory.h"
 #include "proxy/base/text.h"
+#include "proxy/net/tls_names.h"
 
 #include <errno.h>
 #include <openssl/err.h>
@@ -21,25 +22,38 @@ static int64_t expiry_of(const X509 *certificate)
     return timegm(&utc);
 }
 
-static bool is_allowed(X509 *certificate, const struct name_list *allowed)
+/* Once the chain has passed, the peer's own certificate must have one of the names. */
+static int verify_name(int verified, X509_STORE_CTX *store, char *const *names, size_t count,
+                       int error)
 {
-    for (size_t i = 0; i < allowed->count; i++) {
-        const char *name = allowed->items[i];
-        if (X509_check_host(certificate, name, 0, X509_CHECK_FLAG_NO_WILDCARDS, NULL) == 1 ||
-            X509_check_ip_asc(certificate, name, 0) == 1)
-            return true;
+    if (!verified || X509_STORE_CTX_get_error_depth(store) > 0)
+        return verified;
+    for (size_t i = 0; i < count; i++) {
+        if (tls_certificate_has_name(X509_STORE_CTX_get0_cert(store), names[i]))
+            return 1;
     }
-    return allowed->count == 0;
+    X509_STORE_CTX_set_error(store, error);
+    return 0;
+}
+
+static const struct tls_settings *settings_of(X509_STORE_CTX *store)
+{
+    const SSL *ssl = X509_STORE_CTX_get_ex_data(store, SSL_get_ex_data_X509_STORE_CTX_idx());
+    return SSL_get_app_data(ssl);
 }
 
 static int verify_client(int verified, X509_STORE_CTX *store)
 {
-    const SSL *ssl = X509_STORE_CTX_get_ex_data(store, SSL_get_ex_data_X509_STORE_CTX_idx());
-    if (!verified || X509_STORE_CTX_get_error_depth(store) > 0 ||
-        is_allowed(X509_STORE_CTX_get_current_cert(store), SSL_get_app_data(ssl)))
-        return verified;
-    X509_STORE_CTX_set_error(store, X509_V_ERR_APPLICATION_VERIFICATION);
-    return 0;
+    const struct name_list *allowed = &settings_of(store)->allow;
+    return allowed->count ? verify_name(verified, store, allowed->items, allowed->count,
+                                        X509_V_ERR_APPLICATION_VERIFICATION)
+                          : verified;
+}
+
+static int verify_server_uri(int verified, X509_STORE_CTX *store)
+{
+    return verify_name(verified, store, &settings_of(store)->server_name, 1,
+                       X509_V_ERR_HOSTNAME_MISMATCH);
 }
 
 static int select_h2(SSL *ssl, const unsigned char **chosen, unsigned char *chosen_size,
@@ -70,6 +84,8 @@ static SSL_CTX *new_context(void)
                         SSL_OP_NO_TICKET | SSL_OP_NO_RENEGOTIATION | SSL_OP_IGNORE_UNEXPECTED_EOF);
     SSL_CTX_set_mode(context, SSL_MODE_ENABLE_PARTIAL_WRITE | SSL_MODE_ACCEPT_MOVING_WRITE_BUFFER |
                                   SSL_MODE_RELEASE_BUFFERS);
+    /* The CA given need not be a root. What that root signed besides is then not trusted. */
+    X509_VERIFY_PARAM_set_flags(SSL_CTX_get0_param(context), X509_V_FLAG_PARTIAL_CHAIN);
     SSL_CTX_set_read_ahead(context, 1);
     SSL_CTX_set_alpn_select_cb(context, select_h2, NULL);
     SSL_CTX_set_default_passwd_cb(context, refuse_passphrase);
@@ -155,7 +171,7 @@ void tls_unload(struct tls *tls)
 static SSL *new_session(const struct tls *tls, int fd)
 {
     SSL *ssl = SSL_new(tls->context);
-    if (!ssl || SSL_set_fd(ssl, fd) != 1)
+    if (!ssl || SSL_set_fd(ssl, fd) != 1 || SSL_set_app_data(ssl, (void *)tls->settings) != 1)
         memory_exhausted();
     return ssl;
 }
@@ -163,8 +179,6 @@ static SSL *new_session(const struct tls *tls, int fd)
 SSL *tls_accept(const struct tls *tls, int fd)
 {
     SSL *ssl = new_session(tls, fd);
-    if (SSL_set_app_data(ssl, (void *)&tls->settings->allow) != 1)
-        memory_exhausted();
     SSL_set_verify(ssl, SSL_VERIFY_PEER | SSL_VERIFY_FAIL_IF_NO_PEER_CERT, verify_client);
     SSL_set_accept_state(ssl);
     return ssl;
@@ -188,9 +202,12 @@ void tls_expect_name(SSL *ssl, const char *name)
 SSL *tls_connect(const struct tls *tls, int fd, const struct endpoint *endpoint)
 {
     SSL *ssl = new_session(tls, fd);
-    tls_expect_name(ssl, tls->settings->server_name ? tls->settings->server_name : endpoint->host);
+    const char *name = tls->settings->server_name;
+    bool is_uri = name && tls_name_is_uri(name); /* which OpenSSL has no check of its own for */
+    if (!is_uri)
+        tls_expect_name(ssl, name ? name : endpoint->host);
     SSL_set_alpn_protos(ssl, ALPN_H2, sizeof ALPN_H2);
-    SSL_set_verify(ssl, SSL_VERIFY_PEER, NULL);
+    SSL_set_verify(ssl, SSL_VERIFY_PEER, is_uri ? verify_server_uri : NULL);
     SSL_set_connect_state(ssl);
     return ssl;
 }

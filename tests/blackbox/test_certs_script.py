@@ -5,6 +5,7 @@ import subprocess
 
 import pytest
 from harness.pki import csimux_certs, openssl
+from harness.system import PATIENCE, ROOT
 
 
 def contents(directory):
@@ -50,8 +51,16 @@ def test_half_a_ca_is_refused(tmp_path):
 
 
 @pytest.mark.parametrize("names", [[], [""], ["ca"], ["../up"], ["a b"], ["a,,b"], ["a\nb"],
-                                   ["twice", "twice"], ["good", "a,URI:x"]], ids=repr)
+                                   ["twice", "twice"], ["good", "a,URI:x"], ["spiffe://a/b"],
+                                   ["a,spiffe://a/b c"]], ids=repr)
 def test_bad_names_make_nothing(tmp_path, names):
     done = csimux_certs(tmp_path / "pki", *names)
     assert done.returncode == 2 and done.stderr
     assert os.listdir(tmp_path) == []
+
+
+def test_help_that_cannot_be_written_is_an_error():
+    with open("/dev/full", "w") as full:
+        done = subprocess.run([ROOT / "certs/csimux-certs", "--help"], stdout=full,
+                              stderr=subprocess.DEVNULL, timeout=PATIENCE)
+    assert done.returncode == 1

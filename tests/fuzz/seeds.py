@@ -42,6 +42,11 @@ SEEDS = {
         *(b"\x20HTTP/1.1 %d x\r\n\r\n" % code
           + (body if isinstance(body, str) else json.dumps(body)).encode()
           for code, body in API_ANSWERS)],
+    "names": [chunk(name) + b"\0" + bytes([kind, 3]) + chunk(value) for name, kind, value in [
+        (b"spiffe://example.org/front", 0, b"spiffe://example.org/front"),
+        (b"front.test", 1, b"FRONT.test"), (b"a.b.test", 1, b"*.b.test"),
+        (b"::1", 2, bytes(15) + b"\1"), (b"192.0.2.1", 2, b"\xc0\0\2\1")]]
+    + [chunk(b"a://b") + b"\x30\7\x86\5a://b"],
     "options": [line.replace(" ", "\0").encode() for line in [
         SERVE + "--policy=spread --hold-timeout 1m30.5s --failback-after off --max-buffered 1.5MiB",
         SERVE + "--backend tls://[::1]:9 --tls-cert c --tls-key k --tls-ca a --tls-allow front",
