@@ -2,41 +2,112 @@
 
 #include <ctype.h>
 #include <time.h>
+#include <utf8proc.h>
 
-static bool is_printable(uint32_t character)
+enum {
+    BRAILLE_BLANK = 0x2800 /* a symbol by its category, and a space to the eye */
+};
+
+/* In rising order of harmlessness. */
+enum look {
+    INVALID, /* one byte that is not UTF-8 */
+    HIDDEN,  /* a control, direction or invisible character, or one that Unicode does not define */
+    SIGN,
+    LETTER, /* or a digit, or an accent on one */
+};
+
+struct character {
+    bytes bytes;
+    enum look look;
+    int32_t code;
+};
+
+static enum look look_of(int32_t code, enum look before)
 {
-    return character >= ' ' && character <= '~';
+    if (code < 0x80)
+        return isalnum(code) ? LETTER : code >= ' ' && code <= '~' ? SIGN : HIDDEN;
+    const utf8proc_property_t *property = utf8proc_get_property(code);
+    if (property->ignorable || code == BRAILLE_BLANK)
+        return HIDDEN;
+    switch (utf8proc_category_string(code)[0]) {
+    case 'L':
+    case 'N':
+        return LETTER;
+    case 'M': /* on anything else, it could disguise a quote or pass for part of an escape */
+        return before == LETTER ? LETTER : HIDDEN;
+    case 'P':
+    case 'S':
+        return SIGN;
+    default:
+        return HIDDEN;
+    }
+}
+
+/* Moves `*character`, which begins as zeroes, on to the first one of `*rest`, and takes that. */
+static bool next_character(bytes *rest, struct character *character)
+{
+    if (!rest->size)
+        return false;
+    int32_t code = rest->data[0];
+    ssize_t size = code < 0x80 ? 1 : utf8proc_iterate(rest->data, (ssize_t)rest->size, &code);
+    *character =
+        size > 0
+            ? (struct character){{rest->data, (size_t)size}, look_of(code, character->look), code}
+            : (struct character){{rest->data, 1}, INVALID, -1};
+    *rest = bytes_after(*rest, character->bytes.size);
+    return true;
+}
+
+static bool is_one_of(const struct character *character, const char *signs)
+{
+    return character->look == SIGN && character->code < 0x80 && strchr(signs, character->code);
+}
+
+/* Whether each character looks at least like that, or is one of `signs`. */
+static bool is_all(bytes text, enum look least, const char *signs)
+{
+    for (struct character character = {0}; next_character(&text, &character);) {
+        if (character.look < least && !is_one_of(&character, signs))
+            return false;
+    }
+    return true;
 }
 
 static bool is_bare_word(bytes text)
 {
-    for (size_t i = 0; i < text.size; i++) {
-        uint8_t byte = text.data[i];
-        if (!is_printable(byte) || (!isalnum(byte) && !strchr("-_./:@+,%", byte)))
-            return false;
-    }
-    return text.size > 0;
+    return text.size && is_all(text, LETTER, "-_./:@+,%");
 }
 
-/* `escaped` lists the printable characters that get a backslash. */
-static void add_escaped(struct buffer *out, bytes text, size_t limit, const char *escaped)
+/* As \xNN for each byte, unless it looks at least like `least`. */
+static void add_character(struct buffer *out, const struct character *character, enum look least)
 {
-    for (size_t i = 0; i < text.size && i < limit; i++) {
-        uint8_t byte = text.data[i];
-        if (!is_printable(byte))
-            buffer_format(out, "\\x%02x", byte);
-        else if (strchr(escaped, byte))
-            buffer_format(out, "\\%c", byte);
-        else
-            buffer_add_char(out, (char)byte);
+    if (character->look >= least) {
+        buffer_add(out, character->bytes.data, character->bytes.size);
+        return;
     }
-    if (text.size > limit)
-        buffer_add_text(out, "...");
+    for (size_t i = 0; i < character->bytes.size; i++)
+        buffer_format(out, "\\x%02x", character->bytes.data[i]);
+}
+
+/* `escaped` lists the signs that get a backslash. */
+static void add_escaped(struct buffer *out, bytes text, size_t limit, enum look least,
+                        const char *escaped)
+{
+    bytes rest = text;
+    for (struct character character = {0}; next_character(&rest, &character);) {
+        if (text.size - rest.size > limit) {
+            buffer_add_text(out, "...");
+            return;
+        }
+        if (is_one_of(&character, escaped))
+            buffer_add_char(out, '\\');
+        add_character(out, &character, least);
+    }
 }
 
 void text_add_plain(struct buffer *out, bytes text, size_t limit)
 {
-    add_escaped(out, text, limit, "");
+    add_escaped(out, text, limit, SIGN, "");
 }
 
 static void add_word(struct buffer *out, bytes text, size_t limit, const char *escaped)
@@ -46,7 +117,7 @@ static void add_word(struct buffer *out, bytes text, size_t limit, const char *e
         return;
     }
     buffer_add_char(out, '"');
-    add_escaped(out, text, limit, escaped);
+    add_escaped(out, text, limit, SIGN, escaped);
     buffer_add_char(out, '"');
 }
 
@@ -60,51 +131,18 @@ void text_add_utf8_word(struct buffer *out, bytes text, size_t limit)
     add_word(out, text, limit, "\"");
 }
 
-/* Returns the length of the UTF-8 character that `text` begins with, or 0 if it is invalid. */
-static size_t decode_utf8(bytes text, uint32_t *character)
-{
-    static const uint32_t smallest[] = {0, 0, 0x80, 0x800, 0x10000};
-    uint8_t first = text.data[0];
-    *character = first;
-    if (first < 0x80)
-        return 1;
-    size_t size = first >= 0xf0 ? 4 : first >= 0xe0 ? 3 : 2;
-    if (first < 0xc0 || first > 0xf4 || size > text.size)
-        return 0;
-    *character = first & (0x7fU >> size);
-    for (size_t i = 1; i < size; i++) {
-        if ((text.data[i] & 0xc0) != 0x80)
-            return 0;
-        *character = *character << 6 | (text.data[i] & 0x3fU);
-    }
-    bool surrogate = *character >= 0xd800 && *character <= 0xdfff;
-    return *character < smallest[size] || *character > 0x10ffff || surrogate ? 0 : size;
-}
-
 void text_add_utf8(struct buffer *out, bytes text, size_t limit)
 {
-    size_t at = 0;
-    while (at < text.size && at < limit) {
-        uint32_t character;
-        size_t size = decode_utf8(bytes_after(text, at), &character);
-        if (size)
-            buffer_add(out, text.data + at, size);
-        else
-            buffer_format(out, "\\x%02x", text.data[at]);
-        at += size ? size : 1;
-    }
-    if (at < text.size)
-        buffer_add_text(out, "...");
+    add_escaped(out, text, limit, HIDDEN, "");
 }
 
 void text_add_html(struct buffer *out, bytes text)
 {
-    for (size_t i = 0; i < text.size; i++) {
-        uint8_t byte = text.data[i];
-        if (is_printable(byte) && strchr("<>&\"'", byte))
-            buffer_format(out, "&#%d;", byte);
+    for (struct character character = {0}; next_character(&text, &character);) {
+        if (is_one_of(&character, "<>&\"'"))
+            buffer_format(out, "&#%d;", character.code);
         else
-            text_add_plain(out, (bytes){&byte, 1}, 1);
+            add_character(out, &character, SIGN);
     }
 }
 
@@ -116,17 +154,25 @@ void text_add_shell(struct buffer *out, bytes text)
     }
     /* $'...' is only for what '...' cannot show safely, since some shells lack it. In it a quote
      * is spelled \x27, so that those shells still see one quoted word. */
-    bool printable = true;
-    for (size_t i = 0; i < text.size; i++)
-        printable = printable && is_printable(text.data[i]);
-    buffer_add_text(out, printable ? "'" : "$'");
-    for (size_t i = 0; i < text.size; i++) {
-        if (text.data[i] == '\'')
-            buffer_add_text(out, printable ? "'\\''" : "\\x27");
+    bool visible = is_all(text, SIGN, "");
+    buffer_add_text(out, visible ? "'" : "$'");
+    for (struct character character = {0}; next_character(&text, &character);) {
+        if (character.code == '\'')
+            buffer_add_text(out, visible ? "'\\''" : "\\x27");
+        else if (character.code == '\\' && !visible)
+            buffer_add_text(out, "\\\\");
         else
-            add_escaped(out, (bytes){text.data + i, 1}, 1, printable ? "" : "\\");
+            add_character(out, &character, SIGN);
     }
     buffer_add_char(out, '\'');
+}
+
+size_t text_width(bytes text)
+{
+    size_t width = 0;
+    for (struct character character = {0}; next_character(&text, &character);)
+        width += (size_t)utf8proc_charwidth(character.code);
+    return width;
 }
 
 void text_add_duration(struct buffer *out, router_time duration)

@@ -4,7 +4,8 @@
 
 #include "proxy/base/buffer.h"
 
-/* Printable ASCII, with \xNN for any other byte, and "..." in place of what is past `limit`. */
+/* The characters that can be seen, in UTF-8. Each byte of any other, and each that is not UTF-8,
+ * becomes \xNN. "..." stands for the characters that end past `limit` bytes. */
 void text_add_plain(struct buffer *out, bytes text, size_t limit);
 /* The same, in double quotes if it is empty or holds anything that could end a word. */
 void text_add_word(struct buffer *out, bytes text, size_t limit);
@@ -15,6 +16,8 @@ void text_add_utf8_word(struct buffer *out, bytes text, size_t limit);
 void text_add_html(struct buffer *out, bytes text);
 /* One shell word. `text` must hold no NUL. */
 void text_add_shell(struct buffer *out, bytes text);
+/* The columns that a terminal gives to the result of one of those. */
+size_t text_width(bytes text);
 
 void text_add_duration(struct buffer *out, router_time duration);
 /* RFC 3339 in UTC, from microseconds since 1970. */

@@ -18,7 +18,7 @@ enum tone {
 };
 
 struct cell {
-    struct buffer text; /* printable ASCII */
+    struct buffer text; /* as from `text_add_plain` */
     enum tone tone;
     bool is_command;
     const json_t *beats; /* if it shows a replica's heartbeats, for `status_beat` */

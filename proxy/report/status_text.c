@@ -37,8 +37,8 @@ static void write_table(struct buffer *out, const struct table *table, bool colo
             struct cell *cell = &table->cells[row][column];
             if (cell->beats)
                 draw_beats(cell);
-            if (cell->text.size > widths[column])
-                widths[column] = cell->text.size;
+            size_t width = text_width(buffer_bytes(&cell->text));
+            widths[column] = width > widths[column] ? width : widths[column];
         }
     }
 
@@ -50,7 +50,7 @@ static void write_table(struct buffer *out, const struct table *table, bool colo
             struct cell *cell = &table->cells[row][column];
             buffer_format(out, "  %*s", (int)padding, "");
             paint(out, buffer_text(&cell->text), COLOURS[cell->tone], coloured);
-            padding = widths[column] - cell->text.size;
+            padding = widths[column] - text_width(buffer_bytes(&cell->text));
         }
     }
     buffer_add_char(out, '\n');

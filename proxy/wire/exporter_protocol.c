@@ -169,9 +169,11 @@ bool exporter_read(const struct buffer *list, struct exporter_report *report)
 
     struct buffer decoded = {0}, reason = {0};
     grpc_decode_message(&decoded, headers_find(list, REASON_HEADER));
+    buffer_add_text(&reason, "behind its exporter: ");
     text_add_plain(&reason, buffer_bytes(&decoded), sizeof report->reason);
-    snprintf(report->reason, sizeof report->reason, "behind its exporter: %s",
-             buffer_text(&reason));
+    decoded.size = 0; /* escapes made it longer, so cut it again, between two characters */
+    text_add_plain(&decoded, buffer_bytes(&reason), sizeof report->reason - sizeof "...");
+    snprintf(report->reason, sizeof report->reason, "%s", buffer_text(&decoded));
     buffer_free(&decoded);
     buffer_free(&reason);
     return true;

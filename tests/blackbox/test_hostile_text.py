@@ -2,11 +2,12 @@
 import json
 import re
 import subprocess
+import unicodedata
 
 import pytest
 from harness import csi, frames
 from harness.browser import Page
-from harness.mux import SANITIZED
+from harness.mux import SANITIZED, run
 from harness.system import tool
 
 HOSTILE = (b"""v"'<script>document.write('pwn'+'ed')</script><img src=x>"""
@@ -89,13 +90,43 @@ def test_a_hostile_id_stays_text_in_the_page(world):
     assert "img" not in [tag for tag, _ in page.elements]
 
 
-def test_the_suggested_command_survives_a_shell(world):
-    a, volume = world.raw_replica(), HOSTILE.replace(b"\0", b"")
+def test_an_id_in_utf_8_is_readable_wherever_it_is_shown(world):
+    a = world.raw_replica()
+    mux = world.mux(a, log_format="text", hold_timeout="200ms")
+    refusal = make_trouble(mux, a, volume="données-7", node="ノード\u202e1")[1]
+    asked = run("unfence", "--listen", mux.endpoint, "--yes", "données-7", "ノード\u202e1").stdout
+    table, node = mux.command("status").stdout, "ノード\\xe2\\x80\\xae1"
+    for text in table, Page(mux).text, mux.log, asked:
+        assert "données-7" in text and node in text
+        assert "\u202e" not in text and "\\xc3" not in text
+    assert node in refusal
+
+
+def test_columns_line_up_whatever_the_width_of_an_ids_characters(world):
+    mux = world.mux(world.raw_replica().hold())
+    for volume in "plain", "données", "donne\u0301es", "ディスク":
+        mux.enqueue(csi.publish(volume))
+
+    def width(text):
+        return sum(0 if unicodedata.combining(c) else 1 + (unicodedata.east_asian_width(c) == "W")
+                   for c in text)
+
+    rows = [line for line in mux.command("status").stdout.splitlines() if "node-1" in line]
+    assert len(rows) == 4 and "\\x" not in "".join(rows)
+    assert len({width(row.split("node-1")[0]) for row in rows}) == 1
+
+
+@pytest.mark.parametrize("volume", [HOSTILE.replace(b"\0", b""), "données-7", "l'été \\ 💾",
+                                    "é\u202ef'\u0301"])
+def test_the_suggested_command_survives_a_shell(world, volume):
+    a = world.raw_replica()
     a.on_call = lambda call: call.fail(13)
     mux = world.mux(a)
     mux.call(csi.unpublish(volume, "it's `a` node"))
     a.release()
-    command = mux.status()["suspects"][0]["command"].replace("detach", "detach --yes", 1)
+    command = mux.status()["suspects"][0]["command"]
+    assert command in mux.command("status").stdout
+    command = command.replace("detach", "detach --yes", 1)
     subprocess.run([tool("bash"), "-c", command], check=True, cwd=world.directory,
                    env={"PATH": SANITIZED.parent, "CSI_ENDPOINT": mux.endpoint})
     assert a.requests[1] == a.requests[0]

@@ -13,7 +13,7 @@ static const struct record_address ADDRESS = {.namespace = "space", .name = "led
 static void check_reason(struct buffer *reason, bool expected)
 {
     assert((reason->size > 0) == expected && reason->size < 1024);
-    assert(is_printable(buffer_bytes(reason)) && !contains(buffer_bytes(reason), bytes_of(TOKEN)));
+    assert(is_readable(buffer_bytes(reason)) && !contains(buffer_bytes(reason), bytes_of(TOKEN)));
     buffer_free(reason);
 }
 

@@ -10,7 +10,7 @@ static void check_backends(bytes text)
     struct endpoint_list list = {0}, again = {0};
     struct buffer error = {0}, canonical = {0};
     bool parsed = backends_file_parse(&list, text, &options, &error);
-    assert(parsed == (error.size == 0) && is_printable(buffer_bytes(&error)));
+    assert(parsed == (error.size == 0) && is_readable(buffer_bytes(&error)));
     assert(list.count <= (parsed ? MAX_REPLICAS : 0));
 
     for (size_t i = 0; i < list.count; i++) {

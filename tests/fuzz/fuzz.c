@@ -1,5 +1,7 @@
 #include "tests/fuzz/fuzz.h"
 
+#include <utf8proc.h>
+
 uint8_t take_byte(bytes *input)
 {
     if (!input->size)
@@ -21,6 +23,18 @@ bool is_printable(bytes text)
     for (size_t i = 0; i < text.size; i++) {
         if (text.data[i] < ' ' || text.data[i] > '~')
             return false;
+    }
+    return true;
+}
+
+bool is_readable(bytes text)
+{
+    while (text.size) {
+        int32_t code;
+        ssize_t size = utf8proc_iterate(text.data, (ssize_t)text.size, &code);
+        if (size < 0 || (code != ' ' && strchr("CZ", utf8proc_category_string(code)[0])))
+            return false;
+        text = bytes_after(text, (size_t)size);
     }
     return true;
 }

@@ -20,7 +20,8 @@ uint8_t take_byte(bytes *input);
 bytes take_chunk(bytes *input); /* a length byte, and that many more */
 #define TAKE_ONE_OF(input, array) ((array)[take_byte(input) % COUNT_OF(array)])
 
-bool is_printable(bytes text);
+bool is_printable(bytes text); /* ASCII */
+bool is_readable(bytes text);  /* UTF-8, with no control, direction or invisible character */
 bool contains(bytes text, bytes part);
 /* Asserts that the text is JSON. The caller frees the value. */
 json_t *parse_json(bytes text);

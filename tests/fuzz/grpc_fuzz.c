@@ -71,7 +71,7 @@ static void check_relay(bytes input)
     struct exporter_report report, again;
     if (exporter_read(&list, &report)) {
         bytes outcome = headers_find(&list, names[1]);
-        assert(is_printable(bytes_of(report.reason)));
+        assert(is_readable(bytes_of(report.reason)));
         assert((report.state == ROUTER_LIVE) == bytes_are(headers_find(&list, names[0]), "live"));
         assert((report.outcome == ROUTER_OUTCOME_NOT_RUN) == bytes_are(outcome, "not-run"));
         assert((report.outcome == ROUTER_OUTCOME_NONE) == !outcome.data);

@@ -69,7 +69,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
     struct options options;
     bool parsed = options_parse(&options, argc, argv, &error);
-    assert(parsed == (error.size == 0) && is_printable(buffer_bytes(&error)));
+    assert(parsed == (error.size == 0) && is_readable(buffer_bytes(&error)));
     if (parsed && !options.help && !options.version && options.command == COMMAND_SERVE) {
         assert(options.listen.count && (options.backends.count || options.backends_file));
         assert(options.router.probe_interval >= ROUTER_MILLISECOND && options.router.probe_fall);

@@ -19,7 +19,7 @@ static void unquote(struct buffer *out, bytes *text, uint8_t quote, bool has_esc
 static void assert_means(bytes word, bytes text)
 {
     struct buffer read = {0};
-    assert(word.size && is_printable(word));
+    assert(word.size && is_readable(word));
     while (word.size) {
         uint8_t byte = take_byte(&word);
         if (byte == '\'' || byte == '"') {
@@ -34,6 +34,15 @@ static void assert_means(bytes word, bytes text)
     }
     assert(bytes_same(buffer_bytes(&read), text));
     buffer_free(&read);
+}
+
+/* A table escapes a suggested command again, which must leave it the same command. */
+static void check_shown_as_it_is(bytes command)
+{
+    struct buffer shown = {0};
+    text_add_plain(&shown, command, command.size);
+    assert(bytes_same(buffer_bytes(&shown), command));
+    buffer_free(&shown);
 }
 
 static void check_json(bytes json, bytes text, size_t limit)
@@ -61,7 +70,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     size_t limit = take_byte(&text);
     struct buffer out = {0};
     text_add_plain(&out, text, limit);
-    assert(is_printable(buffer_bytes(&out)) && out.size <= 4 * limit + 3);
+    assert(is_readable(buffer_bytes(&out)) && out.size <= 4 * limit + 3);
     assert(!is_printable(text) || text.size > limit || bytes_same(buffer_bytes(&out), text));
 
     out.size = 0;
@@ -73,11 +82,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         text_add_shell(&out, text);
         assert(out.data[0] != '"');
         assert_means(buffer_bytes(&out), text);
+        check_shown_as_it_is(buffer_bytes(&out));
     }
 
     out.size = 0;
     text_add_html(&out, text);
-    assert(is_printable(buffer_bytes(&out)) && !strpbrk(buffer_text(&out), "<>\"'"));
+    assert(is_readable(buffer_bytes(&out)) && !strpbrk(buffer_text(&out), "<>\"'"));
     for (const char *at = buffer_text(&out); (at = strchr(at, '&')); at++)
         assert(at[1] == '#');
 
