@@ -1,5 +1,6 @@
 #include "proxy/cli/audit_command.h"
 
+#include "proxy/cli/output.h"
 #include "proxy/cli/socket_call.h"
 #include "proxy/core/audit_json.h"
 #include "proxy/report/status_text.h"
@@ -18,7 +19,7 @@ static int report(const struct options *options, json_t *audit)
     } else {
         status_text_write_audit(&out, audit);
     }
-    fputs(buffer_text(&out), stdout);
+    output_print("%s", buffer_text(&out));
     buffer_free(&out);
     bytes result = json_text_at(audit, "result");
     return bytes_are(result, "clean")      ? AUDIT_IS_CLEAN

@@ -1,6 +1,7 @@
 #include "proxy/cli/check_command.h"
 
 #include "proxy/base/text.h"
+#include "proxy/cli/output.h"
 #include "proxy/cli/status_client.h"
 #include "proxy/core/wording.h"
 
@@ -72,7 +73,7 @@ int check_command(struct options *options, struct buffer *error)
     enum health health = status ? judge(&line, status, options->strict) : HEALTH_DOWN;
     if (!status)
         buffer_format(&line, "down: %s", buffer_text(&problem)); /* checkers show stdout */
-    puts(buffer_text(&line));
+    output_print("%s\n", buffer_text(&line));
     json_decref(status);
     buffer_free(&line);
     buffer_free(&problem);

@@ -2,6 +2,7 @@
 
 #include "proxy/base/text.h"
 #include "proxy/cli/consent.h"
+#include "proxy/cli/output.h"
 #include "proxy/cli/socket_call.h"
 #include "proxy/config/secrets.h"
 #include "proxy/wire/control.h"
@@ -156,9 +157,10 @@ static bool check_result(struct detaching *detaching)
         add_holders(detaching->error, detaching->look);
         return false;
     }
-    printf(was_not_there ? "OK: nothing to do, as the driver had no attachment to detach: %s\n"
-                         : "OK: detached %s\n",
-           buffer_text(&detaching->subject));
+    output_print(was_not_there
+                     ? "OK: nothing to do, as the driver had no attachment to detach: %s\n"
+                     : "OK: detached %s\n",
+                 buffer_text(&detaching->subject));
     if (!json_is_false(attached))
         fputs("note: the driver does not confirm it, and may say OK to a wrong node id\n", stderr);
     return true;

@@ -3,10 +3,13 @@
 #include "proxy/cli/audit_command.h"
 #include "proxy/cli/check_command.h"
 #include "proxy/cli/detach_command.h"
+#include "proxy/cli/output.h"
 #include "proxy/cli/serve.h"
 #include "proxy/cli/status_command.h"
 #include "proxy/cli/unfence_command.h"
 #include "proxy/config/flags.h"
+#include "proxy/core/audit_json.h"
+#include "proxy/core/wording.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -14,11 +17,13 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-/* If stderr were closed, a socket would take its number and get the log. */
+/* If stderr were closed, a socket would take its number and get the log. A write to a closed
+ * stdout must still fail. */
 static void fill_standard_descriptors(void)
 {
     for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++) {
-        if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDWR) < 0 && open("/", O_RDONLY) < 0)
+        int mode = fd == STDOUT_FILENO ? O_RDONLY : O_RDWR;
+        if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", mode) < 0 && open("/", O_RDONLY) < 0)
             _exit(EXIT_FAILURE);
     }
 }
@@ -38,7 +43,7 @@ static int run(struct options *options, struct buffer *error)
         return EXIT_SUCCESS;
     }
     if (options->version) {
-        puts("csimux " CSIMUX_VERSION);
+        output_print("csimux %s\n", CSIMUX_VERSION);
         return EXIT_SUCCESS;
     }
     if (!loop_start()) {
@@ -48,6 +53,14 @@ static int run(struct options *options, struct buffer *error)
     int exit_code = commands[options->command](options, error);
     loop_stop();
     return exit_code;
+}
+
+/* From `check` and `audit`, 1 would be a verdict. */
+static int exit_code_without_output(enum command command)
+{
+    return command == COMMAND_CHECK   ? HEALTH_DOWN
+           : command == COMMAND_AUDIT ? AUDIT_COULD_NOT_TELL
+                                      : EXIT_FAILURE;
 }
 
 int main(int argc, char **argv)
@@ -61,6 +74,11 @@ int main(int argc, char **argv)
     struct buffer error = {0};
     int exit_code =
         options_parse(&options, argc, argv, &error) ? run(&options, &error) : EXIT_USAGE;
+    const char *problem = output_finish();
+    if (problem) {
+        fprintf(stderr, "csimux: the command ran, but stdout could not be written: %s\n", problem);
+        exit_code = exit_code_without_output(options.command);
+    }
     if (error.size)
         fprintf(stderr, "csimux: %s\n", buffer_text(&error));
     buffer_free(&error);

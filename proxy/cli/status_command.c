@@ -1,5 +1,6 @@
 #include "proxy/cli/status_command.h"
 
+#include "proxy/cli/output.h"
 #include "proxy/cli/status_client.h"
 #include "proxy/report/status_text.h"
 
@@ -25,7 +26,7 @@ int status_command(struct options *options, struct buffer *error)
     } else {
         status_text_write(&out, status, options->all, wants_colour());
     }
-    fputs(buffer_text(&out), stdout);
+    output_print("%s", buffer_text(&out));
     buffer_free(&out);
     json_decref(status);
     return EXIT_SUCCESS;

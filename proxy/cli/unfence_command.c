@@ -1,6 +1,7 @@
 #include "proxy/cli/unfence_command.h"
 
 #include "proxy/cli/consent.h"
+#include "proxy/cli/output.h"
 #include "proxy/cli/socket_call.h"
 #include "proxy/wire/control.h"
 
@@ -28,8 +29,8 @@ static bool report(struct socket_call *call, const char *subject, struct buffer 
         fputs("note: the ledger cannot be written just now; other fronts follow when it can\n",
               stderr);
     if (result.lifted)
-        printf("OK: lifted %" PRIu64 " fence%s of %s\n", result.lifted,
-               result.lifted == 1 ? "" : "s", subject);
+        output_print("OK: lifted %" PRIu64 " fence%s of %s\n", result.lifted,
+                     result.lifted == 1 ? "" : "s", subject);
     else
         buffer_format(error, "found no fence of %s", subject);
     return result.lifted > 0;

@@ -197,3 +197,19 @@ def test_detach_through_a_tls_listener(world):
     done = detach(world.exporter(a), "vol", "node-1", "--yes", "--tls-cert", operator.cert,
                   "--tls-key", operator.key, "--tls-ca", operator.ca)
     assert (done.returncode, a.requests) == (0, [csi.unpublish()])
+
+
+@pytest.mark.parametrize("redirection, cause", [(">/dev/full", "No space left"),
+                                                (">&-", "Bad file descriptor")])
+def test_output_that_cannot_be_written_is_an_error(world, redirection, cause):
+    a = world.raw_replica().resets_and_stays_busy_with(csi.unpublish())
+    mux = world.mux(a)
+    mux.call(csi.unpublish())
+    health, listen = ["--health-listen", mux.health_address], ["--yes", "--listen", mux.endpoint]
+    for words, code in [(["status", *health], 1), (["status", "--json", *health], 1),
+                        (["check", *health], 2), (["--version"], 1), (["--help"], 1),
+                        (["unfence", "vol", *listen], 1), (["detach", "v", "n", *listen], 1),
+                        (["audit", "--help"], 2)]:
+        done = run(*words, prefix=["sh", "-c", f'exec "$@" {redirection}', "sh"])
+        assert done.returncode == code, words
+        assert f"stdout could not be written: {cause}" in done.stderr, words
