@@ -86,6 +86,28 @@ def test_an_upgraded_replica_refreshes_the_cache(world):
     until(lambda: mux.call(csi.Request(csi.PLUGIN_INFO)).ok().body == upgraded)
 
 
+def test_a_driver_upgraded_behind_its_exporter_refreshes_the_fronts_cache(world):
+    a = world.raw_replica()
+    exporter = world.exporter(a)
+    front = world.front(exporter)
+    assert_identity(front)
+    upgraded = {method: body + csi.field(1, csi.field(1, b"\x08\x03"))
+                for method, body in csi.identity().items()}
+    upgraded[csi.PLUGIN_INFO] = csi.field(1, csi.PLUGIN) + csi.field(2, "2.0")
+    front.freeze()  # so that it misses the restart, as it can between two heartbeats
+    a.identity = upgraded
+    a.connections[0].close()
+    until(lambda: exporter.entry(a)["plugin_version"] == "2.0")
+    exporter.wait_state("live", a)
+    front.thaw()
+    for method, body in upgraded.items():
+        until(lambda: front.call(csi.Request(method)).ok().body == body, method)
+    assert front.entry(exporter)["plugin_version"] == "2.0"
+    asked = len(a.asked)
+    a.wait_for_probes(15)
+    assert len(a.asked) == asked
+
+
 def test_another_plugin_is_kept_out_loudly(world):
     stranger, b = world.absent_replica(plugin="other.csi.test"), world.raw_replica()
     mux = world.mux(stranger, b, wait=False, hold_timeout="200ms")

@@ -5,6 +5,12 @@
 #include "proxy/core/replicas/replica.h"
 #include "proxy/wire/headers.h"
 
+/* An exporter's connection outlasts its driver, which may come back as another version. It answers
+ * from its cache, so asking again costs the driver nothing. */
+enum {
+    BEATS_BETWEEN_ASKING = 5
+};
+
 static void report(struct replica *replica, enum router_probe_result result, const char *reason)
 {
     router_replica_probed(replica->replicas->router, loop_now(), replica->handle, result, reason);
@@ -56,11 +62,26 @@ static void report_failure(struct errand *errand, enum router_end end,
     buffer_free(&text);
 }
 
-static void on_capabilities(struct replica_stream *stream, enum router_end end)
+static bool names_another_plugin(const struct replica *replica, const struct reply *info)
+{
+    struct identity said = {0};
+    bool differs = identity_learn(&said, CSI_PLUGIN_INFO, info) &&
+                   !bytes_same(buffer_bytes(&said.name), buffer_bytes(&replica->identity.name));
+    identity_clear(&said);
+    return differs;
+}
+
+static void on_identity_answer(struct replica_stream *stream, enum router_end end)
 {
     struct errand *errand = errand_of(stream);
     struct replica *replica = errand->replica;
     size_t method = csi_index(stream->request->method);
+    if (method == CSI_PLUGIN_INFO && end == ROUTER_END_ANSWERED &&
+        names_another_plugin(replica, stream->reply)) {
+        heartbeat_forget_identity(replica); /* so the router hears of it, before any more calls */
+        errand->due = true;
+        return;
+    }
     errand->due =
         end != ROUTER_END_ANSWERED || !identity_learn(&replica->identity, method, stream->reply);
     replica_stream_release(stream);
@@ -68,10 +89,10 @@ static void on_capabilities(struct replica_stream *stream, enum router_end end)
         offer_identity(replica);
 }
 
-static void ask_for_capabilities(struct replica *replica)
+static void ask_what_is_due(struct replica *replica)
 {
-    static const struct replica_stream_events events = {.ended = on_capabilities};
-    for (size_t method = CSI_PLUGIN_INFO + 1; method < IDENTITY_METHODS; method++) {
+    static const struct replica_stream_events events = {.ended = on_identity_answer};
+    for (size_t method = 0; method < IDENTITY_METHODS; method++) {
         struct errand *errand = &replica->heartbeat.identity[method];
         if (errand->stream.request && loop_now() > errand->stream.deadline) {
             replica_stream_release(&errand->stream);
@@ -82,6 +103,13 @@ static void ask_for_capabilities(struct replica *replica)
             replica_stream_enqueue(&errand->stream, &replica->queue);
         }
     }
+}
+
+static void make_due(struct heartbeat *heartbeat, size_t first_method)
+{
+    heartbeat->beats_since_asked = 0;
+    for (size_t method = first_method; method < IDENTITY_METHODS; method++)
+        heartbeat->identity[method].due = true;
 }
 
 static void on_plugin_info(struct replica_stream *stream, enum router_end end)
@@ -107,9 +135,8 @@ static void on_plugin_info(struct replica_stream *stream, enum router_end end)
     }
     replica->heartbeat.identified = true;
     offer_identity(replica);
-    for (size_t method = CSI_PLUGIN_INFO + 1; method < IDENTITY_METHODS; method++)
-        replica->heartbeat.identity[method].due = true;
-    ask_for_capabilities(replica);
+    make_due(&replica->heartbeat, CSI_PLUGIN_INFO + 1);
+    ask_what_is_due(replica);
 }
 
 static void on_probe(struct replica_stream *stream, enum router_end end)
@@ -199,7 +226,9 @@ void heartbeat_request(struct replica *replica, enum router_heartbeat what)
     }
     heartbeat->probe_was_blocked = false;
     if (replica->heartbeat.identified) {
-        ask_for_capabilities(replica);
+        if (replica->current->is_exporter && ++heartbeat->beats_since_asked >= BEATS_BETWEEN_ASKING)
+            make_due(heartbeat, CSI_PLUGIN_INFO);
+        ask_what_is_due(replica);
         return;
     }
     struct errand *info = &replica->heartbeat.identity[CSI_PLUGIN_INFO];

@@ -17,6 +17,7 @@ struct heartbeat {
     /* Calls wait for this, since another plugin may have taken over the address. */
     bool identified;
     struct errand identity[IDENTITY_METHODS], probe, cheap;
+    unsigned beats_since_asked;           /* for its identity */
     bool probe_outlived_channel;          /* it was sent on a channel that has since been retired */
     bool probe_was_blocked;               /* every stream was taken, so a ping stands in */
     char last_resort[ROUTER_REASON_SIZE]; /* its exporter's reason for saying so, or empty */
