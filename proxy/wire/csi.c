@@ -46,6 +46,8 @@ const struct csi_method csi_methods[CSI_METHODS] = {
     {METHOD(Controller, ListSnapshots, ROUTER_READ)},
     {METHOD(Controller, GetSnapshot, ROUTER_READ)},
     {METHOD(Controller, GetCapacity, ROUTER_READ)},
+    {METHOD(Controller, ControllerGetVolumeHealth, ROUTER_READ)},
+    {METHOD(Controller, ControllerListVolumeHealth, ROUTER_READ)},
     {METHOD(GroupController, CreateVolumeGroupSnapshot, ROUTER_MUTATE), .key_space = GROUP_NAMES},
     {METHOD(GroupController, DeleteVolumeGroupSnapshot, ROUTER_MUTATE), .key_space = GROUP_IDS},
     {METHOD(GroupController, GetVolumeGroupSnapshot, ROUTER_READ)},

@@ -21,7 +21,7 @@ enum csi_method_id {
 };
 enum {
     IDENTITY_METHODS = CSI_PROBE,
-    CSI_CONTROL = 27, /* every method that is csimux's own */
+    CSI_CONTROL = 29, /* every method that is csimux's own */
     CSI_METHODS
 };
 

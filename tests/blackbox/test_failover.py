@@ -57,7 +57,8 @@ def test_every_read_is_replayed(world):
     a, b = world.raw_replica().hold(), world.raw_replica()
     mux = world.mux(a, b)
     calls = [mux.start(csi.server_stream())] + [mux.start(csi.controller(method)) for method in (
-        "ValidateVolumeCapabilities", "ListVolumes", "ListSnapshots", "GetSnapshot", "GetCapacity")]
+        "ValidateVolumeCapabilities", "ListVolumes", "ListSnapshots", "GetSnapshot", "GetCapacity",
+        "ControllerGetVolumeHealth", "ControllerListVolumeHealth")]
     a.received(len(calls))
     a.close()
     for call in calls:
