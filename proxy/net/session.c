@@ -6,6 +6,9 @@
 #ifndef HAVE_NGHTTP2_RESET_RATE_LIMIT
 #define nghttp2_option_set_stream_reset_rate_limit(...) ((void)0)
 #endif
+#ifndef HAVE_NGHTTP2_GLITCH_RATE_LIMIT
+#define nghttp2_option_set_glitch_rate_limit(...) ((void)0)
+#endif
 #ifndef HAVE_NGHTTP2_MAX_CONTINUATIONS
 #define nghttp2_option_set_max_continuations(...) ((void)0)
 #endif
@@ -44,6 +47,8 @@ nghttp2_session *session_new(bool is_server, const nghttp2_session_callbacks *ca
     nghttp2_option_set_max_send_header_block_length(option, 16 * MAX_HEADER_SIZE);
     /* A sidecar may cancel thousands of calls at once, and exits if it loses its connection. */
     nghttp2_option_set_stream_reset_rate_limit(option, UINT32_MAX, UINT32_MAX);
+    /* Frames that cross a refusal or a reset count as glitches, and come in thousands too. */
+    nghttp2_option_set_glitch_rate_limit(option, UINT32_MAX, UINT32_MAX);
     nghttp2_option_set_max_continuations(option, 128);
 
     nghttp2_session *session;

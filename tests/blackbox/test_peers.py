@@ -153,6 +153,24 @@ def test_a_sidecar_may_cancel_thousands_of_calls_and_keep_its_connection(world):
     assert (client.goaways, mux.waits(), mux.metric("buffered_bytes")) == ([], [], 0)
 
 
+def test_frames_that_nghttp2_counts_as_glitches_do_not_close_a_connection(world):
+    """From nghttp2 1.67, which `make test-new-libraries` builds against."""
+    a = world.raw_replica().hold()
+    client = world.mux(a).raw()
+    refused, stream = client.open("/csi.v1.Node/NodeGetInfo"), client.open(csi.PUBLISH)
+    assert refused.answer().code == "UNIMPLEMENTED"
+    client.write(frames.frame(frames.DATA, 0, refused.id, b"late") * 2000
+                 + frames.frame(frames.DATA, 0, stream.id) * 2000)
+    stream.send_data(frames.message(csi.publish().body), end=True)
+    call = a.received()
+    call.begin()
+    call.peer.write(frames.frame(frames.DATA, 0, call.id) * 2000)
+    call.send_data(frames.message(b""))
+    call.finish()
+    stream.answer().ok()
+    assert client.goaways == [] and len(a.calls) == 1
+
+
 def test_a_client_may_ping_as_often_as_it_likes(world):
     client = world.mux(world.raw_replica()).raw()
     for _ in range(20):
