@@ -48,7 +48,8 @@ struct lead {
     struct router_bytes node;
     enum audit_evidence evidence;
 };
-/* The next after `position`, which starts at 0. */
+/* Gives the lead at `position`, which counts from 0, and moves that on. Where the volume was last
+ * seen comes first, and then its suspects. */
 struct lead lead_next(const struct volume *volume, size_t *position);
 struct router_bytes lead_in_text(const struct cluster *cluster, struct router_bytes text,
                                  struct router_bytes except);

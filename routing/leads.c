@@ -4,14 +4,13 @@
 
 struct lead lead_next(const struct volume *volume, size_t *position)
 {
-    if ((*position)++ == 0 && volume->attached_to.size)
+    size_t wanted = (*position)++, passed = 0;
+    if (volume->attached_to.size && passed++ == wanted)
         return (struct lead){volume->attached_to, AUDIT_BY_MEMORY};
-    *position += *position == 1;
-    size_t skipped = 2;
     const struct suspect *suspect;
     LIST_FOREACH (suspect, &volume->suspects, in_volume) {
         struct router_bytes holder = suspect_view(suspect).detach_from;
-        if (holder.size && skipped++ == *position)
+        if (holder.size && passed++ == wanted)
             return (struct lead){holder, AUDIT_BY_SUSPECT};
     }
     return (struct lead){0};
