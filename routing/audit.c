@@ -1,5 +1,6 @@
 /* When an audit runs, and its steps. A pass reads the cluster and then asks the driver. Volumes
- * move between the two, so nothing is listed until a second pass has found it too. */
+ * move between the two, so nothing is listed until a second pass has found it too. That one judges
+ * only the volumes on which the first found something new. */
 #include "routing/audit_state.h"
 
 /* Every front audits once soon after its start, to learn names and leads. */
@@ -10,10 +11,9 @@ enum {
     PLAUSIBLE_PERCENT = 10
 };
 
-static void begin_pass(struct router *router, bool is_second)
+static void begin_pass(struct router *router)
 {
     struct audit *audit = router->audit;
-    audit->is_second_pass = is_second;
     audit->question = audit->pass = ++router->next_id;
     audit->pass_began = router->now;
     audit->pass_epoch = router->store.epoch;
@@ -24,7 +24,7 @@ static void begin_pass(struct router *router, bool is_second)
 
 static void on_due(struct router *router, struct timer *timer)
 {
-    begin_pass(router, false);
+    begin_pass(router);
 }
 
 static void schedule(struct router *router, router_time delay)
@@ -49,7 +49,7 @@ uint64_t router_audit_now(struct router *router, router_time now)
     struct audit *audit = router->audit;
     audit->asked_again = audit->question != 0;
     if (!audit->question)
-        begin_pass(router, false);
+        begin_pass(router);
     return audit->view.audits + 1 + audit->asked_again;
 }
 
@@ -97,11 +97,22 @@ static void repair_what_lasts(struct router *router)
     }
 }
 
+static void forget_candidates(struct router *router)
+{
+    struct audit *audit = router->audit;
+    if (audit->candidates)
+        router_release(router, audit->candidates);
+    audit->candidates = NULL;
+    audit->reread = NULL;
+}
+
 static void end_audit(struct router *router, const char *problem)
 {
     struct audit *audit = router->audit;
     struct audit_view *view = &audit->view;
     text_copy(audit->problem, sizeof audit->problem, problem ? problem : "");
+    audit->driver_problem[0] = '\0';
+    forget_candidates(router);
     findings_conclude(router);
     size_t dangling = view->findings[AUDIT_DANGLING];
     view->too_many =
@@ -119,7 +130,7 @@ static void end_audit(struct router *router, const char *problem)
 
     schedule(router, audit->config.interval);
     if (audit->asked_again)
-        begin_pass(router, false);
+        begin_pass(router);
     audit->asked_again = false;
 }
 
@@ -131,8 +142,11 @@ void router_cluster_read(struct router *router, router_time now, uint64_t questi
     if (question != audit->question) {
         repairs_take_cluster(router, question, cluster, problem);
     } else if (cluster) {
-        audit->cluster = cluster;
-        audit->view.volumes = cluster->volume_count;
+        if (audit->candidates)
+            audit->reread = cluster;
+        else
+            audit->cluster = cluster;
+        audit->view.volumes = audit->cluster->volume_count;
         audit->actions.ask_driver(router->actions.context, question, (struct router_bytes){0});
     } else {
         findings_clear(router);
@@ -141,24 +155,41 @@ void router_cluster_read(struct router *router, router_time now, uint64_t questi
     router_settle(router);
 }
 
+/* What either pass could not see, the audit has not seen. */
+static void take_sight(struct router *router, const struct audit_sight *sight)
+{
+    struct audit *audit = router->audit;
+    bool is_second_pass = audit->candidates != NULL;
+    if (sight->result == AUDIT_DRIVER_FAILED) {
+        text_copy(audit->driver_problem, sizeof audit->driver_problem, sight->problem);
+    } else if (!is_second_pass || sight->result == AUDIT_DRIVER_BLIND) {
+        audit->driver_tells = sight->result == AUDIT_DRIVER_TOLD;
+        audit->view.driver_is_blind = !audit->driver_tells;
+    }
+    if (is_second_pass)
+        findings_confirm(router, sight);
+    else
+        findings_review(router, sight);
+    if (!is_second_pass && audit->candidates)
+        begin_pass(router);
+    else
+        end_audit(router, audit->driver_problem[0] ? audit->driver_problem : NULL);
+}
+
 void router_driver_told(struct router *router, router_time now, uint64_t question,
                         const struct audit_sight *sight)
 {
     router_set_clock(router, now);
-    struct audit *audit = router->audit;
-    if (question != audit->question) {
+    if (question == router->audit->question)
+        take_sight(router, sight);
+    else
         repairs_take_sight(router, question, sight);
-    } else {
-        if (sight->result != AUDIT_DRIVER_FAILED) {
-            audit->driver_tells = sight->result == AUDIT_DRIVER_TOLD;
-            audit->view.driver_is_blind = !audit->driver_tells;
-        }
-        if (findings_review(router, sight) && !audit->is_second_pass)
-            begin_pass(router, true);
-        else
-            end_audit(router, sight->result == AUDIT_DRIVER_FAILED ? sight->problem : NULL);
-    }
     router_settle(router);
+}
+
+bool router_audit_is_confirming(const struct router *router, uint64_t question)
+{
+    return question == router->audit->question && router->audit->candidates;
 }
 
 struct audit_view router_audit_view(const struct router *router)
@@ -172,6 +203,7 @@ void audit_free(struct router *router)
         return;
     repairs_stop(router);
     findings_clear(router);
+    forget_candidates(router);
     timer_set(router, &router->audit->next, ROUTER_NEVER);
     router_release(router, router->audit);
     router->audit = NULL;

@@ -25,8 +25,12 @@ struct audit {
     uint64_t pass, pass_sequence;  /* the record's sequence when it began */
     uint64_t pass_epoch;           /* and its epoch */
     router_time pass_began;
-    bool is_second_pass, asked_again;
-    bool driver_tells; /* it has listed attachments for this front */
+    bool asked_again;
+    /* Through a second pass: which of `cluster`'s volumes it judges, and its reading of them. */
+    bool *candidates;
+    const struct cluster *reread;
+    char driver_problem[ROUTER_REASON_SIZE]; /* in either pass; empty if there was none */
+    bool driver_tells;                       /* it has listed attachments for this front */
     struct finding *findings;
     size_t left_out[AUDIT_KINDS];
 
@@ -35,8 +39,10 @@ struct audit {
     router_time rate_spent_until;
 };
 
-/* findings.c. Returns whether something is new, and so has to be confirmed. */
-bool findings_review(struct router *router, const struct audit_sight *sight);
+/* findings.c */
+/* The first pass. If something is new, and so has to be confirmed, it sets `candidates`. */
+void findings_review(struct router *router, const struct audit_sight *sight);
+void findings_confirm(struct router *router, const struct audit_sight *sight); /* the second */
 void findings_conclude(struct router *router); /* lists what is confirmed, and drops the rest */
 void findings_clear(struct router *router);
 void findings_move_last(struct router *router, struct finding *finding);

@@ -5,9 +5,10 @@
 /* The driver's attachments, chained for each of the cluster's volumes. Positions count from 1. */
 struct pass {
     struct router *router;
+    const struct cluster *cluster;
     const struct audit_sight *sight;
     size_t *first, *next;
-    bool found_news;
+    bool is_second;
 };
 
 static const struct audit_attachment *attachment_at(const struct pass *pass, size_t position)
@@ -17,7 +18,7 @@ static const struct audit_attachment *attachment_at(const struct pass *pass, siz
 
 static size_t first_of(const struct pass *pass, const struct cluster_volume *volume)
 {
-    return pass->first[volume - pass->router->audit->cluster->volumes];
+    return pass->first[volume - pass->cluster->volumes];
 }
 
 /* With an empty `node`, anywhere but on `except`. */
@@ -30,6 +31,22 @@ static bool is_attached(const struct pass *pass, const struct cluster_volume *vo
             return true;
     }
     return false;
+}
+
+static void add_candidate(struct router *router, struct router_bytes id)
+{
+    struct audit *audit = router->audit;
+    size_t size = audit->cluster->volume_count * sizeof *audit->candidates;
+    if (!audit->candidates)
+        audit->candidates = memset(router_allocate(router, size), 0, size);
+    audit->candidates[cluster_find_volume(audit->cluster, id) - audit->cluster->volumes] = true;
+}
+
+bool router_audit_is_candidate(const struct router *router, struct router_bytes id)
+{
+    const struct audit *audit = router->audit;
+    const struct cluster_volume *volume = cluster_find_volume(audit->cluster, id);
+    return volume && audit->candidates && audit->candidates[volume - audit->cluster->volumes];
 }
 
 static void note(struct pass *pass, enum audit_kind kind, enum audit_evidence evidence,
@@ -51,16 +68,16 @@ static void note(struct pass *pass, enum audit_kind kind, enum audit_evidence ev
         memcpy(ids + volume.size, node.data, node.size);
 
     HASH_FIND(hh, audit->findings, finding->key, size, known);
-    if (known || HASH_COUNT(audit->findings) == AUDIT_MAX_FINDINGS) {
+    if (known || pass->is_second || HASH_COUNT(audit->findings) == AUDIT_MAX_FINDINGS) {
         router_release(router, finding);
-        audit->left_out[kind] += !known;
+        audit->left_out[kind] += !known && !pass->is_second;
         if (!known || known->seen_in == audit->pass)
             return;
         finding = known;
         finding->confirmed = true;
     } else {
         HASH_ADD(hh, audit->findings, key, size, finding);
-        pass->found_news = true;
+        add_candidate(router, volume);
     }
     finding->is.evidence = evidence;
     finding->seen_in = audit->pass;
@@ -82,17 +99,17 @@ static bool has_only_stale_claims(const struct cluster_volume *volume)
     return stale == volume->claim_count;
 }
 
-static void judge_by_driver(struct pass *pass, const struct cluster_volume *volume, bool may_dangle)
+static void judge_by_driver(struct pass *pass, const struct cluster_volume *volume, bool is_clear)
 {
     size_t first = first_of(pass, volume);
-    for (size_t at = first; at && may_dangle; at = pass->next[at - 1]) {
+    for (size_t at = first; at && is_clear; at = pass->next[at - 1]) {
         struct router_bytes node = attachment_at(pass, at)->node;
         if (!cluster_find_claim(volume, node))
             note(pass, AUDIT_DANGLING, AUDIT_BY_DRIVER, volume->id, node);
     }
     for (const struct cluster_claim *claim = volume->claims;
-         claim < volume->claims + volume->claim_count; claim++) {
-        if (claim->is_attached && !claim->is_stale && claim->node.size &&
+         is_clear && claim < volume->claims + volume->claim_count; claim++) {
+        if (claim->is_attached && !claim->is_stale &&
             !is_attached(pass, volume, claim->node, (struct router_bytes){0}))
             note(pass, AUDIT_MISSING, AUDIT_BY_DRIVER, volume->id, claim->node);
     }
@@ -160,7 +177,7 @@ static void drop_disproved_suspects(const struct pass *pass)
 static void chain_attachments(struct pass *pass)
 {
     struct router *router = pass->router;
-    const struct cluster *cluster = router->audit->cluster;
+    const struct cluster *cluster = pass->cluster;
     size_t size = (cluster->volume_count + pass->sight->count + 1) * sizeof *pass->first;
     pass->first = memset(router_allocate(router, size), 0, size);
     pass->next = pass->first + cluster->volume_count;
@@ -177,25 +194,42 @@ static void chain_attachments(struct pass *pass)
     }
 }
 
-bool findings_review(struct router *router, const struct audit_sight *sight)
+static bool is_judged(const struct pass *pass, struct router_bytes volume)
 {
-    struct audit *audit = router->audit;
-    struct pass pass = {.router = router, .sight = sight};
-    chain_attachments(&pass);
-    if (sight->result != AUDIT_DRIVER_FAILED)
-        drop_disproved_suspects(&pass);
-    audit->view.unjudged = 0;
-    memset(audit->left_out, 0, sizeof audit->left_out);
-    for (size_t i = 0; i < audit->cluster->volume_count; i++)
-        judge(&pass, &audit->cluster->volumes[i]);
-    router_release(router, pass.first);
+    return !pass->is_second || router_audit_is_candidate(pass->router, volume);
+}
 
-    for (struct finding *each = audit->findings, *next; each; each = next) {
+static void run(struct pass *pass)
+{
+    struct router *router = pass->router;
+    chain_attachments(pass);
+    if (!pass->is_second && pass->sight->result != AUDIT_DRIVER_FAILED)
+        drop_disproved_suspects(pass);
+    for (size_t i = 0; i < pass->cluster->volume_count; i++) {
+        if (is_judged(pass, pass->cluster->volumes[i].id))
+            judge(pass, &pass->cluster->volumes[i]);
+    }
+    router_release(router, pass->first);
+
+    for (struct finding *each = router->audit->findings, *next; each; each = next) {
         next = each->hh.next;
-        if (each->seen_in != audit->pass)
+        if (each->seen_in != router->audit->pass && is_judged(pass, each->is.volume))
             drop(router, each);
     }
-    return pass.found_news;
+}
+
+void findings_review(struct router *router, const struct audit_sight *sight)
+{
+    struct audit *audit = router->audit;
+    audit->view.unjudged = 0;
+    memset(audit->left_out, 0, sizeof audit->left_out);
+    run(&(struct pass){.router = router, .cluster = audit->cluster, .sight = sight});
+}
+
+void findings_confirm(struct router *router, const struct audit_sight *sight)
+{
+    run(&(struct pass){
+        .router = router, .cluster = router->audit->reread, .sight = sight, .is_second = true});
 }
 
 void findings_conclude(struct router *router)

@@ -23,6 +23,7 @@ struct audit_question {
     struct auditor *auditor;
     uint64_t number;
     bool is_of_all;
+    struct inventory *reread; /* of an audit's second pass, until the driver has answered */
 };
 
 struct audit_waiter {
@@ -43,6 +44,7 @@ static struct audit_question *question_new(struct core *core, uint64_t number, b
 static void question_free(struct audit_question *question)
 {
     LIST_REMOVE(question, in_auditor);
+    inventory_free(question->reread);
     free(question);
 }
 
@@ -51,7 +53,10 @@ static void on_inventory(void *context, struct inventory *inventory, const char 
     struct audit_question *question = context;
     struct auditor *auditor = question->auditor;
     struct inventory *spent = inventory;
-    if (inventory && question->is_of_all) {
+    if (router_audit_is_confirming(auditor->core->router, question->number)) {
+        spent = NULL;
+        question->reread = inventory;
+    } else if (inventory && question->is_of_all) {
         spent = auditor->inventory;
         auditor->inventory = inventory;
     }
@@ -62,12 +67,24 @@ static void on_inventory(void *context, struct inventory *inventory, const char 
     question_free(question);
 }
 
+static bool is_candidate(const void *router, bytes volume)
+{
+    return router_audit_is_candidate(router, volume);
+}
+
 static void read_cluster(void *context, uint64_t number, bytes volume)
 {
     struct core *core = context;
-    if (core->ledger.orchestrator)
-        inventory_read(core->ledger.orchestrator, router_plugin(core->router), volume, on_inventory,
-                       question_new(core, number, volume));
+    struct orchestrator *orchestrator = core->ledger.orchestrator;
+    if (!orchestrator)
+        return;
+    struct audit_question *question = question_new(core, number, volume);
+    bytes plugin = router_plugin(core->router);
+    if (router_audit_is_confirming(core->router, number))
+        inventory_read_some(orchestrator, plugin, (struct sieve){is_candidate, core->router},
+                            on_inventory, question);
+    else
+        inventory_read(orchestrator, plugin, volume, on_inventory, question);
 }
 
 static void on_sight(void *context, const struct audit_sight *sight)
@@ -77,11 +94,29 @@ static void on_sight(void *context, const struct audit_sight *sight)
     question_free(question);
 }
 
+/* The router asks the driver as it is given the cluster, so the question before is still there. */
+static struct inventory *take_reread(struct auditor *auditor, uint64_t number)
+{
+    struct audit_question *before;
+    LIST_FOREACH (before, &auditor->questions, in_auditor) {
+        if (before->number == number) {
+            struct inventory *reread = before->reread;
+            before->reread = NULL;
+            return reread;
+        }
+    }
+    return NULL;
+}
+
 static void ask_driver(void *context, uint64_t number, bytes volume)
 {
     struct core *core = context;
-    driver_query_start(&core->queries, volume, auditor_cluster(&core->auditor), on_sight,
-                       question_new(core, number, volume));
+    struct inventory *reread = take_reread(&core->auditor, number);
+    struct audit_question *question = question_new(core, number, volume);
+    question->reread = reread;
+    driver_query_start(&core->queries, volume,
+                       reread ? inventory_cluster(reread) : auditor_cluster(&core->auditor),
+                       on_sight, question);
 }
 
 /* Read for each repair, so that rotated secrets are used. */
@@ -253,7 +288,7 @@ void auditor_free(struct auditor *auditor)
     for (struct audit_question *question = LIST_FIRST(&auditor->questions), *next; question;
          question = next) {
         next = LIST_NEXT(question, in_auditor);
-        free(question);
+        question_free(question);
     }
     inventory_free(auditor->inventory);
     buffer_free(&auditor->secrets);

@@ -175,7 +175,7 @@ static struct cluster_volume with_claims(struct draft *draft, const struct draft
     return facts;
 }
 
-bool draft_finish(struct draft *draft, bytes wanted, struct cluster *cluster)
+bool draft_finish(struct draft *draft, bytes wanted, struct sieve sieve, struct cluster *cluster)
 {
     struct cluster_node *nodes = draft_allocate(draft, HASH_COUNT(draft->nodes) * sizeof *nodes);
     size_t room = wanted.size ? 1 : HASH_COUNT(draft->volumes);
@@ -188,6 +188,8 @@ bool draft_finish(struct draft *draft, bytes wanted, struct cluster *cluster)
     const struct draft_volume *by_id = draft_find_volume(draft, wanted);
     for (const struct draft_volume *volume = draft->volumes; volume; volume = volume->hh.next) {
         if (wanted.size && (by_id ? volume != by_id : !volume->has_wanted_name))
+            continue;
+        if (!sieve_passes(sieve, volume->facts.id))
             continue;
         if (cluster->volume_count == room)
             return false;

@@ -28,6 +28,17 @@ struct draft_volume {
     bool has_wanted_name;
 };
 
+/* Chooses among volumes by id. All zeroes passes every one. */
+struct sieve {
+    bool (*passes)(const void *context, bytes id);
+    const void *context;
+};
+
+static inline bool sieve_passes(struct sieve sieve, bytes id)
+{
+    return !sieve.passes || sieve.passes(sieve.context, id);
+}
+
 struct draft_alias;
 struct draft_block;
 
@@ -60,7 +71,8 @@ void draft_add_alias(struct draft *draft, bytes name, struct draft_volume *volum
 struct draft_volume *draft_find_alias(const struct draft *draft, bytes name);
 void draft_add_claim(struct draft *draft, struct draft_volume *volume, struct cluster_claim claim);
 
-/* Gives every volume, or only the wanted one. Returns false if several have the wanted name. */
-bool draft_finish(struct draft *draft, bytes wanted, struct cluster *cluster);
+/* Gives the volumes that pass the sieve, or only the wanted one. Returns false if several have the
+ * wanted name. */
+bool draft_finish(struct draft *draft, bytes wanted, struct sieve sieve, struct cluster *cluster);
 
 #endif

@@ -22,14 +22,25 @@ static void on_ended(void *context, struct survey *survey)
     inventory_free(inventory);
 }
 
-void inventory_read(struct orchestrator *orchestrator, bytes plugin, bytes volume,
-                    inventory_done *done, void *context)
+static void start(struct orchestrator *orchestrator, struct survey_subject subject,
+                  inventory_done *done, void *context)
 {
     struct inventory *inventory = memory_allocate(sizeof *inventory);
     *inventory = (struct inventory){.done = done, .context = context};
     surveyor_start(orchestrator_surveyor(orchestrator),
-                   orchestrator_new_survey(orchestrator, plugin, volume), on_ended, free,
-                   inventory);
+                   orchestrator_new_survey(orchestrator, subject), on_ended, free, inventory);
+}
+
+void inventory_read(struct orchestrator *orchestrator, bytes plugin, bytes volume,
+                    inventory_done *done, void *context)
+{
+    start(orchestrator, (struct survey_subject){.plugin = plugin, .wanted = volume}, done, context);
+}
+
+void inventory_read_some(struct orchestrator *orchestrator, bytes plugin, struct sieve sieve,
+                         inventory_done *done, void *context)
+{
+    start(orchestrator, (struct survey_subject){.plugin = plugin, .sieve = sieve}, done, context);
 }
 
 const struct cluster *inventory_cluster(const struct inventory *inventory)

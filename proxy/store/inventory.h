@@ -2,8 +2,8 @@
 #ifndef PROXY_STORE_INVENTORY_H
 #define PROXY_STORE_INVENTORY_H
 
+#include "proxy/store/draft.h"
 #include "proxy/store/orchestrator.h"
-#include "routing/cluster.h"
 
 struct inventory;
 
@@ -18,6 +18,9 @@ typedef void inventory_done(void *context, struct inventory *inventory, const ch
  * neither the record nor questions about places. */
 void inventory_read(struct orchestrator *orchestrator, bytes plugin, bytes volume,
                     inventory_done *done, void *context);
+/* Lists only the volumes that pass, which on Nomad saves a request for each of the others. */
+void inventory_read_some(struct orchestrator *orchestrator, bytes plugin, struct sieve sieve,
+                         inventory_done *done, void *context);
 
 const struct cluster *inventory_cluster(const struct inventory *inventory);
 void inventory_free(struct inventory *inventory); /* takes NULL */

@@ -236,6 +236,8 @@ static void take_stub(struct nomad_survey *nomad, const json_t *stub, struct reg
         return;
     if (++nomad->registrations > CLUSTER_MAX_VOLUMES)
         draft->excess = "100,000 volumes";
+    if (!sieve_passes(nomad->survey.subject.sieve, found.id))
+        return;
     /* These count the keys of ReadAllocs and WriteAllocs, from which Allocations is made. */
     if (!one.size && is_zero(stub, "CurrentReaders") && is_zero(stub, "CurrentWriters")) {
         add_volume(&nomad->survey, &found);

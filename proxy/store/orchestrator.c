@@ -191,16 +191,13 @@ void orchestrator_ask_place(struct orchestrator *orchestrator, const char *place
     api_send(orchestrator->api, API_LANE_QUESTIONS, &request, on_place, question);
 }
 
-struct survey *orchestrator_new_survey(const struct orchestrator *orchestrator, bytes plugin,
-                                       bytes volume)
+struct survey *orchestrator_new_survey(const struct orchestrator *orchestrator,
+                                       struct survey_subject subject)
 {
-    const char *plugin_id = orchestrator->plugin_id;
+    subject.plugin_id = bytes_of(orchestrator->plugin_id ? orchestrator->plugin_id : "");
+    subject.region = bytes_of(orchestrator->address.region);
     bool is_nomad = orchestrator->dialect->kind == ORCHESTRATOR_NOMAD;
-    return survey_new(is_nomad ? &NOMAD_SURVEY : &KUBERNETES_SURVEY,
-                      (struct survey_subject){.plugin = plugin,
-                                              .plugin_id = bytes_of(plugin_id ? plugin_id : ""),
-                                              .region = bytes_of(orchestrator->address.region),
-                                              .wanted = volume});
+    return survey_new(is_nomad ? &NOMAD_SURVEY : &KUBERNETES_SURVEY, subject);
 }
 
 struct surveyor *orchestrator_surveyor(struct orchestrator *orchestrator)

@@ -11,6 +11,7 @@ enum {
 };
 
 struct orchestrator;
+struct survey_subject;
 
 /* None comes before the request returns, or after `orchestrator_close`. Each may make the next. */
 struct orchestrator_events {
@@ -48,8 +49,8 @@ void orchestrator_write(struct orchestrator *orchestrator, bytes record);
 void orchestrator_ask_place(struct orchestrator *orchestrator, const char *place);
 
 /* What inventory.h is made from. The last is NULL on Nomad. */
-struct survey *orchestrator_new_survey(const struct orchestrator *orchestrator, bytes plugin,
-                                       bytes volume);
+struct survey *orchestrator_new_survey(const struct orchestrator *orchestrator,
+                                       struct survey_subject subject);
 struct surveyor *orchestrator_surveyor(struct orchestrator *orchestrator);
 struct kubernetes_events *orchestrator_kubernetes_events(struct orchestrator *orchestrator);
 

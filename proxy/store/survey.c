@@ -11,7 +11,8 @@ struct survey *survey_new(const struct survey_method *method, struct survey_subj
     survey->subject = (struct survey_subject){.plugin = draft_copy(draft, subject.plugin),
                                               .plugin_id = draft_copy(draft, subject.plugin_id),
                                               .region = draft_copy(draft, subject.region),
-                                              .wanted = draft_copy(draft, subject.wanted)};
+                                              .wanted = draft_copy(draft, subject.wanted),
+                                              .sieve = subject.sieve};
     if (!subject.plugin.size && !subject.plugin_id.size)
         survey_fail(survey, "the plugin's name is not known yet");
     return survey;
@@ -47,7 +48,8 @@ enum survey_step survey_next(struct survey *survey, struct api_request *request,
     if (survey->unanswered)
         return SURVEY_WAIT;
     bytes wanted = survey->subject.wanted;
-    if (!has_failed(survey) && !draft_finish(&survey->draft, wanted, &survey->cluster))
+    if (!has_failed(survey) &&
+        !draft_finish(&survey->draft, wanted, survey->subject.sieve, &survey->cluster))
         survey_fail_about(survey, "several volumes are named ", wanted, "; give the driver's id");
     return SURVEY_ENDED;
 }

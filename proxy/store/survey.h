@@ -22,7 +22,8 @@ enum survey_step {
 /* What is not given is empty. */
 struct survey_subject {
     bytes plugin, plugin_id, region;
-    bytes wanted; /* one volume's id or name */
+    bytes wanted;       /* one volume's id or name */
+    struct sieve sieve; /* for a listing */
 };
 
 struct survey {

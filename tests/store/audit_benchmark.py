@@ -1,7 +1,7 @@
 """`make bench-audit`: an audit of 10,000 attached volumes, each with a claim, on 100 nodes.
 
-It prints the time, the front's peak memory, and the latency of calls made meanwhile. The API servers
-are the tests' fakes, in this process, and their time counts too."""
+It prints the time, the requests, the front's peak memory, and the latency of calls made meanwhile. The
+API servers are the tests' fakes, in this process, and their time counts too."""
 import contextlib
 import io
 import multiprocessing
@@ -61,9 +61,10 @@ def measure(world, store):
 
     print(f"{store.kind}, no audit: calls {latency_during(front, lambda: time.sleep(2))[1]}", file=sys.__stdout__)
     for case, expected in ("clean", 0), ("one finding", 1):
+        store.requests.clear()
         took, latency = latency_during(front, lambda: audit(expected))
-        print(f"{store.kind}, {case}: {took:.1f} s, peak {front.peak_memory() / 2**20:.0f} MiB, calls {latency}",
-              file=sys.__stdout__)
+        print(f"{store.kind}, {case}: {took:.1f} s, {len(store.requests)} requests, "
+              f"peak {front.peak_memory() / 2**20:.0f} MiB, calls {latency}", file=sys.__stdout__)
         if not expected:
             store.release(f"pvc-{1:036}", "node-1")
 

@@ -54,6 +54,20 @@ def test_a_finding_shows_everywhere_with_its_names_and_its_command_mends_it(worl
     assert found(front) == (0, [])
 
 
+@pytest.mark.parametrize("store", ["nomad"], indirect=True)
+def test_only_a_new_finding_is_read_twice_and_under_each_of_its_names(world, cluster, fleet):
+    driver = SimDriver(world)
+    for name in "well", "lost":
+        cluster.add_volume(name)
+        cluster.claim(name, "old")
+    cluster.add_volume("twin", "lost")
+    cluster.claim("twin", "old")
+    driver.attach("well", "i-1")
+    assert found(fleet.front(driver, audit_interval="off")) == (1, [("missing", "lost", "i-1")])
+    assert sorted(request.path.removeprefix("/v1/volume/csi/") for request in cluster.requests
+                  if request.path.startswith("/v1/volume/")) == ["lost", "lost", "twin", "twin", "well"]
+
+
 def test_both_lists_are_paged(world, cluster, fleet):
     driver = SimDriver(world, "gce")
     for number in range(1100):

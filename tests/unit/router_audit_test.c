@@ -19,6 +19,10 @@ static struct {
     struct cluster_volume volumes[VOLUMES];
     char ids[VOLUMES][16];
     bool attached[VOLUMES], driver_is_blind;
+    bool driver_fails;
+    struct cluster reread; /* for a second pass, with no more than it needs */
+    struct cluster_volume candidates[VOLUMES];
+    void (*between_passes)(void);
     int stuck; /* the detaches of this many volumes, from the first, always fail */
 
     void (*serve_store)(void);
@@ -59,7 +63,25 @@ static void tell_attachments(uint64_t question)
             attachments[sight.count++] =
                 (struct audit_attachment){world.volumes[i].id, world.nodes[0].id};
     }
+    if (world.driver_fails)
+        sight = (struct audit_sight){.result = AUDIT_DRIVER_FAILED, .problem = "it failed"};
     router_driver_told(rig.router, rig.now, question, &sight);
+}
+
+static void tell_cluster(uint64_t question)
+{
+    const struct cluster *cluster = &world.cluster;
+    if (router_audit_is_confirming(rig.router, question)) {
+        if (world.between_passes)
+            world.between_passes();
+        world.reread = (struct cluster){world.nodes, 2, world.candidates, 0};
+        for (size_t i = 0; i < cluster->volume_count; i++) {
+            if (router_audit_is_candidate(rig.router, world.volumes[i].id))
+                world.candidates[world.reread.volume_count++] = world.volumes[i];
+        }
+        cluster = &world.reread;
+    }
+    router_cluster_read(rig.router, rig.now, question, cluster, NULL);
 }
 
 static void serve(void)
@@ -69,7 +91,7 @@ static void serve(void)
         if (question.for_driver)
             tell_attachments(question.number);
         else
-            router_cluster_read(rig.router, rig.now, question.number, &world.cluster, NULL);
+            tell_cluster(question.number);
     }
 }
 
@@ -179,6 +201,64 @@ RIG_CASE(a_repair_takes_two_audits_in_a_row)
     assert_int_equal(audit_and_mend(), 1);
     assert_int_equal(view().repairs[AUDIT_MENDED], 1);
     assert_int_equal(view().findings[AUDIT_DANGLING], 0);
+}
+
+RIG_CASE(a_second_pass_rereads_only_what_is_new_and_keeps_the_rest)
+{
+    start(100, 2, ROUTER_NEVER);
+    world.stuck = 2;
+    audit_and_mend();
+    world.attached[50] = true;
+    assert_int_equal(audit_and_mend(), 2);
+    assert_int_equal(world.reread.volume_count, 1);
+    assert_int_equal(view().findings[AUDIT_DANGLING], 3);
+    assert_int_equal(view().volumes, 100);
+}
+
+static const struct cluster_claim ON_N1 = {.node = {(const uint8_t *)"n1", 2}}, ON_ANY = {0},
+                                  STALE = {.is_stale = true};
+
+static void claim(int volume, const struct cluster_claim *how)
+{
+    world.volumes[volume].claims = how;
+    world.volumes[volume].claim_count = 1;
+}
+
+static void move_all_three(void)
+{
+    claim(0, &ON_N1);
+    claim(1, &ON_ANY);
+    world.attached[2] = false;
+    world.attached[3] = true;
+}
+
+RIG_CASE(what_only_one_pass_finds_is_not_listed)
+{
+    start(4, 3, ROUTER_NEVER);
+    world.between_passes = move_all_three;
+    audit_and_mend();
+    assert_int_equal(view().findings[AUDIT_DANGLING], 0);
+    assert_int_equal(view().unjudged, 1);
+}
+
+static void mend_driver(void)
+{
+    world.driver_fails = world.driver_is_blind = false;
+}
+
+RIG_CASE(a_second_pass_does_not_make_up_for_what_the_first_could_not_see)
+{
+    start(3, 0, ROUTER_NEVER);
+    world.between_passes = mend_driver;
+    world.driver_fails = true;
+    claim(0, &STALE);
+    audit_and_mend();
+    assert_string_equal(view().problem, "it failed");
+    world.driver_is_blind = true;
+    claim(1, &STALE);
+    audit_and_mend();
+    assert_null(view().problem);
+    assert_true(view().driver_is_blind);
 }
 
 RIG_CASE(more_than_ten_and_a_tenth_are_too_many_to_repair)
@@ -314,6 +394,9 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         RIG_TEST(a_repair_takes_two_audits_in_a_row),
+        RIG_TEST(a_second_pass_rereads_only_what_is_new_and_keeps_the_rest),
+        RIG_TEST(what_only_one_pass_finds_is_not_listed),
+        RIG_TEST(a_second_pass_does_not_make_up_for_what_the_first_could_not_see),
         RIG_TEST(more_than_ten_and_a_tenth_are_too_many_to_repair),
         RIG_TEST(ten_are_never_too_many),
         RIG_TEST(thirty_repairs_go_at_once_and_then_one_in_two_seconds),
