@@ -64,7 +64,9 @@ static void add_unseen(struct buffer *out, const struct audit_view *audit)
         buffer_add_text(
             out, "the driver does not say where volumes are attached, so only leads were followed");
     else if (audit->unjudged)
-        buffer_format(out, "%zu volume(s) have a claim by a node whose id is not known",
+        buffer_format(out,
+                      "%zu volume(s) have a claim by a node whose id is not known, are in-tree, or "
+                      "may go by another id",
                       audit->unjudged);
 }
 

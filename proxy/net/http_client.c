@@ -138,7 +138,7 @@ static void deliver(struct http_client *client)
     struct queued_request request = take_head(client);
     struct http_answer answer = client->reader.answer;
     client->reader.answer = (struct http_answer){0};
-    if (answer.status == 429 || answer.status == 503) {
+    if (http_answer_asks_to_wait(&answer)) {
         router_time most = HTTP_MAX_PAUSE_SECONDS * ROUTER_SECOND;
         client->paused_until = loop_now() + (answer.retry_after < most ? answer.retry_after : most);
     }

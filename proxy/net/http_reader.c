@@ -74,6 +74,11 @@ void http_answer_free(struct http_answer *answer)
     buffer_free(&answer->body);
 }
 
+bool http_answer_asks_to_wait(const struct http_answer *answer)
+{
+    return (answer->status == 429 || answer->status == 503) && answer->retry_after > 0;
+}
+
 void http_reader_start(struct http_reader *reader)
 {
     http_reader_free(reader);

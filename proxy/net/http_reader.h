@@ -20,6 +20,8 @@ struct http_answer {
 };
 
 void http_answer_free(struct http_answer *answer);
+/* Whether the server is too busy, and says when to come back. */
+bool http_answer_asks_to_wait(const struct http_answer *answer);
 
 struct http_reader {
     http_parser parser;

@@ -104,6 +104,7 @@ static void on_answer(void *context, const struct http_answer *http, const char 
     if (http) {
         answer = api_answer_of(http->status, buffer_bytes(&http->body), exchange->token);
         answer.date = http->date;
+        answer.asks_to_retry = http_answer_asks_to_wait(http);
         answer.next_token = buffer_bytes(&http->next_token);
     } else {
         if (!exchange->refusal) {

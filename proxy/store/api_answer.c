@@ -12,10 +12,13 @@ struct api_answer api_answer_of(int status, bytes body, const char *token)
         .status = status, .body = body, .json = json_read(body), .token = token};
 }
 
-/* Kubernetes wraps its message in JSON, and Nomad does not. Other JSON may be anyone's secret. */
+/* Kubernetes wraps its message in JSON, and Nomad does not. Other JSON may be anyone's secret,
+ * even if it cannot be read: a conflict comes with the whole variable. */
 static bytes message_of(const struct api_answer *answer)
 {
-    return answer->json ? json_text_at(answer->json, "message") : answer->body;
+    bytes body = text_trim(answer->body);
+    bool is_plain = !answer->json && !bytes_begin(body, "{") && !bytes_begin(body, "[");
+    return is_plain ? answer->body : json_text_at(answer->json, "message");
 }
 
 bool api_answer_says(const struct api_answer *answer, const char *words)

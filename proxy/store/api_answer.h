@@ -8,10 +8,11 @@ struct api_answer {
     int status;          /* 0 if there was no answer */
     const char *problem; /* then, why; printable */
     bytes body;
-    json_t *json;      /* NULL unless the body is JSON */
-    const char *token; /* that was sent, or NULL */
-    int64_t date;      /* the server's clock, in seconds since 1970; or 0 */
-    bytes next_token;  /* where Nomad's list goes on */
+    json_t *json;       /* NULL unless the body is JSON */
+    const char *token;  /* that was sent, or NULL */
+    int64_t date;       /* the server's clock, in seconds since 1970; or 0 */
+    bool asks_to_retry; /* it was too busy, and its lane now waits as long as it said */
+    bytes next_token;   /* where Nomad's list goes on */
 };
 
 /* Borrows the body and the token. The caller owns `json`. */

@@ -4,6 +4,7 @@
 #include "proxy/net/http_url.h"
 #include "proxy/store/kubernetes.h"
 #include "proxy/store/kubernetes_claims.h"
+#include "proxy/store/kubernetes_spellings.h"
 
 #define IN_USE_PREFIX "kubernetes.io/csi/"
 
@@ -32,28 +33,35 @@ static bool is_optional_array(const json_t *value)
     return !value || json_is_null(value) || json_is_array(value);
 }
 
-/* Each of these returns false if it cannot understand the object. */
-
-static bool take_volume(struct survey *survey, bytes name, const json_t *object)
+static void name_volume(struct survey *survey, struct draft_volume *volume, bytes name,
+                        const json_t *spec)
 {
-    const json_t *spec = json_object_get(object, "spec"), *csi = json_object_get(spec, "csi");
-    if (!csi)
-        return json_is_object(spec);
-    bytes driver = json_text_at(csi, "driver"), handle = json_text_at(csi, "volumeHandle");
-    if (!driver.size || !handle.size)
-        return false;
-    if (!is_the_plugin(survey, driver))
-        return true;
     const json_t *reference = json_object_get(spec, "claimRef");
     bytes namespace = json_text_at(reference, "namespace"), claim = json_text_at(reference, "name");
     struct buffer claim_name = {0};
     if (namespace.size && claim.size)
         buffer_format(&claim_name, "%s/%s", namespace.data, claim.data);
-    struct draft_volume *volume = draft_add_volume(&survey->draft, handle);
     draft_name_volume(&survey->draft, volume, name, buffer_bytes(&claim_name),
                       survey->subject.wanted);
     draft_add_alias(&survey->draft, name, volume);
     buffer_free(&claim_name);
+}
+
+/* Each of these returns false if it cannot understand the object. */
+
+static bool take_volume(struct survey *survey, bytes name, const json_t *object)
+{
+    const json_t *spec = json_object_get(object, "spec"), *csi = json_object_get(spec, "csi");
+    bytes driver = json_text_at(csi, "driver"), handle = json_text_at(csi, "volumeHandle");
+    if (!json_is_object(spec) || (csi && (!driver.size || !handle.size)))
+        return false;
+    struct draft_volume *volume = NULL;
+    if (!csi)
+        volume = kubernetes_add_in_tree(survey, object);
+    else if (is_the_plugin(survey, driver))
+        volume = draft_add_volume(&survey->draft, handle);
+    if (volume)
+        name_volume(survey, volume, name, spec);
     return true;
 }
 
@@ -129,7 +137,7 @@ static const struct list {
 };
 
 /* With no `resourceVersion` in the query, a list is consistent, and its pages are of one moment. */
-static enum survey_step next(struct survey *survey, struct api_request *request, const void **tag)
+static enum survey_step next(struct survey *survey, struct buffer *target, const void **tag)
 {
     struct kubernetes_survey *kubernetes = kubernetes_of(survey);
     if (survey->unanswered)
@@ -140,12 +148,15 @@ static enum survey_step next(struct survey *survey, struct api_request *request,
         if (!kubernetes->plugin_is_known)
             survey_fail_about(survey, "Kubernetes has no volume or node of the driver ",
                               survey->subject.plugin, "");
-        return kubernetes_place_strays(survey, &kubernetes->strays) ? SURVEY_ENDED : SURVEY_PAUSE;
+        if (!kubernetes_place_strays(survey, &kubernetes->strays))
+            return SURVEY_PAUSE;
+        kubernetes_guard_lookalikes(&survey->draft);
+        return SURVEY_ENDED;
     }
     const struct list *list = &LISTS[kubernetes->list];
-    buffer_format(&request->target, "/%s/v1/%s?limit=%d%s", list->group, list->resource,
-                  list->per_page, survey->cursor.size ? "&continue=" : "");
-    http_url_add_escaped(&request->target, buffer_bytes(&survey->cursor));
+    buffer_format(target, "/%s/v1/%s?limit=%d%s", list->group, list->resource, list->per_page,
+                  survey->cursor.size ? "&continue=" : "");
+    http_url_add_escaped(target, buffer_bytes(&survey->cursor));
     return SURVEY_ASK;
 }
 

@@ -85,10 +85,9 @@ static void add_volume_filter(const struct nomad_survey *nomad, struct buffer *t
     buffer_free(&filter);
 }
 
-static enum survey_step next(struct survey *survey, struct api_request *request, const void **tag)
+static enum survey_step next(struct survey *survey, struct buffer *target, const void **tag)
 {
     struct nomad_survey *nomad = nomad_of(survey);
-    struct buffer *target = &request->target;
     if (nomad->stage == FINDING_PLUGIN && survey->subject.plugin_id.size)
         nomad->stage = LISTING_NODES;
     if (nomad->stage != READING_VOLUMES && survey->unanswered)

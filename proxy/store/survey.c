@@ -36,12 +36,12 @@ static bool has_failed(struct survey *survey)
     return survey->problem.size;
 }
 
-enum survey_step survey_next(struct survey *survey, struct api_request *request, const void **tag)
+enum survey_step survey_next(struct survey *survey, struct buffer *target, const void **tag)
 {
-    *request = (struct api_request){.method = "GET"};
+    target->size = 0;
     *tag = NULL;
     enum survey_step step =
-        has_failed(survey) ? SURVEY_ENDED : survey->method->next(survey, request, tag);
+        has_failed(survey) ? SURVEY_ENDED : survey->method->next(survey, target, tag);
     survey->unanswered += step == SURVEY_ASK;
     if (step != SURVEY_ENDED)
         return step;

@@ -38,14 +38,14 @@ struct survey {
 
 struct survey_method {
     size_t size; /* of its own state, which begins with a `struct survey` and starts as zeroes */
-    enum survey_step (*next)(struct survey *survey, struct api_request *request, const void **tag);
+    enum survey_step (*next)(struct survey *survey, struct buffer *target, const void **tag);
     void (*take)(struct survey *survey, const void *tag, const struct api_answer *answer);
 };
 
 struct survey *survey_new(const struct survey_method *method, struct survey_subject subject);
 void survey_free(struct survey *survey); /* takes NULL */
-/* SURVEY_ASK fills in both, and the tag comes back with the answer. It ends with none due. */
-enum survey_step survey_next(struct survey *survey, struct api_request *request, const void **tag);
+/* SURVEY_ASK sets what to GET, and a tag that comes back with the answer. It ends with none due. */
+enum survey_step survey_next(struct survey *survey, struct buffer *target, const void **tag);
 void survey_take(struct survey *survey, const void *tag, const struct api_answer *answer);
 
 /* For the methods. The first problem is the one kept. `name` is quoted between the two texts. */

@@ -23,6 +23,8 @@ struct errand {
 struct lane {
     struct errand *errand; /* that has it until it ends */
     const void *tag;
+    struct buffer target; /* of the request in hand */
+    int retries;
     bool is_busy;
 };
 
@@ -52,6 +54,8 @@ void surveyor_free(struct surveyor *surveyor)
         event_free(errand->resume);
         free(errand);
     }
+    for (size_t i = 0; i < LANES; i++)
+        buffer_free(&surveyor->lanes[i].target);
     free(surveyor);
 }
 
@@ -108,14 +112,21 @@ static struct lane *idle_lane(struct errand *errand)
 
 static api_answered on_answer;
 
+static void send_on(struct lane *lane)
+{
+    struct surveyor *surveyor = lane->errand->surveyor;
+    struct api_request request = {.method = "GET"};
+    buffer_add(&request.target, lane->target.data, lane->target.size);
+    api_send(surveyor->api, (enum api_lane)(API_LANE_SURVEYS + (lane - surveyor->lanes)), &request,
+             on_answer, lane);
+}
+
 static void advance(struct errand *errand)
 {
-    struct surveyor *surveyor = errand->surveyor;
     if (loop_now() >= errand->deadline)
         survey_fail(errand->survey, "the orchestrator's lists took more than 2 minutes to read");
     for (struct lane *lane; (lane = idle_lane(errand));) {
-        struct api_request request;
-        enum survey_step step = survey_next(errand->survey, &request, &lane->tag);
+        enum survey_step step = survey_next(errand->survey, &lane->target, &lane->tag);
         if (step == SURVEY_PAUSE)
             loop_set_timer(errand->resume, 0);
         if (step == SURVEY_ENDED)
@@ -123,14 +134,20 @@ static void advance(struct errand *errand)
         if (step != SURVEY_ASK)
             return;
         lane->is_busy = true;
-        api_send(surveyor->api, (enum api_lane)(API_LANE_SURVEYS + (lane - surveyor->lanes)),
-                 &request, on_answer, lane);
+        lane->retries = 0;
+        send_on(lane);
     }
 }
 
 static void on_answer(void *context, const struct api_answer *answer)
 {
     struct lane *lane = context;
+    /* Kubernetes sheds load in this way, and one such answer should not undo a long listing. */
+    if (answer->asks_to_retry && lane->retries++ < SURVEYOR_MAX_RETRIES &&
+        !lane->errand->survey->problem.size && loop_now() < lane->errand->deadline) {
+        send_on(lane);
+        return;
+    }
     lane->is_busy = false;
     survey_take(lane->errand->survey, lane->tag, answer);
     advance(lane->errand);

@@ -41,12 +41,15 @@ bool csi_read_volume_page(bytes message, csi_visit_attachment *visit, void *cont
     struct arena arena;
     const Csimux__VolumePage *page =
         arena_unpack(&arena, &csimux__volume_page__descriptor, message, SLACK);
-    for (size_t i = 0; page && i < page->n_entries; i++)
+    bool readable = page != NULL;
+    for (size_t i = 0; readable && i < page->n_entries; i++)
+        readable = page->entries[i]->volume && page->entries[i]->volume->id.len;
+    for (size_t i = 0; readable && i < page->n_entries; i++)
         visit_entry(page->entries[i], visit, context);
-    if (page)
+    if (readable)
         buffer_add(token, page->next_token.data, page->next_token.len);
     arena_free(&arena);
-    return page != NULL;
+    return readable;
 }
 
 bool csi_read_volume(bytes message, csi_visit_attachment *visit, void *context)

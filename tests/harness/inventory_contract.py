@@ -83,6 +83,30 @@ class AttachmentContract:
         kubernetes.delete_node("n1")
         assert claims() == [old]
 
+    def test_an_in_tree_disk_may_be_in_use_anywhere(self, world, kubernetes):
+        kubernetes.plugin = "ebs.csi.aws.com"
+        kubernetes.add_node("n1", "i-1")
+        kubernetes.add_volume("old", "vol-1", {"awsElasticBlockStore": {"volumeID": "aws://z/vol-1"}})
+        kubernetes.add_volume("twin", "vol-1")
+        kubernetes.add_volume("alien", "d", {"gcePersistentDisk": {"pdName": "d"}})
+        shell = StoreShell(world, kubernetes)
+        assert list(shell.inventory().volumes) == ["vol-1"]
+        assert shell.inventory("twin").volumes["vol-1"].claims == [
+            Claim("", "", "an in-tree PersistentVolume")]
+
+    def test_ids_that_may_name_one_disk_are_claimed_anywhere(self, world, kubernetes):
+        kubernetes.plugin = "pd.csi.storage.gke.io"
+        kubernetes.add_node("n1", "i-1")
+        migrated = "projects/UNSPECIFIED/zones/z/disks/a"
+        kubernetes.add_volume("old", migrated, {"gcePersistentDisk": {"pdName": "a"}},
+                              labels={"topology.kubernetes.io/zone": "z"})
+        alike = ["projects/p/zones/z/disks/a", "/groups/g/disks/b", "/groups/G/Disks/B"]
+        distinct = ["/groups/h/disks/b", "projects/p/zones/z/disks/c", "pool/a"]
+        for number, id in enumerate(alike + distinct):
+            kubernetes.add_volume(f"v{number}", id)
+        volumes = StoreShell(world, kubernetes).inventory().volumes
+        assert {id for id, volume in volumes.items() if volume.claims} == {migrated, *alike}
+
     def test_an_event_is_posted(self, world, kubernetes):
         kubernetes.add_volume("data")
         shell = StoreShell(world, kubernetes)

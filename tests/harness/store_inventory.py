@@ -40,10 +40,12 @@ class KubernetesInventory:
     def _volume_spec(self, id):
         return {"accessModes": ["ReadWriteOnce"], "csi": {"driver": self.plugin, "volumeHandle": id}}
 
-    def add_volume(self, name, id=None):
+    def add_volume(self, name, id=None, in_tree=None, **metadata):
+        """`in_tree` is a source in place of `csi`, and `id` what Kubernetes makes of that."""
         self._handles[name] = id or name
-        self.put_object("persistentvolumes", {"metadata": {"name": name}, "spec": {
-            **self._volume_spec(id or name), "capacity": {"storage": "1Gi"},
+        spec = {"accessModes": ["ReadWriteOnce"], **in_tree} if in_tree else self._volume_spec(id or name)
+        self.put_object("persistentvolumes", {"metadata": {"name": name, **metadata}, "spec": {
+            **spec, "capacity": {"storage": "1Gi"},
             "claimRef": {"namespace": NAMESPACE, "name": f"{name}-claim"}}})
 
     def delete_volume(self, name):

@@ -8,6 +8,8 @@ from harness.mux import run
 from harness.sim_driver import SimDriver
 from harness.system import ROOT, until
 
+LISTS_NODES = b"".join(csi.field(1, csi.field(1, bytes([8, kind]))) for kind in (3, 10))
+
 
 def audit(front):
     done = run("audit", "--json", "--listen", front.endpoint)
@@ -91,8 +93,7 @@ def test_a_driver_that_cannot_tell_is_never_clean_and_leads_are_followed(world, 
 
 def test_what_cannot_be_read_is_named_and_is_not_clean(world, cluster, fleet):
     a = world.raw_replica()
-    a.identity[csi.CONTROLLER_CAPABILITIES] = b"".join(
-        csi.field(1, csi.field(1, bytes([8, kind]))) for kind in (3, 10))
+    a.identity[csi.CONTROLLER_CAPABILITIES] = LISTS_NODES
     a.on_call = lambda call: call.fail(13, "password=hunter2")
     front = fleet.front(a)
     code, report = audit(front)
@@ -100,6 +101,29 @@ def test_what_cannot_be_read_is_named_and_is_not_clean(world, cluster, fleet):
     cluster.deny("inventory")
     until(lambda: "token" in audit(front)[1]["unseen"] or "permission" in audit(front)[1]["unseen"])
     assert front.metric("audit_failing") == 1 and "hunter2" not in front.log
+
+
+def test_a_listed_attachment_of_no_volume_is_not_clean(world, cluster, fleet):
+    a = world.raw_replica()
+    a.identity[csi.CONTROLLER_CAPABILITIES] = LISTS_NODES
+    a.on_call = lambda call: call.answer(csi.field(1, csi.field(2, csi.field(1, b"i-1"))))
+    code, report = audit(fleet.front(a))
+    assert (code, report["unseen"]) == (2, "the driver's answer to ListVolumes cannot be read")
+
+
+@pytest.mark.parametrize("store", ["kubernetes"], indirect=True)
+def test_a_disk_in_use_under_another_spelling_is_neither_repaired_nor_clean(world, cluster, fleet):
+    real, vague = (f"projects/{project}/zones/z/disks/d" for project in ("p", "UNSPECIFIED"))
+    driver = SimDriver(world, "gce")
+    driver.attach(real, "i-1")
+    cluster.add_volume("idle", real)
+    cluster.add_volume("used", vague)
+    cluster.claim("used", "old")
+    front = fleet.front(driver, repair="cluster")
+    assert [found(front) for _ in range(3)] == [(2, [])] * 3
+    assert front.call(csi.publish(real, "i-2")).code == "INVALID_ARGUMENT"
+    assert "--force" in detach(front, "idle", "old").stderr
+    assert driver.attachments() == {real: "i-1"}
 
 
 def test_without_an_orchestrator_there_is_no_audit_or_repair(world):

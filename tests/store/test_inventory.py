@@ -36,6 +36,25 @@ def test_a_fault_in_any_answer_fails_the_read(world, store, answer):
     assert len(shell.inventory().volumes) == 250
 
 
+def test_an_expired_page_is_not_followed_into_another_moment(world, kubernetes):
+    fill(kubernetes, 150, 1)
+    kubernetes.fail(410, {"kind": "Status", "reason": "Expired", "message": "too old",
+                          "metadata": {"continue": "inconsistent"}}, after=1)
+    assert "HTTP 410: too old" in problem(world, kubernetes)
+    assert len(kubernetes.requests) == 2
+
+
+@pytest.mark.parametrize("times", [3, 4])
+def test_a_busy_server_is_asked_again_three_times(world, kubernetes, times):
+    fill(kubernetes, 150, 1)
+    kubernetes.fail(429, "", ["Retry-After: 1"], times, after=1)
+    shell = StoreShell(world, kubernetes)
+    if times == 3:
+        assert len(shell.inventory().volumes) == 150
+    else:
+        assert "HTTP 429" in reason(shell.do(f"inventory {kubernetes.plugin}"))
+
+
 def test_a_lookup_does_not_wait_for_a_listing(world, store):
     fill(store, 10000, 1000)
     shell = StoreShell(world, store)

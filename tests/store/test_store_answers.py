@@ -85,6 +85,11 @@ def test_an_echoed_token_is_not_repeated(world, store):
     assert store.token[:8] not in reason(StoreShell(world, store).read())
 
 
+def test_json_that_cannot_be_read_is_not_quoted(world, nomad):
+    nomad.fail(409, '{"Items": {"password": "hunter2", "odd\\u0000key": ""}}')
+    assert reason(StoreShell(world, nomad).write("one")) == "Nomad answered HTTP 409"
+
+
 def test_a_quota_is_not_taken_for_a_missing_permission(world, kubernetes):
     kubernetes.fail(*status(403, "Forbidden", message="exceeded quota: objects"))
     assert "HTTP 403: exceeded quota" in reason(StoreShell(world, kubernetes).write("one"))
