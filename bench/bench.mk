@@ -25,8 +25,11 @@ demo:
 	@$(HARNESS).demo
 
 # `make bench BENCH=--help` shows how to run a part of it.
+# The orchestrators' servers come from the tests' harness, and so need its Python and packages.
+bench bench-smoke: PYTHON = $(TEST_PYTHON)
 bench bench-smoke:
-	@$(NEED) $(BUILD_PACKAGES) python3 openssl haproxy nginx-light nghttp2-proxy
+	@$(NEED) $(BUILD_PACKAGES) $(PYTEST_PACKAGES) openssl iproute2 util-linux haproxy nginx-light \
+		nghttp2-proxy
 	@$(SUBMAKE) -s all tools
 	@$(HARNESS).benchmark $(if $(filter bench-smoke,$@),--smoke) $(BENCH)
 

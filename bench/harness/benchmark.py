@@ -10,18 +10,23 @@ import time
 from dataclasses import asdict
 from pathlib import Path
 
-from . import chart, cost, faults, proxies, scaling, tables, targets
+from . import chart, cost, faults, fleet, heartbeats, proxies, scaling, shared_ledger, stores
+from . import tables, targets
 from .cases import Case, Run
 from .results import Results, short
 from .rig import BUILD, Failure, Rig, run_main
 
 OUTPUT = BUILD / "bench-results"
 ROUNDS, SECONDS = 9, 1.0
+EVERY = [
+    case for part in (cost, scaling, faults, heartbeats, fleet, shared_ledger) for case in part.cases()
+]
 
-# Every proxy in both of its configurations, and every kind of case but the slow faults.
+# Every proxy in both of its configurations, and every kind of case but the slow ones.
 SMOKE = (
     r"^cost/cycle-4x32/|^tls/cycle-1x1/|^memory/.*/csimux|^scaling/callers/small|^idle/"
-    r"|^faults/storm/|^faults/kill/csimux|^replay/"
+    r"|^faults/storm/|^faults/kill/csimux|^replay/|^cost/nomad/csimux|^ledger/burst/nomad"
+    r"|^fleet/replica/csimux"
 )
 
 
@@ -29,11 +34,14 @@ def _parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="make bench", description=__doc__)
     add = parser.add_argument
     add("patterns", nargs="*", metavar="REGEX", help="run only cases that match one of these")
-    add("--rounds", type=int, default=ROUNDS, help="default %(default)s; at most 3 for slow cases")
+    add("--rounds", type=int, default=ROUNDS, help="default %(default)s; fewer for slow cases")
     add("--seconds", type=float, default=SECONDS, help="scales every load (default %(default)s)")
     add("--seed", type=int, default=1, help="for the order of the cases")
     add("--smoke", action="store_true", help="a few seconds that only show that all of it runs")
     add("--list", action="store_true", help="print the names of the cases, and run nothing")
+    # For the copy of this program that runs beside a real server, in namespaces of its own.
+    add("--beside", choices=stores.STORES, help=argparse.SUPPRESS)
+    add("--save", type=Path, help=argparse.SUPPRESS)
     arguments = parser.parse_args()
     if arguments.smoke:
         arguments.patterns = arguments.patterns or [SMOKE]
@@ -72,19 +80,45 @@ def _schedule(cases: list[Case], rounds: int, seed: int) -> list[Case]:
     return schedule
 
 
-def _measure(schedule: list[Case], seconds: float, results: Results) -> None:
+def _measure(
+    cases: list[Case], arguments: argparse.Namespace, new_ledger: stores.NewLedger, results: Results
+) -> None:
+    schedule = _schedule(cases, arguments.rounds, arguments.seed)
     with Rig(pin=True) as shared:
-        run = Run(shared, seconds)
+        run = Run(shared, arguments.seconds, new_ledger)
         for step, case in enumerate(schedule, 1):
             try:
-                with Rig(pin=True) as rig:
+                with Rig(case.pinned) as rig:
                     metrics = case.measure(run, rig)
                 results.add(case.name, metrics)
                 outcome = "  ".join(f"{name}={short(value)}" for name, value in metrics.items())
-            except Failure as failure:
+            except (Failure, OSError) as failure:
                 results.errors.append(f"{case.name}: {failure}")
                 outcome = f"FAILED: {failure}"
             print(f"[{step:3}/{len(schedule)}] {case.name:30} {outcome}", file=sys.stderr)
+
+
+def _measure_beside(kind: str, results: Results) -> None:
+    """The server runs for these cases alone, so that it disturbs no others."""
+    name = stores.STORES[kind]
+    print(f"The cases that need {name}:", file=sys.stderr)
+    try:
+        programs = stores.find_programs(kind)
+    except Failure as failure:
+        print(f"Not measured: {failure}", file=sys.stderr)
+        results.conditions[f"Not measured, as {name} could not be run here"] = ", ".join(
+            sorted({f"`{case.contest}`" for case in EVERY if case.store == kind})
+        )
+        return
+    results.conditions["Versions"] += f", {name} {proxies.version_of(programs[0], '--version')}"
+    with Rig() as rig:
+        saved = rig.directory / "results.json"
+        again = [sys.executable, "-m", f"{__package__}.benchmark", f"--beside={kind}", f"--save={saved}"]
+        try:
+            stores.run_isolated([*again, *sys.argv[1:]], programs, rig.directory)
+            results.merge(Results.load(saved))
+        except Failure as failure:
+            results.errors.append(f"{name}: {failure}")
 
 
 def _report(results: Results) -> None:
@@ -101,17 +135,31 @@ def _report(results: Results) -> None:
 
 def main() -> int:
     arguments = _parse_arguments()
-    every = [*cost.cases(), *scaling.cases(), *faults.cases()]
-    cases = [case for case in every if arguments.selector.search(case.name)]
+    cases = [case for case in EVERY if arguments.selector.search(case.name)]
     if not cases:
         raise Failure("no case matches; --list shows their names")
     if arguments.list:
         print("\n".join(case.name for case in cases))
         return 0
 
-    complete = cases == every and arguments.rounds >= ROUNDS and arguments.seconds >= SECONDS
+    complete = cases == EVERY and arguments.rounds >= ROUNDS and arguments.seconds >= SECONDS
     results = Results(_conditions(arguments.rounds, arguments.seconds), complete)
-    _measure(_schedule(cases, arguments.rounds, arguments.seed), arguments.seconds, results)
+    if arguments.beside:
+        with stores.real_server(arguments.beside) as new_ledger:
+            own = [case for case in cases if case.store == arguments.beside]
+            _measure(own, arguments, new_ledger, results)
+        results.save(arguments.save)
+        return 0
+
+    began = time.monotonic()
+    here = [case for case in cases if arguments.smoke or not case.store]
+    _measure(here, arguments, stores.fake_ledger, results)
+    for kind in stores.STORES:
+        if any(case.store == kind and case not in here for case in cases):
+            _measure_beside(kind, results)
+    results.conditions["Run"] += f", in {(time.monotonic() - began) / 60:.1f} minutes"
+    if arguments.smoke:
+        results.conditions["Smoke run"] = "too short to judge by, and with a fake for Nomad"
     _report(results)
     return 1 if results.errors else 0
 

@@ -6,6 +6,7 @@ from functools import cached_property
 
 from .cloud import Cloud, Replica
 from .rig import Rig
+from .stores import NewLedger, fake_ledger
 
 Metrics = dict[str, float]
 
@@ -14,6 +15,7 @@ Metrics = dict[str, float]
 class Run:
     rig: Rig
     seconds: float  # how long each timed load lasts
+    new_ledger: NewLedger = fake_ledger
 
     @cached_property
     def replica(self) -> Replica:
@@ -26,6 +28,8 @@ class Case:
     name: str  # SECTION/VARIANT/SUBJECT
     measure: Callable[[Run, Rig], Metrics]  # gets a fresh rig each time
     most_rounds: int | None = None
+    store: str | None = None  # the orchestrator whose server must be running
+    pinned: bool = True
 
     @property
     def contest(self) -> str:

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 from .rig import Argument, Process, Rig, free_port, output_of, program
 
@@ -15,10 +16,30 @@ class Replica:
     name: str
     port: int
     process: Process
+    socket: Path | None = None  # in place of the port
 
     @property
     def endpoint(self) -> str:
-        return f"tcp://127.0.0.1:{self.port}"
+        return f"unix://{self.socket}" if self.socket else f"tcp://127.0.0.1:{self.port}"
+
+
+@dataclass(frozen=True)
+class Operation:
+    """A line of the provider's journal."""
+
+    time: float  # by time.monotonic()
+    replica: str
+    verb: str
+    volume: str
+    succeeded: bool
+    sequence: int
+    holder: str | None  # afterwards
+
+    @staticmethod
+    def parse(line: str) -> "Operation":
+        time, replica, verb, volume, _, status, sequence, holder = line.split()
+        node = None if holder == "-" else holder
+        return Operation(float(time), replica, verb, volume, status == "OK", int(sequence), node)
 
 
 class Cloud:
@@ -30,13 +51,16 @@ class Cloud:
         if journal:
             self._flags += ["--journal", self._journal]
 
-    def start_replica(self, name: str, port: int = 0, flags: Sequence[Argument] = ()) -> Replica:
-        """Its own flags override the cloud's."""
-        port = port or free_port()
-        identity = ["--name", name, "--listen", f"tcp://127.0.0.1:{port}"]
+    def start_replica(
+        self, name: str, port: int = 0, flags: Sequence[Argument] = (), local: bool = False
+    ) -> Replica:
+        """Its own flags override the cloud's. A `local` one listens on a unix socket."""
+        socket = self._rig.directory / f"{name}.sock" if local else None
+        port = 0 if local else port or free_port()
+        identity: list[Argument] = ["--name", name, "--listen", socket or f"tcp://127.0.0.1:{port}"]
         process = self._rig.start("replica", [program("csi-sim"), *identity, *self._flags, *flags])
         process.wait_until(lambda: "listens on" in process.last_words(), f"replica {name}")
-        return Replica(name, port, process)
+        return Replica(name, port, process, socket)
 
     def start_replicas(self) -> list[Replica]:
         return [self.start_replica(name) for name in "abc"]
@@ -52,7 +76,9 @@ class Cloud:
         """How many such calls have reached each replica."""
         return Counter({name: int(n) for name, called, n in self._ask("calls") if called == method})
 
+    def journal(self) -> list[Operation]:
+        return [Operation.parse(line) for line in self._journal.read_text().splitlines()]
+
     def effects(self) -> list[tuple[str, str]]:
         """The replica and the operation behind each change to the cloud, in order."""
-        lines = map(str.split, self._journal.read_text().splitlines())
-        return [(words[1], words[2]) for words in lines]
+        return [(operation.replica, operation.verb) for operation in self.journal()]

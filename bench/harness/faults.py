@@ -19,10 +19,11 @@ OUTAGE_SECONDS = 2
 class Scene:
     """Three replicas behind a proxy that prefers the first."""
 
-    def __init__(self, rig: Rig, name: str) -> None:
+    def __init__(self, rig: Rig, name: str, first_fails: bool) -> None:
         self.rig = rig
         self.cloud = Cloud(rig, DELAY_MS)
-        self.replicas = self.cloud.start_replicas()
+        first = self.cloud.start_replica("a", flags=["--failing"] if first_fails else [])
+        self.replicas = [first, *map(self.cloud.start_replica, "bc")]
         self.endpoint = start_for_failover(rig, name, self.replicas).endpoint
 
     def attach_at_once(self, volumes: int) -> Load:
@@ -83,11 +84,15 @@ def _storm(scene: Scene) -> Metrics:
     return harm | {"upstream": scene.cloud.arrivals(DETACH).total()}
 
 
-FAULTS = {"kill": _kill, "freeze": _freeze, "outage": _outage, "storm": _storm}
+def _sick(scene: Scene) -> Metrics:
+    return _harm(scene.start_steady("attach", 100))
+
+
+FAULTS = {"kill": _kill, "freeze": _freeze, "outage": _outage, "sick": _sick, "storm": _storm}
 
 
 def _fault(fault: str, name: str, run: Run, rig: Rig) -> Metrics:
-    return FAULTS[fault](Scene(rig, name))
+    return FAULTS[fault](Scene(rig, name, first_fails=fault == "sick"))
 
 
 def _kill_cost(run: Run, rig: Rig) -> Metrics:
@@ -111,4 +116,4 @@ def cases() -> Iterator[Case]:
     for fault in FAULTS:
         for name in PROXIES:
             yield Case(f"faults/{fault}/{name}", partial(_fault, fault, name), most_rounds=3)
-    yield Case("replay/kill/csimux", _kill_cost)
+    yield Case("replay/kill/csimux", _kill_cost, most_rounds=5)

@@ -1,6 +1,6 @@
 """Starts csimux or one of its peers on a unix socket, in front of replicas on loopback TCP."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from string import Template
@@ -8,6 +8,7 @@ from string import Template
 from .cloud import Replica
 from .load import Load
 from .rig import ROOT, Argument, Failure, Process, Rig, free_port, output_of, program
+from .stores import Ledger
 
 PEERS = ("HAProxy", "nginx", "nghttpx")
 PROXIES = ("csimux", *PEERS)
@@ -37,9 +38,7 @@ def _config(rig: Rig, template: str, replicas: Sequence[Replica], **values: Argu
     return path
 
 
-def _start(rig: Rig, command: Sequence[Argument]) -> Proxy:
-    proxy = Proxy(f"unix://{_socket(rig)}", rig.start("proxy", command))
-
+def _wait_until_it_forwards(rig: Rig, proxy: Proxy) -> None:
     def forwards() -> bool:
         try:
             Load(rig, proxy.endpoint, "get", 1, calls=1, timeout="2s").finish().checked()
@@ -47,14 +46,26 @@ def _start(rig: Rig, command: Sequence[Argument]) -> Proxy:
             return False
         return True
 
-    proxy.process.wait_until(lambda: _socket(rig).exists() and forwards(), f"{command[0]} to serve")
+    proxy.process.wait_until(forwards, f"{proxy.endpoint} to serve")
+
+
+def _start(
+    rig: Rig, command: Sequence[Argument], variables: Mapping[str, str] | None = None
+) -> Proxy:
+    proxy = Proxy(f"unix://{_socket(rig)}", rig.start("proxy", command, variables))
+    proxy.process.wait_until(_socket(rig).exists, f"{command[0]} to listen")
+    _wait_until_it_forwards(rig, proxy)
     return proxy
 
 
-def start_csimux(rig: Rig, backends: Sequence[str], *flags: Argument) -> Proxy:
+def start_csimux(
+    rig: Rig, backends: Sequence[str], *flags: Argument, ledger: Ledger | None = None
+) -> Proxy:
     listed = [word for backend in backends for word in ("--backend", backend)]
     command = [program("csimux"), "--listen", f"unix://{_socket(rig)}", "--log-level", "warn"]
-    return _start(rig, [*command, *listed, *flags])
+    if ledger:
+        command += [f"--{flag.replace('_', '-')}={value}" for flag, value in ledger.flags.items()]
+    return _start(rig, [*command, *listed, *flags], ledger.env() if ledger else None)
 
 
 def _start_haproxy(rig: Rig, config: Path) -> Proxy:
@@ -125,14 +136,34 @@ def start_with_tls(rig: Rig, name: str, replica: Replica) -> Proxy:
     return start_csimux(rig, [f"tls://127.0.0.1:{port}"], *files)
 
 
+def start_exporter(rig: Rig, name: str, replica: Replica) -> Replica:
+    """Puts a local replica on loopback TCP, for the fronts called `name`. A peer gets a relay."""
+    port = free_port()
+    command: list[Argument]
+    if name == "csimux":
+        command = [program("csimux"), "--listen", f"tcp://127.0.0.1:{port}", "--log-level", "warn"]
+        command += ["--backend", replica.endpoint, "--state-dir", rig.host().directory]
+    else:
+        values: dict[str, Argument] = {"port": port, "replica": str(replica.socket)}
+        config = _config(rig.host(), "haproxy-relay.cfg", [], **values)
+        command = [program("haproxy"), "-db", "-f", config]
+    exporter = Replica(replica.name, port, rig.start("replica", command))
+    _wait_until_it_forwards(rig, Proxy(exporter.endpoint, exporter.process))
+    return exporter
+
+
+def version_of(*command: Argument) -> str:
+    words = (word.removeprefix("v") for word in output_of(*command).replace("/", " ").split())
+    return next((word for word in words if word[:1].isdigit()), "unknown")
+
+
 def versions() -> dict[str, str]:
     """The version of each proxy that is present."""
     found = {}
     for name in PROXIES:
         try:
-            banner = output_of(program(name.lower()), "--version" if name == "csimux" else "-v")
+            flag = "--version" if name == "csimux" else "-v"
+            found[name] = version_of(program(name.lower()), flag)
         except Failure:
             continue
-        words = banner.replace("/", " ").split()
-        found[name] = next((word for word in words if word[0].isdigit()), "unknown")
     return found

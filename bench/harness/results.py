@@ -31,6 +31,11 @@ class Results:
         for metric, value in metrics.items():
             self.samples.setdefault(case, {}).setdefault(metric, []).append(value)
 
+    def merge(self, other: "Results") -> None:
+        """Takes in a run of other cases."""
+        self.samples |= other.samples
+        self.errors += other.errors
+
     def rounds(self, case: str, metric: str) -> list[float]:
         return self.samples.get(case, {}).get(metric, [])
 

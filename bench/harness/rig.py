@@ -9,6 +9,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -67,7 +68,9 @@ class Rig:
         self.directory = Path(tempfile.mkdtemp(prefix="csimux-bench-"))
         self._pin = pin
         self._processes: list[Process] = []
-        self._hosts: list[Rig] = []
+        self._recipes: dict[Path, Callable[[], Process]] = {}  # by the process's log
+        self._clean_up = ExitStack()
+        self.on_exit = self._clean_up.callback
         cores = sorted(os.sched_getaffinity(0))
         self._cores = (
             {"proxy": cores[-1], "load": cores[0], "replica": cores[(len(cores) - 1) // 2]}
@@ -79,18 +82,16 @@ class Rig:
         return self
 
     def __exit__(self, *exception: object) -> None:
-        for host in reversed(self._hosts):
-            host.__exit__()
         for process in reversed(self._processes):
             process.kill()
             for pipe in filter(None, (process.handle.stdin, process.handle.stdout)):
                 pipe.close()
+        self._clean_up.close()
         shutil.rmtree(self.directory)
 
     def host(self) -> "Rig":
         """A rig that ends with this one, for a proxy that needs files and a socket of its own."""
-        self._hosts.append(Rig(self._pin))
-        return self._hosts[-1]
+        return self._clean_up.enter_context(Rig(self._pin))
 
     def start(
         self, role: str, command: Sequence[Argument], variables: Mapping[str, str] | None = None
@@ -108,7 +109,12 @@ class Rig:
                 env=environment | dict(variables or {}),
             )
         self._processes.append(Process(handle, log))
+        self._recipes[log] = lambda: self.start(role, command, variables)
         return self._processes[-1]
+
+    def restart(self, process: Process) -> Process:
+        """Starts the same command again, as a supervisor would, and waits for nothing."""
+        return self._recipes[process.log]()
 
 
 def program(name: str) -> str:

@@ -1,16 +1,19 @@
 """The results as Markdown. Rows and columns that were not measured are left out."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
+from . import fleet
 from .cost import LONE_CALLS, VARIANTS
 from .faults import OUTAGE_SECONDS
 from .proxies import PEERS, PROXIES
 from .results import Results
-from .scaling import PAIRS
-from .targets import verdicts
+from .stores import STORES
+from .targets import GROWTHS, verdicts
 
-SUBJECTS = ("csimux", "csimux-file", *PEERS, "direct")
-OUTCOMES = {"met": "met", "tied": "**tied**", "missed": "**missed**"}
+SUBJECTS = {name: name for name in ("csimux", "csimux-file", *PEERS, "direct")}
+SUBJECTS["csimux-file"] = "csimux, ledger file"
+SIZES = {"small": "smaller", "large": "larger"}
+OUTCOMES = {"met": "met", "tied": "**tied**", "missed": "**missed**", "shown": "no target"}
 
 FAULT_ROWS = (
     ("Active replica killed: failed calls of 100", "faults/kill", "failed"),
@@ -21,6 +24,7 @@ FAULT_ROWS = (
     ("… re-attaches told OK, then undone", "faults/freeze", "pulled"),
     (f"All replicas gone for {OUTAGE_SECONDS} s: failed calls of 300", "faults/outage", "failed"),
     ("… longest call, ms", "faults/outage", "longest_ms"),
+    ("Active replica passes Probe only: failed calls of 100", "faults/sick", "failed"),
     ("100 identical detaches: upstream calls", "faults/storm", "upstream"),
     ("… failed calls", "faults/storm", "failed"),
 )
@@ -28,10 +32,29 @@ MEMORY_ROWS = (
     ("idle", "memory/resident", "idle_mib"),
     ("peak with 1,000 busy connections", "memory/resident", "busy_mib"),
 )
-SINGLE_ROWS = (
-    ("Idle with three replicas, % of a core", "idle/cpu", "percent"),
-    ("A kill with 30 calls in flight, ms beyond the replayed call", "replay/kill", "extra_ms"),
+LEDGER_ROWS = (
+    ("The record, KiB", "ledger/lone", "record_kib"),
+    ("The store's own write time, ms", "ledger/lone", "write_ms"),
+    ("Added to a lone call, ms", "ledger/lone", "added_ms"),
+    ("… in write times, if another front wrote last", "ledger/lone", "added_writes_after_another"),
 )
+FRONTS_ROWS = (
+    ("… store requests per call", "scaling/fronts", "requests"),
+    ("… median ms added to a call", "scaling/fronts", "added_ms"),
+    ("… failed calls", "scaling/fronts", "failed"),
+)
+LOADED_ROWS = (
+    ("Failed calls", "frozen/loaded", "failed"),
+    ("Longest call, ms", "frozen/loaded", "longest_ms"),
+)
+
+
+def _fleet_rows() -> Iterator[tuple[str, str, str]]:
+    for fault, words in fleet.FAULTS.items():
+        event = "kill" if fault in fleet.KILLS else "thaw"
+        yield f"{words.capitalize()}: disks pulled", f"fleet/{fault}", "pulled"
+        yield "… disks leaked", f"fleet/{fault}", "leaked"
+        yield f"… seconds from the {event} until all can move", f"fleet/{fault}", "seconds"
 
 
 def _table(title: str, header: Sequence[str], rows: Sequence[Sequence[object]]) -> str:
@@ -48,12 +71,14 @@ def _table(title: str, header: Sequence[str], rows: Sequence[Sequence[object]]) 
 
 
 def _tables(results: Results) -> Iterator[str]:
-    def compare(title: str, rows: Sequence[tuple[str, str, str]]) -> str:
+    def compare(
+        title: str, rows: Iterable[tuple[str, str, str]], columns: Mapping[str, str] = SUBJECTS
+    ) -> str:
         cells = [
-            [label, *(results.figure(f"{case}/{subject}", metric) for subject in SUBJECTS)]
+            [label, *(results.figure(f"{case}/{subject}", metric) for subject in columns)]
             for label, case, metric in rows
         ]
-        return _table(title, ["", *SUBJECTS], cells)
+        return _table(title, ["", *columns.values()], cells)
 
     def by_variant(section: str, metric: str) -> list[tuple[str, str, str]]:
         return [(each.words, f"{section}/{key}", metric) for key, each in VARIANTS.items()]
@@ -66,7 +91,9 @@ def _tables(results: Results) -> Iterator[str]:
             for each in verdicts(results)
         ],
     )
-    yield compare("Faults", FAULT_ROWS)
+    yield compare(f"A fleet, with {fleet.VOLUMES} volumes on the move", _fleet_rows())
+    yield compare("One front, with no retries", FAULT_ROWS)
+    yield compare("The shared ledger", LEDGER_ROWS, STORES)
     yield compare("CPU per call, µs (direct: the replica's own)", by_variant("cost", "cpu_us"))
     yield compare("Thousands of calls a second", by_variant("cost", "thousands_per_second"))
     yield _table(
@@ -83,19 +110,9 @@ def _tables(results: Results) -> Iterator[str]:
     )
     yield compare("CPU per call with mutual TLS to the replica, µs", by_variant("tls", "cpu_us"))
     yield compare("Resident memory, MiB", MEMORY_ROWS)
-    yield _table(
-        "csimux's CPU for each call or fence as the load grows, µs",
-        ["", "smaller", "larger"],
-        [
-            [
-                pair.words,
-                results.figure(f"scaling/{name}/small", "cpu_us"),
-                results.figure(f"scaling/{name}/large", "cpu_us"),
-            ]
-            for name, pair in PAIRS.items()
-        ],
-    )
-    yield compare("csimux at its default settings", SINGLE_ROWS)
+    cpu = [(f"{words}: CPU µs", f"scaling/{pair}", "cpu_us") for pair, words in GROWTHS.items()]
+    yield compare("csimux's cost for each call or fence as it grows", [*cpu, *FRONTS_ROWS], SIZES)
+    yield compare("csimux on a loaded machine", LOADED_ROWS)
 
 
 def markdown(results: Results) -> str:

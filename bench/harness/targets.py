@@ -5,10 +5,14 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Literal
 
+from . import fleet, heartbeats, shared_ledger
 from .cost import CYCLES, VARIANTS
-from .proxies import PEERS
+from .proxies import PEERS, PROXIES
 from .results import Figure, Results, ratio, short
 from .scaling import PAIRS
+from .stores import STORES
+
+GROWTHS = {name: pair.words for name, pair in PAIRS.items()} | {"fronts": shared_ledger.GROWTH}
 
 
 @dataclass(frozen=True)
@@ -16,15 +20,16 @@ class Verdict:
     what: str
     target: str
     measured: str
-    outcome: Literal["met", "tied", "missed"]
+    outcome: Literal["met", "tied", "missed", "shown"]
 
 
 def _judge(what: str, value: float, sign: str, limit: float, unit: str, note: str = "") -> Verdict:
-    target, measured = f"{sign} {limit:g}{unit}", f"{short(value)}{unit}{note}"
+    target, measured = f"{sign} {limit:g}{unit}".removeprefix("= "), f"{short(value)}{unit}{note}"
     # A lead too small to show in the printed figure is no lead.
     if sign == "<" and float(short(value).replace(",", "")) == limit:
         return Verdict(what, target, measured, "tied")
-    return Verdict(what, target, measured, "met" if value <= limit else "missed")
+    met = value >= limit if sign == "≥" else value <= limit
+    return Verdict(what, target, measured, "met" if met else "missed")
 
 
 def _typical(
@@ -50,15 +55,63 @@ def _against_best(
         yield from _typical(what, ratios[best], sign, limit, "×", f" {best}")
 
 
-def growth(results: Results, pair: str) -> Figure | None:
-    large, small = (results.rounds(f"scaling/{pair}/{end}", "cpu_us") for end in ("large", "small"))
-    return ratio(large, small)
+def _never(what: str, counts: Sequence[list[float]]) -> Iterator[Verdict]:
+    """Adds up every round of every case, since a median would hide one that did harm."""
+    if all(counts):
+        yield _judge(what, sum(map(sum, counts)), "=", 0, "")
 
 
-def verdicts(results: Results) -> Iterator[Verdict]:
-    def of(case: str, metric: str) -> Callable[[str], list[float]]:
-        return lambda name: results.rounds(f"{case}/{name}", metric)
+def _of(results: Results, case: str, metric: str) -> Callable[[str], list[float]]:
+    return lambda name: results.rounds(f"{case}/{name}", metric)
 
+
+def _recovery(results: Results) -> Iterator[Verdict]:
+    for fault, words in fleet.FAULTS.items():
+        case = f"fleet/{fault}/csimux"
+        harm = [results.rounds(case, metric) for metric in ("pulled", "leaked")]
+        yield from _never(f"Fleet, {words}: disks pulled or leaked", harm)
+        if fault in fleet.KILLS:
+            note = " or more" if any(results.rounds(case, "stuck")) else ""
+            seconds = results.figure(case, "seconds")
+            yield from _typical("… until every volume can move", seconds, "≤", 2, " s", note)
+    for layout, words in heartbeats.LAYOUTS.items():
+        stall = results.figure(f"frozen/{layout}/csimux", "seconds")
+        yield from _typical(f"Stall on a frozen replica, {words}", stall, "≤", 3, " s")
+    failovers = results.rounds("frozen/loaded/csimux", "failovers")
+    yield from _never("False failovers on a loaded machine", [failovers])
+    sick = {name: results.figure(f"faults/sick/{name}", "failed") for name in PROXIES}
+    if all(sick.values()):
+        measured = ", ".join(f"{name} {figure}" for name, figure in sick.items())
+        yield Verdict("Calls of 100 failed by a replica that passes Probe", "", measured, "shown")
+    kill = results.figure("replay/kill/csimux", "extra_ms")
+    yield from _typical("Cost of a kill with 30 calls in flight", kill, "<", 100, " ms")
+
+
+def _shared_ledger(results: Results) -> Iterator[Verdict]:
+    for kind, name in STORES.items():
+        for what, case, metric, sign, limit, unit in (
+            ("added to a lone call, in write times", "lone", "added_writes", "≤", 2, ""),
+            (f"writes for {shared_ledger.BURST} calls at once", "burst", "writes", "≤", 10, ""),
+            ("between an idle front's requests", "idle", "gap_seconds", "≥", 5, " s"),
+            ("memory, idle", "idle", "idle_mib", "<", 12, " MiB"),
+        ):
+            found = results.figure(f"ledger/{case}/{kind}", metric)
+            yield from _typical(f"Ledger in {name}: {what}", found, sign, limit, unit)
+
+
+def _growth(results: Results) -> Iterator[Verdict]:
+    def grown(pair: str, metric: str) -> Figure | None:
+        rounds = _of(results, f"scaling/{pair}", metric)
+        return ratio(rounds("large"), rounds("small"))
+
+    for pair, words in GROWTHS.items():
+        yield from _typical(f"CPU per item: {words}", grown(pair, "cpu_us"), "≤", 1.3, "×")
+    what = f"Store requests per call: {shared_ledger.GROWTH}"
+    yield from _typical(what, grown("fronts", "requests"), "≤", 1.3, "×")
+
+
+def _cost(results: Results) -> Iterator[Verdict]:
+    of = partial(_of, results)
     for key, variant in VARIANTS.items():
         cpu = of(f"cost/{key}", "cpu_us")
         yield from _against_best(f"CPU per call: {variant.words}", cpu, "≤", variant.cpu_target)
@@ -76,10 +129,10 @@ def verdicts(results: Results) -> Iterator[Verdict]:
     memory = partial(of, "memory/resident")
     yield from _against_best("Memory, idle", memory("idle_mib"), "≤", 0.5)
     yield from _against_best("Memory, 1,000 connections", memory("busy_mib"), "<", 1)
+    idle = results.figure("idle/cpu/csimux", "percent")
+    yield from _typical("Idle CPU, share of a core", idle, "<", 0.1, "%")
 
-    for name, pair in PAIRS.items():
-        yield from _typical(f"CPU for each: {pair.words}", growth(results, name), "≤", 1.3, "×")
-    if idle := results.figure("idle/cpu/csimux", "percent"):
-        yield _judge("Idle CPU, share of a core", idle.median, "<", 0.1, "%")
-    if kill := results.figure("replay/kill/csimux", "extra_ms"):
-        yield _judge("Cost of a kill with 30 calls in flight", kill.median, "<", 100, " ms")
+
+def verdicts(results: Results) -> Iterator[Verdict]:
+    for part in _recovery, _shared_ledger, _cost, _growth:
+        yield from part(results)

@@ -1,0 +1,92 @@
+"""The orchestrators' stores, as the tests' harness runs them: real, or fake for the smoke run."""
+
+import os
+import signal
+import subprocess
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from importlib import import_module
+from pathlib import Path
+from typing import Any, Protocol
+
+from .rig import ROOT, Argument, Failure, Rig, output_of
+
+STORES = {"nomad": "Nomad", "kubernetes": "Kubernetes"}
+ISOLATE = ROOT / "tests/harness/isolate"
+
+# The words for tests/harness/conda-program. The first program's version is the store's.
+PROGRAMS = {
+    "nomad": [("nomad", "1.11")],
+    "kubernetes": [("kube-apiserver", "1.34", "kubernetes-server"), ("etcd",)],
+}
+
+
+class Ledger(Protocol):
+    """One record, and a token with the least that csimux needs. See tests/harness/store.py."""
+
+    kind: str
+    url: str
+    ca: Path | None
+    name: str
+    token: str
+    flags: dict[str, Argument]
+
+    def env(self) -> dict[str, str]: ...
+    def record(self) -> str | None: ...
+
+
+NewLedger = Callable[[Rig], Ledger]
+
+
+def _harness(module: str) -> Any:
+    """It is imported late, since it needs packages that the other cases do without."""
+    if str(ROOT / "tests") not in sys.path:
+        sys.path.append(str(ROOT / "tests"))
+    return import_module(f"harness.{module}")
+
+
+class _World:
+    """As much of the tests' World as a store uses."""
+
+    def __init__(self, rig: Rig) -> None:
+        self.path = rig.host().directory.joinpath
+        self.callback = rig.on_exit
+
+
+def fake_ledger(rig: Rig) -> Ledger:
+    ledger: Ledger = _harness("fake_stores").FakeNomad(_World(rig))
+    return ledger
+
+
+@contextmanager
+def real_server(kind: str) -> Iterator[NewLedger]:
+    """Runs only under `isolate`."""
+    module, word = _harness(f"real_{kind}"), STORES[kind]
+    with ExitStack() as stack:
+        server = stack.enter_context(getattr(module, f"{word}Server")())
+        server.start()
+        yield lambda rig: getattr(module, f"Real{word}")(_World(rig), server)
+
+
+def find_programs(kind: str) -> list[Path]:
+    """Installs them if need be. Fails, saying why, if the server cannot be run here."""
+    output_of(ISOLATE, "true")
+    finder = ROOT / "tests/harness/conda-program"
+    return [Path(output_of(finder, *words).splitlines()[-1]) for words in PROGRAMS[kind]]
+
+
+def run_isolated(command: Sequence[Argument], programs: Sequence[Path], scratch: Path) -> None:
+    path = os.pathsep.join([os.environ["PATH"], *(str(each.parent) for each in programs)][::-1])
+    inside = subprocess.Popen(
+        [str(word) for word in (ISOLATE, *command)],
+        env=os.environ | {"PATH": path, "TMPDIR": str(scratch)},
+        start_new_session=True,
+    )
+    try:
+        if inside.wait():
+            raise Failure(f"its cases ended with status {inside.returncode}")
+    finally:
+        if inside.poll() is None:
+            os.killpg(inside.pid, signal.SIGTERM)  # SIGKILL would leave its cgroups behind
+            inside.wait()
