@@ -122,10 +122,11 @@ def _recover(fault: str, name: str, run: Run, rig: Rig) -> Metrics:
     if setting_up.most_calls_left():
         raise Failure("the volumes could not be attached before the fault")
 
-    expected = fleet.calls_on_first() + VOLUMES
+    expected, done = fleet.calls_on_first() + VOLUMES, len(fleet.cloud.journal())
     orchestrator = Orchestrator(fleet.callers, plans)
     first = fleet.replicas[0].process
     first.wait_until(lambda: fleet.calls_on_first() >= expected, "the calls to arrive")
+    caught = VOLUMES - (len(fleet.cloud.journal()) - done)
     since = time.monotonic()
     if fault in KILLS:
         fleet.kill_and_restart(fault)
@@ -140,7 +141,8 @@ def _recover(fault: str, name: str, run: Run, rig: Rig) -> Metrics:
     time.sleep(DELAYS["a"] + 0.1)  # for any late call to land
 
     told = {volume: plan[-1] for volume, plan in plans.items() if not orchestrator.left[volume]}
-    found = judge(fleet.cloud.journal(), told, since) | {"stuck": VOLUMES - len(told)}
+    found = judge(fleet.cloud.journal(), told, since)
+    found |= {"caught": caught, "stuck": VOLUMES - len(told)}
     return found | {"seconds": gave_up_after} if found["stuck"] else found
 
 

@@ -5,7 +5,7 @@ import signal
 import subprocess
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from importlib import import_module
 from pathlib import Path
 from typing import Any, Protocol
@@ -16,7 +16,7 @@ STORES = {"nomad": "Nomad", "kubernetes": "Kubernetes"}
 ISOLATE = ROOT / "tests/harness/isolate"
 
 # The words for tests/harness/conda-program. The first program's version is the store's.
-PROGRAMS = {
+PROGRAMS: dict[str, list[tuple[str, ...]]] = {
     "nomad": [("nomad", "1.11")],
     "kubernetes": [("kube-apiserver", "1.34", "kubernetes-server"), ("etcd",)],
 }
@@ -63,10 +63,10 @@ def fake_ledger(rig: Rig) -> Ledger:
 def real_server(kind: str) -> Iterator[NewLedger]:
     """Runs only under `isolate`."""
     module, word = _harness(f"real_{kind}"), STORES[kind]
-    with ExitStack() as stack:
-        server = stack.enter_context(getattr(module, f"{word}Server")())
+    with getattr(module, f"{word}Server")() as server:
         server.start()
-        yield lambda rig: getattr(module, f"Real{word}")(_World(rig), server)
+        new_ledger: Callable[[_World, object], Ledger] = getattr(module, f"Real{word}")
+        yield lambda rig: new_ledger(_World(rig), server)
 
 
 def find_programs(kind: str) -> list[Path]:
@@ -77,7 +77,7 @@ def find_programs(kind: str) -> list[Path]:
 
 
 def run_isolated(command: Sequence[Argument], programs: Sequence[Path], scratch: Path) -> None:
-    path = os.pathsep.join([os.environ["PATH"], *(str(each.parent) for each in programs)][::-1])
+    path = os.pathsep.join([*(str(each.parent) for each in programs), os.environ["PATH"]])
     inside = subprocess.Popen(
         [str(word) for word in (ISOLATE, *command)],
         env=os.environ | {"PATH": path, "TMPDIR": str(scratch)},

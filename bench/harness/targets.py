@@ -58,7 +58,7 @@ def _against_best(
 def _never(what: str, counts: Sequence[list[float]]) -> Iterator[Verdict]:
     """Adds up every round of every case, since a median would hide one that did harm."""
     if all(counts):
-        yield _judge(what, sum(map(sum, counts)), "=", 0, "")
+        yield _judge(what, sum(sum(rounds) for rounds in counts), "=", 0, "")
 
 
 def _of(results: Results, case: str, metric: str) -> Callable[[str], list[float]]:
