@@ -87,6 +87,7 @@ def _measure(
     with Rig(pin=True) as shared:
         run = Run(shared, arguments.seconds, new_ledger)
         for step, case in enumerate(schedule, 1):
+            began = time.monotonic()
             try:
                 with Rig(case.pinned) as rig:
                     metrics = case.measure(run, rig)
@@ -95,10 +96,11 @@ def _measure(
             except (Failure, OSError) as failure:
                 results.errors.append(f"{case.name}: {failure}")
                 outcome = f"FAILED: {failure}"
-            print(f"[{step:3}/{len(schedule)}] {case.name:30} {outcome}", file=sys.stderr)
+            progress = f"[{step:3}/{len(schedule)} {time.monotonic() - began:4.1f} s]"
+            print(f"{progress} {case.name:30} {outcome}", file=sys.stderr)
 
 
-def _measure_beside(kind: str, results: Results) -> None:
+def measure_beside(kind: str, results: Results) -> None:
     """The server runs for these cases alone, so that it disturbs no others."""
     name = stores.STORES[kind]
     print(f"The cases that need {name}:", file=sys.stderr)
@@ -156,7 +158,7 @@ def main() -> int:
     _measure(here, arguments, stores.fake_ledger, results)
     for kind in stores.STORES:
         if any(case.store == kind and case not in here for case in cases):
-            _measure_beside(kind, results)
+            measure_beside(kind, results)
     results.conditions["Run"] += f", in {(time.monotonic() - began) / 60:.1f} minutes"
     if arguments.smoke:
         results.conditions["Smoke run"] = "too short to judge by, and with a fake for Nomad"

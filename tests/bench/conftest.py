@@ -8,4 +8,5 @@ def lab(tmp_path_factory):
     yield made
     for process in made.processes:
         process.kill()
-        process.communicate()
+        with process:  # closes its pipes, and waits
+            pass

@@ -2,6 +2,7 @@
 
 import random
 import signal
+import socket
 import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -122,6 +123,7 @@ def test_a_file_that_is_no_cloud_is_left_alone(lab):
         ("csi-load detach --volume v --node=", "not empty"),
         ("csi-load cycle --volume v --node n --streams 2", "a volume for each of its 2 callers"),
         ("csi-load --duration 5", "such as 100ms"),
+        ("csi-load script --rate 5", "script takes no flag"),
         ("csi-load explode", "unknown workload"),
         ("csi-sim --max-streams 0", "--max-streams '0'"),
         ("csi-sim --like floppy", "want one of ebs gce"),
@@ -179,6 +181,61 @@ def test_timeouts_and_lost_connections_are_failures(lab):
     until(lambda: lab.count(ATTACH))
     sim.process.kill()
     assert report_of(load)["failures"]["UNAVAILABLE"]["calls"] == 3
+
+
+def test_a_failing_replica_passes_probe_and_changes_nothing(lab):
+    sim = lab.sim("a", "--failing")
+    assert sim.call("Identity/Probe").result() == b"\x0a\x02\x08\x01"
+    assert sim.call(ATTACH, "v", "n").code() == Code.INTERNAL and lab.records("attachments") == []
+
+
+def test_each_call_can_have_a_connection_of_its_own(lab):
+    peers = []
+
+    def detach(request, context):
+        peers.append(context.peer())
+        return b""
+
+    handlers = {DETACH.split("/")[1]: grpc.unary_unary_rpc_method_handler(detach)}
+    service = grpc.method_handlers_generic_handler("csi.v1.Controller", handlers)
+    server = grpc.server(ThreadPoolExecutor(1), [service])
+    endpoint = f"tcp://127.0.0.1:{server.add_insecure_port('127.0.0.1:0')}"
+    server.start()
+    try:
+        assert lab.load(endpoint, "detach", "--dial-each-call", volumes=3)["failed"] == 0
+    finally:
+        server.stop(None)
+    assert len(set(peers)) == 3
+
+
+def test_a_dialled_call_awaits_the_greeting_and_then_hangs_up(lab):
+    with socket.create_server(str(lab.directory / "mute"), family=socket.AF_UNIX) as mute:
+        flags = "--dial-each-call", "--timeout", "50ms"
+        report = lab.load(lab.directory / "mute", "detach", *flags, volumes=2)
+        with mute.accept()[0] as first, first.makefile("rb") as stream:
+            sent, types = stream.read()[len(b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n"):], []
+    while sent:
+        types.append(sent[3])
+        sent = sent[9 + int.from_bytes(sent[:3], "big"):]
+    settings, window_update, goaway = 4, 8, 7
+    assert types == [settings, window_update, goaway]
+    assert report["failures"]["DEADLINE_EXCEEDED"]["calls"] == 2
+
+
+def test_a_script_prints_how_each_call_ended(lab):
+    lines = "attach v n1\nattach v n2\r\ndetach w n1\n"
+    code, output, _ = lab.run("csi-load", "script", "--endpoint", lab.sim().endpoint, input=lines)
+    assert sorted(line.rsplit(maxsplit=1)[0] for line in output.splitlines()) == [
+        "attach v n1 OK", "attach v n2 FAILED_PRECONDITION", "detach w n1 OK"]
+    assert (code, lab.records("attachments")) == (1, ["v n1"])
+
+
+@pytest.mark.parametrize("line", [
+    "\n", "detach v\n", "detach v n more\n", "delete v n\n", "detach v n", f"detach v {'n' * 5000}\n"],
+    ids=["empty", "no node", "extra word", "unknown verb", "cut short", "too long"])
+def test_a_script_sends_no_line_that_it_cannot_read(lab, line):
+    code, _, errors = lab.run("csi-load", "script", "--endpoint", lab.sim().endpoint, input=line)
+    assert (code, "line 1: want" in errors, lab.count(DETACH)) == (2, True, 0)
 
 
 def test_the_load_speaks_mutual_tls_to_a_stock_server(lab):

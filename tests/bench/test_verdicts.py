@@ -1,9 +1,11 @@
-"""How a measured ratio is judged and printed."""
+"""How what was measured is judged and printed."""
 import pytest
 
-from bench.harness import tables
+from bench.harness import benchmark, fleet, stores, tables, targets
+from bench.harness.cloud import Operation
 from bench.harness.proxies import PEERS
 from bench.harness.results import Results
+from bench.harness.rig import Failure
 
 
 def printed_verdict(metric, csimux):
@@ -24,3 +26,51 @@ def test_a_ratio_that_prints_as_one_does_not_beat_a_peer(csimux, verdict):
 @pytest.mark.parametrize("csimux, verdict", [(49, "met"), (50, "met"), (50.1, "missed")])
 def test_a_target_of_at_most_is_met_at_its_limit(csimux, verdict):
     assert printed_verdict("idle_mib", csimux) == verdict
+
+
+def judged(case, *rounds):
+    results = Results({}, complete=False)
+    for metrics in rounds:
+        results.add(case, metrics)
+    return [(each.measured, each.outcome) for each in targets.verdicts(results)]
+
+
+def test_one_round_that_harms_a_disk_misses_the_target():
+    clean = {"pulled": 0, "leaked": 0}
+    assert judged("fleet/freeze/csimux", clean, clean, clean) == [("0", "met")]
+    assert judged("fleet/freeze/csimux", clean, clean | {"leaked": 1}, clean) == [("1", "missed")]
+
+
+def test_volumes_that_never_moved_make_the_time_a_lower_bound():
+    assert judged("fleet/front/csimux", {"seconds": 15, "stuck": 1}) == [("15 s or more", "missed")]
+
+
+@pytest.mark.parametrize("gap, verdict", [(4.9, "missed"), (5, "met"), (15, "met")])
+def test_a_target_of_at_least_is_missed_from_below(gap, verdict):
+    assert judged("ledger/idle/nomad", {"gap_seconds": gap})[0][1] == verdict
+
+
+def test_the_journal_shows_harm_by_its_sequence_and_not_its_order():
+    journal = [Operation.parse(line) for line in (
+        "11.9 a detach pulled node-1 OK 2 -",
+        "10.6 b attach pulled node-1 OK 1 node-1",
+        "10.2 b detach leaked node-1 OK 1 -",
+        "11.9 a attach leaked node-1 OK 2 node-1",
+        "11.4 a attach sound node-1 OK 2 node-1",
+        "10.1 b detach sound node-1 OK 1 -")]
+    told = {"pulled": "attach", "leaked": "detach", "sound": "attach", "never-done": "attach"}
+    # The last call took replica a 0.4 s, so it began at 11.
+    assert fleet.judge(journal, told, since=10) == {
+        "pulled": 2, "leaked": 1, "seconds": pytest.approx(1)}
+
+
+def test_a_server_that_cannot_be_had_is_named_and_gets_no_figure(monkeypatch):
+    def absent(kind):
+        raise Failure("there is none")
+
+    monkeypatch.setattr(stores, "find_programs", absent)
+    results = Results({}, complete=True)
+    benchmark.measure_beside("kubernetes", results)
+    assert (tables.markdown(results), results.errors) == (
+        "- Not measured, as Kubernetes could not be run here: "
+        "`ledger/burst`, `ledger/idle`, `ledger/lone`\n", [])

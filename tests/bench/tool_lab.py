@@ -42,12 +42,14 @@ class Lab:
     def start(self, tool, *flags):
         command = [BUILD / tool, *map(str, flags)]
         pipe = subprocess.PIPE
-        self.processes.append(subprocess.Popen(command, stdout=pipe, stderr=pipe, text=True))
+        self.processes.append(
+            subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=pipe, text=True)
+        )
         return self.processes[-1]
 
-    def run(self, tool, *flags):
+    def run(self, tool, *flags, input=None):
         process = self.start(tool, *flags)
-        output, errors = process.communicate(timeout=60)
+        output, errors = process.communicate(input, timeout=60)
         return process.returncode, output, errors
 
     def sim(self, name="a", *flags):
