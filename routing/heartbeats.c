@@ -85,7 +85,7 @@ static void begin_heartbeat(struct router *router, struct router_replica *replic
     replica->probing = true;
     replica->heard = replica->nudged = false;
     replica->probe_sent = router->now;
-    timer_set(router, &replica->heartbeat, router->now + router->config.probe_timeout / 2);
+    timer_set(router, &replica->heartbeat, router->now + router->config.silence_timeout / 2);
     channels_review(router, replica);
     ask(router, replica, next_question(router, replica));
 }
@@ -105,14 +105,18 @@ static void count_slow(struct router *router, struct router_replica *replica)
 static void on_heartbeat(struct router *router, struct timer *timer)
 {
     struct router_replica *replica = CONTAINER_OF(timer, struct router_replica, heartbeat);
+    router_time late_at = replica->probe_sent + router->config.probe_timeout;
     if (channel_follow_successor(router, replica) || !replica->probing) {
         begin_heartbeat(router, replica);
     } else if (!replica->nudged) { /* halfway, in time to tell a slow Probe from a frozen process */
         replica->nudged = true;
-        timer_set(router, timer, replica->probe_sent + router->config.probe_timeout);
+        timer_set(router, timer, replica->probe_sent + router->config.silence_timeout);
         if (replica->channel.identified && replica->readiness.is_out &&
             replica->readiness.asked_at >= replica->probe_sent)
             ask(router, replica, ROUTER_ASK_ALIVE);
+    } else if (replica->heard && router->now < late_at) { /* busy, but not yet late */
+        replica->heard = router->now + router->config.silence_timeout > late_at;
+        timer_set(router, timer, earlier(router->now + router->config.silence_timeout, late_at));
     } else if (replica->heard) {
         end_heartbeat(router, replica);
         if (!health_keep_out(router, replica))

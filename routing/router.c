@@ -13,6 +13,8 @@ struct router *router_new(const struct router_config *config, const struct route
 {
     struct router *router = actions->allocate(actions->context, sizeof *router);
     *router = (struct router){.config = *config, .actions = *actions, .random = config->seed};
+    if (!config->silence_timeout || config->silence_timeout > config->probe_timeout)
+        router->config.silence_timeout = config->probe_timeout;
     TAILQ_INIT(&router->replicas);
     TAILQ_INIT(&router->calls);
     TAILQ_INIT(&router->woken);

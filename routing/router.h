@@ -100,7 +100,8 @@ enum router_scope {
 struct router_config {
     enum router_policy policy;
     router_time probe_interval, probe_timeout;
-    router_time ready_interval; /* between Probes; a cheaper call is the heartbeat meanwhile */
+    router_time silence_timeout; /* with no frame at all, a heartbeat is missed; 0: probe_timeout */
+    router_time ready_interval;  /* between Probes; a cheaper call is the heartbeat meanwhile */
     unsigned probe_fall, probe_rise;
     unsigned demote_after;      /* failed calls in a row; 0: never */
     router_time failback_after; /* ROUTER_NEVER: off */

@@ -5,6 +5,7 @@
 #include "proxy/base/watch.h"
 #include "proxy/core/auditor.h"
 #include "proxy/core/dispatch.h"
+#include "proxy/net/inherited.h"
 #include "proxy/report/http.h"
 #include "proxy/store/state_dir.h"
 
@@ -19,7 +20,7 @@ enum {
     MAX_HTTP_CONNECTIONS = 256,
     MAX_OVERFLOW_CONNECTIONS = 64
 };
-/* After --drain-timeout, for the last answers to be read. */
+/* At the end of a drain, for the last answers to be read. */
 #define FAREWELL_TIME (250 * ROUTER_MILLISECOND)
 
 struct server {
@@ -79,6 +80,13 @@ static void on_signal(evutil_socket_t number, short events, void *argument)
     }
 }
 
+static void begin_farewell(struct server *server)
+{
+    server->phase = FAREWELL;
+    close_listeners(server, true);
+    loop_set_timer(server->timer, FAREWELL_TIME);
+}
+
 static void on_time_up(evutil_socket_t fd, short events, void *argument)
 {
     struct server *server = argument;
@@ -87,16 +95,17 @@ static void on_time_up(evutil_socket_t fd, short events, void *argument)
         return;
     }
     log_line(LOG_WARN, "--drain-timeout has passed", LOG_NUMBER("calls", calls_left(server)));
-    server->phase = FAREWELL;
     dispatch_shut_down(server->core);
-    loop_set_timer(server->timer, FAREWELL_TIME);
+    begin_farewell(server);
 }
 
 static void begin_drain(struct server *server)
 {
     log_line(LOG_INFO, "draining", LOG_NUMBER("calls", calls_left(server)));
     server->phase = DRAINING;
-    close_listeners(server, true);
+    for (size_t i = 0; i < server->core->listener_count; i++)
+        listener_offer(server->core->listeners[i]);
+    http_offer_port(server->http);
     server->core->queries.are_over = true;
     clients_drain(&server->core->clients);
     loop_set_timer(server->timer, server->options->drain_timeout);
@@ -106,8 +115,9 @@ static void begin_drain(struct server *server)
 static bool has_work(const struct server *server)
 {
     struct router_store_view store = router_store_view(server->core->router);
-    return clients_count(&server->core->clients) || calls_left(server) ||
-           (server->phase == DRAINING && store.unsaved && !store.problem);
+    const struct clients *clients = &server->core->clients;
+    return clients_count(clients) > clients->late_count || calls_left(server) ||
+           (store.unsaved && !store.problem);
 }
 
 static void run(struct server *server)
@@ -116,7 +126,9 @@ static void run(struct server *server)
         loop_pass(true);
         if (server->phase == SERVING && server->drain_requested)
             begin_drain(server);
-        if (server->phase != SERVING && !has_work(server))
+        if (server->phase == DRAINING && !has_work(server))
+            begin_farewell(server);
+        if (server->phase == FAREWELL && !clients_count(&server->core->clients))
             server->phase = DONE;
     }
 }
@@ -162,18 +174,21 @@ static bool open_sockets(struct server *server, size_t max_http_connections, str
     struct options *options = server->options;
     struct endpoint *health = &options->health_listen;
     if (health->name[0]) {
-        int fd = listener_bind(health, error);
+        int fd = listen_socket_open(health, NULL, PREDECESSOR_PATIENCE, error);
         if (fd < 0)
             return false;
         server->http = http_start(fd, server->core, max_http_connections);
     }
     for (size_t i = 0; i < options->listen.count; i++) {
         struct listener *listener =
-            listener_open(&options->listen.items[i], client_accept, &server->core->clients, error);
+            listener_open(&options->listen.items[i], &options->socket_access, client_accept,
+                          &server->core->clients, error);
         if (!listener)
             return false;
         server->core->listeners[server->core->listener_count++] = listener;
     }
+    if (!inherited_are_all_used(&options->listen, health, error))
+        return false;
     for (size_t i = 0; i < options->listen.count; i++)
         log_line(LOG_INFO, "listening", LOG_TEXT("endpoint", options->listen.items[i].name),
                  LOG_TEXT("version", CSIMUX_VERSION));

@@ -4,6 +4,7 @@
 #include "proxy/base/text.h"
 #include "proxy/base/units.h"
 
+#include <grp.h>
 #include <stdlib.h>
 #include <strings.h>
 
@@ -175,6 +176,29 @@ static const char *read_health_address(void *field, const char *value)
     return strcasecmp(value, "off") ? endpoint_parse_host_port(field, bytes_of(value), true) : NULL;
 }
 
+static const char *read_socket_mode(void *field, const char *value)
+{
+    unsigned long mode = strtoul(value, NULL, 8);
+    *(mode_t *)field = (mode_t)mode;
+    size_t digits = strspn(value, "01234567");
+    return digits >= 3 && !value[digits] && mode <= ACCESSPERMS
+               ? NULL
+               : "use three octal digits, such as 0660 or 666";
+}
+
+static const char *read_group(void *field, const char *value)
+{
+    uint64_t number;
+    if (!text_to_number(bytes_of(value), OWN_GROUP - 1, &number)) {
+        const struct group *group = getgrnam(value);
+        if (!group)
+            return "no group has that name here; a number needs no entry in /etc/group";
+        number = group->gr_gid;
+    }
+    *(gid_t *)field = (gid_t)number;
+    return NULL;
+}
+
 static const char *read_dns_server(void *field, const char *value)
 {
     struct endpoint *server = field;
@@ -190,6 +214,10 @@ static const char *read_dns_server(void *field, const char *value)
 const struct flag flags[] = {
     {FLAG("listen", "ENDPOINT", read_listener, listen, NULL), .repeats = true,
      .heading = "Endpoints", .help = "where clients dial (default $CSI_ENDPOINT)"},
+    {FLAG("socket-mode", "MODE", read_socket_mode, socket_access.mode, "0660"),
+     .help = "permissions of a unix socket"},
+    {FLAG("socket-group", "GROUP", read_group, socket_access.group, NULL),
+     .help = "its group, by name or number"},
     {FLAG("backend", "ENDPOINT", read_backend, backends, NULL), .repeats = true,
      .help = "a replica; the order is the preference"},
     {FLAG("backends-file", "PATH", read_text, backends_file, NULL),
@@ -209,6 +237,8 @@ const struct flag flags[] = {
      .help = "time between Probes (default: --probe-interval)"},
     {FLAG("probe-timeout", "DURATION", read_positive_duration, router.probe_timeout, "2s"),
      .help = "when a heartbeat is late"},
+    {FLAG("silence-timeout", "DURATION", read_positive_duration, router.silence_timeout, NULL),
+     .help = "when one with no sign of life is missed (default: 800ms; --probe-timeout if given)"},
     {FLAG("probe-fall", "N", read_probe_count, router.probe_fall, "2"),
      .help = "bad heartbeats in a row to leave"},
     {FLAG("probe-rise", "N", read_probe_count, router.probe_rise, "2"),

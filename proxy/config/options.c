@@ -12,6 +12,8 @@ enum {
 };
 
 #define NOMAD_FENCE_HOLD (2 * ROUTER_SECOND)
+/* With the other defaults, the second heartbeat after a freeze is missed within 2.8 s. */
+#define SILENCE_TIMEOUT (800 * ROUTER_MILLISECOND)
 
 struct parser {
     struct options *options;
@@ -149,6 +151,7 @@ static bool parse_variable(struct parser *parser, const struct flag *flag, const
         struct buffer value = {0};
         buffer_add(&value, trimmed.data, trimmed.size);
         parsed = !value.size || set_flag(parser, flag, buffer_text(&value), variable);
+        parser->given[flag - flags] |= value.size > 0;
         buffer_free(&value);
         rest += size + (rest[size] == ',');
     }
@@ -266,7 +269,8 @@ static void default_fence_hold(struct options *options)
 
 bool options_parse(struct options *options, int argc, char **argv, struct buffer *error)
 {
-    *options = (struct options){.router.fence_hold = ROUTER_NEVER};
+    *options =
+        (struct options){.router.fence_hold = ROUTER_NEVER, .socket_access.group = OWN_GROUP};
     struct parser parser = {.options = options, .error = error};
     for (const struct flag *flag = flags; flag->name; flag++) {
         if (flag->fallback)
@@ -279,6 +283,10 @@ bool options_parse(struct options *options, int argc, char **argv, struct buffer
     if (!parse_environment(&parser))
         return false;
     default_fence_hold(options);
+    /* Whoever chose a --probe-timeout has said how long a pause to put up with. */
+    if (!options->router.silence_timeout &&
+        !parser.given[find_flag(bytes_of("probe-timeout")) - flags])
+        options->router.silence_timeout = SILENCE_TIMEOUT;
     return check(&parser);
 }
 

@@ -4,7 +4,7 @@
 
 #include "proxy/base/log.h"
 #include "proxy/config/orchestrator_settings.h"
-#include "proxy/net/endpoint.h"
+#include "proxy/net/listen_socket.h"
 #include "proxy/net/tls.h"
 #include "routing/audit.h"
 
@@ -30,6 +30,7 @@ struct options {
     bool help, version;
 
     struct endpoint_list listen, backends;
+    struct socket_access socket_access;
     char *backends_file, *state_dir;
     struct endpoint health_listen, dns_server;
     router_time dns_interval, drain_timeout;

@@ -277,7 +277,7 @@ enum health wording_health(struct buffer *out, const struct core *core)
     list_replicas(&unfit, core, true);
     if (clients_are_draining(&core->clients)) {
         begin_part(&unfit);
-        buffer_add_text(&unfit, "this csimux is draining, and takes no new connections");
+        buffer_add_text(&unfit, CLIENTS_DRAINING);
     }
     size_t lost_sockets = list_lost_sockets(&unfit, core), demoted = 0;
     enum health health = unfit.size ? HEALTH_DEGRADED : HEALTH_HEALTHY;

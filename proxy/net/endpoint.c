@@ -121,6 +121,7 @@ static const char *parse_network(struct endpoint *endpoint, bytes text, bool lis
     if (host.size == 0 && !listening)
         return "the host is missing; write host:port";
     endpoint->port = (uint16_t)port;
+    endpoint->is_every_address = host.size == 0;
     return parse_host(endpoint, host.size ? host : bytes_of("0.0.0.0"));
 }
 

@@ -24,6 +24,7 @@ struct endpoint {
     char name[ENDPOINT_NAME_SIZE]; /* canonical: equal endpoints have equal names */
     char host[ENDPOINT_HOST_SIZE]; /* as written, without brackets; empty for unix */
     uint16_t port;
+    bool is_every_address;  /* no host was given: it is dialled as 0.0.0.0, and takes IPv6 too */
     socklen_t address_size; /* 0 while `host` is a name that has not been resolved */
     union {
         struct sockaddr any;

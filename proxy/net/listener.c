@@ -3,23 +3,16 @@
 #include "proxy/base/log.h"
 #include "proxy/base/loop.h"
 #include "proxy/base/memory.h"
-#include "proxy/base/text.h"
+#include "proxy/net/inherited.h"
+#include "proxy/net/port_offer.h"
 
 #include <errno.h>
-#include <netinet/tcp.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 enum {
-    BACKLOG = 4096,
     ACCEPTS_PER_PASS = 8
-};
-/* A client that vanished is dropped after some 30 s. One that is merely idle answers these. */
-enum {
-    KEEPALIVE_IDLE = 15,
-    KEEPALIVE_INTERVAL = 5,
-    KEEPALIVE_COUNT = 3
 };
 #define ACCEPT_PAUSE (100 * ROUTER_MILLISECOND)
 #define CHECK_INTERVAL ROUTER_SECOND
@@ -28,90 +21,14 @@ struct listener {
     listener_accepted *accepted;
     void *context;
     struct endpoint endpoint;
+    struct socket_access access;
     int fd;
-    struct stat file; /* so that we remove only the socket that we made */
+    bool is_inherited; /* so it outlives this process, file and all */
+    struct stat file;  /* so that we remove only the socket that we made */
+    struct port_offer *offer;
     struct event *readable, *resume, *check;
     struct buffer problem; /* why its file is gone and cannot be made again */
 };
-
-static int new_socket(const struct endpoint *endpoint)
-{
-    return socket(endpoint->address.any.sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-}
-
-static void set_option(int fd, int level, int name, int value)
-{
-    setsockopt(fd, level, name, &value, sizeof value);
-}
-
-int listener_knock(const struct endpoint *endpoint)
-{
-    int fd = new_socket(endpoint);
-    if (fd < 0)
-        return errno;
-    int error = connect(fd, &endpoint->address.any, endpoint->address_size) == 0 ? 0 : errno;
-    close(fd);
-    return error == EAGAIN ? 0 : error;
-}
-
-/* Returns NULL if the path is now free. */
-static const char *remove_stale_socket(const struct endpoint *endpoint)
-{
-    const char *path = endpoint->address.un.sun_path;
-    struct stat status;
-    if (lstat(path, &status) != 0)
-        return NULL;
-    if (!S_ISSOCK(status.st_mode))
-        return "the path exists and is not a socket; it was left alone";
-    int error = listener_knock(endpoint);
-    if (error == 0 || error == EPROTOTYPE)
-        return "the socket is in use by another process; it was left alone";
-    if (error != ECONNREFUSED)
-        return strerror(error);
-    return unlink(path) == 0 ? NULL : strerror(errno);
-}
-
-static const char *bind_and_listen(int fd, struct endpoint *endpoint)
-{
-    bool is_unix = endpoint->scheme == ENDPOINT_UNIX;
-    if (!is_unix) { /* accepted sockets inherit these */
-        set_option(fd, SOL_SOCKET, SO_REUSEADDR, 1);
-        set_option(fd, IPPROTO_TCP, TCP_NODELAY, 1);
-        set_option(fd, SOL_SOCKET, SO_KEEPALIVE, 1);
-        set_option(fd, IPPROTO_TCP, TCP_KEEPIDLE, KEEPALIVE_IDLE);
-        set_option(fd, IPPROTO_TCP, TCP_KEEPINTVL, KEEPALIVE_INTERVAL);
-        set_option(fd, IPPROTO_TCP, TCP_KEEPCNT, KEEPALIVE_COUNT);
-    }
-    mode_t mask = umask(0117); /* the socket is 0660 from its first moment */
-    int bound = bind(fd, &endpoint->address.any, endpoint->address_size);
-    umask(mask);
-    if (bound != 0 || listen(fd, BACKLOG) != 0)
-        return is_unix && errno == ENOENT ? "its directory does not exist" : strerror(errno);
-
-    struct sockaddr_in6 actual = {0}; /* the port is at the same place in both families */
-    if (!is_unix && getsockname(fd, (struct sockaddr *)&actual, &(socklen_t){sizeof actual}) == 0) {
-        endpoint->port = ntohs(actual.sin6_port);
-        endpoint_set_address(endpoint, (struct sockaddr *)&actual);
-    }
-    return NULL;
-}
-
-int listener_bind(struct endpoint *endpoint, struct buffer *error)
-{
-    const char *problem = endpoint->scheme == ENDPOINT_UNIX ? remove_stale_socket(endpoint)
-                                                            : endpoint_resolve_now(endpoint);
-    int fd = problem ? -1 : new_socket(endpoint);
-    if (!problem)
-        problem = fd < 0 ? strerror(errno) : bind_and_listen(fd, endpoint);
-    if (!problem)
-        return fd;
-    buffer_add_text(error, "cannot listen on ");
-    text_add_plain(error, bytes_of(endpoint->name), ENDPOINT_NAME_SIZE);
-    buffer_format(error, ": %s", problem);
-    if (fd >= 0)
-        close(fd);
-    return -1;
-}
 
 static void accept_some(struct listener *listener, int limit)
 {
@@ -159,23 +76,27 @@ static void take_socket(struct listener *listener, int fd)
 
 static void drop_socket(struct listener *listener, bool accept_waiting)
 {
-    if (accept_waiting)
-        accept_some(listener, BACKLOG);
+    if (listener->fd < 0)
+        return;
+    if (accept_waiting && !listener->is_inherited)
+        accept_some(listener, LISTEN_BACKLOG);
+    event_del(listener->resume);
     event_free(listener->readable);
     close(listener->fd);
+    listener->fd = -1;
 }
 
 static bool owns_file(const struct listener *listener)
 {
     struct stat now;
-    return listener->endpoint.scheme == ENDPOINT_UNIX &&
+    return listener->endpoint.scheme == ENDPOINT_UNIX && !listener->is_inherited &&
            lstat(listener->endpoint.address.un.sun_path, &now) == 0 &&
            now.st_dev == listener->file.st_dev && now.st_ino == listener->file.st_ino;
 }
 
 static void listen_again(struct listener *listener, bool was_failing)
 {
-    int fd = listener_bind(&listener->endpoint, &listener->problem);
+    int fd = listen_socket_open(&listener->endpoint, &listener->access, 0, &listener->problem);
     if (fd >= 0) {
         drop_socket(listener, true);
         take_socket(listener, fd);
@@ -197,10 +118,10 @@ static void on_check(evutil_socket_t fd, short events, void *argument)
     loop_set_timer(listener->check, CHECK_INTERVAL);
 }
 
-struct listener *listener_open(struct endpoint *endpoint, listener_accepted *accepted,
-                               void *context, struct buffer *error)
+struct listener *listener_open(struct endpoint *endpoint, const struct socket_access *access,
+                               listener_accepted *accepted, void *context, struct buffer *error)
 {
-    int fd = listener_bind(endpoint, error);
+    int fd = listen_socket_open(endpoint, access, PREDECESSOR_PATIENCE, error);
     if (fd < 0)
         return NULL;
     struct listener *listener = memory_allocate(sizeof *listener);
@@ -208,13 +129,29 @@ struct listener *listener_open(struct endpoint *endpoint, listener_accepted *acc
         .accepted = accepted,
         .context = context,
         .endpoint = *endpoint,
+        .access = *access,
+        .is_inherited = inherited_has(fd),
         .resume = loop_new_timer(on_resume, listener),
         .check = loop_new_timer(on_check, listener),
     };
     take_socket(listener, fd);
-    if (endpoint->scheme == ENDPOINT_UNIX)
+    if (owns_file(listener))
         loop_set_timer(listener->check, CHECK_INTERVAL);
     return listener;
+}
+
+static void give_up_port(void *listener)
+{
+    drop_socket(listener, true);
+}
+
+void listener_offer(struct listener *listener)
+{
+    event_del(listener->check);
+    if (owns_file(listener))
+        listen_socket_offer_file(&listener->endpoint, &listener->file);
+    else if (listener->endpoint.scheme != ENDPOINT_UNIX)
+        listener->offer = port_offer_make(listener->fd, give_up_port, listener);
 }
 
 bytes listener_problem(const struct listener *listener)
@@ -227,6 +164,7 @@ void listener_close(struct listener *listener, bool accept_waiting)
     if (owns_file(listener))
         unlink(listener->endpoint.address.un.sun_path);
     drop_socket(listener, accept_waiting);
+    port_offer_free(listener->offer);
     event_free(listener->resume);
     event_free(listener->check);
     buffer_free(&listener->problem);

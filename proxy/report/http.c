@@ -1,6 +1,7 @@
 #include "proxy/report/http.h"
 
 #include "proxy/base/memory.h"
+#include "proxy/net/port_offer.h"
 #include "proxy/report/routes.h"
 
 #include <errno.h>
@@ -30,6 +31,7 @@ struct http {
     struct evhttp *server;
     struct evconnlistener *listener;
     struct event *resume, *adopt;
+    struct port_offer *offer;
     struct bufferevent *newcomer; /* until evhttp has given it its socket */
     size_t visitor_count, max_visitors;
     struct visitor visitors[]; /* oldest first; some may have left */
@@ -125,7 +127,11 @@ static struct bufferevent *on_accepted(struct event_base *base, void *argument)
 
 static void on_resume(evutil_socket_t fd, short events, void *listener)
 {
-    evconnlistener_enable(listener);
+    int listens = 0; /* not if a successor has taken the port meanwhile */
+    getsockopt(evconnlistener_get_fd(listener), SOL_SOCKET, SO_ACCEPTCONN, &listens,
+               &(socklen_t){sizeof listens});
+    if (listens)
+        evconnlistener_enable(listener);
 }
 
 /* The argument is evhttp's, which leaves nowhere to keep a timer. The loop does not run again after
@@ -159,11 +165,25 @@ struct http *http_start(int fd, const struct core *core, size_t max_connections)
     return http;
 }
 
+static void give_up_port(void *listener)
+{
+    evconnlistener_disable(listener);
+    shutdown(evconnlistener_get_fd(listener), SHUT_RD);
+}
+
+void http_offer_port(struct http *http)
+{
+    if (http)
+        http->offer =
+            port_offer_make(evconnlistener_get_fd(http->listener), give_up_port, http->listener);
+}
+
 void http_stop(struct http *http)
 {
     if (!http)
         return;
     adopt_newcomer(-1, 0, http);
+    port_offer_free(http->offer);
     evhttp_free(http->server);
     event_free(http->resume);
     event_free(http->adopt);

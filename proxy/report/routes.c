@@ -17,11 +17,25 @@ static int write_health(struct buffer *body, const struct core *core)
     return health == HEALTH_DOWN ? HTTP_SERVUNAVAIL : HTTP_OK;
 }
 
+static int write_whether_replicas_respond(struct buffer *body, const struct core *core)
+{
+    if (router_best_state(core->router) >= ROUTER_UNREADY) {
+        buffer_add_text(body, "ok\n");
+        return HTTP_OK;
+    }
+    buffer_add_text(body, "no replica responds: ");
+    wording_replicas(body, core);
+    buffer_add_char(body, '\n');
+    return HTTP_SERVUNAVAIL;
+}
+
 int routes_answer(const struct core *core, const char *path, const char *query, struct buffer *body,
                   const char **type)
 {
     if (strcmp(path, "/healthz") == 0)
         return write_health(body, core);
+    if (strcmp(path, "/livez/replicas") == 0)
+        return write_whether_replicas_respond(body, core);
 
     json_t *status = NULL;
     if (strcmp(path, "/livez") == 0) {

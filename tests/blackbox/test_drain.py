@@ -19,14 +19,27 @@ def draining(world, name="SIGTERM", drain_timeout="60s"):
 
 
 @pytest.mark.parametrize("name", ["SIGTERM", "SIGINT"])
-def test_calls_in_flight_finish_and_no_new_client_gets_in(world, name):
+def test_calls_in_flight_finish_and_then_the_socket_goes(world, name):
     mux, a, calls = draining(world, name)
-    path = mux.endpoint.removeprefix("unix://")
-    until(lambda: not os.path.exists(path))
     for count, call in enumerate(calls, 1):
         a.received(count).answer()
         call.ok()
     mux.exits(0)
+    assert not os.path.exists(mux.endpoint.removeprefix("unix://"))
+
+
+def test_a_new_client_hears_probe_and_identity_is_refused_the_rest_and_is_not_waited_for(world):
+    mux, a, _ = draining(world)
+    late = mux.new_client()
+    assert late.ready()
+    late.call(csi.Request(csi.PLUGIN_INFO, b"")).ok()
+    late.call(csi.read()).own_failure("UNAVAILABLE", retryable=True)
+    mux.new_client().call(csi.publish("other")).own_failure("UNAVAILABLE", retryable=True)
+    mux.dial()
+    a.release()
+    a.calls[0].answer()
+    mux.exits(0)
+    assert len(a.calls) == 2
 
 
 def test_goaway_comes_in_two_stages(world):
@@ -79,14 +92,40 @@ def test_a_second_signal_exits_at_once(world):
     mux.exits(128 + signal.SIGINT)
 
 
-def test_a_successors_socket_is_not_removed(world):
-    mux, a, _ = draining(world)
-    until(lambda: not os.path.exists(mux.endpoint.removeprefix("unix://")))
-    successor = world.mux(a, listen=mux.endpoint)
+def test_a_successor_takes_the_socket_and_the_health_port_at_once_and_keeps_them(world):
+    mux, a, calls = draining(world)
+    successor = world.mux(world.raw_replica(), listen=mux.endpoint,
+                          health_listen=mux.health_address)
+    assert successor.http("/healthz").text.startswith("healthy")
+    successor.call(csi.read()).ok()
+    assert mux.process.poll() is None
     a.release()
     a.calls[0].answer()
+    for call in calls:
+        call.ok()
     mux.exits(0)
-    successor.call(csi.read()).ok()
+    assert successor.metric("sockets_lost") == 0 and not successor.lines(level="warn")
+    successor.new_client().call(csi.read()).ok()
+    assert "in use" in world.refused(a, listen=mux.endpoint, code=1)
+    assert "in use" in world.refused(a, health_listen=mux.health_address, code=1)
+
+
+def test_a_draining_exporter_says_so_until_its_successor_has_the_port(world):
+    a = world.raw_replica().hold()
+    exporter = world.exporter(a, drain_timeout="60s")
+    front = world.front(exporter)
+    running = front.start(csi.unpublish())
+    call = a.received()
+    exporter.signal("SIGTERM")
+    front.until(lambda: "draining" in front.entry(exporter)["reason"], "word of the drain")
+    assert front.entry(exporter)["state"] == "unready"
+    held = front.enqueue(csi.create("new"))
+    b = world.raw_replica()
+    world.exporter(b, listen=exporter.endpoint)
+    held.ok(by=b)
+    call.answer()
+    running.ok(by=a)
+    exporter.exits(0)
 
 
 def test_a_draining_exporter_finishes_its_call_and_sets_no_fence(world):

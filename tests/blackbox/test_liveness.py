@@ -189,3 +189,15 @@ def test_an_unreadable_probe_answer_is_not_readiness(world, reply):
     a.on_probe = reply
     mux.wait_state("unready", a)
     assert "Probe" in mux.entry(a)["reason"]
+
+
+def test_the_route_for_a_drivers_liveness_fails_only_while_none_responds(world):
+    a = world.replica()
+    mux = world.mux(a, **NOTICE_FREEZES)
+    a.answer_probes_with(csi.NOT_READY)
+    mux.wait_state("unready", a)
+    assert mux.http("/livez/replicas").status == 200
+    a.freeze()
+    mux.wait_state("silent", a)
+    answer = mux.http("/livez/replicas")
+    assert answer.status == 503 and "frozen" in answer.text

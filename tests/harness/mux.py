@@ -47,13 +47,14 @@ def run(*words, env=(), prefix=(), binary=SANITIZED):
 
 
 class Mux(Child):
-    def __init__(self, world, flags, binary, prefix, env, stderr, words=()):
+    def __init__(self, world, flags, binary, prefix, env, stderr, words=(), pass_fds=()):
         self.world, self.flags, self.prefix, self.checked = world, flags, prefix, False
         self._log_path = world.path("log")
         with open(self._log_path, "ab") as log:
             self.process = subprocess.Popen(
                 [*prefix, binary, *arguments(flags), *words], env=environment(env),
-                stdin=subprocess.DEVNULL, stdout=log, stderr=log if stderr is None else stderr)
+                stdin=subprocess.DEVNULL, stdout=log, stderr=log if stderr is None else stderr,
+                pass_fds=pass_fds)
 
     @property
     def log(self):

@@ -78,8 +78,10 @@ class World(contextlib.ExitStack):
                 "health_listen": "127.0.0.1:0", "log_format": "json",
                 "dns_server": self.dns_server, **FAST, **flags}
 
-    def spawn(self, *backends, binary=mux.SANITIZED, prefix=(), env=(), stderr=None, **flags):
-        started = mux.Mux(self, self._flags(backends, flags), binary, prefix, env, stderr)
+    def spawn(self, *backends, binary=mux.SANITIZED, prefix=(), env=(), stderr=None, pass_fds=(),
+              **flags):
+        started = mux.Mux(self, self._flags(backends, flags), binary, prefix, env, stderr,
+                          pass_fds=pass_fds)
         self._muxes.callback(started.close)
         return started
 

@@ -210,6 +210,22 @@ RIG_CASE(a_replica_that_leads_back_here_is_not_live_and_no_last_resort)
     rig_revive('a');
 }
 
+RIG_CASE(a_short_silence_timeout_finds_a_freeze_sooner_and_still_lets_a_probe_be_slow)
+{
+    rig.config.silence_timeout = 800 * ROUTER_MILLISECOND;
+    rig_start("ab");
+    rig_replica('a')->probe_milliseconds = 1900;
+    for (int i = 0; i < 300; i++) {
+        rig_pass(100);
+        assert_int_equal(rig_view('a').state, ROUTER_LIVE);
+    }
+    rig_replica('b')->manner = RIG_FROZEN;
+    rig_pass(1799);
+    assert_int_equal(rig_view('b').state, ROUTER_LIVE);
+    rig_pass(1001);
+    assert_int_equal(rig_view('b').state, ROUTER_SILENT);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -224,6 +240,7 @@ int main(void)
         RIG_TEST(a_last_resort_whose_exporter_turns_a_call_back_gets_no_more),
         RIG_TEST(a_probe_and_its_cheap_call_are_one_good_heartbeat),
         RIG_TEST(the_ready_interval_spaces_probes_and_a_freeze_is_noticed_as_soon),
+        RIG_TEST(a_short_silence_timeout_finds_a_freeze_sooner_and_still_lets_a_probe_be_slow),
         RIG_TEST(held_calls_do_not_wait_out_the_ready_interval),
         RIG_TEST(nor_does_a_replica_whose_cheap_call_was_late),
         RIG_TEST(a_successor_serves_within_two_seconds_and_the_old_fence_stays),

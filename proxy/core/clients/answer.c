@@ -106,14 +106,20 @@ static void add_report(const struct client_stream *stream, struct buffer *list,
     const struct clients *clients = stream->client->clients;
     enum router_state state = router_best_state(clients->router);
     struct buffer reason = {0};
-    if (state != ROUTER_LIVE)
+    bool is_late = stream->client->is_late;
+    if (is_late && state >= ROUTER_UNREADY) {
+        state = ROUTER_UNREADY;
+        buffer_add_text(&reason, CLIENTS_DRAINING);
+    } else if (state != ROUTER_LIVE) {
         clients->hooks->describe_replicas(clients->context, &reason);
+    }
     exporter_write(list, state, buffer_text(&reason), outcome);
     buffer_free(&reason);
     if (stream->front_version >= EXPORTER_VERSION_WITH_DATA) {
-        struct exporter_profile profile = {
-            .location = clients->hooks->locate_replica(clients->context),
-            .last_resort = state != ROUTER_LIVE && router_stats(clients->router)->usable};
+        struct exporter_profile profile = {.location =
+                                               clients->hooks->locate_replica(clients->context),
+                                           .last_resort = state != ROUTER_LIVE && !is_late &&
+                                                          router_stats(clients->router)->usable};
         profile.hop_count = router_reach(clients->router, profile.hops);
         exporter_write_profile(list, &profile);
     }

@@ -20,7 +20,7 @@ static struct client_stream *stream_of(nghttp2_session *session, int32_t stream_
     return nghttp2_session_get_stream_user_data(session, stream_id);
 }
 
-static void say_goodbye(struct client *client)
+void client_say_goodbye(struct client *client)
 {
     struct connection *connection = &client->connection;
     if (client->said_goodbye)
@@ -84,7 +84,8 @@ static int on_frame(nghttp2_session *session, const nghttp2_frame *frame, void *
             connection_close_after(&client->connection, ROUTER_NEVER);
     } else if (type == NGHTTP2_PING && (frame->hd.flags & NGHTTP2_FLAG_ACK) &&
                clients_are_draining(client->clients)) {
-        say_goodbye(client); /* it has seen the first GOAWAY, so no call is still on its way */
+        client_say_goodbye(
+            client); /* it has seen the first GOAWAY, so no call is still on its way */
     }
     return 0;
 }
@@ -152,6 +153,7 @@ static void on_closed(struct connection *connection)
     }
     while (!LIST_EMPTY(&client->streams))
         client_stream_free(LIST_FIRST(&client->streams), false);
+    client->clients->late_count -= client->is_late;
     delist(client);
     connection_destroy(connection);
     free(client);
@@ -159,14 +161,18 @@ static void on_closed(struct connection *connection)
 
 static void name_peer(struct client *client, const struct sockaddr *peer)
 {
-    if (!peer)
+    if (!peer) {
         snprintf(client->peer, sizeof client->peer, "unix");
-    else if (peer->sa_family == AF_INET)
-        inet_ntop(AF_INET, &((const struct sockaddr_in *)peer)->sin_addr, client->peer,
-                  sizeof client->peer);
-    else
-        inet_ntop(AF_INET6, &((const struct sockaddr_in6 *)peer)->sin6_addr, client->peer,
-                  sizeof client->peer);
+        return;
+    }
+    const void *address = &((const struct sockaddr_in *)peer)->sin_addr;
+    int family = AF_INET;
+    if (peer->sa_family == AF_INET6) {
+        const struct in6_addr *six = &((const struct sockaddr_in6 *)peer)->sin6_addr;
+        family = IN6_IS_ADDR_V4MAPPED(six) ? AF_INET : AF_INET6;
+        address = six->s6_addr + (family == AF_INET ? 12 : 0);
+    }
+    inet_ntop(family, address, client->peer, sizeof client->peer);
 }
 
 static void make_room_in_overflow(struct clients *clients)
@@ -190,6 +196,8 @@ void client_accept(void *context, int fd, bool is_tls, const struct sockaddr *pe
 
     struct client *client = memory_zeroed(sizeof *client);
     client->clients = clients;
+    client->is_late = clients_are_draining(clients);
+    clients->late_count += client->is_late;
     name_peer(client, peer);
     enlist(client, overflow);
     struct connection *connection = &client->connection;
@@ -236,6 +244,7 @@ static void each_client(struct clients *clients, void (*visit)(struct client *))
 
 static void announce_goodbye(struct client *client)
 {
+    client->is_due_goodbye = true;
     nghttp2_submit_shutdown_notice(client->connection.session);
     /* nghttp2 sends a PING ahead of other frames, so the GOAWAY has to be written first. */
     connection_flush_later(&client->connection);
@@ -247,9 +256,19 @@ static void ask_for_receipt(struct client *client)
     connection_flush_later(&client->connection);
 }
 
-static void on_goodbye_due(evutil_socket_t fd, short events, void *clients)
+/* A late client is sent away too, since it may find a successor when it dials again. */
+static void say_goodbye_if_due(struct client *client)
 {
-    each_client(clients, say_goodbye);
+    if (client->is_due_goodbye)
+        client_say_goodbye(client);
+    client->is_due_goodbye = true;
+}
+
+static void on_goodbye_due(evutil_socket_t fd, short events, void *argument)
+{
+    struct clients *clients = argument;
+    each_client(clients, say_goodbye_if_due);
+    loop_set_timer(clients->goodbye_timer, GOODBYE_WAIT);
 }
 
 void clients_drain(struct clients *clients)

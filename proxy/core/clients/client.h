@@ -6,6 +6,8 @@
 #include "proxy/core/call_counts.h"
 #include "proxy/net/connection.h"
 
+#define CLIENTS_DRAINING "this csimux is draining, and takes no new calls"
+
 struct client_stream;
 TAILQ_HEAD(client_list, client);
 
@@ -30,7 +32,7 @@ struct clients {
 
     nghttp2_session_callbacks *callbacks;
     struct client_list admitted, overflow;
-    size_t admitted_count, overflow_count;
+    size_t admitted_count, overflow_count, late_count;
     struct event *goodbye_timer;
     TAILQ_HEAD(, client_stream) unfinished; /* under --request-timeout; oldest first */
     struct event *sweep;
@@ -47,7 +49,8 @@ struct client {
     struct client_stream *reading_headers;
     bool greeted;
     bool overflow; /* past --max-connections: only local answers, and not for long */
-    bool said_goodbye, heard_goodbye;
+    bool is_late;  /* it came during the drain: only local answers, and nothing waits for it */
+    bool is_due_goodbye, said_goodbye, heard_goodbye;
     char peer[INET6_ADDRSTRLEN];
 };
 
@@ -58,6 +61,7 @@ void client_accept(void *context, int fd, bool is_tls, const struct sockaddr *pe
 size_t clients_count(const struct clients *clients);
 /* Two-stage GOAWAY: each connection closes once its calls are answered. */
 void clients_drain(struct clients *clients);
+void client_say_goodbye(struct client *client);
 bool clients_are_draining(const struct clients *clients);
 /* Lets an overflow connection stay if there is room now. Returns whether it may make calls. */
 bool client_is_admitted(struct client *client);

@@ -307,8 +307,18 @@ static void dispatch(struct client_stream *stream)
 {
     const struct clients *clients = clients_of(stream);
     mark_finished(stream);
-    if (stream->is_local && clients->hooks->answer_locally(clients->context, stream))
+    /* A front must not hear "ready" from an exporter that would refuse its calls. */
+    bool is_late = stream->client->is_late,
+         is_late_front = is_late && stream->front_version && !csi_is(stream->method, CSI_CONTROL);
+    if (stream->is_local && !is_late_front &&
+        clients->hooks->answer_locally(clients->context, stream))
         return;
+    if (is_late) {
+        client_stream_refuse(stream, GRPC_UNAVAILABLE, CLIENTS_DRAINING);
+        if (!is_late_front)
+            client_say_goodbye(stream->client);
+        return;
+    }
     if (!client_is_admitted(stream->client)) {
         client_stream_refuse(
             stream, GRPC_UNAVAILABLE,

@@ -1,7 +1,7 @@
 #include "proxy/core/replicas/replica.h"
 
 #include "proxy/base/memory.h"
-#include "proxy/net/listener.h"
+#include "proxy/net/listen_socket.h"
 #include "proxy/net/locality.h"
 #include "proxy/wire/control.h"
 
@@ -148,7 +148,7 @@ bool replica_has_successor(const struct replica *replica)
     uint64_t key = locality_key(&replica->endpoint);
     /* One that has died already is no reason to give up a connection that may work. */
     return key && replica->dialled_key && key != replica->dialled_key &&
-           listener_knock(&replica->endpoint) == 0;
+           listen_socket_knock(&replica->endpoint) == 0;
 }
 
 void replica_send(struct replica *replica, struct replica_stream *stream)

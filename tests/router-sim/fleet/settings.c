@@ -7,6 +7,7 @@ static void configure(struct router_config *config, const char *whose)
     config->policy = chance(30) ? ROUTER_SPREAD : ROUTER_ACTIVE;
     config->probe_interval = random_between(7, 20) * 100 * MS;
     config->probe_timeout = random_between(3, 20) * 100 * MS;
+    config->silence_timeout = config->probe_timeout > 1600 * MS ? 800 * MS : 0;
     config->probe_fall = 1 + random_below(2);
     config->probe_rise = 1 + random_below(2);
     config->failback_after = chance(15) ? ROUTER_NEVER : random_between(0, 8) * SECOND;

@@ -45,6 +45,7 @@ static void configure(void)
     config->policy = chance(35) ? ROUTER_SPREAD : ROUTER_ACTIVE;
     config->probe_interval = random_between(500, 2000) * MS;
     config->probe_timeout = random_between(300, 2000) * MS;
+    config->silence_timeout = config->probe_timeout > 1600 * MS ? 800 * MS : 0;
     config->probe_fall = 1 + random_below(3);
     config->probe_rise = 1 + random_below(3);
     config->failback_after = chance(15) ? ROUTER_NEVER : random_between(0, 8) * SECOND;
