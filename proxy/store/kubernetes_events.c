@@ -69,20 +69,25 @@ static void on_posted(void *context, const struct api_answer *answer)
 }
 
 /* `kubectl describe` shows only the Events that have the object's uid. Others are still listed. */
-static void on_volume(void *context, const struct api_answer *answer)
+void kubernetes_event_take_uid(json_t *event, const struct api_answer *answer)
 {
-    struct posting *posting = context;
     const json_t *volume = json_array_get(json_object_get(answer->json, "items"), 0);
     json_t *uid = json_object_get(json_object_get(volume, "metadata"), "uid");
     if (json_is_string(uid))
-        json_object_set(json_object_get(posting->event, "involvedObject"), "uid", uid);
+        json_object_set(json_object_get(event, "involvedObject"), "uid", uid);
+}
+
+static void on_volume(void *context, const struct api_answer *answer)
+{
+    struct posting *posting = context;
+    kubernetes_event_take_uid(posting->event, answer);
     /* Events about what has no namespace belong in this one. */
     struct api_request request = {.method = "POST", .body = json_incref(posting->event)};
     buffer_add_text(&request.target, "/api/v1/namespaces/default/events");
     api_send(posting->api, API_LANE_EVENTS, &request, on_posted, posting);
 }
 
-static json_t *new_event(bytes volume_name, bool succeeded, const char *text)
+json_t *kubernetes_event_new(bytes volume_name, bool succeeded, const char *text)
 {
     json_t *now = json_from_time(loop_wall_time(loop_now()));
     return json_pack(
@@ -103,8 +108,8 @@ void kubernetes_events_post(struct kubernetes_events *events, bytes volume_name,
         return;
     }
     struct posting *posting = memory_allocate(sizeof *posting);
-    *posting =
-        (struct posting){.api = events->api, .event = new_event(volume_name, succeeded, text)};
+    *posting = (struct posting){.api = events->api,
+                                .event = kubernetes_event_new(volume_name, succeeded, text)};
     LIST_INSERT_HEAD(&events->postings, posting, in_events);
     /* A list, so as to need no verb that the audit does not. */
     struct api_request request = {.method = "GET"};

@@ -12,4 +12,9 @@ void kubernetes_events_free(struct kubernetes_events *events); /* takes NULL; wi
 void kubernetes_events_post(struct kubernetes_events *events, bytes volume_name, bool succeeded,
                             const char *text);
 
+/* The two steps of that which do no I/O: the Event, and its volume's uid from a list of that one.
+ */
+json_t *kubernetes_event_new(bytes volume_name, bool succeeded, const char *text);
+void kubernetes_event_take_uid(json_t *event, const struct api_answer *answer);
+
 #endif

@@ -34,18 +34,24 @@ static const char *restore(const json_t *json, struct router *router)
     return NULL;
 }
 
+const char *leads_file_decode(bytes text, struct router *router)
+{
+    json_t *json = json_read(text);
+    const char *problem = restore(json, router);
+    json_decref(json);
+    return problem;
+}
+
 void leads_file_load(const char *directory, struct router *router)
 {
     struct buffer path = {0}, text = {0};
     buffer_format(&path, "%s/" NAME, directory);
     if (access(buffer_text(&path), F_OK) == 0) {
         const char *problem = buffer_read_file(&text, buffer_text(&path), MAX_FILE_SIZE);
-        json_t *json = problem ? NULL : json_read(buffer_bytes(&text));
-        problem = problem ? problem : restore(json, router);
+        problem = problem ? problem : leads_file_decode(buffer_bytes(&text), router);
         if (problem)
             log_line(LOG_WARN, "state file ignored", LOG_TEXT("file", buffer_text(&path)),
                      LOG_TEXT("reason", problem));
-        json_decref(json);
     }
     buffer_free(&path);
     buffer_free(&text);
@@ -57,13 +63,18 @@ static void add_lead(void *list, const struct audit_attachment *lead)
         list, json_pack("[oo]", exact_from_bytes(lead->volume), exact_from_bytes(lead->node)));
 }
 
-bool leads_file_save(const char *directory, const struct router *router)
+void leads_file_encode(struct buffer *out, const struct router *router)
 {
     json_t *list = json_array();
     router_each_lead(router, add_lead, list);
-    struct buffer text = {0};
-    json_write(&text,
+    json_write(out,
                json_pack("{ss si so}", "format", FORMAT, "version", VERSION, "attached", list));
+}
+
+bool leads_file_save(const char *directory, const struct router *router)
+{
+    struct buffer text = {0};
+    leads_file_encode(&text, router);
     bool saved = state_dir_save(directory, NAME, buffer_bytes(&text));
     buffer_free(&text);
     return saved;

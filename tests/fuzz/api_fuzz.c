@@ -2,6 +2,7 @@
  * it in two, and then the answer. Each dialect judges it as the answer to each request. */
 #include "proxy/net/http_reader.h"
 #include "proxy/store/kubernetes.h"
+#include "proxy/store/kubernetes_events.h"
 #include "proxy/store/nomad.h"
 #include "tests/fuzz/fuzz.h"
 
@@ -50,6 +51,19 @@ static void judge(const struct dialect *dialect, const char *place_text,
     assert(verdict != ROUTER_PLACE_ENDED || answer->status / 100 == 2);
 }
 
+/* Whatever the look-up gives, the Event stays about its own volume, and can be sent. */
+static void check_event(const struct api_answer *answer, const char *text)
+{
+    struct buffer body = {0};
+    json_t *event = kubernetes_event_new(bytes_of("data"), true, text);
+    kubernetes_event_take_uid(event, answer);
+    json_write(&body, event);
+    event = parse_json(buffer_bytes(&body));
+    assert(bytes_are(json_text_at(json_object_get(event, "involvedObject"), "name"), "data"));
+    json_decref(event);
+    buffer_free(&body);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     bytes input = {data, size};
@@ -64,10 +78,13 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     assert(reader.complete == !reader.problem && !reader.reusable);
 
     if (reader.complete) {
+        const char *text = buffer_text(&reader.answer.body);
         struct api_answer answer =
             api_answer_of(reader.answer.status, buffer_bytes(&reader.answer.body), TOKEN);
         judge(&NOMAD_DIALECT, "nomad/" UUID, &answer);
         judge(&KUBERNETES_DIALECT, "kubernetes/space/pod/" UUID, &answer);
+        if (json_object_get(answer.json, "items"))
+            check_event(&answer, text);
         json_decref(answer.json);
     }
     http_reader_free(&reader);

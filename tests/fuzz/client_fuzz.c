@@ -1,4 +1,5 @@
-/* A client connection that does anything at all, beside a strict client and sound replicas. */
+/* A client and an HTTP visitor that do anything at all, beside a strict client and sound replicas.
+ */
 #include "tests/fuzz/stage.h"
 
 static int32_t last_stream;
@@ -78,8 +79,8 @@ static void send_bytes(bytes *input)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    static stage_move *const moves[] = {make_call,        make_call,  send_data, reset_stream,
-                                        hang_up_or_stall, send_frame, send_bytes};
+    static stage_move *const moves[] = {make_call,        make_call,     send_data,  reset_stream,
+                                        hang_up_or_stall, visitor_speak, send_frame, send_bytes};
     last_stream = -1;
     stage_play((bytes){data, size}, moves, COUNT_OF(moves), false);
     return 0;

@@ -1,5 +1,6 @@
 /* The fields that csimux reads from CSI messages. The input is a method's number and a message. */
 #include "proxy/wire/csi.h"
+#include "proxy/wire/csi_volumes.h"
 #include "proxy/wire/grpc.h"
 #include "proxy/wire/headers.h"
 #include "tests/fuzz/fuzz.h"
@@ -94,12 +95,48 @@ static void check_sharing(bytes input)
     buffer_free(&changed.all);
 }
 
+struct listed {
+    bytes message;
+    size_t attachments;
+    bool is_page;
+};
+
+static void count_attachment(void *context, bytes volume, bytes node)
+{
+    struct listed *listed = context;
+    assert(volume.size ? contains(listed->message, volume) : !listed->is_page);
+    assert(!node.size || contains(listed->message, node));
+    listed->attachments++;
+}
+
+/* A page is taken whole or not at all, and an entry at its end is not lost. */
+static void check_volumes(bytes message)
+{
+    struct buffer token = {0}, longer = {0};
+    struct listed page = {message, 0, true}, one = {message, 0, false};
+    assert(csi_read_volume(message, count_attachment, &one) || !one.attachments);
+    csi_read_reporting(message);
+    if (csi_read_volume_page(message, count_attachment, &page, &token)) {
+        assert(!token.size || contains(message, buffer_bytes(&token)));
+        buffer_add(&longer, message.data, message.size);
+        buffer_add_text(&longer, "\x0a\x0a\x0a\x03\x12\x01v\x12\x03\x0a\x01n");
+        struct listed more = {buffer_bytes(&longer), 0, true};
+        assert(csi_read_volume_page(more.message, count_attachment, &more, &token));
+        assert(more.attachments == page.attachments + 1);
+    } else {
+        assert(!page.attachments && !token.size);
+    }
+    buffer_free(&token);
+    buffer_free(&longer);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     bytes input = {data, size};
     const struct csi_method *method = &TAKE_ONE_OF(&input, csi_methods);
     check_keys(method, input);
     check_sharing(input);
+    check_volumes(input);
 
     const struct csi_method *found = csi_find_method(input);
     assert(bytes_same(found->path, input) || csi_is(found, CSI_NODE) || csi_is(found, CSI_OTHER) ||

@@ -31,4 +31,5 @@ fuzz-long-%:
 
 fuzz-short-%:
 	@rm -rf build/fuzz/short/$*
-	@tests/fuzz/run $* build/fuzz/short/$* -seed=1 -runs=$(if $(filter client replica,$*),2000,30000)
+	@tests/fuzz/run $* build/fuzz/short/$* -seed=1 \
+		-runs=$(if $(filter client replica,$*),2000,$(if $(filter inventory,$*),4000,30000))

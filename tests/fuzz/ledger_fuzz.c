@@ -1,4 +1,6 @@
-/* The ledger's two formats, and the control calls. The input is read as each. */
+/* The ledger's two formats, the `attachments` file, and the control calls. The input is read as
+ * each. */
+#include "proxy/store/leads_file.h"
 #include "proxy/store/ledger_journal.h"
 #include "proxy/store/ledger_record.h"
 #include "proxy/wire/control.h"
@@ -37,6 +39,41 @@ static void check_journal(bytes text)
     ledger_journal_free(&second);
 }
 
+static void *allocate(void *context, size_t size)
+{
+    return memory_allocate(size);
+}
+
+static void release(void *context, void *memory)
+{
+    free(memory);
+}
+
+/* As a restart does. Returns whether the file was of use; if not, nothing of it may be kept. */
+static bool restore_and_save(bytes text, struct buffer *saved)
+{
+    struct router_config config = {.life = 1};
+    struct router *router =
+        router_new(&config, &(struct router_actions){.allocate = allocate, .release = release});
+    bool usable = !leads_file_decode(text, router);
+    leads_file_encode(saved, router);
+    assert(is_printable(buffer_bytes(saved)));
+    assert(usable || contains(buffer_bytes(saved), bytes_of("[]")));
+    router_free(router, 0);
+    return usable;
+}
+
+static void check_leads(bytes text)
+{
+    struct buffer saved = {0}, again = {0};
+    if (restore_and_save(text, &saved)) {
+        assert(restore_and_save(buffer_bytes(&saved), &again));
+        assert(bytes_same(buffer_bytes(&saved), buffer_bytes(&again)));
+    }
+    buffer_free(&saved);
+    buffer_free(&again);
+}
+
 static bool say_yes(void *count, uint64_t life, const struct router_question *question)
 {
     ++*(size_t *)count;
@@ -73,6 +110,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     check_record((bytes){data, size});
     check_journal((bytes){data, size});
+    check_leads((bytes){data, size});
     check_control((bytes){data, size});
     return 0;
 }

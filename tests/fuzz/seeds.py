@@ -1,4 +1,5 @@
 """Usage: seeds.py DIRECTORY. Writes the fuzzers' first inputs, a folder for each target."""
+import hashlib
 import json
 import random
 import shutil
@@ -20,6 +21,7 @@ def framed(message):
 
 DETACH = field(1, b"vol") + field(2, b"node") + 2 * field(3, field(1, b"key") + field(2, b"value"))
 INFO = framed(field(1, b"disk.csi.test") + field(2, b"1.0"))
+LISTED = field(1, field(2, b"vol")) + field(2, field(1, b"a") + field(1, b"b"))
 SERVE = "--listen /a.sock --backend tcp://127.0.0.1:9 "
 
 UUID = "11111111-1111-1111-1111-111111111111"
@@ -31,12 +33,62 @@ API_ANSWERS = [
     (200, {"kind": "ConfigMap", "metadata": METADATA, "data": {"csimux-ledger": "x"}}),
     (200, {"kind": "ConfigMap", "metadata": METADATA, "data": {}, "binaryData": {}}),
     (200, {"kind": "Pod", "metadata": {**METADATA, "name": "pod"}, "status": {"phase": "Failed"}}),
+    (200, {"items": [{"metadata": METADATA}]}),
     *((code, {"kind": "Status", "reason": reason, "message": 'he cannot get resource "x"',
               "details": {"kind": "configmaps", "name": "ledger"}})
       for code, reason in [(404, "NotFound"), (409, "Conflict"), (403, "Forbidden")]),
 ]
 
+PLUGIN = "pd.csi.storage.gke.io"
+
+
+def answer(body, next_token=""):
+    return f"0{next_token} {json.dumps(body, separators=',:')}\n".encode()
+
+
+def nomad_answers(paged, listings):
+    volume = {"ID": "data", "Namespace": "a", "ExternalID": "v", "PluginID": "p"}
+    stub, idle = {**volume, "CurrentReaders": 0, "CurrentWriters": 1}, {"ID": "w", "Namespace": "a-b"}
+    listing = [answer([stub], "a-b.w" * paged),
+               *paged * [answer([{**stub, **idle, "ExternalID": "", "CurrentWriters": 0}])]]
+    return [answer([{"ID": "p", "Provider": PLUGIN}]), answer([{"ID": "k", "Name": "n"}]),
+            answer({"ID": "p", "Provider": PLUGIN, "Nodes": {"k": {"NodeInfo": {"ID": "i"}}}}),
+            *listings * listing,
+            answer({**volume, "ReadAllocs": {"gone": None} if paged else {}, "WriteAllocs": {"x": None},
+                    "Allocations": [{"ID": "x", "NodeID": "k", "JobID": "j", "ClientStatus": "lost",
+                                     "DesiredStatus": "run", "ModifyTime": 10**18}]})]
+
+
+def kubernetes_answers(volume, source, in_use):
+    def page(kind, name, more=(), **object):
+        return answer({"kind": f"{kind}List", "metadata": {"resourceVersion": "1", **dict(more)},
+                       "items": [{**object, "metadata": {"name": name, **object.get("metadata", {})}}]})
+
+    return [page("PersistentVolume", "data", {"continue": "c"},
+                 spec={"csi": {"driver": PLUGIN, "volumeHandle": "v"}, "claimRef": {"namespace": "a", "name": "c"}}),
+            page("PersistentVolume", "other", spec=volume),
+            page("CSINode", "n", spec={"drivers": [{"name": PLUGIN, "nodeID": "i"}]}),
+            page("Node", "n" if in_use else "m",
+                 status={"volumesInUse": [f"kubernetes.io/csi/{PLUGIN}^{id}" for id in in_use]}),
+            page("VolumeAttachment", "csi-" + hashlib.sha256(f"v{PLUGIN}n".encode()).hexdigest(),
+                 metadata={"creationTimestamp": "2020-01-01T00:00:00Z",
+                           "annotations": {"csi.alpha.kubernetes.io/node-id": "j"}},
+                 spec={"attacher": PLUGIN, "nodeName": "n", "source": source}, status={"attached": True})]
+
+
+def inventories():
+    """Each is read whole, by id, and by name, for which Nomad's volumes are listed twice."""
+    for wanted in range(3):
+        for paged in False, True:
+            yield bytes([2 * wanted + 1]) + b"".join(nomad_answers(paged, 1 + (wanted == 2)))
+        for story in [({"gcePersistentDisk": {"pdName": "d"}}, {"persistentVolumeName": "data"}, ["v", "/disks/D"]),
+                      ({"nfs": {}}, {"persistentVolumeName": "gone"}, []),
+                      ({"nfs": {}}, {"inlineVolumeSpec": {"csi": {"volumeHandle": "w"}}}, ["w"])]:
+            yield bytes([2 * wanted]) + b"".join(kubernetes_answers(*story))
+
+
 SEEDS = {
+    "inventory": list(inventories()),
     "api": [
         b"\x20HTTP/1.1 429 x\r\nRetry-After: 1\r\nTransfer-Encoding: chunked\r\n\r\n1\r\nx\r\n0\r\n\r\n",
         *(b"\x20HTTP/1.1 %d x\r\n\r\n" % code
@@ -62,7 +114,8 @@ SEEDS = {
     ],
     "ledger": [
         *((Path(__file__).parents[1] / "blackbox/data" / name).read_bytes()
-          for name in ("ledger-v1", "record-v1")),
+          for name in ("ledger-v1", "record-v1", "attachments-v1")),
+        b'{"format":"csimux-attachments","version":1,"attached":[["v","a"],["%00","%"],["v","b"],[""]]}',
         b'{"life":"1","volume":"v","node":"","lifted":1,"exporters_unreached":0,"attempts":'
         b'[{"front":"f","number":7,"call":"create","volume":"v%00","node":""}]}',
     ],
@@ -79,6 +132,8 @@ SEEDS = {
     ],
     "csi": [bytes([method]) + DETACH + b"\x20\x01" for method in (6, 7, 10, 11, 14)] + [
         b"\7" + b"".join(map(chunk, [b"vol", b"node", b"a", b"1", b"b", b"2"])) + b"2",
+        b"\0" + 2 * field(1, LISTED) + field(2, b"next"), b"\0" + LISTED,
+        b"\0" + b"".join(field(1, field(1, bytes([8, kind]))) for kind in (3, 10, 12)),
         b"\0/csi.v1.Identity/Probe", b"\0" + field(1, b"\x08\x01"),
     ],
     "text": [b"\xffvol-1", b"\xffit's <a> \"$x\" \\ &\r\n",
@@ -152,8 +207,10 @@ def client_moves(dice, numbers):
     headers = [(0, b"300m"), (1, b"1"), (2, b"gzip"), (3, b"Bearer x"), (4, b"/x/y"), (5, b"x")]
     call = lambda: numbers(256, 4) + dice.choice(
         [b"\0"] + [bytes([1, name]) + chunk(value) for name, value in headers])
+    visit = lambda: numbers(4, 5, 10) + chunk(b"") + numbers(3, 6) + chunk(
+        dice.choice([b"", b"1\r\nx\r\n0\r\n\r\n", 120 * b"1", b"GET /livez HTTP/1.1\r\n\r\n"]))
     return [call, call, lambda: numbers(3, 2, 2) + chunk(framed(DETACH)), lambda: numbers(3, 10),
-            lambda: numbers(4), *raw_moves(dice, numbers)]
+            lambda: numbers(4), visit, *raw_moves(dice, numbers)]
 
 
 def replica_moves(dice, numbers):

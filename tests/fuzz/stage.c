@@ -50,6 +50,7 @@ static void settle(void)
         bool moved = replicas_exchange();
         moved |= peer_exchange(&strict.peer);
         moved |= peer_exchange(&wild_client);
+        moved |= visitor_listen();
         quiet = moved ? 0 : quiet + 1;
     }
     assert(strict.peer.fd >= 0 || (draining && !strict.waiting));
@@ -195,6 +196,7 @@ static void drain(void)
 
 static void stop(void)
 {
+    visitor_stop();
     dispatch_shut_down(stage_core);
     loop_pass(false);
     log_stop();

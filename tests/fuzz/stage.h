@@ -34,6 +34,11 @@ extern struct strict_client {
     bool earned_ok[256]; /* some replica has said OK to that request */
 } strict;
 
+/* visitor.c: one connection at a time to the HTTP routes, whose server starts when first needed. */
+stage_move visitor_speak;
+bool visitor_listen(void); /* returns whether any bytes came */
+void visitor_stop(void);   /* asserts that the next visitor is still served */
+
 /* replicas.c: they answer csimux's own calls at once, and hold the others. */
 enum {
     REPLICAS = 2,
