@@ -32,11 +32,13 @@ def rules(name):
 
 
 class KubernetesServer(RealApi):
-    kind, url = "kubernetes", "https://127.0.0.1:6443"
+    kind, address, url = "kubernetes", "127.0.0.1", "https://127.0.0.1:6443"
+    # These wait for controllers, and none runs.
+    flags = ["--disable-admission-plugins=ServiceAccount,StorageObjectInUseProtection"]
 
     def start(self):
         self.numbers, self.admin_token = itertools.count(1), secrets.token_hex(16)
-        identity = Authority(self.directory / "pki").issue("apiserver")
+        identity = Authority(self.directory / "pki").issue("apiserver", self.address)
         self.ca, tokens, key = identity.ca, self.directory / "tokens.csv", self.directory / "sa.key"
         tokens.write_text(f"{self.admin_token},admin,1,system:masters\n")
         openssl("genrsa", "-out", key, "2048")
@@ -44,10 +46,9 @@ class KubernetesServer(RealApi):
         self.daemon = self.run(
             "kube-apiserver", "kube-apiserver", "--etcd-servers=http://127.0.0.1:2379",
             f"--tls-cert-file={identity.cert}", f"--tls-private-key-file={identity.key}",
-            "--bind-address=127.0.0.1", "--advertise-address=127.0.0.1",
+            f"--bind-address={self.address}", f"--advertise-address={self.address}",
             "--endpoint-reconciler-type=none", "--authorization-mode=RBAC",
-            "--disable-admission-plugins=ServiceAccount,StorageObjectInUseProtection",
-            f"--token-auth-file={tokens}",
+            f"--token-auth-file={tokens}", *self.flags,
             f"--service-account-issuer={self.url}", f"--service-account-key-file={key}",
             f"--service-account-signing-key-file={key}")
         wait_until("kube-apiserver", lambda: self.call("GET", "/api/v1/namespaces/default"))

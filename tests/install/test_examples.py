@@ -20,6 +20,8 @@ NOMAD_JOBS = {
 }
 NOMAD_RUNTIME = {"TASK_DIR": "/local", "ALLOC_DIR": "/alloc", "SECRETS_DIR": "/secrets",
                  "ADDR_csi": "127.0.0.1:9810", "ADDR_health": "127.0.0.1:9811"}
+POD_FIELDS = {"metadata.namespace": "kube-system", "metadata.name": "pod",
+              "metadata.uid": "6f1c1f0e-52d3-4b0a-9d5e-3a7b8c9d0e1f"}
 
 
 @pytest.fixture
@@ -68,14 +70,17 @@ def test_nomad_job(name, assert_starts):
         assert_starts(arguments, **({"CSI_ENDPOINT": "unix:///csi/csi.sock"} if task.get("CSIPluginConfig") else {}))
 
 
-@pytest.mark.parametrize("path", sorted(EXAMPLES.glob("kubernetes/*")), ids=lambda path: path.name)
-def test_kubernetes_manifest(path, assert_starts):
-    [pod] = [document["spec"]["template"]["spec"] for document in yaml.safe_load_all(path.read_text())
-             if document["kind"] == "Deployment"]
-    [csimux] = [container for container in pod["initContainers"] + pod["containers"]
-                if container["image"].endswith("/csimux")]
+@pytest.mark.parametrize("name", ["front.yaml", "replicas.yaml", "small/add-csimux.yaml"])
+def test_kubernetes_manifest(name, assert_starts):
+    documents = yaml.safe_load_all((EXAMPLES / "kubernetes" / name).read_text())
+    [pod] = [document["spec"]["template"]["spec"] for document in documents if document["kind"] == "Deployment"]
+    [csimux] = [container for container in pod.get("initContainers", []) + pod["containers"]
+                if container.get("image", "").endswith("/csimux")]
     assert csimux["livenessProbe"]["httpGet"]["path"] == "/livez"
-    assert_starts(csimux["args"])
+    variables = {each["name"]: each.get("value") or POD_FIELDS[each["valueFrom"]["fieldRef"]["fieldPath"]]
+                 for each in csimux["env"]}
+    assert_starts([re.sub(r"\$\((\w+)\)", lambda match: variables[match[1]], word) for word in csimux["args"]],
+                  **variables)
 
 
 @pytest.mark.parametrize("path", sorted(EXAMPLES.glob("systemd/*.env")), ids=lambda path: path.name)

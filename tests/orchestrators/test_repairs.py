@@ -127,13 +127,14 @@ def test_never_detached(world, kubernetes, fleet, case, outcome):
 
 def test_the_example_manifests_roles_are_enough(world, kubernetes, fleet):
     for each in yaml.safe_load_all((ROOT / "docs/examples/kubernetes/front.yaml").read_text()):
-        if "Role" in each["kind"]:
+        if each["metadata"]["name"] == "csimux":  # its roles and its ledger, without the sidecars'
+            group = "/api/v1" if each["kind"] == "ConfigMap" else ALL_RBAC
             scope = "" if each["kind"].startswith("Cluster") else "/namespaces/kube-system"
-            kubernetes.call("POST", f"{ALL_RBAC}{scope}/{each['kind'].lower()}s", each)
+            kubernetes.call("POST", f"{group}{scope}/{each['kind'].lower()}s", each)
     accounts = "/api/v1/namespaces/kube-system/serviceaccounts"
-    kubernetes.call("POST", accounts, {"metadata": {"name": "csi-controller"}})
+    kubernetes.call("POST", accounts, {"metadata": {"name": "csi-front"}})
     replace(kubernetes.token_file,
-            kubernetes.call("POST", f"{accounts}/csi-controller/token", {})["status"]["token"])
+            kubernetes.call("POST", f"{accounts}/csi-front/token", {})["status"]["token"])
     driver = SimDriver(world)
     front = fleet.front(driver, repair="cluster", ledger="kube-system/csimux")
     until(lambda: run("audit", "--listen", front.endpoint).returncode == 0, "a clean audit")

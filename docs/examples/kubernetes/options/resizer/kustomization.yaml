@@ -1,0 +1,33 @@
+# Adds the resizer to the full layout's fronts.
+apiVersion: kustomize.config.k8s.io/v1alpha1
+kind: Component
+patches:
+  - target: {kind: Deployment, name: csi-front}
+    patch: |
+      - op: add
+        path: /spec/template/spec/containers/-
+        value:
+          name: csi-resizer
+          image: example.com/csi-resizer
+          args: [--csi-address=/csi/csi.sock, --leader-election, --timeout=60s]
+          startupProbe: {httpGet: {path: /healthz, port: 9811}, periodSeconds: 2, failureThreshold: 43200}
+          livenessProbe: {httpGet: {path: /healthz, port: 9811}, periodSeconds: 5, failureThreshold: 6}
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+          resources:
+            requests: {cpu: 10m, memory: 40Mi}
+          volumeMounts:
+            - {name: socket, mountPath: /csi}
+  - target: {kind: ClusterRole, name: csi-front-sidecars}
+    patch: |
+      - op: add
+        path: /rules/-
+        value: {apiGroups: [""], resources: [persistentvolumeclaims/status], verbs: [patch]}
+      - op: add
+        path: /rules/-
+        value: {apiGroups: [""], resources: [pods], verbs: [get, list, watch]}
+      - op: add
+        path: /rules/-
+        value: {apiGroups: [storage.k8s.io], resources: [volumeattributesclasses], verbs: [list, watch]}

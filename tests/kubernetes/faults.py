@@ -1,0 +1,153 @@
+"""The faults of the table. Each returns the seconds that it cost; sleeps are the fault's own length."""
+import time
+
+from harness.orchestrator import sleep_until
+from rig import layouts
+from rig.cluster import soon
+
+ATTACH, DETACH = "ControllerPublishVolume", "ControllerUnpublishVolume"
+SLOW_DETACH, FREEZE = 40, 45
+
+
+def prepare(cluster, layout, delay=0.2, outlives_driver=False):
+    cluster.provider.delay, cluster.provider.outlives_driver = delay, outlives_driver
+    layouts.install(cluster, layout)
+    cluster.add_volume("db")
+
+
+def run_and_settle(cluster):
+    """An attacher often sends its attach twice, and the second must not be what a fault catches."""
+    cluster.run("db", "w1")
+    cluster.wait_for_renewal()
+    soon("each attach to end", lambda: len(cluster.provider.operations("db")) >= cluster.provider.arrivals(ATTACH))
+
+
+def until_it_arrives(cluster, method, action):
+    before = cluster.provider.arrivals(method)
+    action()
+    soon(f"the driver to get a {method}", lambda: cluster.provider.arrivals(method) > before)
+
+
+def lose(cluster, pod):
+    pod.lose()
+    cluster.api.call("DELETE", pod.path, {"gracePeriodSeconds": 0})
+
+
+def move_after(cluster, layout, fault):
+    prepare(cluster, layout)
+    run_and_settle(cluster)
+    pod = cluster.active_replica()
+    cluster.wait_for_renewal()
+    start = time.monotonic()
+    fault(pod)
+    cluster.stop("db")
+    cluster.run("db", "w2")
+    return time.monotonic() - start
+
+
+def driver_killed(cluster, layout):
+    return move_after(cluster, layout, lambda pod: pod.container("driver").kill())
+
+
+def pod_lost(cluster, layout):
+    return move_after(cluster, layout, lambda pod: lose(cluster, pod))
+
+
+def driver_frozen(cluster, layout):
+    return move_after(cluster, layout, lambda pod: pod.container("driver").freeze())
+
+
+def pod_lost_during_an_attach(cluster, layout):
+    prepare(cluster, layout, delay=1, outlives_driver=True)
+    pod = cluster.active_replica()
+    cluster.wait_for_renewal()
+    until_it_arrives(cluster, ATTACH, lambda: cluster.submit("db", "w1"))
+    start = time.monotonic()
+    lose(cluster, pod)
+    cluster.stop("db")
+    cluster.run("db", "w2", patience=400)
+    return time.monotonic() - start
+
+
+def come_back(cluster, patience=150):
+    cluster.wait_for_detach("db")
+    cluster.run("db", "w1", patience)
+
+
+def pod_lost_during_a_detach(cluster, layout):
+    prepare(cluster, layout, delay=1, outlives_driver=True)
+    run_and_settle(cluster)
+    pod = cluster.active_replica()
+    cluster.wait_for_renewal()
+    until_it_arrives(cluster, DETACH, lambda: cluster.stop("db"))
+    start = time.monotonic()
+    lose(cluster, pod)
+    come_back(cluster, patience=400)
+    return time.monotonic() - start
+
+
+def rollout_during_a_slow_detach(cluster, layout):
+    """The new pods' calls are quick, so the old detach would land last."""
+    prepare(cluster, layout, delay=SLOW_DETACH, outlives_driver=True)
+    run_and_settle(cluster)
+    cluster.provider.delay = 0.2
+    until_it_arrives(cluster, DETACH, lambda: cluster.stop("db"))
+    start = time.monotonic()
+    cluster.kubectl("rollout", "restart", *layouts.DEPLOYMENTS[layout])
+    come_back(cluster)
+    seconds = time.monotonic() - start
+    sleep_until(start + SLOW_DETACH + 1)
+    layouts.wait_for_rollout(cluster, layout)
+    return seconds
+
+
+def come_back_during_a_freeze(cluster, layout, disturb):
+    """No probe ends this driver, as its node's kubelet has hung. So it wakes with its detach in hand."""
+    prepare(cluster, layout, delay=1)
+    run_and_settle(cluster)
+    pod, leader = cluster.active_replica(), cluster.leader()
+    cluster.wait_for_renewal()
+    until_it_arrives(cluster, DETACH, lambda: cluster.stop("db"))
+    start = time.monotonic()
+    pod.container("driver").freeze()
+    pod.node.probing.clear()
+    disturb(leader)
+
+    def thaw():
+        sleep_until(start + FREEZE)
+        pod.container("driver").thaw()
+        soon("the old detach", lambda: any(
+            each.kind == "detach" and each.replica == pod.name for each in cluster.provider.operations("db")))
+
+    thawing = cluster.spawn(thaw)
+    come_back(cluster)
+    seconds = time.monotonic() - start
+    thawing.join()
+    pod.node.probing.set()
+    return seconds
+
+
+def leader_moves_during_a_freeze(cluster, layout):
+    def end_for_good(leader):
+        for image in "csimux", "attacher":
+            if container := leader.container(image):
+                container.destroy()
+
+    return come_back_during_a_freeze(cluster, layout, end_for_good)
+
+
+def front_restarts_during_a_freeze(cluster, layout):
+    return come_back_during_a_freeze(
+        cluster, layout, lambda leader: (leader.container("csimux") or leader.container("attacher")).kill())
+
+
+ROWS = {
+    driver_killed: "Driver killed, then a move",
+    pod_lost: "Its pod lost, then a move",
+    driver_frozen: "Driver frozen, then a move",
+    pod_lost_during_an_attach: "Pod lost during an attach, then a move",
+    pod_lost_during_a_detach: "Pod lost during a detach, then back to the same node",
+    rollout_during_a_slow_detach: f"Rollout during a {SLOW_DETACH} s detach, then back",
+    leader_moves_during_a_freeze: f"Driver frozen for {FREEZE} s in a detach and the leader moves, then back",
+    front_restarts_during_a_freeze: "The same, but the leader's csimux (or else its attacher) restarts",
+}

@@ -1,0 +1,70 @@
+"""The simulated storage provider, whose journal judges every scenario."""
+import contextlib
+import math
+import time
+from typing import NamedTuple
+
+from harness.programs import run
+from harness.system import BUILD
+
+PLUGIN = "ebs.csi.aws.com"
+
+
+def node_id(name):
+    return f"i-{name}"
+
+
+class Operation(NamedTuple):
+    time: float
+    replica: str
+    kind: str
+    volume: str
+    sequence: int
+    holder: str  # afterwards
+
+
+class Provider:
+    """`delay` and `outlives_driver` hold for the drivers that start from then on."""
+
+    def __init__(self, directory):
+        self.directory, self.delay, self.outlives_driver, self._mounts = directory, 0.2, False, []
+        self._cloud, self.journal = directory / "cloud", directory / "journal"
+        directory.mkdir()
+        for file in self._cloud, self.journal:
+            file.touch()
+            file.chmod(0o666)
+
+    def driver_flags(self, name):
+        return [f"--name={name}", f"--plugin-name={PLUGIN}", "--like=ebs", f"--delay={round(self.delay * 1000)}ms",
+                f"--cloud={self._cloud}", f"--journal={self.journal}", *["--provider-finishes"] * self.outlives_driver]
+
+    def _ask(self, command):
+        return [line.split() for line in run(BUILD / "csi-sim", command, "--cloud", self._cloud).splitlines()]
+
+    def attachments(self):
+        return dict(self._ask("attachments"))
+
+    def arrivals(self, method):
+        return sum(int(count) for _, called, count in self._ask("calls") if called == method)
+
+    def operations(self, volume):
+        lines = map(str.split, self.journal.read_text().splitlines())
+        return sorted((Operation(float(at), replica, kind, name, int(sequence), holder)
+                       for at, replica, kind, name, _, _, sequence, holder in lines if name == volume),
+                      key=lambda each: each.sequence)
+
+    @contextlib.contextmanager
+    def mounted(self, volume, node):
+        mount = {"volume": volume, "holder": node_id(node), "start": time.monotonic(), "end": math.inf}
+        self._mounts.append(mount)
+        yield
+        mount["end"] = time.monotonic()
+
+    def _was_pulled(self, volume, holder, start, end):
+        operations = self.operations(volume)
+        before = [each.holder for each in operations if each.time <= start][-1:] or ["-"]
+        return set(before + [each.holder for each in operations if start < each.time < end]) != {holder}
+
+    def pulled(self):
+        """The volumes that were not on a workload's node for all the time that it had them mounted."""
+        return sorted({mount["volume"] for mount in self._mounts if self._was_pulled(**mount)})

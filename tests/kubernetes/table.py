@@ -1,0 +1,44 @@
+"""Prints the results of test_faults.py as a table, and under it each target that they miss."""
+import json
+
+from faults import ROWS, pod_lost_during_an_attach
+from harness.system import BUILD
+
+LAYOUTS = ["alone", "small", "full"]
+# Seconds by which a layout may trail the driver alone. Times within a second count as equal.
+ALLOWANCE = {"small": 5, "full": 1}
+LOST_ATTACH_LIMIT = 30
+
+
+def cell(result):
+    if not result:
+        return "not run"
+    proof = f", {result['fenced']:.0f} s of it for proof" if result["fenced"] >= 1 else ""
+    return f"{result['seconds']:.1f} s{proof}" + "".join(f", **{harm.replace('db', 'disk')}**" for harm in result["harm"])
+
+
+def misses(fault, results):
+    alone = results.get("alone")
+    for layout in ALLOWANCE.keys() & results.keys():
+        seconds, fenced = results[layout]["seconds"], results[layout]["fenced"]
+        if alone and seconds - fenced > alone["seconds"] + ALLOWANCE[layout]:
+            yield f"{layout} trails the driver alone by {seconds - fenced - alone['seconds']:.1f} s"
+        if fault is pod_lost_during_an_attach and seconds >= LOST_ATTACH_LIMIT:
+            yield f"{layout} takes {LOST_ATTACH_LIMIT} s or more"
+
+
+def main():
+    results = [json.loads(path.read_text()) for path in BUILD.glob("kubernetes-logs/*/result.json")]
+    if not results:
+        return
+    rows = {fault: {each["layout"]: each for each in results if each["fault"] == fault.__name__} for fault in ROWS}
+    print(f"\nWith the {' and '.join(sorted({each['attacher'] for each in results}))} attacher:\n")
+    print("| Fault | The driver alone | Small | Full |\n|---|---|---|---|")
+    for fault, row in rows.items():
+        print(f"| {ROWS[fault]} | {' | '.join(cell(row.get(layout)) for layout in LAYOUTS)} |")
+    missed = [f"Missed: {ROWS[fault]}: {miss}." for fault, row in rows.items() for miss in misses(fault, row)]
+    print("", *missed or ["No target is missed."], sep="\n")
+
+
+if __name__ == "__main__":
+    main()
