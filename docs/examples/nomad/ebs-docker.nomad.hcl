@@ -5,6 +5,7 @@
 #
 #   nomad var put nomad/jobs/ebs/front   cert=@pki/front.crt    key=@pki/front.key    ca=@pki/ca.crt
 #   nomad var put nomad/jobs/ebs/replica cert=@pki/exporter.crt key=@pki/exporter.key ca=@pki/ca.crt
+#   nomad acl policy apply -namespace default -job ebs -group front ebs-front front.policy.hcl
 
 variable "plugin_id" {
   default = "aws-ebs"
@@ -31,6 +32,11 @@ locals {
 job "ebs" {
   type = "system"
 
+  update {
+    max_parallel     = 1
+    min_healthy_time = "45s"
+  }
+
   group "front" {
     network {
       port "health" { to = 9811 }
@@ -49,6 +55,7 @@ job "ebs" {
       port     = "health"
 
       check {
+        name     = "serves"
         type     = "http"
         path     = "/healthz"
         interval = "5s"
@@ -72,13 +79,16 @@ job "ebs" {
         file = true
       }
 
+      env {
+        CSIMUX_HEALTH_LISTEN = "0.0.0.0:9811"
+      }
+
       config {
         image = var.csimux_image
         ports = ["health"]
         args = concat(local.tls_flags, [
           "--tls-server-name", "exporter",
           "--backends-file", "/local/backends",
-          "--health-listen", "0.0.0.0:9811",
           "--orchestrator", "nomad",
           "--plugin-id", var.plugin_id,
           "--state-dir", "/alloc/data",
@@ -110,6 +120,7 @@ job "ebs" {
   group "replica" {
     network {
       port "csi" { to = 9810 }
+      port "health" { to = 9811 }
     }
 
     restart {
@@ -128,7 +139,7 @@ job "ebs" {
     # It takes its credentials from the instance's IAM role.
     task "driver" {
       driver       = "docker"
-      kill_timeout = "30s"
+      kill_timeout = "5s"
 
       lifecycle {
         hook    = "prestart"
@@ -139,6 +150,25 @@ job "ebs" {
         image = var.driver_image
         args  = ["controller", "--endpoint=unix:///alloc/csi.sock"]
       }
+
+      service {
+        name     = "ebs-driver"
+        provider = "nomad"
+        port     = "health"
+
+        check {
+          name     = "responds"
+          type     = "http"
+          path     = "/livez/replicas"
+          interval = "5s"
+          timeout  = "2s"
+
+          check_restart {
+            limit = 3
+            grace = "30s"
+          }
+        }
+      }
     }
 
     task "exporter" {
@@ -146,9 +176,13 @@ job "ebs" {
       user         = "0"
       kill_timeout = "30s"
 
+      env {
+        CSIMUX_HEALTH_LISTEN = "0.0.0.0:9811"
+      }
+
       config {
         image = var.csimux_image
-        ports = ["csi"]
+        ports = ["csi", "health"]
         args = concat(local.tls_flags, [
           "--tls-allow", "front",
           "--listen", "tls://0.0.0.0:9810",

@@ -16,9 +16,21 @@ variable "repair" {
   default     = "off"
 }
 
+variable "audit_interval" {
+  description = "Two audits in a row free a disk that no job asks for, if repair is on."
+  default     = "5m"
+}
+
 job "csimux-front" {
   # A drain stops system jobs last, so a front is still there for the workloads' detaches.
+  # Add a constraint to run on fewer clients, but keep two or more.
   type = "system"
+
+  # Nomad skips detaches while it knows of no controller, and can take 40 s to learn of a new one.
+  update {
+    max_parallel     = 1
+    min_healthy_time = "45s"
+  }
 
   group "front" {
     network {
@@ -32,13 +44,15 @@ job "csimux-front" {
       mode     = "delay"
     }
 
-    # No check_restart: /healthz fails when the replicas do, which a restart cannot mend.
     service {
       name     = "csimux-front"
       provider = "nomad"
       port     = "health"
 
+      # An update goes on only while this passes. It fails when the replicas do, which a restart
+      # cannot mend, so it has no check_restart.
       check {
+        name     = "serves"
         type     = "http"
         path     = "/healthz"
         interval = "5s"
@@ -62,14 +76,19 @@ job "csimux-front" {
         file = true
       }
 
+      # A variable, so that `csimux status` finds it too.
+      env {
+        CSIMUX_HEALTH_LISTEN = "${NOMAD_ADDR_health}"
+      }
+
       config {
         command = var.csimux
         args = [
           "--backends-file", "${NOMAD_TASK_DIR}/backends",
-          "--health-listen", "${NOMAD_ADDR_health}",
           "--orchestrator", "nomad",
           "--plugin-id", var.plugin_id,
           "--repair", var.repair,
+          "--audit-interval", var.audit_interval,
           "--state-dir", "${NOMAD_ALLOC_DIR}/data",
           "--tls-cert", "${NOMAD_SECRETS_DIR}/cert.pem",
           "--tls-key", "${NOMAD_SECRETS_DIR}/key.pem",

@@ -1,8 +1,10 @@
-# The ACL policy for the job of front.nomad.hcl. See docs/nomad.md.
+# The ACL policy for the csimux that Nomad dials, in small.nomad.hcl or front.nomad.hcl. Exporters
+# and drivers need none. See docs/nomad.md.
 
-# The job's own namespace: the fronts' ledger, and to learn that a replica's allocation has ended.
+# The job's own namespace: the ledger; and read-job, to learn that a replica's allocation has ended
+# and to read this namespace's volumes.
 namespace "default" {
-  capabilities = ["read-job", "csi-read-volume"]
+  capabilities = ["read-job"]
 
   variables {
     path "csimux/*" { capabilities = ["read", "write"] }

@@ -16,14 +16,26 @@ variable "csimux" {
   default     = "/usr/local/bin/csimux"
 }
 
+variable "restart_driver_after" {
+  description = "Failed checks, 5 s apart, that end a frozen driver. 0 never ends it."
+  default     = 3
+}
+
 job "csimux-replicas" {
   # A drain would stop a service job before the workloads have let go of their volumes.
   # Add a constraint to run on fewer clients; three replicas are plenty.
   type = "system"
 
+  # Time for each front's template to list the new exporter, and for heartbeats to find it live.
+  update {
+    max_parallel     = 1
+    min_healthy_time = "20s"
+  }
+
   group "replica" {
     network {
       port "csi" {}
+      port "health" {}
     }
 
     restart {
@@ -42,7 +54,7 @@ job "csimux-replicas" {
 
     task "driver" {
       driver       = "raw_exec"
-      kill_timeout = "30s"
+      kill_timeout = "5s" # the exporter has drained by then, and a frozen driver ignores SIGTERM
 
       # A sidecar stops after the main task, so the exporter's last calls finish first.
       lifecycle {
@@ -58,11 +70,36 @@ job "csimux-replicas" {
         command = var.driver_command
         args    = var.driver_args
       }
+
+      # The end of a frozen driver is the proof that lifts its fences.
+      service {
+        name     = "csimux-driver"
+        provider = "nomad"
+        port     = "health"
+
+        check {
+          name     = "responds"
+          type     = "http"
+          path     = "/livez/replicas"
+          interval = "5s"
+          timeout  = "2s"
+
+          check_restart {
+            limit = var.restart_driver_after
+            grace = "30s"
+          }
+        }
+      }
     }
 
     task "exporter" {
       driver       = "raw_exec"
       kill_timeout = "30s" # longer than --drain-timeout
+
+      # A variable, so that `csimux status` finds it too.
+      env {
+        CSIMUX_HEALTH_LISTEN = "${NOMAD_ADDR_health}"
+      }
 
       config {
         command = var.csimux
