@@ -1,12 +1,10 @@
 """A real Nomad server with ACLs on, and one test's ledger and allocations in it."""
-import itertools
 import uuid
 
 from .orchestrator import wait_until
-from .real_api import RealApi
+from .real_nomad_agent import NomadServer, client_role
 from .real_nomad_inventory import RealNomadInventory
 from .store import NAMESPACE, PERMISSIONS, Store
-from .system import ROOT
 
 IN_NAMESPACE = f"?namespace={NAMESPACE}"
 
@@ -25,32 +23,6 @@ def policy(path, permissions=PERMISSIONS):
     path "{path}" {{ capabilities = [{on_variable}] }}
   }}
 }}"""
-
-
-class NomadServer(RealApi):
-    kind, url = "nomad", "http://127.0.0.1:4646"
-
-    def start(self):
-        self.numbers = itertools.count(1)
-        # Heartbeats are rare, so that freezing the server loses no client.
-        self.daemon = self.agent("nomad", 4646, """server {
-            enabled = true
-            bootstrap_expect = 1
-            min_heartbeat_ttl = "10m"
-        }""")
-        self.admin_token = wait_until(
-            "Nomad's ACLs", lambda: self.call("POST", "/v1/acl/bootstrap"))["SecretID"]
-        self.call("POST", f"/v1/namespace/{NAMESPACE}", {"Name": NAMESPACE})
-        wait_until("Nomad's keyring", lambda: self.call("PUT", "/v1/var/up", {"Items": {"a": "b"}}))
-
-    def agent(self, name, port, role):
-        config = self.directory / f"{name}.hcl"
-        config.write_text("\n".join([
-            f'name = "{name}"', f'data_dir = "{self.directory / name}"', "acl { enabled = true }",
-            f"ports {{\n http = {port}\n rpc = {port + 1}\n serf = {port + 2}\n}}", "advertise {",
-            *(f'{service} = "127.0.0.1"' for service in ("http", "rpc", "serf")), "}", role]))
-        return self.run(name, "nomad", "agent", f"-config={ROOT / 'tests/nomad/agent.hcl'}",
-                        f"-config={config}")
 
 
 class RealNomad(RealNomadInventory, Store):
@@ -101,8 +73,7 @@ class RealNomad(RealNomadInventory, Store):
     def new_place(self):
         number = next(self._server.numbers)
         name = f"client-{number}"
-        client = self._server.agent(name, 20000 + 3 * number,
-                                    'client {\n enabled = true\n servers = ["127.0.0.1:4647"]\n}')
+        client = self._server.agent(name, 20000 + 3 * number, client_role())
         self._world.callback(client.kill)
         self._add_policy(PERMISSIONS, JobACL={"Namespace": NAMESPACE, "JobID": name})
         self.call("POST", f"/v1/jobs{IN_NAMESPACE}", {"Job": {

@@ -1,12 +1,9 @@
 """Volumes, nodes and claims in a real Nomad. store_inventory.py has the interface.
 
 A node is a client that runs csi-sim as its node plugin and controller, and a claim is a job."""
-import os
-import re
-
 from .csi import PLUGIN
 from .orchestrator import wait_until
-from .programs import run
+from .real_nomad_agent import client_role
 from .store import NAMESPACE
 from .system import BUILD
 
@@ -19,7 +16,7 @@ class RealNomadInventory:
     def _start_inventory(self):
         self.plugin_id, self._declared = f"sim-{next(self._server.numbers)}", False
 
-    def run_job(self, name, node, task, namespace=NAMESPACE, **group):
+    def _run_job(self, name, node, task, namespace=NAMESPACE, **group):
         self.call("POST", f"/v1/jobs?namespace={namespace}", {"Job": {
             "ID": name, "Namespace": namespace, "Type": "service", "Datacenters": ["*"],
             "Constraints": [{"LTarget": "${node.unique.name}", "Operand": "=", "RTarget": node}],
@@ -27,33 +24,23 @@ class RealNomadInventory:
                 "Name": "task", "KillSignal": "SIGKILL", "LogConfig": {"Disabled": True},
                 "Resources": {"CPU": 20, "MemoryMB": 64}, **task}]}]}})
 
-    def _run_plugin(self, node, *arguments, kind="monolith"):
+    def _run_plugin(self, node, *arguments):
         self._declared = True
-        self.run_job(f"{self.plugin_id}-{node}", node, {
-            "Driver": "raw_exec", "CSIPluginConfig": {"ID": self.plugin_id, "Type": kind},
+        self._run_job(f"{self.plugin_id}-{node}", node, {
+            "Driver": "raw_exec", "CSIPluginConfig": {"ID": self.plugin_id, "Type": "monolith"},
             "Config": {"command": str(BUILD / "csi-sim"), "args": list(arguments)}})
 
     def _node(self, name):
         return next(node["ID"] for node in self.call("GET", "/v1/nodes") if node["Name"] == name)
 
     def add_node(self, name, id=None):
-        self.start_node(name, id or name, self._server.directory / f"{self.plugin_id}.cloud")
-        self.wait_for_nodes()
-
-    def start_node(self, name, id, cloud, *more, kind="monolith"):
-        libraries = re.findall(r"/\S+", run("ldd", "/usr/bin/sleep"))
-        chroot = "\n".join(f'"{os.path.realpath(path)}" = "{path}"'
-                           for path in ["/usr/bin/sleep", "/etc/passwd", "/etc/group", *libraries])
         client = self._server.agent(
-            name, 20000 + 3 * next(self._server.numbers),
-            f'client {{\n enabled = true\n servers = ["127.0.0.1:4647"]\n chroot_env {{\n{chroot}\n}}\n}}')
+            name, 20000 + 3 * next(self._server.numbers), client_role())
         self._world.callback(client.kill)
         self._clients[name], work = client, self._server.directory
-        self._run_plugin(name, "--cloud", str(cloud), "--name", name,
-                         "--node-id", id, *more, "--target-root",
-                         f"{work}/{name}/client/csi/node/{self.plugin_id}", kind=kind)
-
-    def wait_for_nodes(self):
+        self._run_plugin(name, "--cloud", f"{work}/{self.plugin_id}.cloud", "--name", name,
+                         "--node-id", id or name, "--target-root",
+                         f"{work}/{name}/client/csi/node/{self.plugin_id}")
         wait_until("the plugin on each node", lambda: self.call(
             "GET", f"/v1/plugin/csi/{self.plugin_id}")["NodesHealthy"] == len(
                 [key for key in self._clients if "/" not in key]))
@@ -81,29 +68,15 @@ class RealNomadInventory:
         held = self.call("GET", f"/v1/volume/csi/{volume}?namespace={namespace}")
         return {each["NodeName"]: each["ClientStatus"] for each in held["Allocations"]}
 
-    def submit_claim(self, volume, node, namespace=NAMESPACE):
-        job = f"{volume}-on-{node}"
-        self.run_job(job, node, {
-            "Driver": "exec", "Config": {"command": "/usr/bin/sleep", "args": ["1h"]}}, namespace,
-            Volumes={"data": {"Name": "data", "Type": "csi", "Source": volume, **MODES}})
-        return job
-
     def claim(self, volume, node, attached=True, namespace=NAMESPACE):
         """The plugin really attaches it, so a claim cannot be held pending."""
         assert attached
-        job = self.submit_claim(volume, node, namespace)
+        job = f"{volume}-on-{node}"
+        self._run_job(job, node, {
+            "Driver": "exec", "Config": {"command": "/usr/bin/sleep", "args": ["1h"]}}, namespace,
+            Volumes={"data": {"Name": "data", "Type": "csi", "Source": volume, **MODES}})
         wait_until(f"{job} to run", lambda: self._statuses(volume, namespace).get(node) == "running")
         return job
-
-    def replace_claim(self, volume, namespace=NAMESPACE):
-        """Stops the volume's one allocation, and waits until the next one runs."""
-        def running():
-            held = self.call("GET", f"/v1/volume/csi/{volume}?namespace={namespace}")
-            return {each["ID"] for each in held["Allocations"] if each["ClientStatus"] == "running"}
-
-        [stopped] = running()
-        self.call("POST", f"/v1/allocation/{stopped}/stop?namespace={namespace}")
-        wait_until("the next allocation to run", lambda: running() - {stopped})
 
     def release(self, volume, node, namespace=NAMESPACE):
         """Nomad detaches it too, if it has a controller."""

@@ -1,4 +1,4 @@
-# What every test agent has in common. cluster.py adds each one's name, directory, ports and role.
+# What every test agent has in common. agents.py adds each one's name, directory, ports and role.
 bind_addr = "127.0.0.1"
 
 # Nothing may try to leave the machine: no update check, no Consul, no cloud metadata.

@@ -1,238 +1,236 @@
-"""One real Nomad server and three real clients, over the simulated storage provider."""
+"""The plugin in one of its layouts, from the shipped files by the steps of docs/nomad.md, and its workloads."""
 
-import json
-import os
-import re
-import shutil
-import subprocess
+import math
+import time
+from datetime import datetime
 from pathlib import Path
+from typing import NamedTuple
 
-from harness import programs
-from harness.orchestrator import assert_isolated, wait_until
-from harness.programs import get_json
-from harness.system import BUILD, ROOT
+from agents import NODES, Agents, node_at
+from harness.orchestrator import wait_until
+from harness.programs import get_json, run
+from harness.system import BUILD, ROOT, until
+from journal import Journal, Use
 
 HERE = Path(__file__).resolve().parent
 EXAMPLES = ROOT / "docs/examples/nomad"
-NOMAD = os.environ.get("NOMAD", "nomad")
-WORK = Path("/run/nomad")  # short, because socket paths hold 107 bytes
-NODES = ["n1", "n2", "n3"]
-API = "http://127.0.0.1:4646"
+CSIMUX = BUILD / "csimux"
 
 
-def run(*command, stdin=None):
-    environment = {"PATH": os.environ["PATH"], "NOMAD_ADDR": API}
-    return programs.run(*command, stdin=stdin, env=environment, stderr=subprocess.PIPE)
+class Layout(NamedTuple):
+    drivers: str  # the job that runs the driver
+    controllers: str  # the job that Nomad dials, and its group
+    group: str
 
 
-def node_id(node):
-    """Nomad prefers the controller on the lowest id, which this makes n1."""
-    return f"{node[1] * 8}-0000-4000-8000-000000000000"
-
-
-def first_port(node):
-    """The clients share an address, so each has its own thousand ports. csimux ranks n1 first."""
-    return 20000 + 1000 * int(node[1])
-
-
-def node_at(port):
-    return f"n{(port - 20000) // 1000}"
+LAYOUTS = {"alone": Layout("alone", "alone", "replica"), "small": Layout("csimux", "csimux", "controller"),
+           "full": Layout("csimux-replicas", "csimux-front", "front")}
 
 
 def named(file, name):
     return (HERE / "jobs" / file).read_text().replace('"NAME"', f'"{name}"')
 
 
-def sleep_chroot():
-    """By default the exec driver copies all of /usr for each task."""
-    libraries = re.findall(r"/\S+", run("ldd", "/usr/bin/sleep"))
-    return {os.path.realpath(path): path for path in ["/usr/bin/sleep", "/etc/passwd", "/etc/group", *libraries]}
+def monotonic(timestamp):
+    return datetime.fromisoformat(timestamp).timestamp() - time.time() + time.monotonic()
 
 
-class Cluster:
-    def __init__(self):
-        assert_isolated()
-        WORK.mkdir()
-        self.agents = []
-        self.replica_job = None
+class Cluster(Agents):
+    def __init__(self, logs):
+        super().__init__(logs)
+        self.journal, self.volumes, self.sim_flags = Journal(self.directory), [], ["--delay", "500ms"]
+        self.attachments = self.journal.attachments
 
-    # Agents
+    # Installing
 
-    def start(self):
-        self.start_agent("server", 4646, "server {\n enabled = true\n bootstrap_expect = 1\n}")
-        wait_until("a leader", lambda: self.api("status/leader"))
-        chroot = "\n".join(f'"{source}" = "{target}"' for source, target in sleep_chroot().items())
-        for node in NODES:
-            (WORK / node / "client").mkdir(parents=True)
-            (WORK / node / "client/client-id").write_text(node_id(node))
-            port = first_port(node)
-            self.start_agent(node, port, f"""client {{
-                enabled = true
-                servers = ["127.0.0.1:4647"]
-                min_dynamic_port = {port + 100}
-                max_dynamic_port = {port + 999}
-                chroot_env {{\n{chroot}\n}}
-            }}""")
-        wait_until("three clients", lambda: [node["Status"] for node in self.api("nodes")] == ["ready"] * 3)
+    def choose(self, layout):
+        self.layout = layout
+        self.drivers, self.controllers, self.group = LAYOUTS[layout]
 
-    def start_agent(self, name, port, role):
-        config = WORK / f"{name}.hcl"
-        config.write_text(f"""
-            name = "{name}"
-            data_dir = "{WORK / name}"
-            ports {{\n http = {port}\n rpc = {port + 1}\n serf = {port + 2}\n}}
-            advertise {{\n http = "127.0.0.1"\n rpc = "127.0.0.1"\n serf = "127.0.0.1"\n}}
-            {role}
-        """)
-        with open(WORK / f"{name}.log", "w") as log:
-            command = [NOMAD, "agent", "-log-level=debug", f"-config={HERE / 'agent.hcl'}", f"-config={config}"]
-            self.agents.append(subprocess.Popen(command, env={"PATH": os.environ["PATH"]}, stdout=log, stderr=log))
-
-    def stop(self, logs):
-        """Keeps the logs. The tasks end with the namespace."""
-        for agent in self.agents:
-            agent.kill()
-            agent.wait()
-        shutil.rmtree(logs, ignore_errors=True)
-        logs.mkdir(parents=True)
-        for log in WORK.glob("*.log"):
-            shutil.copy(log, logs)
-        for log in WORK.glob("n?/alloc/*/alloc/logs/*.stderr.0"):
-            node, _, allocation = log.relative_to(WORK).parts[:3]
-            shutil.copy(log, logs / f"{node}.{log.name.split('.')[0]}.{allocation[:8]}.log")
-
-    def api(self, path):
-        return get_json(f"{API}/v1/{path}")
-
-    def nomad(self, *arguments, stdin=None):
-        return run(NOMAD, *arguments, stdin=stdin)
-
-    # Plugins
-
-    def run_job(self, path, **variables):
-        flags = [f"-var={name}={json.dumps(value) if isinstance(value, list) else value}"
-                 for name, value in variables.items()]
-        self.nomad("job", "run", "-detach", *flags, path)
-
-    def run_replicas(self, job, path, **variables):
-        self.replica_job = job
-        name = "$${node.unique.name}"  # escaped for HCL, so that the client fills it in
-        arguments = [f"{WORK}/{name}.down", str(BUILD / "csi-sim"), "--name", name, "--delay", "500ms",
-                     "--cloud", f"{WORK}/cloud", "--journal", f"{WORK}/provider.log"]
-        self.run_job(path, driver_command=HERE / "driver", driver_args=arguments, **variables)
-
-    def run_node_plugin(self):
-        self.run_job(HERE / "jobs/node.nomad.hcl", plugin_id="sim", sim=BUILD / "csi-sim", work=WORK)
-
-        def healthy():
-            plugin = self.api("plugin/csi/sim")
-            return plugin["ControllersHealthy"] == plugin["NodesHealthy"] == len(NODES)
-
-        wait_until("healthy plugins", healthy)
-
-    def deploy_alone(self):
-        self.run_replicas("alone", HERE / "jobs/alone.nomad.hcl", plugin_id="sim")
+    def deploy(self, layout, *sim_flags, **variables):
+        self.sim_flags += sim_flags
         self.run_node_plugin()
+        self.install(layout, **variables)
+        self.wait_for_plugin()
 
-    def deploy_csimux(self, **front_variables):
-        """The steps of docs/nomad.md."""
-        pki = WORK / "pki"
+    def install(self, layout, **variables):
+        self.choose(layout)
+        if layout == "full":
+            self.put_certificates()
+        if layout != "alone":
+            self.apply_policy()
+        self.run_jobs(**variables)
+
+    def put_certificates(self):
+        pki = self.directory / "pki"
         run(ROOT / "certs/csimux-certs", pki, "front", "exporter")
         for job, name in [("csimux-front", "front"), ("csimux-replicas", "exporter")]:
             self.nomad("var", "put", f"nomad/jobs/{job}",
                        f"cert=@{pki}/{name}.crt", f"key=@{pki}/{name}.key", f"ca=@{pki}/ca.crt")
-        self.run_replicas("csimux-replicas", EXAMPLES / "replicas.nomad.hcl", csimux=BUILD / "csimux")
-        self.run_job(EXAMPLES / "front.nomad.hcl", **{"plugin_id": "sim", "csimux": BUILD / "csimux", **front_variables})
-        self.run_node_plugin()
-        wait_until("every front to see every replica", lambda: self.live_counts() == [3, 3, 3])
+
+    def apply_policy(self, path=EXAMPLES / "front.policy.hcl"):
+        self.nomad("acl", "policy", "apply", "-namespace", "default", "-job", self.controllers,
+                   "-group", self.group, "-task", "csimux", self.controllers, path)
+
+    def driver(self):
+        name = "$${node.unique.name}"  # escaped for HCL, so that the client fills it in
+        return {"driver_command": HERE / "driver", "driver_args": [
+            f"{self.directory}/{name}.down", str(BUILD / "csi-sim"), "--name", name, *self.sim_flags,
+            "--cloud", str(self.journal.cloud), "--journal", str(self.journal.file)]}
+
+    def run_jobs(self, **variables):
+        if self.layout == "alone":
+            variables.pop("restart_driver_after", None)  # nothing does
+            self.run_job(HERE / "jobs/alone.nomad.hcl", plugin_id="sim", **self.driver(), **variables)
+        elif self.layout == "small":
+            self.run_job(EXAMPLES / "small.nomad.hcl", plugin_id="sim", **self.driver(),
+                         **{"csimux": CSIMUX, **variables})
+        else:
+            self.run_replicas(**{name: variables.pop(name) for name in {"restart_driver_after"} & set(variables)})
+            self.run_fronts(**variables)
+
+    def run_replicas(self, examples=EXAMPLES, csimux=CSIMUX, **variables):
+        self.run_job(examples / "replicas.nomad.hcl", csimux=csimux, **self.driver(), **variables)
+
+    def run_fronts(self, examples=EXAMPLES, csimux=CSIMUX, **variables):
+        self.run_job(examples / "front.nomad.hcl", csimux=csimux, plugin_id="sim", **variables)
+
+    def run_node_plugin(self, **variables):
+        self.run_job(HERE / "jobs/node.nomad.hcl", plugin_id="sim", sim=BUILD / "csi-sim", work=self.directory,
+                     **variables)
+
+    def wait_for_plugin(self):
+        def healthy():
+            plugin, ours = self.api("plugin/csi/sim"), set(self.running(self.controllers).values())
+            controllers = {each["AllocID"] for each in plugin["Controllers"].values() if each["Healthy"]}
+            return controllers == ours and len(ours) == plugin["NodesHealthy"] == len(NODES)
+
+        wait_until("healthy plugins", healthy, timeout=180)
+        if self.layout == "full":
+            wait_until("every front to see every replica", lambda: self.live_counts() == [3, 3, 3])
+
+    # Looking
 
     def fronts(self):
-        """Each front's /status, by node."""
-        return {node_at(service["Port"]):
-                get_json(f"http://{service['Address']}:{service['Port']}/status")
-                for service in self.api("service/csimux-front")}
+        """The /status of each csimux that Nomad dials, by node."""
+        return {node_at(service["Port"]): get_json(f"http://{service['Address']}:{service['Port']}/status")
+                for service in self.api(f"service/{self.controllers}")}
 
     def live_counts(self):
         return [sum(replica["state"] == "live" for replica in front["replicas"]) for front in self.fronts().values()]
 
     def health_checks(self):
-        """What Nomad's service checks say of the fronts."""
-        return [check["Status"] for node in NODES for check in
-                self.api(f"client/allocation/{self.allocation('csimux-front', node)}/checks").values()]
+        """What Nomad's checks of /healthz say."""
+        return [check["Status"] for allocation in self.running(self.controllers).values()
+                for check in self.api(f"client/allocation/{allocation}/checks").values() if check["Check"] == "serves"]
+
+    def known_controllers(self):
+        return self.api("plugin/csi/sim")["Controllers"]
 
     def can_detach(self):
-        """What Nomad believes of each controller. It skips the detach through one that cannot."""
-        return [controller["ControllerInfo"]["SupportsAttachDetach"]
-                for controller in self.api("plugin/csi/sim")["Controllers"].values()]
+        """What Nomad believes of each controller. It asks one at random, and skips the detach if that cannot."""
+        return [each["ControllerInfo"]["SupportsAttachDetach"] for each in self.known_controllers().values()]
+
+    def csimux(self, *words, node="n1", job=None, task="csimux"):
+        """Runs a command inside an allocation, as an operator would."""
+        return self.try_nomad("alloc", "exec", "-task", task, self.allocation(job or self.controllers, node),
+                              CSIMUX, *words)
+
+    def logged(self, message):
+        """Lines from every life of every front."""
+        return [line for log in self.task_logs("csimux") for line in log.read_text().splitlines()
+                if line.split(maxsplit=2)[-1].startswith(message)]
 
     # Faults
 
-    def signal(self, job, task, node, name):
-        self.nomad("alloc", "signal", "-s", name, "-task", task, self.allocation(job, node))
+    def kill_driver(self, node, stays_down=True):
+        if stays_down:
+            (self.directory / f"{node}.down").touch()
+        self.signal(self.drivers, "driver", node, "SIGKILL")
 
-    def kill_replica(self, node):
-        (WORK / f"{node}.down").touch()
-        self.signal(self.replica_job, "driver", node, "SIGKILL")
+    def revive_driver(self, node):
+        (self.directory / f"{node}.down").unlink()
 
-    def revive_replica(self, node):
-        (WORK / f"{node}.down").unlink()
+    def freeze_driver(self, node):
+        self.signal(self.drivers, "driver", node, "SIGSTOP")
+
+    def thaw_driver(self, node):
+        self.signal(self.drivers, "driver", node, "SIGCONT")
 
     def gated_csimux(self):
         """A command for the fronts, which stay down from `kill_fronts` to `revive_fronts`."""
-        script = WORK / "gated-csimux"
-        script.write_text(f'#!/bin/sh\nexec {HERE}/driver {WORK}/fronts.down {BUILD}/csimux "$@"\n')
+        script = self.directory / "gated-csimux"
+        script.write_text(f'#!/bin/sh\nexec {HERE}/driver {self.directory}/fronts.down {CSIMUX} "$@"\n')
         script.chmod(0o755)
         return script
 
     def kill_fronts(self):
-        (WORK / "fronts.down").touch()
+        (self.directory / "fronts.down").touch()
         for node in NODES:
-            self.signal("csimux-front", "csimux", node, "SIGKILL")
+            self.signal(self.controllers, "csimux", node, "SIGKILL")
 
     def revive_fronts(self):
-        (WORK / "fronts.down").unlink()
+        (self.directory / "fronts.down").unlink()
 
-    def freeze_replica(self, node):
-        self.signal(self.replica_job, "driver", node, "SIGSTOP")
+    # Workloads: each is a job that holds the volume of its own name
 
-    def thaw_replica(self, node):
-        self.signal(self.replica_job, "driver", node, "SIGCONT")
+    def create_volume(self, name, namespace="default"):
+        self.nomad("volume", "create", "-", stdin=named("volume.hcl", name) + f'namespace = "{namespace}"\n')
+        self.volumes.append(name)
 
-    # Workloads
+    def register_volume(self, name, disk):
+        self.nomad("volume", "register", "-", stdin=named("volume.hcl", name) + f'external_id = "{disk}"\n')
+        self.volumes.append(name)
 
-    def running(self, job):
-        """The job's running allocations, by node."""
-        return {allocation["NodeName"]: allocation["ID"] for allocation in self.api(f"job/{job}/allocations")
-                if (allocation["DesiredStatus"], allocation["ClientStatus"]) == ("run", "running")}
+    def submit_workload(self, name, node, pinned=True):
+        """By the API, since starting the CLI can take seconds on a busy machine."""
+        job = self.call("POST", "/v1/jobs/parse", {
+            "JobHCL": named("workload.nomad.hcl", name), "Canonicalize": True,
+            "Variables": f'node = "{node}"\nallowed = "{node if pinned else ".*"}"\n'})
+        self.call("POST", "/v1/jobs", {"Job": job})
 
-    def allocation(self, job, node):
-        return wait_until(f"{job} on {node}", lambda: self.running(job).get(node))
-
-    def start_workloads(self, **nodes):
-        """For each NAME=NODE, creates a volume and runs a job on it there."""
+    def start_workloads(self, pinned=True, **nodes):
         for name, node in nodes.items():
-            self.nomad("volume", "create", "-", stdin=named("volume.hcl", name))
-            self.submit_workload(name, node)
+            self.create_volume(name)
+            self.submit_workload(name, node, pinned)
         for name, node in nodes.items():
             self.allocation(name, node)
-        assert self.attachments() == nodes
+        assert nodes.items() <= self.attachments().items()
 
-    def submit_workload(self, name, node):
-        self.nomad("job", "run", "-detach", f"-var=node={node}", "-", stdin=named("workload.nomad.hcl", name))
+    def stop_until_received(self, name, replica):
+        """Stops a workload, and returns while that replica has its detach in hand."""
+        before = self.journal.detaches_received(replica)
+        self.stop_job(name)
+        until(lambda: self.journal.detaches_received(replica) > before, f"the detach to reach {replica}", 60)
 
-    def stop_workload(self, name):
-        self.nomad("job", "stop", "-detach", name)
+    def wait_for_release(self, name, timeout=90):
+        wait_until(f"the claim on {name} to go", lambda: not self.api(f"volume/csi/{name}")["Allocations"], timeout)
 
-    # The provider's own records
+    def wait_for_move(self, name, source):
+        target = wait_until(f"{name} to leave {source}", lambda: self.running(name).keys() - {source}, 180).pop()
+        assert self.attachments()[name] == target
 
-    def attachments(self):
-        lines = run(BUILD / "csi-sim", "attachments", "--cloud", WORK / "cloud").splitlines()
-        return dict(line.split() for line in lines)
+    # The verdict
 
-    def operations(self, kind, volume):
-        """(monotonic time, replica) of each such operation that the provider carried out."""
-        rows = [line.split() for line in (WORK / "provider.log").read_text().splitlines()]
-        return [(float(row[0]), row[1]) for row in rows if row[2:4] == [kind, volume] and row[5] == "OK"]
+    def uses(self):
+        tasks = [(each, (each["TaskStates"] or {}).get("sleep")) for each in self.api("allocations")]
+        return [Use(each["JobID"], each["NodeName"], monotonic(task["StartedAt"]), self._end_of(each, task))
+                for each, task in tasks if task and task["StartedAt"]]
 
-    def active_replica(self, volume):
-        return self.operations("attach", volume)[-1][1]
+    @staticmethod
+    def _end_of(allocation, task):
+        if task["FinishedAt"]:
+            return monotonic(task["FinishedAt"])
+        given_up = allocation["ModifyTime"] / 1e9 - time.time() + time.monotonic()
+        return given_up if allocation["ClientStatus"] == "lost" else math.inf
+
+    def pulled(self):
+        return self.journal.pulls(self.uses())
+
+    def leaked(self):
+        """Attachments with no task, once Nomad has no detach left to send."""
+        in_use = {(use.volume, use.node) for use in self.uses() if use.ended == math.inf}
+        return dict(self.attachments().items() - in_use)
+
+    def assert_no_harm(self):
+        assert (self.pulled(), self.leaked(), self.journal.refusals()) == ([], {}, [])

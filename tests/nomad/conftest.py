@@ -6,11 +6,17 @@ from harness.system import BUILD
 @pytest.fixture
 def cluster(request):
     """A namespace holds one cluster, so each test needs its own run of pytest."""
-    cluster = Cluster()
     logs = BUILD / "nomad-logs" / request.node.name.replace("[", "-").rstrip("]")
-    try:
+    print(f"logs: {logs}")
+    with Cluster(logs) as cluster:
         cluster.start()
         yield cluster
-    finally:
-        cluster.stop(logs)
-        print(f"logs: {logs}")
+
+
+@pytest.fixture(params=["small", "full"])
+def layout(request):
+    return request.param
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "alone: measures the driver with no csimux, and sets no bar")

@@ -1,42 +1,137 @@
-"""The faults that are run both with csimux and with Nomad alone. Sleeps here are the fault's own length."""
+"""Faults that are run on the driver alone and on both layouts. Each is a row of table.py.
 
+n1 has the controller that Nomad prefers, and the replica that csimux does. Each fault returns its
+seconds, once Nomad has finished with the volume. A sleep is a fault's length or its moment."""
+
+import json
 import time
 
-from cluster import NODES
-from harness.orchestrator import sleep_until, wait_until
+import pytest
+from harness.orchestrator import wait_until
+from table import RESULTS, ROWS
+
+# Past Nomad's five-minute sweep of stale claims, so that a late detach is not called a leak.
+PATIENCE = 420
+KEEPALIVE = 30  # seconds between the pings by which a Nomad server notices a dead client connection
+TIME_TO_FREEZE = ("--delay", "2s")  # a driver with a detach in hand
 
 
-def detach_past_a_failed_replica(cluster, fault, patience):
-    """Seconds from `nomad job stop` to the provider's detach, or None if there was none in time."""
+def time_to_release(cluster):
+    start = time.monotonic()
+    cluster.stop_job("db")
+    cluster.wait_for_release("db", PATIENCE)
+    return time.monotonic() - start
+
+
+def deploy_with_db(cluster, layout, *sim_flags, **variables):
+    cluster.deploy(layout, *sim_flags, **variables)
     cluster.start_workloads(db="n2")
-    failed = cluster.active_replica("db")
-    {"killed": cluster.kill_replica, "frozen": cluster.freeze_replica}[fault](failed)
+    assert cluster.journal.done("attach", "db")[-1].replica == "n1"
+
+
+def driver_crashes(cluster, layout):
+    deploy_with_db(cluster, layout)
+    cluster.kill_driver("n1", stays_down=False)
+    return time_to_release(cluster)
+
+
+def driver_stays_down(cluster, layout):
+    deploy_with_db(cluster, layout)
+    cluster.kill_driver("n1")
+    return time_to_release(cluster)
+
+
+def driver_freezes(cluster, layout):
+    deploy_with_db(cluster, layout)
+    cluster.freeze_driver("n1")
+    return time_to_release(cluster)
+
+
+def driver_freezes_in_a_detach(cluster, layout):
+    """The job comes back to the same node, which must wait until the frozen driver has been ended."""
+    deploy_with_db(cluster, layout, *TIME_TO_FREEZE)
+    if layout != "alone":
+        wait_until("the check's grace to pass", lambda: cluster.rolled_out(cluster.drivers))
+    cluster.stop_until_received("db", "n1")
+    cluster.freeze_driver("n1")
     start = time.monotonic()
-    cluster.stop_workload("db")
-    if left_attached(cluster, patience):
-        return None
-    finished, replica = wait_until("the journal", lambda: cluster.operations("detach", "db"))[0]
-    assert replica != failed
-    return finished - start
+    cluster.wait_for_release("db", PATIENCE)
+    cluster.submit_workload("db", "n2")
+    cluster.allocation("db", "n2", PATIENCE)
+    seconds = time.monotonic() - start
+
+    if layout == "alone":
+        cluster.thaw_driver("n1")
+        wait_until("the driver to wake", lambda: cluster.api("plugin/csi/sim")["ControllersHealthy"] == 3)
+    else:
+        driver = cluster.api(f"allocation/{cluster.allocation(cluster.drivers, 'n1')}")["TaskStates"]["driver"]
+        assert driver["Restarts"] == 1
+    return seconds
 
 
-def stop_six_jobs_during_a_freeze(cluster):
-    """Freezes the active replica for two minutes, and stops a job every 20 s of them. Returns its node."""
-    jobs = {f"db{i}": NODES[i % len(NODES)] for i in range(6)}
-    cluster.start_workloads(**jobs)
-    frozen = cluster.active_replica("db0")
-    cluster.freeze_replica(frozen)
+def node_freezes(cluster, layout):
+    """n1 freezes whole with a detach in hand, and thaws when the job is back on the same node."""
+    deploy_with_db(cluster, layout, *TIME_TO_FREEZE)
+    # Nomad's wait depends on where in its keepalive the freeze falls, so that is the same in each layout.
+    time.sleep((cluster.n1_connected + KEEPALIVE / 2 - time.monotonic()) % KEEPALIVE)
+    lost = cluster.allocation(cluster.controllers, "n1")
+    cluster.stop_until_received("db", "n1")
+    cluster.freeze_node("n1")
     start = time.monotonic()
-    for i, job in enumerate(jobs):
-        sleep_until(start + 5 + 20 * i)
-        cluster.stop_workload(job)
-    sleep_until(start + 120)
-    return frozen
+    cluster.wait_for_release("db", PATIENCE)
+    seconds = time.monotonic() - start
+
+    cluster.submit_workload("db", "n2")
+    wait_until("the job to run, or to meet the fence",
+               lambda: cluster.running("db") or any("code=ABORTED" in line for line in cluster.logged("call ")))
+    cluster.thaw_node("n1")
+    wait_until("a new controller on n1", lambda: cluster.running(cluster.controllers).get("n1", lost) != lost, 180)
+    cluster.wait_for_plugin()
+    cluster.allocation("db", "n2", PATIENCE)
+    return seconds
 
 
-def left_attached(cluster, patience):
-    """The provider's attachments, as soon as there are none or after `patience` seconds."""
-    deadline = time.monotonic() + patience
-    while (attachments := cluster.attachments()) and time.monotonic() < deadline:
-        time.sleep(0.5)
-    return attachments
+def node_drains(cluster, layout):
+    cluster.deploy(layout)
+    cluster.start_workloads(db="n1", pinned=False)
+    start = time.monotonic()
+    cluster.drain("n1")
+    cluster.wait_for_move("db", "n1")
+    return time.monotonic() - start
+
+
+def rollout_in_a_slow_detach(cluster, layout):
+    """A rollout takes the nodes in random order, so this takes its step for n1: it replaces the allocations there.
+
+    The provider finishes a detach that it has accepted, whatever becomes of the driver."""
+    cluster.deploy(layout, "--delay", "40s", "--provider-finishes")
+    cluster.register_volume("db", "db")  # a create would take 40 s too
+    cluster.submit_workload("db", "n2")
+    cluster.allocation("db", "n2")
+    cluster.stop_until_received("db", "n1")
+    start = time.monotonic()
+    for job in {cluster.drivers, cluster.controllers}:
+        cluster.stop_allocation(job, "n1")
+    cluster.wait_for_release("db", PATIENCE)
+    seconds = time.monotonic() - start
+    assert seconds > 35, "Nomad let go of the volume before any detach had finished"
+
+    cluster.submit_workload("db", "n2")
+    cluster.allocation("db", "n2", PATIENCE)
+    cluster.wait_for_plugin()
+    return seconds
+
+
+@pytest.mark.parametrize("layout", [pytest.param("alone", marks=pytest.mark.alone), "small", "full"])
+@pytest.mark.parametrize("row", ROWS)
+def test_fault(cluster, row, layout):
+    result = RESULTS / f"{row}.{layout}.json"
+    result.unlink(missing_ok=True)
+    seconds = globals()[row](cluster, layout)
+    outcome = {"seconds": seconds, "pulled": bool(cluster.pulled()),
+               "leaked": bool(cluster.leaked() or cluster.journal.refusals())}
+    print(row, layout, outcome)
+    RESULTS.mkdir(exist_ok=True)
+    result.write_text(json.dumps(outcome))
+    if layout != "alone":
+        cluster.assert_no_harm()

@@ -1,4 +1,4 @@
-"""Repair against real servers. On Kubernetes the test plays the attacher; Nomad makes its own calls."""
+"""Repair against a real kube-apiserver, with the test as the attacher. tests/nomad has Nomad's cases."""
 import shlex
 
 import pytest
@@ -7,11 +7,9 @@ from harness import csi
 from harness.fleet import Fleet
 from harness.mux import run
 from harness.real_kubernetes import ALL_RBAC
-from harness.real_nomad_front import NomadFront
+from harness.repairs import ATTACH_NEW, ATTACH_OLD, assert_left_alone
 from harness.sim_driver import SimDriver
 from harness.system import ROOT, replace, until
-
-ATTACH_OLD, ATTACH_NEW = csi.publish("vol", "i-1"), csi.publish("vol", "i-2")
 
 
 @pytest.fixture
@@ -32,13 +30,6 @@ def attach_to_old(kubernetes, front):
 def move_with_no_detach(kubernetes):
     kubernetes.release("data", "old")
     kubernetes.claim("data", "new", attached=False)
-
-
-def assert_left_alone(front, driver, outcome):
-    answer = front.call(ATTACH_NEW)
-    assert answer[:2] == driver.client.call(ATTACH_NEW)[:2] and answer.code != "OK"
-    assert driver.attachments() == {"vol": "i-1"}
-    assert front.metric(f'repairs_total{{outcome="{outcome}"}}') == 1
 
 
 @pytest.mark.parametrize("like, outcome", [(None, "mended"), ("ebs", "mended_unchecked")],
@@ -142,48 +133,3 @@ def test_the_example_manifests_roles_are_enough(world, kubernetes, fleet):
     move_with_no_detach(kubernetes)
     front.call(ATTACH_NEW).ok()
     assert until(kubernetes.events, "the Event")[0][:2] == ("data", "Normal")
-
-
-def under_nomad(world, nomad, driver):
-    """The front, and the names of the nodes `i-1` and `i-2`, once a job has the volume on the first."""
-    old, new = f"old-{nomad.plugin_id}", f"new-{nomad.plugin_id}"
-    front = NomadFront(world, nomad, driver, {old: "i-1", new: "i-2"}, repair="cluster")
-    nomad.add_volume("data", "vol")
-    nomad.claim("data", old)
-    return front, old, new
-
-
-def test_a_job_gets_the_disk_whose_detach_nomad_skipped(world, nomad, stopwatch):
-    driver = SimDriver(world, "ebs")
-    front, old, new = under_nomad(world, nomad, driver)
-    front.stop()
-    nomad.release("data", old)
-    assert driver.attachments() == {"vol": "i-1"}
-
-    front.start()
-    with stopwatch("from a job's submission to its running, with a repair, on Nomad with ebs"):
-        nomad.claim("data", new)
-    assert driver.attachments() == {"vol": "i-2"}
-    [repair] = until(front.repairs, "the repair's line")
-    assert (repair["node_name"], repair["outcome"]) == (old, "mended_unchecked")
-    nomad.release("data", new)
-
-
-def test_an_ended_allocation_holds_up_no_repair_and_a_running_one_does(world, nomad, stopwatch):
-    driver = SimDriver(world)
-    front, old, new = under_nomad(world, nomad, driver)
-    driver.client.call(csi.unpublish("vol", "i-1")).ok()
-    driver.attach("vol", "i-2")
-    with stopwatch("from an allocation's stop to its successor's running, with a repair, on Nomad"):
-        nomad.replace_claim("data")
-    assert driver.attachments() == {"vol": "i-1"}
-    [repair] = until(front.repairs, "the repair's line")
-    assert (repair["node_name"], repair["outcome"]) == (new, "mended")
-
-    # Nomad guards a volume by its name, so under a second one it asks for a disk that is in use.
-    nomad.add_volume("twin", "vol")
-    nomad.submit_claim("twin", new)
-    stopped = until(lambda: front.repairs()[1:], "the second repair to stop")[0]
-    assert (stopped["outcome"], driver.attachments()) == ("claimed", {"vol": "i-1"})
-    nomad.release("data", old)
-    nomad.release("twin", new)

@@ -1,10 +1,9 @@
 """What a repair frees, and what it leaves alone."""
 import pytest
 from harness import csi
+from harness.repairs import ATTACH_NEW, ATTACH_OLD, assert_left_alone
 from harness.sim_driver import SimDriver
 from harness.system import until
-
-ATTACH_OLD, ATTACH_NEW = csi.publish("vol", "i-1"), csi.publish("vol", "i-2")
 
 
 def left_behind(world, cluster, like=None):
@@ -12,13 +11,6 @@ def left_behind(world, cluster, like=None):
     driver.attach("vol", "i-1")
     cluster.claim("data", "new", attached=False)
     return driver
-
-
-def assert_left_alone(front, driver, outcome):
-    answer = front.call(ATTACH_NEW)
-    assert answer[:2] == driver.client.call(ATTACH_NEW)[:2] and answer.code != "OK"
-    assert driver.attachments() == {"vol": "i-1"}
-    assert front.metric(f'repairs_total{{outcome="{outcome}"}}') == 1
 
 
 @pytest.mark.parametrize("like, evidence, outcome", [

@@ -6,6 +6,11 @@ variable "driver_args" { type = list(string) }
 job "alone" {
   type = "system"
 
+  update {
+    max_parallel     = 1
+    min_healthy_time = "45s"
+  }
+
   group "replica" {
     restart {
       delay    = "1s"

@@ -2,9 +2,15 @@
 variable "plugin_id" { type = string }
 variable "sim" { type = string }
 variable "work" { type = string }
+variable "type" { default = "node" }
 
 job "node" {
   type = "system"
+
+  update {
+    max_parallel     = 1
+    min_healthy_time = "15s"
+  }
 
   group "node" {
     task "node" {
@@ -12,16 +18,17 @@ job "node" {
 
       csi_plugin {
         id   = var.plugin_id
-        type = "node"
+        type = var.type
       }
 
       config {
         command = var.sim
         args = [
           "--cloud", "${var.work}/cloud",
+          "--journal", "${var.work}/provider.log",
           "--name", "node-plugin",
           "--node-id", "${node.unique.name}",
-          "--target-root", "${var.work}/${node.unique.name}/client/csi/node/${var.plugin_id}",
+          "--target-root", "${var.work}/${node.unique.name}/client/csi/${var.type}/${var.plugin_id}",
         ]
       }
     }

@@ -1,0 +1,117 @@
+"""Audit and repair, where Nomad itself leaves a disk behind and makes its own calls."""
+
+import json
+import shlex
+import time
+
+import pytest
+from faults import PATIENCE, deploy_with_db
+from harness import csi
+from harness.client import Client
+from harness.orchestrator import wait_until
+
+DRIVERS = {"lists": [], "ebs": ["--like", "ebs"]}  # EBS lists nothing, and refuses with a bare INTERNAL
+
+
+def leave_behind(cluster, layout, driver, **variables):
+    """Has Nomad skip the detach of `db` from n2, as it does after a fingerprint that finds no front."""
+    deploy_with_db(cluster, layout, *DRIVERS[driver], csimux=cluster.gated_csimux(), **variables)
+    wait_until("the lead to be saved", lambda: any(cluster.directory.glob("n1/alloc/*/alloc/data/attachments")))
+    cluster.kill_fronts()
+    wait_until("a fingerprint to fall in each front's gap", lambda: not any(cluster.can_detach()))
+    cluster.stop_job("db")
+    cluster.wait_for_release("db")
+    assert_left_on(cluster, "n2")
+    cluster.revive_fronts()
+    cluster.wait_for_plugin()
+
+
+def assert_left_on(cluster, node):
+    assert cluster.leaked() == {"db": node}
+    assert node not in [each.node for each in cluster.journal.done("detach", "db")]
+
+
+def wait_for_repair(cluster, outcome):
+    return wait_until(f"a repair to end as {outcome}", lambda: [
+        line for line in cluster.logged("repair ") if f"outcome={outcome}" in line.split()], 180)
+
+
+def dangling(cluster, node="n1"):
+    audit = cluster.csimux("audit", "--json", node=node)
+    assert audit.returncode == 1, audit.stdout + audit.stderr
+    [finding] = json.loads(audit.stdout)["findings"]
+    assert (finding["kind"], finding["volume"], finding["node"]) == ("dangling", "db", "n2")
+    return finding
+
+
+@pytest.mark.parametrize("layout, driver, outcome", [("full", "lists", "mended"), ("small", "ebs", "mended_unchecked")])
+def test_a_skipped_detach_is_mended(cluster, layout, driver, outcome):
+    leave_behind(cluster, layout, driver, repair="cluster")
+    start = time.monotonic()
+    cluster.submit_workload("db", "n3")
+    cluster.allocation("db", "n3")
+    print(f"{layout}, {driver}: the job ran {time.monotonic() - start:.1f} s after it was submitted, with a repair")
+    [line] = wait_for_repair(cluster, outcome)
+    assert "node_name=n2" in line
+    assert (cluster.attachments(), cluster.pulled()) == ({"db": "n3"}, [])
+
+
+def test_two_audits_free_a_disk_that_no_job_wants(cluster):
+    leave_behind(cluster, "full", "lists", repair="cluster", audit_interval="20s")
+    [line] = wait_for_repair(cluster, "mended")
+    assert 'trigger="two audits in a row"' in line
+    cluster.assert_no_harm()
+
+
+@pytest.mark.parametrize("layout, driver", [("small", "lists"), ("full", "ebs")])
+def test_with_repair_off_the_command_is_given_and_frees_the_disk(cluster, layout, driver):
+    leave_behind(cluster, layout, driver, audit_interval="2s")
+    cluster.submit_workload("db", "n3")
+    [suspect] = wait_until("a suspect", lambda: cluster.fronts()["n1"]["suspects"])
+    audits = len(cluster.logged("audit "))
+    wait_until("three more audits", lambda: len(cluster.logged("audit ")) >= audits + 3)
+    assert_left_on(cluster, "n2")
+    assert cluster.logged("repair ") == []
+    assert suspect["command"].startswith("csimux detach db n2")
+    assert dangling(cluster)["command"].startswith("csimux detach db n2")
+
+    # --force, because the waiting job has a claim.
+    done = cluster.csimux(*shlex.split(suspect["command"])[1:], "--yes", "--force")
+    assert done.returncode == 0, done.stdout + done.stderr
+    cluster.allocation("db", "n3", PATIENCE)
+    assert (cluster.attachments(), cluster.pulled()) == ({"db": "n3"}, [])
+
+
+def test_a_purged_nodes_disk_is_reported_by_cluster_and_mended_by_any(cluster):
+    deploy_with_db(cluster, "small", repair="cluster")
+    cluster.purge_node("n2")
+    wait_until("the allocation to be lost", lambda: not cluster.running("db"))
+    cluster.nomad("system", "gc")  # or Nomad keeps the claim until its next sweep
+    cluster.wait_for_release("db")
+    cluster.submit_workload("db", "n3")
+    wait_for_repair(cluster, "foreign_node")
+    assert dangling(cluster)["command"].startswith("csimux detach db n2")
+    assert_left_on(cluster, "n2")
+
+    cluster.run_jobs(repair="any")
+    cluster.allocation("db", "n3", PATIENCE)
+    wait_for_repair(cluster, "mended")
+    assert (cluster.attachments(), cluster.pulled()) == ({"db": "n3"}, [])
+
+
+def test_an_ended_allocation_holds_up_no_repair_and_a_running_one_does(cluster):
+    deploy_with_db(cluster, "small", repair="cluster")
+    socket = cluster.directory / f"n1/alloc/{cluster.allocation('csimux', 'n1')}/alloc/csi.sock"
+    driver, ended = Client(f"unix://{socket}"), cluster.allocation("db", "n2")
+    driver.call(csi.unpublish("db", "n2")).ok()
+    driver.call(csi.publish("db", "n3")).ok()
+    cluster.stop_allocation("db", "n2")
+    wait_until("the next allocation to run", lambda: cluster.running("db").get("n2", ended) != ended)
+    [line] = wait_for_repair(cluster, "mended")
+    assert "node_name=n3" in line and cluster.attachments() == {"db": "n2"}
+
+    # Nomad guards a volume by its name, so under a second one it asks for a disk that is in use.
+    cluster.register_volume("twin", "db")
+    cluster.submit_workload("twin", "n3")
+    wait_for_repair(cluster, "claimed")
+    assert cluster.attachments() == {"db": "n2"}
