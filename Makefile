@@ -27,8 +27,9 @@ LIBRARY_CFLAGS := $(shell $(PKG_CONFIG) --cflags $(LIBRARIES) 2>/dev/null)
 # http-parser has no pkg-config module.
 LDLIBS = $(call link_flags,$(LIBRARIES)) -lhttp_parser
 
-PROJECT_CPPFLAGS = -std=c11 -D_GNU_SOURCE -DCSIMUX_VERSION='"$(VERSION)"' -I. -isystem $(BUILD) \
-	$(LIBRARY_CFLAGS)
+# What c-ares has deprecated has no replacement in the version that Debian 12 has.
+PROJECT_CPPFLAGS = -std=c11 -D_GNU_SOURCE -DCARES_NO_DEPRECATED -DCSIMUX_VERSION='"$(VERSION)"' \
+	-I. -isystem $(BUILD) $(LIBRARY_CFLAGS)
 COMPILE = $(CC) $(PROJECT_CPPFLAGS) $(WARNINGS) $(HARDEN_CFLAGS) $(CPPFLAGS) $(CFLAGS) -MD -MP
 LINK = $(CC) $(CFLAGS) $(HARDEN_LDFLAGS) $(LDFLAGS)
 
