@@ -179,13 +179,30 @@ struct router_replica *choice_for_call(struct router *router, const struct call 
     return chosen;
 }
 
+static void stop_holding_failback(struct router *router, struct timer *timer)
+{
+    struct router_attempt *attempt = CONTAINER_OF(timer, struct router_attempt, stops_holding);
+    if (!attempt->holds_failback)
+        return;
+    attempt->holds_failback = false;
+    timer_set(router, timer, ROUTER_NEVER);
+    if (--router->mutations_in_flight == 0)
+        choice_review_active(router);
+}
+
 void choice_attempt_started(struct router *router, struct router_attempt *attempt)
 {
     const struct call *call = attempt->call;
     router->plugin_pinned = router->has_sent = true;
     if (call->request.kind != ROUTER_READ) {
-        router->has_mutated = true;
+        router->has_mutated = attempt->holds_failback = true;
         router->mutations_in_flight++;
+    }
+    if (call->request.kind == ROUTER_OPAQUE) {
+        attempt->stops_holding.fire = stop_holding_failback;
+        timer_set(router, &attempt->stops_holding,
+                  router->now +
+                      earlier(router->config.failback_after, router->config.call_timeout));
     }
     if (!is_spread(router, call))
         return;
@@ -211,6 +228,5 @@ void choice_attempt_stopped(struct router *router, struct router_attempt *attemp
         HASH_DEL(router->pins, pin);
         router_release(router, pin);
     }
-    if (attempt->call->request.kind != ROUTER_READ && --router->mutations_in_flight == 0)
-        choice_review_active(router);
+    stop_holding_failback(router, &attempt->stops_holding);
 }

@@ -176,6 +176,8 @@ struct router_attempt {
     struct fence *fence;
     struct router_replica *replica;
     struct node_pin *pin;
+    bool holds_failback;
+    struct timer stops_holding; /* an unknown method's, which may be a stream with no end */
     struct entry entry;
     bool awaits_claims;          /* it is a repair's, and has its entry */
     struct router_bytes refusal; /* borrowed */

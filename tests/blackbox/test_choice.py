@@ -77,6 +77,18 @@ def test_a_returning_replica_waits_for_a_slow_attach_elsewhere(world):
     mux.call(csi.publish("later")).ok(by=a)
 
 
+def test_a_stream_of_an_unknown_method_neither_blocks_failback_nor_is_cut_by_it(world):
+    a, b = world.raw_replica(), world.raw_replica().hold()
+    mux = world.mux(a, b, failback_after="100ms")
+    fail_over(mux, a, b)
+    stream = mux.start(csi.unknown())
+    call = b.received()
+    recover(mux, a)
+    mux.wait_active(a)
+    call.answer()
+    stream.ok(by=b)
+
+
 def placement(mux):
     """The one replica that serves each of 40 nodes."""
     calls = [(n, mux.start(kind(f"vol-{n}-{v}", f"node-{n}")))

@@ -109,6 +109,20 @@ RIG_CASE(failback_waits_for_a_slow_attach_but_not_for_a_read)
     rig_expect("answer 2 OK; failback: a; send 5 to a");
 }
 
+RIG_CASE(failback_waits_for_an_unknown_method_but_not_for_ever)
+{
+    fail_over_and_revive();
+    rig_pass(20000);
+    int stream = rig_call(ROUTER_OPAQUE, "", "");
+    rig_pass(29999);
+    rig_expect("");
+    rig_pass(1);
+    rig_expect("failback: a");
+    rig.watching |= RIG_CALLS;
+    rig_answer(stream, 'b', ROUTER_OK);
+    rig_expect("answer 2 OK");
+}
+
 RIG_CASE(failback_can_be_off)
 {
     rig.config.failback_after = ROUTER_NEVER;
@@ -195,6 +209,7 @@ int main(void)
         RIG_TEST(until_the_first_mutation_the_best_takes_over_at_once),
         RIG_TEST(failback_needs_unbroken_health),
         RIG_TEST(failback_waits_for_a_slow_attach_but_not_for_a_read),
+        RIG_TEST(failback_waits_for_an_unknown_method_but_not_for_ever),
         RIG_TEST(failback_can_be_off),
         RIG_TEST(spread_uses_all_and_a_loss_moves_only_its_own_nodes),
         RIG_TEST(the_hash_is_fixed_and_ignores_rank),

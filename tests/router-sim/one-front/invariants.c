@@ -349,7 +349,12 @@ void check_switch(const struct replica *replica)
             QUIET_FAILBACK, "a replica took over without the rank or the time");
     const struct stream *stream;
     TAILQ_FOREACH (stream, &world.held, in_held) {
-        require(stream->call->kind == ROUTER_READ || stream->fenced || in_doubt(stream),
+        router_time age = sim.now - stream->opened;
+        bool may_be_endless =
+            stream->call->kind == ROUTER_OPAQUE &&
+            (age >= world.config.failback_after || age >= world.config.call_timeout);
+        require(stream->call->kind == ROUTER_READ || may_be_endless || stream->fenced ||
+                    in_doubt(stream),
                 QUIET_FAILBACK, "failback with a mutating call in flight");
     }
 }

@@ -23,6 +23,7 @@ struct stream *stream_open(struct call *call, struct replica *replica,
         .call = call,
         .replica = replica,
         .handle = handle,
+        .opened = sim.now,
         .times_out = ROUTER_NEVER,
     };
     struct stream *other;

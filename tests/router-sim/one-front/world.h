@@ -156,7 +156,7 @@ struct stream {
     bool silenced; /* its replica fell silent, and has not been heard since */
     bool overdue;  /* its time ran out while its replica was not live */
     bool fenced, had_company;
-    router_time times_out, fenced_at;
+    router_time opened, times_out, fenced_at;
     enum excuse excuse;
 };
 
