@@ -3,6 +3,8 @@
 #include "proxy/base/memory.h"
 #include "proxy/core/auditor.h"
 #include "proxy/core/clients/answer.h"
+#include "proxy/core/clients/grpc_health.h"
+#include "proxy/core/clients/shedding.h"
 #include "proxy/core/control.h"
 #include "proxy/core/event_log.h"
 #include "proxy/core/look.h"
@@ -49,10 +51,20 @@ static bool answer_own(void *context, struct client_stream *stream)
         control_answer(core, stream);
         return true;
     }
+    if (csi_is_health(stream->method)) {
+        grpc_health_answer(stream);
+        return true;
+    }
     struct reply *reply = served_identity_answer(&core->served, stream->method);
     if (reply)
         answer_locally(stream, reply);
     return reply != NULL;
+}
+
+static void review_health(void *context)
+{
+    struct core *core = context;
+    grpc_health_review(&core->clients);
 }
 
 static void describe_replicas(void *core, struct buffer *out)
@@ -228,8 +240,10 @@ static void release_replica(void *context, void *replica)
     replica_release(replica);
 }
 
+/* There is an active replica exactly while some replica takes calls. */
 static void change_active(void *core, void *replica, enum router_switch why)
 {
+    review_health(core);
     event_log_active_changed(core, replica, why);
     if (replica)
         offer_identity(core, replica);
@@ -294,7 +308,8 @@ static struct router *start_router(struct core *core)
 
 struct core *dispatch_start(const struct options *options, size_t max_clients, size_t max_overflow)
 {
-    static const struct client_hooks client_hooks = {answer_own, describe_replicas, locate_replica};
+    static const struct client_hooks client_hooks = {answer_own, describe_replicas, locate_replica,
+                                                     review_health};
     static const struct replica_hooks replica_hooks = {offer_identity, flush_ledger};
     struct core *core = memory_zeroed(sizeof *core);
     core->options = options;
@@ -318,7 +333,8 @@ struct core *dispatch_start(const struct options *options, size_t max_clients, s
                                      .hooks = &client_hooks,
                                      .context = core,
                                      .max_admitted = max_clients,
-                                     .max_overflow = max_overflow};
+                                     .max_overflow = max_overflow,
+                                     .shed.run = shedding_run};
     clients_start(&core->clients);
     served_identity_start(&core->served, core->router, options->state_dir);
     core->queries =

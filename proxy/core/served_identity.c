@@ -48,12 +48,9 @@ struct reply *served_identity_answer(struct served_identity *served,
                                      const struct csi_method *method)
 {
     static const uint8_t probe[2][4] = {{0x0a, 0}, {0x0a, 2, 0x08, 1}}; /* ready: false, true */
-    static const uint8_t health[2][2] = {{0x08, 2}, {0x08, 1}};         /* NOT_SERVING, SERVING */
     bool ready = router_stats(served->router)->usable > 0;
     if (csi_is(method, CSI_PROBE))
         return reply_new_message((bytes){probe[ready], ready ? 4 : 2});
-    if (csi_is(method, CSI_HEALTH_CHECK))
-        return reply_new_message((bytes){health[ready], 2});
 
     const struct reply *known = served->identity.answers[csi_index(method)];
     bytes name = buffer_bytes(&served->identity.name);

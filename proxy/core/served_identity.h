@@ -1,5 +1,4 @@
-/* The answers that csimux gives for the plugin: Probe, the health check, and its cached identity.
- */
+/* The answers that csimux gives for the plugin: Probe, and its cached identity. */
 #ifndef CORE_SERVED_IDENTITY_H
 #define CORE_SERVED_IDENTITY_H
 

@@ -164,7 +164,8 @@ static void set_authority(struct channel *channel, const struct endpoint *endpoi
 struct channel *channel_dial(const struct transport *transport, const struct endpoint *endpoint,
                              const struct channel_events *events, void *owner)
 {
-    static const struct connection_events connection_events = {on_before_write, on_closed};
+    static const struct connection_events connection_events = {.before_write = on_before_write,
+                                                               .closed = on_closed};
     struct channel *channel = memory_allocate(sizeof *channel);
     *channel = (struct channel){
         .events = events,

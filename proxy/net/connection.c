@@ -14,8 +14,34 @@ enum {
     LARGEST_FRAME = 16 * 1024 + 512,
     MAX_UNREAD_FRAMES = 32 * 1024, /* queued for a client that sends but does not read */
     FINAL_READS = 256,
+    IDLE_SESSION_HEAP = 32 * 1024,
+    /* OpenSSL sets aside room for a message as soon as the peer has named its length. */
+    HANDSHAKE_HEAP = 176 * 1024,
+    USUAL_CERTIFICATES = 2048, /* bytes of the peer's, which are kept with the connection */
+    PARSED_CERTIFICATE_FACTOR = 8,
 };
 #define LINGER_TIME ROUTER_SECOND
+
+static size_t excess_in_all;
+
+size_t connections_excess(void)
+{
+    return excess_in_all;
+}
+
+static size_t beyond(size_t size, size_t share)
+{
+    return size > share ? size - share : 0;
+}
+
+static void recount(struct connection *connection)
+{
+    if (!connection->is_server)
+        return;
+    excess_in_all -= connection->excess;
+    connection->excess = beyond(connection->session_heap, IDLE_SESSION_HEAP) + connection->tls_heap;
+    excess_in_all += connection->excess;
+}
 
 void connection_blame(struct connection *connection, const char *reason)
 {
@@ -179,6 +205,10 @@ static void handshake(struct connection *connection)
 {
     errno = 0;
     int result = SSL_do_handshake(connection->ssl);
+    size_t certificates = result == 1 ? tls_peer_chain_size(connection->ssl)
+                                      : BIO_number_read(SSL_get_rbio(connection->ssl));
+    connection->tls_heap = (result == 1 ? 0 : HANDSHAKE_HEAP) +
+                           PARSED_CERTIFICATE_FACTOR * beyond(certificates, USUAL_CERTIFICATES);
     if (result != 1) {
         after_tls_stall(connection, result);
         return;
@@ -206,6 +236,9 @@ static void finish_dial(struct connection *connection)
 static void on_ready(evutil_socket_t fd, short events, void *argument)
 {
     struct connection *connection = argument;
+    const struct connection_events *owner = connection->events;
+    if (!(events & EV_WRITE) && owner->may_read && !owner->may_read(connection))
+        return;
     loop_refresh_clock();
     if (connection->state == CONNECTION_DIALLING)
         finish_dial(connection);
@@ -221,6 +254,9 @@ static void on_ready(evutil_socket_t fd, short events, void *argument)
         while (receive(connection) && connection->ssl && SSL_has_pending(connection->ssl))
             continue;
     }
+    recount(connection);
+    if (owner->has_read)
+        owner->has_read(connection);
 }
 
 /* The peer may have answered before it left, so read what it sent before giving up. */
@@ -313,6 +349,7 @@ static void run_flush(struct deferred *deferred)
         return;
     write_frames(connection);
     budget_charge(&connection->charged, connection->backlog.capacity);
+    recount(connection);
     if (connection->state != CONNECTION_OPEN)
         return;
 
@@ -339,7 +376,6 @@ void connection_init(struct connection *connection, const struct transport *tran
     *connection = (struct connection){
         .events = events,
         .transport = transport,
-        .session = session_new(is_server, callbacks, connection),
         .fd = fd,
         .ssl = ssl,
         .is_server = is_server,
@@ -348,6 +384,7 @@ void connection_init(struct connection *connection, const struct transport *tran
         .writable = event_new(loop_base(), fd, EV_WRITE, on_ready, connection),
         .flush.run = run_flush,
     };
+    connection->session = session_new(is_server, callbacks, connection, &connection->session_heap);
     if (is_server)
         connection->state = ssl ? CONNECTION_HANDSHAKING : CONNECTION_OPEN;
     connection_flush_later(connection);
@@ -369,6 +406,7 @@ void connection_destroy(struct connection *connection)
     if (connection->fd >= 0)
         close(connection->fd);
     budget_charge(&connection->charged, 0);
+    excess_in_all -= connection->excess;
     buffer_free(&connection->backlog);
     buffer_free(&connection->reason);
 }

@@ -28,6 +28,9 @@ struct connection;
 struct connection_events {
     /* Optional: the moment to submit frames, just before a write with nothing backed up. */
     void (*before_write)(struct connection *connection);
+    /* Optional, as a pair. Input that may not be read now is offered again in the next pass. */
+    bool (*may_read)(struct connection *connection);
+    void (*has_read)(struct connection *connection);
     /* The last event. The owner lets go of its streams, calls `connection_destroy`, and frees. */
     void (*closed)(struct connection *connection);
 };
@@ -60,6 +63,8 @@ struct connection {
 
     struct buffer backlog; /* what the socket would not take: one gathered write at most */
     size_t charged;
+    size_t session_heap, tls_heap; /* the second is an estimate, of what is beyond the usual */
+    size_t excess;                 /* what a client's connection holds beyond an idle one's share */
     uint64_t bytes_read;
     uint64_t bytes_framed;  /* taken from nghttp2 */
     uint64_t bytes_offered; /* of those, how many the peer may have received */
@@ -74,6 +79,9 @@ void connection_init(struct connection *connection, const struct transport *tran
                      const struct connection_events *events, int fd, SSL *ssl, bool is_server,
                      const nghttp2_session_callbacks *callbacks);
 void connection_destroy(struct connection *connection);
+
+/* The sum of every connection's `excess`. The budget does not count it. */
+size_t connections_excess(void);
 
 void connection_flush_later(struct connection *connection);
 void connection_close(struct connection *connection, enum connection_end end, const char *reason);

@@ -3,6 +3,8 @@
 #include "proxy/base/memory.h"
 #include "proxy/wire/headers.h"
 
+#include <malloc.h>
+
 #ifndef HAVE_NGHTTP2_RESET_RATE_LIMIT
 #define nghttp2_option_set_stream_reset_rate_limit(...) ((void)0)
 #endif
@@ -13,30 +15,38 @@
 #define nghttp2_option_set_max_continuations(...) ((void)0)
 #endif
 
-static void *allocate(size_t size, void *context)
+static void *counted(void *memory, size_t *heap)
 {
-    return memory_allocate(size);
+    *heap += malloc_usable_size(memory);
+    return memory;
 }
 
-static void *allocate_zeroed(size_t count, size_t size, void *context)
+static void *allocate(size_t size, void *heap)
 {
-    return memory_zeroed(count * size);
+    return counted(memory_allocate(size), heap);
 }
 
-static void *resize(void *memory, size_t size, void *context)
+static void *allocate_zeroed(size_t count, size_t size, void *heap)
 {
-    return memory_resize(memory, size);
+    return counted(memory_zeroed(count * size), heap);
 }
 
-static void release(void *memory, void *context)
+static void *resize(void *memory, size_t size, void *heap)
 {
+    *(size_t *)heap -= malloc_usable_size(memory);
+    return counted(memory_resize(memory, size), heap);
+}
+
+static void release(void *memory, void *heap)
+{
+    *(size_t *)heap -= malloc_usable_size(memory);
     free(memory);
 }
 
 nghttp2_session *session_new(bool is_server, const nghttp2_session_callbacks *callbacks,
-                             void *user_data)
+                             void *user_data, size_t *heap)
 {
-    static nghttp2_mem allocator = {NULL, allocate, release, allocate_zeroed, resize};
+    nghttp2_mem allocator = {heap, allocate, release, allocate_zeroed, resize};
     nghttp2_option *option;
     if (nghttp2_option_new(&option) != 0)
         memory_exhausted();

@@ -226,3 +226,12 @@ int64_t tls_peer_expiry(const SSL *ssl)
 {
     return ssl ? expiry_of(SSL_get0_peer_certificate(ssl)) : 0;
 }
+
+size_t tls_peer_chain_size(const SSL *ssl)
+{
+    const STACK_OF(X509) *issuers = SSL_get_peer_cert_chain(ssl);
+    int size = i2d_X509(SSL_get0_peer_certificate(ssl), NULL);
+    for (int i = 0; i < sk_X509_num(issuers); i++)
+        size += i2d_X509(sk_X509_value(issuers, i), NULL);
+    return size > 0 ? (size_t)size : 0;
+}

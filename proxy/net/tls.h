@@ -33,6 +33,7 @@ SSL *tls_connect(const struct tls *tls, int fd, const struct endpoint *endpoint)
 void tls_expect_name(SSL *ssl, const char *name);
 /* After a handshake: NULL, or why the connection is of no use. */
 const char *tls_check_established(const SSL *ssl);
-int64_t tls_peer_expiry(const SSL *ssl); /* 0 if there is no such certificate */
+int64_t tls_peer_expiry(const SSL *ssl);    /* 0 if there is no such certificate */
+size_t tls_peer_chain_size(const SSL *ssl); /* of a client's certificates, as they were sent */
 
 #endif

@@ -18,6 +18,7 @@ enum {
     SNAPSHOT_NAMES
 };
 
+#define HEALTH_PREFIX "/grpc.health.v1.Health/"
 #define PATH(text) .path = {(const uint8_t *)(text), sizeof(text) - 1}
 #define METHOD(service, method, router_kind)                                                       \
     .name = (#method), PATH("/csi.v1." #service "/" #method), .kind = (router_kind)
@@ -29,7 +30,7 @@ const struct csi_method csi_methods[CSI_METHODS] = {
     [CSI_GROUP_CAPABILITIES] = {METHOD(GroupController, GroupControllerGetCapabilities,
                                        ROUTER_READ)},
     [CSI_PROBE] = {METHOD(Identity, Probe, ROUTER_READ)},
-    [CSI_HEALTH_CHECK] = {.name = "HealthCheck", PATH("/grpc.health.v1.Health/Check")},
+    [CSI_HEALTH_CHECK] = {.name = "HealthCheck", PATH(HEALTH_PREFIX "Check")},
     [CSI_PUBLISH] = {METHOD(Controller, ControllerPublishVolume, ROUTER_PUBLISH)},
     [CSI_UNPUBLISH] = {METHOD(Controller, ControllerUnpublishVolume, ROUTER_UNPUBLISH)},
     [CSI_NODE] = {.name = "Node", PATH("/csi.v1.Node/"), .kind = ROUTER_OPAQUE},
@@ -54,6 +55,9 @@ const struct csi_method csi_methods[CSI_METHODS] = {
     {METHOD(SnapshotMetadata, GetMetadataAllocated, ROUTER_READ), .streams = true},
     {METHOD(SnapshotMetadata, GetMetadataDelta, ROUTER_READ), .streams = true},
     [CSI_CONTROL] = {.name = "Control", PATH(CSI_CONTROL_PREFIX)},
+    [CSI_HEALTH_WATCH] = {.name = "HealthWatch", PATH(HEALTH_PREFIX "Watch"), .streams = true},
+    [CSI_HEALTH_LIST] = {.name = "HealthList", PATH(HEALTH_PREFIX "List")},
+    [CSI_HEALTH_OTHER] = {.name = "Health", PATH(HEALTH_PREFIX)},
 };
 
 const struct csi_method *csi_find_method(bytes path)
@@ -64,6 +68,8 @@ const struct csi_method *csi_find_method(bytes path)
     }
     if (bytes_begin(path, CSI_CONTROL_PREFIX))
         return &csi_methods[CSI_CONTROL];
+    if (bytes_begin(path, HEALTH_PREFIX))
+        return &csi_methods[CSI_HEALTH_OTHER];
     return &csi_methods[bytes_begin(path, "/csi.v1.Node/") ? CSI_NODE : CSI_OTHER];
 }
 

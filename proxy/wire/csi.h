@@ -22,6 +22,9 @@ enum csi_method_id {
 enum {
     IDENTITY_METHODS = CSI_PROBE,
     CSI_CONTROL = 29, /* every method that is csimux's own */
+    CSI_HEALTH_WATCH,
+    CSI_HEALTH_LIST,
+    CSI_HEALTH_OTHER, /* the rest of that service, should it grow */
     CSI_METHODS
 };
 
@@ -42,6 +45,11 @@ const struct csi_method *csi_find_method(bytes path);
 static inline bool csi_is(const struct csi_method *method, size_t id)
 {
     return method == &csi_methods[id];
+}
+
+static inline bool csi_is_health(const struct csi_method *method)
+{
+    return csi_is(method, CSI_HEALTH_CHECK) || method >= &csi_methods[CSI_HEALTH_WATCH];
 }
 
 /* Identical ones share a call. */

@@ -14,6 +14,7 @@
 #define FENCE_HEADER "csimux-fence"
 #define PROFILE_HEADER "csimux-exporter"
 #define LONGEST_TIME_LEFT (INT64_C(1) << 40) /* milliseconds */
+#define LATEST_EXPIRY INT64_C(253402300799)  /* the end of the year 9999 */
 
 static const char *const states[] = {[ROUTER_DOWN] = "down",
                                      [ROUTER_SILENT] = "silent",
@@ -89,11 +90,12 @@ void exporter_write_profile(struct buffer *list, const struct exporter_profile *
         json_array_append_new(hops, json_pack("[oI]", exact_from_u64(profile->hops[i].life),
                                               (json_int_t)profile->hops[i].distance));
     add_json(list, PROFILE_HEADER,
-             json_pack("{so so so so sb so}", "life", exact_from_u64(location->exporter), "key",
+             json_pack("{so so so so sb so sI}", "life", exact_from_u64(location->exporter), "key",
                        exact_from_u64(location->key), "host",
                        exact_from_bytes(bytes_of(location->host)), "place",
                        exact_from_bytes(bytes_of(location->place)), "last_resort",
-                       profile->last_resort, "reach", hops));
+                       profile->last_resort, "reach", hops, "certificate_expires",
+                       (json_int_t)profile->certificate_expiry));
 }
 
 static void read_hops(const json_t *hops, struct exporter_profile *profile)
@@ -119,6 +121,8 @@ static void read_profile(bytes value, struct exporter_profile *profile)
         !exact_to_text(json_object_get(object, "place"), location->place, sizeof location->place))
         *location = (struct router_location){0};
     profile->last_resort = json_is_true(json_object_get(object, "last_resort"));
+    int64_t expiry = json_integer_at(object, "certificate_expires");
+    profile->certificate_expiry = expiry > 0 && expiry <= LATEST_EXPIRY ? expiry : 0;
     read_hops(json_object_get(object, "reach"), profile);
     json_decref(object);
 }

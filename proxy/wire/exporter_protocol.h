@@ -27,6 +27,7 @@ struct exporter_fence {
 struct exporter_profile {
     struct router_location location; /* of its replica; `exporter` is 0 if it did not say */
     bool last_resort;                /* that is not live, but takes calls */
+    int64_t certificate_expiry;      /* of the one now in force, in seconds since 1970; or 0 */
     size_t hop_count;
     struct router_hop hops[ROUTER_MAX_REACH]; /* the csimuxes that it leads to */
 };

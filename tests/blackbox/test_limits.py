@@ -316,3 +316,33 @@ def test_an_endless_reply_to_an_attach_cannot_exhaust_memory(world, build):
     a.on_call = lambda call: call.send(bytes(MIB), times=300)
     answer = world.mux(a, **build).call(csi.publish())
     assert answer.code != "OK" and answer.message.startswith("csimux:")
+
+
+def test_clients_that_tie_up_memory_lose_their_connections_and_others_do_not(world):
+    a = world.raw_replica().hold()
+    mux = world.mux(a, max_buffered="1MiB", max_request_size="1MiB")
+    sidecar, idle = mux.raw(), mux.raw()
+    attach = sidecar.start(csi.publish())
+    call = a.received()
+    field = b"\0\1x\x7f\xe1\xd3\x03" + bytes(9000)  # the start of a value of 60,000 bytes
+    for _ in range(500):
+        mux.dial().sendall(frames.PREFACE + frames.frame(frames.SETTINGS, 0, 0)
+                           + frames.frame(frames.HEADERS, 0, 1, field))
+    mux.said("far past --max-buffered")
+    call.answer()
+    attach.answer().ok()
+    idle.sync()
+
+
+def test_answers_that_a_client_does_not_take_cannot_pile_up(world):
+    a = world.raw_replica().hold()
+    mux = world.mux(a, max_buffered="1MiB", max_request_size="1MiB")
+    client = mux.raw({frames.WINDOW: 0})
+    for _ in range(400):
+        client.start(csi.read())
+    a.received(400)
+    for call in a.calls:
+        call.answer(bytes(60_000))
+    client.wait_closed()
+    mux.wait_metric("buffered_bytes", 0)
+    assert_still_answers(mux)

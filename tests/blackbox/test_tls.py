@@ -190,6 +190,28 @@ def test_ten_rotations_under_load_fail_no_call(world):
     assert front.metric("replays_total") == 0
 
 
+def test_a_front_follows_the_expiry_of_an_exporters_rotated_certificate(world):
+    mount, a = world.path("secret"), world.replica()
+
+    def rotate(days):
+        ca, key, cert = world.pki.issue(f"for-{days}", days=days).pem
+        swap_directory(mount, {"tls_ca": ca, "tls_key": key, "tls_cert": cert})
+
+    rotate(2)
+    exporter = world.exporter(a, **{name: mount / name for name in ("tls_ca", "tls_key", "tls_cert")})
+    front = world.front(exporter)
+    expiry = 'certificate_expiry_timestamp_seconds{certificate="%s"}'
+    with Load(front.client) as load:
+        for count, days in enumerate([90, 1], 1):
+            rotate(days)
+            exporter.logged("certificates loaded", count)
+            front.wait_metric(expiry % exporter.endpoint, exporter.metric(expiry % "own"))
+            assert (front.entry(exporter)["certificate_expires"]
+                    == exporter.status()["certificate_expires"])
+            load.advance()
+    assert front.metric("replays_total") == front.metric("retries_total") == 0
+
+
 def test_a_stalled_handshake_is_closed_on_either_side(world):
     mute = world.closing(socket.create_server(("127.0.0.1", 0)))
     mute.settimeout(PATIENCE)

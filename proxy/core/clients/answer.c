@@ -86,6 +86,7 @@ void answer_with(struct client_stream *stream, struct reply *reply)
         submit_headers(stream);
     }
     connection_flush_later(&stream->client->connection);
+    clients_review_memory(stream->client->clients);
     if (reply->complete && !stream->counted) {
         stream->counted = true;
         call_counts_add(stream->client->clients->counts, stream->method, reply->code,
@@ -120,6 +121,8 @@ static void add_report(const struct client_stream *stream, struct buffer *list,
                                                clients->hooks->locate_replica(clients->context),
                                            .last_resort = state != ROUTER_LIVE && !is_late &&
                                                           router_stats(clients->router)->usable};
+        if (stream->client->connection.ssl)
+            profile.certificate_expiry = clients->transport->tls.own_expiry;
         profile.hop_count = router_reach(clients->router, profile.hops);
         exporter_write_profile(list, &profile);
     }

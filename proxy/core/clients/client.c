@@ -10,6 +10,7 @@
 enum {
     REQUEST_WINDOW = 1 << 20,
     CONNECTION_WINDOW = 16 << 20,
+    HEADROOM = 16 << 20,  /* for a burst of answers, however small --max-buffered is */
     SPARE_STREAMS = 1024, /* above --max-calls, so that Probe and refusals always have a stream */
 };
 #define OVERFLOW_LIFETIME (2 * ROUTER_SECOND)
@@ -159,6 +160,37 @@ static void on_closed(struct connection *connection)
     free(client);
 }
 
+size_t clients_memory_held(void)
+{
+    return budget_used() + connections_excess();
+}
+
+size_t clients_memory_ceiling(const struct clients *clients)
+{
+    size_t limit = clients->transport->max_buffered;
+    return limit + limit / 2 + HEADROOM + clients_count(clients) * CLIENT_FAIR_SHARE;
+}
+
+void clients_review_memory(struct clients *clients)
+{
+    if (clients_memory_held() > clients_memory_ceiling(clients))
+        loop_defer(&clients->shed);
+}
+
+/* One read can take megabytes, so none is made until the shedding is done. */
+static bool may_read(struct connection *connection)
+{
+    return !CONTAINER_OF(connection, struct client, connection)->clients->shed.queued;
+}
+
+static void has_read(struct connection *connection)
+{
+    const struct client *client = CONTAINER_OF(connection, struct client, connection);
+    if (client->reading_headers && client->reading_headers->request) /* the rest may never come */
+        request_recharge(client->reading_headers->request);
+    clients_review_memory(client->clients);
+}
+
 static void name_peer(struct client *client, const struct sockaddr *peer)
 {
     if (!peer) {
@@ -185,7 +217,8 @@ static void make_room_in_overflow(struct clients *clients)
 
 void client_accept(void *context, int fd, bool is_tls, const struct sockaddr *peer)
 {
-    static const struct connection_events events = {.closed = on_closed};
+    static const struct connection_events events = {
+        .may_read = may_read, .has_read = has_read, .closed = on_closed};
     struct clients *clients = context;
     bool overflow = clients->admitted_count >= clients->max_admitted;
     if (overflow)
@@ -277,6 +310,7 @@ void clients_drain(struct clients *clients)
     loop_run_deferred();
     each_client(clients, ask_for_receipt);
     clients->goodbye_timer = loop_new_timer(on_goodbye_due, clients);
+    clients->hooks->drain_began(clients->context);
     loop_set_timer(clients->goodbye_timer, GOODBYE_WAIT);
 }
 

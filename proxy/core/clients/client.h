@@ -8,6 +8,10 @@
 
 #define CLIENTS_DRAINING "this csimux is draining, and takes no new calls"
 
+enum {
+    CLIENT_FAIR_SHARE = 16 * 1024 /* bytes that any client may tie up */
+};
+
 struct client_stream;
 TAILQ_HEAD(client_list, client);
 
@@ -19,6 +23,7 @@ struct client_hooks {
     void (*describe_replicas)(void *context, struct buffer *out);
     /* Where its replica is, likewise. */
     struct router_location (*locate_replica)(void *context);
+    void (*drain_began)(void *context);
 };
 
 struct clients {
@@ -29,12 +34,14 @@ struct clients {
     const struct client_hooks *hooks;
     void *context;
     size_t max_admitted, max_overflow;
+    struct deferred shed; /* runs after a pass that went over the memory ceiling */
 
     nghttp2_session_callbacks *callbacks;
     struct client_list admitted, overflow;
     size_t admitted_count, overflow_count, late_count;
     struct event *goodbye_timer;
     TAILQ_HEAD(, client_stream) unfinished; /* under --request-timeout; oldest first */
+    LIST_HEAD(, client_stream) watchers;    /* of health */
     struct event *sweep;
     bool sweep_pending;
     struct call_counts counts[CSI_METHODS];
@@ -59,6 +66,10 @@ void clients_stop(struct clients *clients);
 /* A `listener_accepted`, whose context is the `struct clients`. */
 void client_accept(void *context, int fd, bool is_tls, const struct sockaddr *peer);
 size_t clients_count(const struct clients *clients);
+size_t clients_memory_held(void);
+size_t clients_memory_ceiling(const struct clients *clients);
+/* To follow whatever may have taken memory. */
+void clients_review_memory(struct clients *clients);
 /* Two-stage GOAWAY: each connection closes once its calls are answered. */
 void clients_drain(struct clients *clients);
 void client_say_goodbye(struct client *client);

@@ -38,6 +38,13 @@ void client_stream_stop_reading(struct client_stream *stream)
     stream->request = NULL;
 }
 
+void client_stream_stop_watching(struct client_stream *stream)
+{
+    if (stream->health_told)
+        LIST_REMOVE(stream, in_watchers);
+    stream->health_told = 0;
+}
+
 void client_stream_refuse(struct client_stream *stream, int code, const char *format, ...)
 {
     struct buffer text = {0};
@@ -115,6 +122,7 @@ void client_stream_free(struct client_stream *stream, bool cancelled)
 {
     struct client *client = stream->client;
     leave_router(stream, cancelled);
+    client_stream_stop_watching(stream);
     if (stream->awaited_at)
         *stream->awaited_at = NULL;
     if (!stream->counted)
@@ -230,8 +238,8 @@ void client_stream_on_headers_end(struct client_stream *stream)
 {
     if (!stream->request)
         return;
-    stream->is_local =
-        csi_index(stream->method) <= CSI_HEALTH_CHECK || csi_is(stream->method, CSI_CONTROL);
+    stream->is_local = csi_index(stream->method) <= CSI_PROBE || csi_is_health(stream->method) ||
+                       csi_is(stream->method, CSI_CONTROL);
     stream->client->local_calls += stream->is_local;
 
     if (stream->header_size > MAX_HEADER_SIZE)

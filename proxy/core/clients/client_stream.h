@@ -32,6 +32,9 @@ struct client_stream {
     struct reply *reply;
     size_t body_sent;
     bool counted;
+
+    LIST_ENTRY(client_stream) in_watchers;
+    uint8_t health_told; /* the last status sent, while it watches; else 0 */
 };
 
 void client_streams_start(struct clients *clients);
@@ -48,5 +51,6 @@ void client_stream_refuse(struct client_stream *stream, int code, const char *fo
 void client_stream_refuse_for_memory(struct client_stream *stream);
 /* Lets go of the request, because the answer is settled. */
 void client_stream_stop_reading(struct client_stream *stream);
+void client_stream_stop_watching(struct client_stream *stream);
 
 #endif

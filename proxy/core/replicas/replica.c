@@ -42,7 +42,8 @@ static void on_pinged_back(struct channel *channel)
     struct replica *replica = channel->owner;
     if (channel != replica->current)
         return;
-    replica->certificate_expiry = tls_peer_expiry(channel->connection.ssl);
+    if (!channel->says_expiry)
+        replica->certificate_expiry = tls_peer_expiry(channel->connection.ssl);
     heartbeat_pinged_back(replica);
 }
 
@@ -58,6 +59,9 @@ static void on_reported(struct channel *channel, const struct exporter_report *r
         return;
     if (channel->says_location)
         router_replica_located(router, replica->handle, &profile->location);
+    channel->says_expiry = channel->is_tls && profile->certificate_expiry;
+    if (channel->says_expiry)
+        replica->certificate_expiry = profile->certificate_expiry;
     router_replica_leads_to(router, replica->handle, profile->hops, profile->hop_count);
     snprintf(replica->heartbeat.last_resort, sizeof replica->heartbeat.last_resort, "%s",
              profile->last_resort ? report->reason : "");
