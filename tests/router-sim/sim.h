@@ -41,7 +41,7 @@ struct world_kind {
     unsigned seeds_to_see_all; /* the length of a long run, and of the search for a story */
 };
 
-extern const struct world_kind ONE_FRONT, FLEET, SHARED_STORE, REPAIR;
+extern const struct world_kind ONE_FRONT, FLEET, SHARED_STORE, REPAIR, SOUND_REPAIR;
 
 struct sim {
     const struct world_kind *world;

@@ -16,6 +16,7 @@ test-sim:
 	build/asan/router-sim --world fleet --seeds 10000
 	build/asan/router-sim --world shared-store --seeds 5000
 	build/asan/router-sim --world repair --seeds 2000
+	build/asan/router-sim --world sound-repair --seeds 500
 	build/asan/router-sim --trace 1 >build/asan/router-sim.trace
 	build/asan/router-sim --trace 1 | cmp - build/asan/router-sim.trace
 	build/asan/router-sim --show cross-front >build/asan/router-sim.story

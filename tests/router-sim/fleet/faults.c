@@ -9,7 +9,7 @@ static struct {
 
 static router_time end_of_fault(void)
 {
-    router_time longest = chance(20) ? 2 * fleet.front_config.fence_timeout : 10 * SECOND;
+    router_time longest = chance(20) ? fleet.longest_fault : 10 * SECOND;
     router_time until = sim.now + random_between(10 * MS, longest);
     trouble_lasts(until);
     return until;
@@ -222,7 +222,7 @@ static void break_store(struct process *unused)
 
 static void delete_record(struct process *unused)
 {
-    if (chance(30))
+    if (chance(30) && !fleet.is_within_limits)
         store_delete_record();
 }
 

@@ -185,6 +185,9 @@ struct fleet {
     enum locking locking;
 
     bool has_claims; /* and its fronts audit and repair */
+    /* The assumptions of docs/guarantees.md hold, so nothing excuses a repair that pulls a disk. */
+    bool is_within_limits;
+    router_time longest_fault;
     struct audit_config audit_config;
     bool driver_is_blind, refusals_name_holder, refusals_are_internal;
     bool repairs_ignore_node; /* though fences cover a node, so only a repair's own keeps it safe */

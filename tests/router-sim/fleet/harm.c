@@ -29,6 +29,7 @@ static int judge(struct attachment *attachment)
 
     const struct work *culprit = attachment->changed_by;
     struct operation promised = ok.work->request.operation;
+    bool by_repair = fronts_attempt(culprit)->call->is_repair;
     int cause = cause_of_harm(culprit, &ok);
     char harm[32];
     if (is_provisioning(promised))
@@ -41,9 +42,8 @@ static int judge(struct attachment *attachment)
           culprit->request.order, name_of(fronts_attempt(culprit)->link->csimux->process), harm,
           ok.caller->request.order, name_of(ok.caller->csimux->process),
           cause == NO_CAUSE ? "no known cause" : WHY[cause]);
-    bool by_repair = fronts_attempt(culprit)->call->is_repair;
     sim.sightings[SAW_PULL] |= by_repair;
-    if (cause != NO_CAUSE)
+    if (cause != NO_CAUSE && !(by_repair && fleet.is_within_limits))
         sim.sightings[cause] = 1;
     else if (by_repair)
         violate(NO_PULL, "a repair took a disk from a node that has a claim on it");

@@ -94,7 +94,7 @@ static void stop_waiting(void *subject)
     struct work *work = subject;
     trace("%s stops waiting for call %d", name_of(work->socket->process), work->request.order);
     work->let_go = sim.now;
-    if (!work->applied && work->step.event.pending && chance(50))
+    if (!work->applied && work->step.event.pending && chance(50) && !fleet.is_within_limits)
         leave_to_provider(work);
     conclude(work, (struct frame){.code = chance(50) ? ROUTER_DEADLINE_EXCEEDED : ROUTER_INTERNAL});
 }
@@ -231,7 +231,7 @@ static void killed(struct process *process)
     }
     while ((work = TAILQ_FIRST(&replica->working))) {
         finish(replica, work);
-        if (!work->applied && work->step.event.pending && chance(15)) {
+        if (!work->applied && work->step.event.pending && chance(15) && !fleet.is_within_limits) {
             work->orphaned = sim.now;
             leave_to_provider(work);
         }

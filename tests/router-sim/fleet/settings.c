@@ -51,6 +51,10 @@ static void populate(void)
     fleet.replicas_have_keys = true;
     int percent_exported = fleet.small ? 0 : 50 * random_below(3);
     int percent_older = chance(20) ? 50 : 0;
+    if (fleet.is_within_limits && !fleet.small) { /* no network between a driver and its csimux */
+        percent_exported = 100;
+        percent_older = 0;
+    }
     fleet.backend_count = fleet.small ? fleet.front_count : 1 + random_below(MAX_REPLICAS);
     for (int i = 0; i < fleet.backend_count && i < MAX_REPLICAS; i++) {
         host = fleet.small ? fleet.fronts[i]->host : host + 1;
@@ -103,6 +107,11 @@ void settings_draw(enum router_home home)
     fleet.reaches_moved_disks = whole_volume && chance(80);
     fleet.multi_attach = chance(fleet.has_claims ? 40 : 50);
     fleet.locking = chance(20) ? NO_LOCK : chance(60) ? LOCK_ABORTS : LOCK_WAITS;
+    fleet.longest_fault = 2 * front->fence_timeout;
+    if (fleet.is_within_limits) {
+        front->fence_timeout = exporter->fence_timeout = 120 * SECOND;
+        fleet.locking = fleet.locking == NO_LOCK ? LOCK_ABORTS : fleet.locking;
+    }
     fleet.multi_node =
         fleet.multi_attach && !fleet.reaches_moved_disks && chance(fleet.has_claims ? 25 : 50);
     fleet.locks_each_node = fleet.multi_node && chance(50);

@@ -161,9 +161,9 @@ static void run_until(bool (*is_done)(void), router_time limit)
         run_next_event();
 }
 
-static void run_with(enum router_home home, bool has_claims)
+/* `fleet` has been set afresh. */
+static void run_with(enum router_home home)
 {
-    fleet = (struct fleet){.has_claims = has_claims};
     STAILQ_INIT(&fleet.spare_packets);
     settings_draw(home);
 
@@ -174,7 +174,7 @@ static void run_with(enum router_home home, bool has_claims)
         faults_begin();
     watch_fences(fleet_allocate(sizeof(struct event)));
 
-    run_until(is_at_rest, fleet.faults_end + TIME_TO_FINISH);
+    run_until(is_at_rest, fleet.faults_end + TIME_TO_FINISH * (fleet.is_within_limits ? 10 : 1));
     require(is_at_rest(), FINISHES, "calls, fences or rejoining are overdue");
     run_until(is_mended_and_at_rest, sim.now + TIME_TO_MEND);
     require(all_is_mended(), MENDED, "an attachment with no claim and a lead is still there");
@@ -193,17 +193,26 @@ static void run_with(enum router_home home, bool has_claims)
 
 static void run_with_any_home(void)
 {
-    run_with(chance(40) ? ROUTER_IN_MEMORY : chance(60) ? ROUTER_IN_FILE : ROUTER_IN_STORE, false);
+    fleet = (struct fleet){0};
+    run_with(chance(40) ? ROUTER_IN_MEMORY : chance(60) ? ROUTER_IN_FILE : ROUTER_IN_STORE);
 }
 
 static void run_with_store(void)
 {
-    run_with(ROUTER_IN_STORE, false);
+    fleet = (struct fleet){0};
+    run_with(ROUTER_IN_STORE);
 }
 
 static void run_with_claims(void)
 {
-    run_with(ROUTER_IN_STORE, true);
+    fleet = (struct fleet){.has_claims = true};
+    run_with(ROUTER_IN_STORE);
+}
+
+static void run_within_limits(void)
+{
+    fleet = (struct fleet){.has_claims = true, .is_within_limits = true};
+    run_with(ROUTER_IN_STORE);
 }
 
 #define BIT(sighting) (UINT64_C(1) << (sighting))
@@ -245,4 +254,16 @@ const struct world_kind REPAIR = {
                 BIT(SAW_FENCE_LIFTED + ROUTER_PROOF_OPERATOR) |
                 BIT(SAW_REPAIR + AUDIT_STILL_ATTACHED) | BIT(SAW_REPAIR + AUDIT_RATE_LIMITED),
     .seeds_to_see_all = 2000,
+};
+
+const struct world_kind SOUND_REPAIR = {
+    .name = "sound-repair",
+    .run = run_within_limits,
+    .invariants = INVARIANT_NAMES,
+    .invariant_count = INVARIANTS,
+    .sightings = SIGHTING_KINDS,
+    .sighting_count = SIGHTINGS,
+    .may_miss = ~(BIT(SAW_REPAIR + AUDIT_MENDED) | BIT(SAW_REPAIR + AUDIT_MENDED_UNCHECKED) |
+                  BIT(SAW_REPAIR + AUDIT_CLAIMED) | BIT(SAW_REPAIR + AUDIT_DETACH_FAILED)),
+    .seeds_to_see_all = 500,
 };
