@@ -141,6 +141,12 @@ void demotion_note_answer(struct router *router, const struct router_attempt *at
             note_success(router, replica, call);
         return;
     }
+    /* A connection's end is one failure, however many calls it takes along. */
+    if (code == ROUTER_NO_STATUS && attempt->channel_id != replica->channel.id) {
+        if (attempt->channel_id == service->lost_channel)
+            return;
+        service->lost_channel = attempt->channel_id;
+    }
     router->any_call_failed = true;
     uint64_t subject = subject_of(call);
     if (!might_work_elsewhere(router, replica, subject) || replica_demoted(replica))

@@ -88,9 +88,11 @@ void health_count_good(struct router *router, struct router_replica *replica)
     replica->bad_in_row = 0;
     if (replica->state != ROUTER_LIVE && replica->ever_live &&
         ++replica->good_in_row < router->config.probe_rise) {
-        timer_set(router, &replica->heartbeat,
-                  later(router->now,
-                        replica->probe_sent + hurried(router, router->config.probe_interval)));
+        /* Fences may be waiting for the proof that only this replica can give. */
+        router_time gap = router->stats.fences_in_doubt
+                              ? earlier(router->config.probe_interval, URGENT_INTERVAL)
+                              : hurried(router, router->config.probe_interval);
+        timer_set(router, &replica->heartbeat, later(router->now, replica->probe_sent + gap));
         set_state(router, replica, ROUTER_UNREADY, "recovering: needs more good probes in a row",
                   replica->responds);
         return;

@@ -8,16 +8,25 @@
 #define FIRST_PATIENCE (10 * ROUTER_SECOND)
 #define LONGEST_PATIENCE (80 * ROUTER_SECOND)
 enum {
+    QUESTIONS_PER_INTERVAL = 5,
     MAX_NAME_PATIENCE = 8 /* the same for GetPluginInfo, in heartbeats */
 };
 
 static const char SLOW[] = "probes are late, though it answers other calls";
 
-static void end_heartbeat(struct router *router, struct router_replica *replica)
+static void end_heartbeat(struct router *router, struct router_replica *replica, router_time gap)
 {
     replica->probing = false;
-    timer_set(router, &replica->heartbeat,
-              later(router->now, replica->probe_sent + router->config.probe_interval));
+    timer_set(router, &replica->heartbeat, later(router->now, replica->probe_sent + gap));
+}
+
+/* An exporter speaks only when asked, and calls in flight wait on its news of their replica. */
+static router_time gap_after_response(const struct router *router,
+                                      const struct router_replica *replica)
+{
+    bool awaits_news =
+        replica->route->is.at.exporter && replica->attempts && replica->state == ROUTER_LIVE;
+    return router->config.probe_interval / (awaits_news ? QUESTIONS_PER_INTERVAL : 1);
 }
 
 static void note_response(struct router *router, struct router_replica *replica)
@@ -27,7 +36,7 @@ static void note_response(struct router *router, struct router_replica *replica)
     replica->backoff = 0;
     if (replica->probing) {
         replica->round_trip = router->now - replica->probe_sent;
-        end_heartbeat(router, replica);
+        end_heartbeat(router, replica, gap_after_response(router, replica));
     }
 }
 
@@ -118,11 +127,11 @@ static void on_heartbeat(struct router *router, struct timer *timer)
         replica->heard = router->now + router->config.silence_timeout > late_at;
         timer_set(router, timer, earlier(router->now + router->config.silence_timeout, late_at));
     } else if (replica->heard) {
-        end_heartbeat(router, replica);
+        end_heartbeat(router, replica, router->config.probe_interval);
         if (!health_keep_out(router, replica))
             count_slow(router, replica);
     } else {
-        end_heartbeat(router, replica);
+        end_heartbeat(router, replica, router->config.probe_interval);
         replica->readiness.slow_at =
             router->now + router->config.probe_timeout; /* that was not the Probe's doing */
         health_count_missed(router, replica);

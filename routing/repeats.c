@@ -3,6 +3,7 @@
  * the attempt in doubt could run at any moment for as long as its fence stands. */
 #include "routing/internal.h"
 
+#define FIRST_DELAY (500 * ROUTER_MILLISECOND)
 #define FIRST_GAP ROUTER_SECOND
 #define LONGEST_GAP (30 * ROUTER_SECOND)
 
@@ -15,7 +16,7 @@ void repeat_keep_request(struct router *router, struct fence *fence, const struc
     fence->request = call->request;
     fence->call_id = call->id;
     fence->repeat_gap = FIRST_GAP;
-    fence->repeat_at = later(router->now + FIRST_GAP, fence->provable_at);
+    fence->repeat_at = later(router->now + FIRST_DELAY, fence->provable_at);
     router->actions.keep(router->actions.context, fence->request.user);
 }
 

@@ -65,6 +65,7 @@ enum {
 struct record_of_service {
     unsigned failures; /* in a row */
     uint64_t first_volume;
+    uint64_t lost_channel; /* the last whose end was counted */
     bool on_two_volumes;
     uint64_t failed_volumes[REMEMBERED_FAILURES]; /* hashes, in a ring; 0 for none */
     unsigned next_failed;
@@ -277,6 +278,8 @@ struct store {
     uint64_t agreed;           /* the last after which the record had all that this front struck */
     uint64_t create_struck_in; /* the last to start before a delete's fence was lifted */
     unsigned in_a_row;         /* writes with no gap */
+    unsigned conflicts_in_a_row;
+    bool others_write; /* as the last read showed */
     struct timer next, pulse;
 
     /* The record as last seen. Without `known`, it has to be read before it is written. */

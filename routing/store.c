@@ -7,13 +7,15 @@
 #define LONGEST_WATCH (200 * ROUTER_MILLISECOND)
 #define FIRST_BACKOFF (100 * ROUTER_MILLISECOND)
 #define LONGEST_BACKOFF ROUTER_SECOND
+#define FRESH (5 * ROUTER_MILLISECOND) /* word of the record that is likely to hold still */
 #define LONGEST_REST (250 * ROUTER_MILLISECOND)
 /* After an outage, the time that other fronts get to renew their entries. */
 #define TIME_TO_RENEW (5 * ROUTER_SECOND)
 #define PULSE (200 * ROUTER_MILLISECOND)
 #define PAUSE (2 * PULSE) /* with no event for this long, the process was not running */
 enum {
-    WRITES_IN_A_ROW = 4
+    WRITES_IN_A_ROW = 4,
+    LONGEST_REST_DOUBLING = 3
 };
 
 static void on_due(struct router *router, struct timer *timer)
@@ -104,9 +106,13 @@ void store_review(struct router *router)
         return;
     }
     bool wants_write = store->dirty || store->wants_entries;
-    if (wants_write && store->known && record_write(router)) {
+    /* A read costs the store far less than a write that is bound to meet a conflict. */
+    bool expects_conflict = store->others_write && router->now - store->ended_at > FRESH &&
+                            (store->wants_entries || store->view.entries);
+    bool reads_first = !store->known || expects_conflict;
+    if (wants_write && !reads_first && record_write(router)) {
         store->view.writes++;
-    } else if (store->wants_read || (wants_write && !store->known) ||
+    } else if (store->wants_read || (wants_write && reads_first) ||
                router->now >= store->ended_at + poll_gap(router)) {
         store->doing = STORE_READING;
         store->started++;
@@ -173,6 +179,7 @@ void router_record_loaded(struct router *router, router_time now,
         if (*store->problem && fence->origin == OTHER_FRONT)
             fence->expires = later(fence->expires, now + TIME_TO_RENEW);
     }
+    store->others_write = store->epoch && record && record->sequence != store->sequence;
     store->known = true;
     store->synced = store->started;
     record_take(router, record ? record : &(struct router_record){0});
@@ -192,6 +199,7 @@ void router_record_saved(struct router *router, router_time now)
     struct store *store = &router->store;
     store->agreed = store->synced = store->started;
     store->backoff = 0;
+    store->conflicts_in_a_row = 0;
     record_note_saved(router);
     router_time took = now - store->started_at;
     store->writes_fail = false;
@@ -210,8 +218,11 @@ void router_record_conflict(struct router *router, router_time now)
     store->view.conflicts++;
     store->known = store->writes_fail = false;
     store->wants_read = true;
-    router_time took = earlier(now - store->started_at, LONGEST_REST);
-    conclude(router, (router_time)(hash_mix(++router->random) % (uint64_t)(took + 1)), false);
+    router_time took = earlier(now - store->started_at, LONGEST_REST),
+                longest =
+                    earlier(took << earlier(store->conflicts_in_a_row++, LONGEST_REST_DOUBLING),
+                            LONGEST_REST);
+    conclude(router, (router_time)(hash_mix(++router->random) % (uint64_t)(longest + 1)), false);
 }
 
 void router_record_failed(struct router *router, router_time now, const char *reason)

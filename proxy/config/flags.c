@@ -238,7 +238,7 @@ const struct flag flags[] = {
     {FLAG("probe-timeout", "DURATION", read_positive_duration, router.probe_timeout, "2s"),
      .help = "when a heartbeat is late"},
     {FLAG("silence-timeout", "DURATION", read_positive_duration, router.silence_timeout, NULL),
-     .help = "when one with no sign of life is missed (default: 800ms; --probe-timeout if given)"},
+     .help = "when one with no sign of life is missed (default: 700ms; --probe-timeout if given)"},
     {FLAG("probe-fall", "N", read_probe_count, router.probe_fall, "2"),
      .help = "bad heartbeats in a row to leave"},
     {FLAG("probe-rise", "N", read_probe_count, router.probe_rise, "2"),

@@ -12,8 +12,8 @@ enum {
 };
 
 #define NOMAD_FENCE_HOLD (2 * ROUTER_SECOND)
-/* With the other defaults, the second heartbeat after a freeze is missed within 2.8 s. */
-#define SILENCE_TIMEOUT (800 * ROUTER_MILLISECOND)
+/* With the other defaults, the second heartbeat after a freeze is missed within 2.7 s. */
+#define SILENCE_TIMEOUT (700 * ROUTER_MILLISECOND)
 
 struct parser {
     struct options *options;

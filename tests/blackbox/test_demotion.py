@@ -35,6 +35,16 @@ def test_one_that_fails_every_call_is_left_and_status_says_why(world, serve):
     assert strict.stdout.startswith("degraded: 3 of 3") and why in strict.stdout
 
 
+def test_one_lost_connection_is_one_failure_however_many_calls_it_had(world):
+    a, b = world.replica().hold(), world.raw_replica()
+    mux = world.mux(a, b)
+    calls = [mux.start(csi.publish(f"vol-{number}")) for number in range(20)]
+    a.received(20)
+    a.kill()
+    assert all(call.ok(by=b) for call in calls)
+    assert mux.metric("demotions_total") == 0
+
+
 def test_one_that_hangs_on_every_call_is_left_after_the_first(world, serve):
     a, b = world.replica().hold(), world.raw_replica()
     mux = serve(a, b, call_timeout="300ms")

@@ -10,7 +10,8 @@ enum {
     FAILURES_SHOWN = 5
 };
 
-static const struct world_kind *const WORLDS[] = {&ONE_FRONT, &FLEET, &SHARED_STORE, &REPAIR, &SOUND_REPAIR, NULL};
+static const struct world_kind *const WORLDS[] = {&ONE_FRONT, &FLEET,        &SHARED_STORE,
+                                                  &REPAIR,    &SOUND_REPAIR, NULL};
 
 static bool run_seeds(const struct world_kind *world, uint64_t count, const char *program)
 {

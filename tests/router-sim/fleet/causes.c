@@ -180,7 +180,7 @@ int cause_of_harm(const struct work *culprit, const struct frame *ok)
         cause = cause_of_ignorance(late, ok->attempt);
     if (cause == NO_CAUSE && is_create(late))
         cause = cause_of_ignorance(late, attachment_of(late->call->request.operation)->named_by);
-    if (cause == NO_CAUSE && stale)
+    if (cause == NO_CAUSE && source->call != promised)
         cause = cause_of_ignorance(late, source);
     return cause;
 }
