@@ -365,7 +365,10 @@ static void run_flush(struct deferred *deferred)
     if (!backed_up && !nghttp2_session_want_read(session) && !nghttp2_session_want_write(session)) {
         if (connection->ssl && SSL_shutdown(connection->ssl) < 0)
             ERR_clear_error();
-        linger(connection);
+        if (connection->needs_no_linger)
+            connection_close(connection, CONNECTION_FINISHED, "finished");
+        else
+            linger(connection);
     }
 }
 
@@ -391,6 +394,8 @@ void connection_init(struct connection *connection, const struct transport *tran
     if (fd >= 0 && (event_add(connection->readable, NULL) != 0 ||
                     (!is_server && event_add(connection->writable, NULL) != 0)))
         connection_close(connection, CONNECTION_FAILED, "the system would not watch the socket");
+    else if (is_server) /* its greeting is likely there, and one write can then answer it */
+        event_active(connection->readable, EV_READ, 0);
 }
 
 void connection_destroy(struct connection *connection)

@@ -59,6 +59,7 @@ struct connection {
     enum connection_state state;
     struct event *readable, *writable, *timeout;
     bool reading_paused, timed_out;
+    bool needs_no_linger; /* the peer is done, and a close cannot destroy what it has yet to read */
     struct deferred flush;
 
     struct buffer backlog; /* what the socket would not take: one gathered write at most */

@@ -7,6 +7,7 @@
 #include "proxy/net/port_offer.h"
 
 #include <errno.h>
+#include <poll.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -30,6 +31,12 @@ struct listener {
     struct buffer problem; /* why its file is gone and cannot be made again */
 };
 
+/* An `accept` that finds nothing still makes and destroys a socket. */
+static bool has_waiting(const struct listener *listener)
+{
+    return poll(&(struct pollfd){.fd = listener->fd, .events = POLLIN}, 1, 0) > 0;
+}
+
 static void accept_some(struct listener *listener, int limit)
 {
     enum endpoint_scheme scheme = listener->endpoint.scheme;
@@ -40,7 +47,9 @@ static void accept_some(struct listener *listener, int limit)
         if (fd >= 0) {
             listener->accepted(listener->context, fd, scheme == ENDPOINT_TLS,
                                scheme == ENDPOINT_UNIX ? NULL : (struct sockaddr *)&peer);
-            continue;
+            if (has_waiting(listener))
+                continue;
+            return;
         }
         if (errno != EAGAIN && errno != EINTR && errno != ECONNABORTED) {
             /* The socket stays readable, so without a pause this would spin. */

@@ -63,25 +63,34 @@ bool ledger_route_from_json(const json_t *json, struct router_route *route)
            READ_TEXT("process", route->at.process);
 }
 
-json_t *ledger_item_to_json(const struct router_entry *entry, struct buffer *written,
-                            json_t **route_json)
+size_t ledger_place_route(const struct router_route *route, struct buffer *written,
+                          json_t **route_json)
 {
-    uint64_t serial = entry->route->serial;
-    size_t count = written->size / sizeof serial, route = 0;
-    while (route < count && ((const uint64_t *)written->data)[route] != serial)
-        route++;
-    *route_json = route < count ? NULL : route_to_json(entry->route);
+    size_t count = written->size / sizeof route->serial, position = 0;
+    while (position < count && ((const uint64_t *)written->data)[position] != route->serial)
+        position++;
+    *route_json = position < count ? NULL : route_to_json(route);
     if (*route_json)
-        buffer_add(written, &serial, sizeof serial);
+        buffer_add(written, &route->serial, sizeof route->serial);
+    return position;
+}
 
-    json_t *volume = exact_from_bytes(entry->volume), *node = exact_from_bytes(entry->node);
-    if (entry->is_suspect)
-        return json_pack("[IIsoooi]", (json_int_t)route, (json_int_t)entry->number,
-                         CAUSES[entry->cause], volume, node, exact_from_bytes(entry->attached_to),
-                         entry->code);
-    return json_pack("[IIoooIi]", (json_int_t)route, (json_int_t)entry->number,
-                     exact_from_kind(entry->kind), volume, node, (json_int_t)entry->renewals,
-                     entry->in_doubt * IN_DOUBT + entry->whole_volume * WHOLE_VOLUME);
+void ledger_add_item(struct buffer *out, const struct router_entry *entry, size_t route)
+{
+    exact_add_count(out, '[', route);
+    exact_add_count(out, ',', entry->number);
+    exact_add_bytes(out, ',',
+                    bytes_of(entry->is_suspect ? CAUSES[entry->cause] : exact_kind(entry->kind)));
+    exact_add_bytes(out, ',', entry->volume);
+    exact_add_bytes(out, ',', entry->node);
+    if (entry->is_suspect) {
+        exact_add_bytes(out, ',', entry->attached_to);
+        exact_add_count(out, ',', (uint64_t)entry->code);
+    } else {
+        exact_add_count(out, ',', entry->renewals);
+        exact_add_count(out, ',', entry->in_doubt * IN_DOUBT + entry->whole_volume * WHOLE_VOLUME);
+    }
+    buffer_add_char(out, ']');
 }
 
 static bool read_kind_and_rest(const json_t *json, struct ledger_item *item)

@@ -15,9 +15,11 @@ json_t *ledger_heading(void);
 /* Returns NULL, or why what has this heading cannot be read. */
 const char *ledger_check_heading(const json_t *heading);
 
-/* `written` lists the routes so far. If this one is new, it is added and `*route_json` is set. */
-json_t *ledger_item_to_json(const struct router_entry *entry, struct buffer *written,
-                            json_t **route_json);
+/* Returns the route's position in `written`, which lists the routes so far. If this one is new, it
+ * is added and `*route_json` is set. */
+size_t ledger_place_route(const struct router_route *route, struct buffer *written,
+                          json_t **route_json);
+void ledger_add_item(struct buffer *out, const struct router_entry *entry, size_t route);
 
 struct ledger_item {
     struct router_entry entry; /* points into the rest */

@@ -24,17 +24,18 @@ void ledger_journal_begin(struct ledger_journal *journal)
 void ledger_journal_enter(void *context, const struct router_entry *entry)
 {
     struct ledger_journal *journal = context;
-    size_t position = journal->routes.size / sizeof(uint64_t);
-    json_t *route, *item = ledger_item_to_json(entry, &journal->routes, &route);
+    json_t *route;
+    size_t position = ledger_place_route(entry->route, &journal->routes, &route);
     if (route)
         add_line(journal, json_pack("{sI so}", "route", (json_int_t)position, "is", route));
-    add_line(journal, item);
+    ledger_add_item(&journal->unwritten, entry, position);
+    buffer_add_char(&journal->unwritten, '\n');
 }
 
 void ledger_journal_strike(struct ledger_journal *journal, struct router_id id)
 {
-    add_line(journal,
-             json_pack("{s[oI]}", "strike", exact_from_u64(id.front), (json_int_t)id.number));
+    buffer_format(&journal->unwritten, "{\"strike\":[\"%016" PRIx64 "\",%" PRIu64 "]}\n", id.front,
+                  id.number);
 }
 
 void ledger_journal_free(struct ledger_journal *journal)

@@ -13,41 +13,60 @@ enum {
 /* A mark gives its kind as a position here. */
 static const enum router_kind MARKED[] = {ROUTER_PUBLISH, ROUTER_UNPUBLISH, ROUTER_CREATE};
 
-static json_t *mark_to_json(const struct router_mark *mark, uint64_t sequence)
+static void add_mark(struct buffer *out, const struct router_mark *mark, uint64_t sequence)
 {
-    int kind = 0;
-    while (kind + 1 < (int)COUNT_OF(MARKED) && MARKED[kind] != mark->kind)
+    size_t kind = 0;
+    while (kind + 1 < COUNT_OF(MARKED) && MARKED[kind] != mark->kind)
         kind++;
-    return json_pack("[iIIII]", kind, (json_int_t)mark->volume, (json_int_t)mark->node,
-                     (json_int_t)mark->front, (json_int_t)(sequence - mark->sequence));
+    exact_add_count(out, '[', kind);
+    exact_add_count(out, ',', mark->volume);
+    exact_add_count(out, ',', mark->node);
+    exact_add_count(out, ',', mark->front);
+    exact_add_count(out, ',', sequence - mark->sequence);
+    buffer_add_char(out, ']');
+}
+
+/* Adds the lists as members, and returns the routes that the items refer to. */
+static json_t *add_lists(struct buffer *out, const struct router_record *record)
+{
+    json_t *routes = json_array();
+    struct buffer written = {0};
+    buffer_add_text(out, ",\"items\":[");
+    for (size_t i = 0; i < record->entry_count; i++) {
+        json_t *route;
+        size_t position = ledger_place_route(record->entries[i].route, &written, &route);
+        if (route)
+            json_array_append_new(routes, route);
+        buffer_add(out, ",", i > 0);
+        ledger_add_item(out, &record->entries[i], position);
+    }
+    buffer_free(&written);
+    buffer_add_text(out, "],\"marks\":[");
+    for (size_t i = 0; i < record->mark_count; i++) {
+        buffer_add(out, ",", i > 0);
+        add_mark(out, &record->marks[i], record->sequence);
+    }
+    buffer_add_text(out, "],\"forgotten\":");
+    for (size_t i = 0; i < COUNT_OF(MARKED); i++)
+        exact_add_count(out, i ? ',' : '[', record->forgotten[MARKED[i]]);
+    buffer_add_char(out, ']');
+    return routes;
 }
 
 void ledger_record_encode(struct buffer *out, const struct router_record *record)
 {
-    json_t *routes = json_array(), *items = json_array(), *marks = json_array(),
-           *forgotten = json_array();
-    struct buffer written = {0};
-    for (size_t i = 0; i < record->entry_count; i++) {
-        json_t *route;
-        json_array_append_new(items, ledger_item_to_json(&record->entries[i], &written, &route));
-        if (route)
-            json_array_append_new(routes, route);
-    }
-    buffer_free(&written);
-    for (size_t i = 0; i < record->mark_count; i++)
-        json_array_append_new(marks, mark_to_json(&record->marks[i], record->sequence));
-    for (size_t i = 0; i < COUNT_OF(MARKED); i++)
-        json_array_append_new(forgotten, json_integer((json_int_t)record->forgotten[MARKED[i]]));
-
-    json_t *json = ledger_heading();
-    json_object_update_new(json, json_pack("{so sI so so so so so}", "epoch",
-                                           exact_from_u64(record->epoch), "sequence",
-                                           (json_int_t)record->sequence, "active",
-                                           exact_from_u64(record->active), "routes", routes,
-                                           "items", items, "marks", marks, "forgotten", forgotten));
+    struct buffer lists = {0};
+    json_t *routes = add_lists(&lists, record), *json = ledger_heading();
+    json_object_update_new(json, json_pack("{so sI so so}", "epoch", exact_from_u64(record->epoch),
+                                           "sequence", (json_int_t)record->sequence, "active",
+                                           exact_from_u64(record->active), "routes", routes));
     if (record->audits)
         json_object_set_new(json, "audits", exact_from_u64(record->audits));
     json_write(out, json);
+    out->size--; /* the closing brace */
+    buffer_add(out, lists.data, lists.size);
+    buffer_add_char(out, '}');
+    buffer_free(&lists);
 }
 
 static bool read_items(struct ledger_record *decoded, const json_t *routes, const json_t *items)

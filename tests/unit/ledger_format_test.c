@@ -30,6 +30,29 @@ static void format_1_opens_whole_and_is_written_the_same(void **state)
     buffer_free(&stored);
 }
 
+static void every_byte_of_an_id_and_the_largest_number_come_back(void **state)
+{
+    uint8_t id[256];
+    for (size_t i = 0; i < sizeof id; i++)
+        id[i] = (uint8_t)i;
+    struct router_route route = {0};
+    struct router_entry entry = {.route = &route,
+                                 .number = INT64_MAX,
+                                 .kind = ROUTER_PUBLISH,
+                                 .volume = {id, sizeof id},
+                                 .node = BYTES(" \"\\%41 ")};
+    struct buffer text = {0};
+    ledger_add_item(&text, &entry, 0);
+    json_t *json = json_read(buffer_bytes(&text));
+    struct ledger_item item;
+    assert_true(ledger_item_from_json(json, &route, 1, &item));
+    assert_true(bytes_same(item.entry.volume, entry.volume) &&
+                bytes_same(item.entry.node, entry.node) && item.entry.number == INT64_MAX);
+    ledger_item_free(&item);
+    json_decref(json);
+    buffer_free(&text);
+}
+
 static void a_later_or_damaged_record_is_named_as_such(void **state)
 {
     struct ledger_record decoded;
@@ -106,6 +129,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(format_1_opens_whole_and_is_written_the_same),
+        cmocka_unit_test(every_byte_of_an_id_and_the_largest_number_come_back),
         cmocka_unit_test(a_later_or_damaged_record_is_named_as_such),
         cmocka_unit_test(a_later_releases_additions_do_not_make_it_unreadable),
         cmocka_unit_test(no_item_takes_more_than_the_router_reckons),

@@ -83,6 +83,8 @@ static int on_frame(nghttp2_session *session, const nghttp2_frame *frame, void *
         client->greeted = true;
         if (!client->overflow)
             connection_close_after(&client->connection, ROUTER_NEVER);
+    } else if (type == NGHTTP2_GOAWAY) {
+        client->connection.needs_no_linger = client->is_on_unix_socket;
     } else if (type == NGHTTP2_PING && (frame->hd.flags & NGHTTP2_FLAG_ACK) &&
                clients_are_draining(client->clients)) {
         client_say_goodbye(
@@ -231,6 +233,7 @@ void client_accept(void *context, int fd, bool is_tls, const struct sockaddr *pe
     client->clients = clients;
     client->is_late = clients_are_draining(clients);
     clients->late_count += client->is_late;
+    client->is_on_unix_socket = !peer;
     name_peer(client, peer);
     enlist(client, overflow);
     struct connection *connection = &client->connection;

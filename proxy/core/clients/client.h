@@ -54,7 +54,7 @@ struct client {
     LIST_HEAD(, client_stream) streams;
     size_t local_calls; /* open streams of the methods that are served under any load */
     struct client_stream *reading_headers;
-    bool greeted;
+    bool greeted, is_on_unix_socket;
     bool overflow; /* past --max-connections: only local answers, and not for long */
     bool is_late;  /* it came during the drain: only local answers, and nothing waits for it */
     bool is_due_goodbye, said_goodbye, heard_goodbye;
