@@ -16,6 +16,8 @@ EXAMPLES = ROOT / "docs/examples"
 NOMAD_JOBS = {
     "front": ["plugin_id=p"],
     "replicas": ["driver_command=driver"],
+    "small": ["plugin_id=p", "driver_command=driver"],
+    "ebs-small": ["csimux_image=csimux", "driver_image=driver"],
     "ebs-docker": ["csimux_image=csimux", "driver_image=driver"],
 }
 NOMAD_RUNTIME = {"TASK_DIR": "/local", "ALLOC_DIR": "/alloc", "SECRETS_DIR": "/secrets",
@@ -65,9 +67,10 @@ def test_nomad_job(name, assert_starts):
                          EXAMPLES / f"nomad/{name}.nomad.hcl"))["Job"]
     for group in job["TaskGroups"]:
         [task] = [task for task in group["Tasks"] if task["Name"] != "driver"]
-        arguments = [re.sub(r"\$\{NOMAD_(\w+)\}", lambda match: NOMAD_RUNTIME[match[1]], word)
-                     for word in task["Config"]["args"]]
-        assert_starts(arguments, **({"CSI_ENDPOINT": "unix:///csi/csi.sock"} if task.get("CSIPluginConfig") else {}))
+        *arguments, health = [re.sub(r"\$\{NOMAD_(\w+)\}", lambda match: NOMAD_RUNTIME[match[1]], word)
+                              for word in [*task["Config"]["args"], task["Env"]["CSIMUX_HEALTH_LISTEN"]]]
+        assert_starts(arguments, CSIMUX_HEALTH_LISTEN=health,
+                      **({"CSI_ENDPOINT": "unix:///csi/csi.sock"} if task.get("CSIPluginConfig") else {}))
 
 
 @pytest.mark.parametrize("name", ["front.yaml", "replicas.yaml", "small/add-csimux.yaml"])
