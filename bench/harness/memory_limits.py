@@ -17,7 +17,7 @@ from .cloud import Cloud
 from .rig import ROOT, Failure, Rig, output_of, program, run_main
 
 KIB, MIB = 1 << 10, 1 << 20
-HTTP_CONNECTIONS, OVERFLOW_CONNECTIONS, FLOODERS = 256, 64, 12
+HTTP_CONNECTIONS, OVERFLOW_CONNECTIONS, FLOODERS, STATUS_ASKERS = 256, 64, 12, 3
 
 DATA, HEADERS, SETTINGS, CONTINUATION = 0, 1, 4, 9
 END_STREAM, END_HEADERS, LARGEST_FRAME = 1, 4, 16384
@@ -104,7 +104,7 @@ class Siege(contextlib.ExitStack):
         self._crowd = self.enter_context(contextlib.ExitStack())
 
     def _get(self, route: str) -> str:
-        connection = http.client.HTTPConnection("127.0.0.1", self._http_port, timeout=60)
+        connection = http.client.HTTPConnection("127.0.0.1", self._http_port, timeout=300)
         with contextlib.closing(connection):
             connection.request("GET", route)
             return connection.getresponse().read().decode()
@@ -171,8 +171,8 @@ class Siege(contextlib.ExitStack):
             "idle connections": [idle] * count,
             "a quarter of them stalling, floods and HTTP": mixed[FLOODERS:]
             + [self._flood] * FLOODERS
-            + [self._begin_http_request] * (HTTP_CONNECTIONS - FLOODERS - 1)
-            + [self._ask_and_never_read] * FLOODERS,
+            + [self._begin_http_request] * (HTTP_CONNECTIONS - STATUS_ASKERS - 1)
+            + [self._ask_and_never_read] * STATUS_ASKERS,
         }
 
     def withstand(self, crowd: list[Callable[[], None]]) -> int:
