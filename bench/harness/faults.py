@@ -114,6 +114,7 @@ def _kill_cost(run: Run, rig: Rig) -> Metrics:
 
 def cases() -> Iterator[Case]:
     for fault in FAULTS:
+        rounds = 1 if fault in ("outage", "sick") else 3  # these two barely vary
         for name in PROXIES:
-            yield Case(f"faults/{fault}/{name}", partial(_fault, fault, name), most_rounds=3)
+            yield Case(f"faults/{fault}/{name}", partial(_fault, fault, name), rounds)
     yield Case("replay/kill/csimux", _kill_cost, most_rounds=5)

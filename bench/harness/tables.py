@@ -52,7 +52,7 @@ LOADED_ROWS = (
 def _fleet_rows() -> Iterator[tuple[str, str, str]]:
     for fault, words in fleet.FAULTS.items():
         event = "kill" if fault in fleet.KILLS else "thaw"
-        yield f"{words.capitalize()}: calls in flight in the fleet", f"fleet/{fault}", "caught"
+        yield f"{words.capitalize()}: calls then in flight", f"fleet/{fault}", "caught"
         yield "… disks pulled", f"fleet/{fault}", "pulled"
         yield "… disks leaked", f"fleet/{fault}", "leaked"
         yield f"… seconds from the {event} until all can move", f"fleet/{fault}", "seconds"
