@@ -108,7 +108,7 @@ static void on_inventory(void *context, struct inventory *inventory, const char 
     struct look *look = context;
     const struct cluster *cluster = inventory ? inventory_cluster(inventory) : NULL;
     if (!cluster)
-        put(look, "claims_unread", json_string(problem));
+        put(look, "claims_unread", json_from_text(bytes_of(problem), SIZE_MAX));
     else if (cluster->volume_count > 1)
         put(look, "problem", json_string("several volumes have that name; give the driver's id"));
     else if (cluster->volume_count)

@@ -14,6 +14,8 @@
 enum {
     MAX_REQUEST_SIZE = 16 * 1024,
     MAX_UNREAD = 2 * MAX_REQUEST_SIZE,
+    MAX_UNSENT = 8 << 20, /* of all answers together; past it only short ones are given */
+    SHORT_ANSWER = 32 * 1024,
     IDLE_SECONDS = 10
 };
 #define ACCEPT_PAUSE (100 * ROUTER_MILLISECOND)
@@ -37,6 +39,14 @@ struct http {
     struct visitor visitors[]; /* oldest first; some may have left */
 };
 
+static size_t unsent;
+
+static void on_sent(const void *data, size_t size, void *memory)
+{
+    unsent -= size;
+    free(memory);
+}
+
 static void on_request(struct evhttp_request *request, void *argument)
 {
     const struct http *http = argument;
@@ -53,13 +63,23 @@ static void on_request(struct evhttp_request *request, void *argument)
         evhttp_add_header(headers, "Allow", "GET, HEAD");
         buffer_add_text(&body, "every route is read-only\n");
     }
+    if (body.size > SHORT_ANSWER && unsent > MAX_UNSENT) {
+        buffer_free(&body);
+        buffer_add_text(&body, "too many long answers are waiting to be read\n");
+        status = HTTP_SERVUNAVAIL;
+        type = PLAIN_TEXT;
+    }
     evhttp_add_header(headers, "Content-Type", type);
     evhttp_add_header(headers, "Cache-Control", "no-store");
     evhttp_add_header(headers, "X-Content-Type-Options", "nosniff");
     evhttp_add_header(headers, "Content-Security-Policy",
                       "default-src 'none'; style-src 'unsafe-inline'");
-    if (method != EVHTTP_REQ_HEAD)
-        evbuffer_add(evhttp_request_get_output_buffer(request), body.data, body.size);
+    if (method != EVHTTP_REQ_HEAD && body.size) {
+        unsent += body.size;
+        evbuffer_add_reference(evhttp_request_get_output_buffer(request), body.data, body.size,
+                               on_sent, body.data);
+        body = (struct buffer){0};
+    }
     evhttp_send_reply(request, status, NULL, NULL);
     buffer_free(&body);
 }

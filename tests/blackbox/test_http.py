@@ -120,6 +120,14 @@ def test_health_answers_with_ten_thousand_calls_held_and_other_clients_stalled(w
     table = mux.command("status").stdout
     assert table.count(" vol-") + int(re.search(r"and (\d+) more", table)[1]) == 10_000
 
+    def long_answers_are_refused():
+        unread = world.closing(frames.dial(f"tcp://{mux.health_address}"))
+        unread.sendall(b"GET /status?all HTTP/1.1\r\n\r\n" * 8)
+        return mux.http("/status?all").status == 503
+
+    until(long_answers_are_refused, "the bound on unread answers")
+    assert mux.http("/livez").status == 200
+
 
 def test_oversized_and_garbled_http_requests_are_turned_away(world):
     mux = world.mux(world.raw_replica())

@@ -12,7 +12,8 @@ from harness.system import ROOT, tool
 
 PACKAGES = {"libevent_core": "libevent-dev", "libnghttp2": "libnghttp2-dev",
             "libprotobuf-c": "libprotobuf-c-dev", "openssl": "libssl-dev",
-            "jansson": "libjansson-dev", "libcares": "libc-ares-dev"}
+            "jansson": "libjansson-dev", "libcares": "libc-ares-dev",
+            "libutf8proc": "libutf8proc-dev"}
 SETTINGS = {"CC": "cc", "CFLAGS": "-O0", "CPPFLAGS": "", "LDFLAGS": ""}
 
 
