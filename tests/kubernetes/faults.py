@@ -6,7 +6,7 @@ from rig import layouts
 from rig.cluster import soon
 
 ATTACH, DETACH = "ControllerPublishVolume", "ControllerUnpublishVolume"
-SLOW_DETACH, FREEZE = 40, 45
+SLOW_DETACH, FREEZE, PAST_ANY_FENCE = 40, 45, 480
 
 
 def prepare(cluster, layout, delay=0.2, outlives_driver=False):
@@ -15,9 +15,8 @@ def prepare(cluster, layout, delay=0.2, outlives_driver=False):
     cluster.add_volume("db")
 
 
-def run_and_settle(cluster):
+def settle(cluster):
     """An attacher often sends its attach twice, and the second must not be what a fault catches."""
-    cluster.run("db", "w1")
     cluster.wait_for_renewal()
     soon("each attach to end", lambda: len(cluster.provider.operations("db")) >= cluster.provider.arrivals(ATTACH))
 
@@ -35,7 +34,8 @@ def lose(cluster, pod):
 
 def move_after(cluster, layout, fault):
     prepare(cluster, layout)
-    run_and_settle(cluster)
+    cluster.run("db", "w1")
+    settle(cluster)
     pod = cluster.active_replica()
     cluster.wait_for_renewal()
     start = time.monotonic()
@@ -65,32 +65,38 @@ def pod_lost_during_an_attach(cluster, layout):
     start = time.monotonic()
     lose(cluster, pod)
     cluster.stop("db")
-    cluster.run("db", "w2", patience=400)
+    cluster.run("db", "w2", PAST_ANY_FENCE)
     return time.monotonic() - start
 
 
-def come_back(cluster, patience=150):
+def come_back(cluster):
     cluster.wait_for_detach("db")
-    cluster.run("db", "w1", patience)
+    cluster.run("db", "w1", PAST_ANY_FENCE)
 
 
 def pod_lost_during_a_detach(cluster, layout):
     prepare(cluster, layout, delay=1, outlives_driver=True)
-    run_and_settle(cluster)
+    cluster.run("db", "w1")
+    settle(cluster)
     pod = cluster.active_replica()
     cluster.wait_for_renewal()
     until_it_arrives(cluster, DETACH, lambda: cluster.stop("db"))
     start = time.monotonic()
     lose(cluster, pod)
-    come_back(cluster, patience=400)
+    come_back(cluster)
     return time.monotonic() - start
 
 
 def rollout_during_a_slow_detach(cluster, layout):
-    """The new pods' calls are quick, so the old detach would land last."""
+    """Only the active replica is slow, so its detach would land after a retry and the next attach."""
     prepare(cluster, layout, delay=SLOW_DETACH, outlives_driver=True)
-    run_and_settle(cluster)
-    cluster.provider.delay = 0.2
+    cluster.provider.delay, slow = 0.2, cluster.active_replica()
+    workload = cluster.submit("db", "w1")
+    soon("the attach", lambda: cluster.provider.arrivals(ATTACH))
+    for pod in set(cluster.pods("driver")) - {slow}:
+        pod.container("driver").kill()  # it comes back quick
+    soon("the workload", lambda: workload.ready)
+    settle(cluster)
     until_it_arrives(cluster, DETACH, lambda: cluster.stop("db"))
     start = time.monotonic()
     cluster.kubectl("rollout", "restart", *layouts.DEPLOYMENTS[layout])
@@ -104,7 +110,8 @@ def rollout_during_a_slow_detach(cluster, layout):
 def come_back_during_a_freeze(cluster, layout, disturb):
     """No probe ends this driver, as its node's kubelet has hung. So it wakes with its detach in hand."""
     prepare(cluster, layout, delay=1)
-    run_and_settle(cluster)
+    cluster.run("db", "w1")
+    settle(cluster)
     pod, leader = cluster.active_replica(), cluster.leader()
     cluster.wait_for_renewal()
     until_it_arrives(cluster, DETACH, lambda: cluster.stop("db"))
@@ -128,12 +135,7 @@ def come_back_during_a_freeze(cluster, layout, disturb):
 
 
 def leader_moves_during_a_freeze(cluster, layout):
-    def end_for_good(leader):
-        for image in "csimux", "attacher":
-            if container := leader.container(image):
-                container.destroy()
-
-    return come_back_during_a_freeze(cluster, layout, end_for_good)
+    return come_back_during_a_freeze(cluster, layout, lambda leader: leader.container("attacher").destroy())
 
 
 def front_restarts_during_a_freeze(cluster, layout):

@@ -6,7 +6,7 @@ metadata:
   namespace: kube-system
 spec:
   replicas: 3
-  minReadySeconds: 10 # time for the fronts to find a new pod in DNS before an old one goes
+  minReadySeconds: 15 # so that the fronts find a new pod, through a DNS cache, before the last old one goes
   selector:
     matchLabels: {app: csi-replica}
   template:
