@@ -8,7 +8,7 @@ define kubernetes-tests
 @$(NEED) $(BUILD_PACKAGES) $(PYTEST_PACKAGES) python3-yaml bubblewrap iproute2 nftables openssl util-linux
 @$(SUBMAKE) -s $(BUILD)/csimux $(BUILD)/csi-sim
 @rm -rf $(BUILD)/kubernetes-logs
-etcd=$$(tests/harness/conda-program etcd) && \
+@etcd=$$(tests/harness/conda-program etcd) && \
 	servers=$$(tests/harness/conda-program kube-apiserver 1.34 kubernetes-server) && \
 	kubectl=$$(tests/harness/conda-program kubectl 1.34 kubernetes-client) && \
 	export PATH="$${kubectl%/*}:$${servers%/*}:$${etcd%/*}:$$PATH" CSIMUX_BUILD="$(BUILD)" && \

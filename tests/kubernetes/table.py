@@ -14,14 +14,16 @@ def cell(result):
     if not result:
         return "not run"
     proof = f", {result['fenced']:.0f} s of it for proof" if result["fenced"] >= 1 else ""
-    return f"{result['seconds']:.1f} s{proof}" + "".join(f", **{harm.replace('db', 'disk')}**" for harm in result["harm"])
+    harm = "".join(f", **{each.replace('db', 'disk')}**" for each in result["harm"])
+    return f"{result['seconds']:.1f} s{proof}{harm}"
 
 
 def misses(fault, results):
+    """A run in which the driver alone did harm has no time to beat."""
     alone = results.get("alone")
     for layout in ALLOWANCE.keys() & results.keys():
         seconds, fenced = results[layout]["seconds"], results[layout]["fenced"]
-        if alone and seconds - fenced > alone["seconds"] + ALLOWANCE[layout]:
+        if alone and not alone["harm"] and seconds - fenced > alone["seconds"] + ALLOWANCE[layout]:
             yield f"{layout} trails the driver alone by {seconds - fenced - alone['seconds']:.1f} s"
         if fault is pod_lost_during_an_attach and seconds >= LOST_ATTACH_LIMIT:
             yield f"{layout} takes {LOST_ATTACH_LIMIT} s or more"

@@ -1,4 +1,5 @@
 """Trouble with a whole node, or with the way to the driver, while volumes move."""
+import contextlib
 import signal
 import time
 
@@ -6,7 +7,7 @@ import pytest
 from faults import DETACH, until_it_arrives
 from harness.orchestrator import sleep_until, wait_until
 from rig import layouts
-from rig.cluster import WORKERS
+from rig.cluster import WORKERS, soon
 from rig.movers import Movers
 
 both_layouts = pytest.mark.parametrize("layout", ["small", "full"])
@@ -15,15 +16,15 @@ both_layouts = pytest.mark.parametrize("layout", ["small", "full"])
 @pytest.mark.parametrize("layout, host_of", [("small", "leader"), ("full", "leader"), ("full", "active_replica")])
 def test_a_node_freezes_and_thaws(cluster, layout, host_of):
     """It wakes with a detach in hand, after its lease has run out and the disk is wanted back."""
-    cluster.provider.delay = 1
+    cluster.provider.delay = 2
     layouts.install(cluster, layout)
     with Movers(cluster):
         cluster.run("db", "w1")
-        node = getattr(cluster, host_of)().node
+        leader, node = cluster.leader(), getattr(cluster, host_of)().node
         cluster.stop("db")
-        wait_until("the detach to be sent", lambda: any(
+        soon("the detach to be sent", lambda: any(
             call["volume"] == "db" and call["method"] == DETACH and call["replica"]
-            for call in cluster.status(cluster.leader())["calls"]))
+            for call in cluster.status(leader)["calls"]))
         node.freeze()
         start = time.monotonic()
         cluster.wait_for_detach("db")
@@ -41,7 +42,7 @@ def test_a_drain(cluster, layout):
     cluster.provider.delay = 1
     layouts.install(cluster, layout)
     with Movers(cluster) as movers:
-        for host_of in [cluster.leader, cluster.active_replica][:1 if layout == "small" else 2]:
+        for host_of in {"small": [cluster.leader], "full": [cluster.leader, cluster.active_replica]}[layout]:
             node = host_of().node
             cluster.run("db", node.name)
             cluster.kubectl("drain", node.name, "--delete-emptydir-data", "--force", "--timeout=150s")
@@ -54,27 +55,32 @@ def test_a_drain(cluster, layout):
     assert cluster.harm() == []
 
 
+@contextlib.contextmanager
+def cut_off(front):
+    """From the replicas, not the API server. A driver in the same pod instead says that it is not ready."""
+    if driver := front.container("driver"):
+        driver.signal(signal.SIGUSR1)
+        yield
+        driver.signal(signal.SIGUSR1)
+    else:
+        front.link.block(9810)
+        yield
+        front.link.unblock()
+
+
 @both_layouts
 def test_a_leader_with_no_replica_gives_way(cluster, layout):
     layouts.install(cluster, layout)
     cluster.run("db", "w1")
     leader, start = cluster.leader(), time.monotonic()
     wait_until("the attacher's startup probe", leader.container("attacher").started.is_set)
-    if layout == "full":
-        leader.link.block(9810)
-    else:
-        leader.container("driver").signal(signal.SIGUSR1)  # it stays up, and says that it is not ready
-    cluster.stop("db")
-    wait_until("another leader", lambda: cluster.leader() is not leader, timeout=90)
-    print(f"{layout}: a leader with no replica gave way after {time.monotonic() - start:.0f} s")
-    cluster.run("db", "w2")
-
-    sleep_until(start + 100)  # time for a second restart, if there were a loop
-    assert (leader.container("attacher").restarts, leader.container("csimux").restarts) == (1, 0)
-    if layout == "full":
-        leader.link.unblock()
-    else:
-        leader.container("driver").signal(signal.SIGUSR1)
+    with cut_off(leader):
+        cluster.stop("db")
+        wait_until("another leader", lambda: cluster.leader() is not leader, timeout=90)
+        print(f"{layout}: a leader with no replica gave way after {time.monotonic() - start:.0f} s")
+        cluster.run("db", "w2")
+        sleep_until(start + 100)  # time for a second restart, if there were a loop
+        assert (leader.container("attacher").restarts, leader.container("csimux").restarts) == (1, 0)
     layouts.wait_until_serving(cluster, layout)
     assert cluster.harm() == []
 

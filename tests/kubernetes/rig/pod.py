@@ -54,7 +54,7 @@ class ServicePod(Pod):
         assert all(each.spec.get("restartPolicy") == "Always" for each in self._sidecars)
         self._mains = [Container(self, spec) for spec in self.spec["containers"]]
         self.containers = {each.name: each for each in self._sidecars + self._mains}
-        self.link = node.network.join()
+        self.link, self._is_lost = node.network.join(), False
 
     def container(self, image):
         return next((each for each in self.containers.values() if image in each.spec["image"]), None)
@@ -110,7 +110,8 @@ class ServicePod(Pod):
         while not self.ending.wait(TICK):
             if all(each.ready for each in self.containers.values()) != self.ready:
                 self.report("Running", not self.ready)
-        self._stop()
+        if not self._is_lost:
+            self._stop()
 
     def _stop(self):
         self.node.awake.wait()
@@ -124,8 +125,9 @@ class ServicePod(Pod):
         self.finish()
 
     def lose(self):
-        """It goes with no word to its peers, and is then deleted, as when its machine is."""
+        """It goes with no word to its peers or to the API server."""
         self.note("is lost")
+        self._is_lost = True
         self.link.unplug()
         self.end(0)
         for container in self.containers.values():
