@@ -1,6 +1,6 @@
 # Kubernetes clusters, each in namespaces of its own. These need root, and are apart from `make test`.
 # `make test-kubernetes TESTS='-k drain'` runs a part. Logs are kept in build/kubernetes-logs.
-KUBERNETES_CLUSTERS ?= 4
+KUBERNETES_CLUSTERS ?= 6
 KUBERNETES_PYTEST = $(PYTEST) -q --tb=short --rootdir=.
 
 # $(call kubernetes-tests,PYTEST_ARGUMENTS): one pytest for each test, KUBERNETES_CLUSTERS at a time.

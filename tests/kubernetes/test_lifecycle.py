@@ -39,7 +39,7 @@ def test_small_is_added_upgraded_and_removed(cluster):
         cluster.kubectl("apply", "-k", small)
         settle(cluster, "small", movers)
         assert "healthy" in cluster.leader().container("csimux").exec("csimux", "status")
-        assert cluster.status(cluster.leader())["replicas"][0]["calls"]
+        assert "ControllerPublishVolume" in cluster.leader().container("csimux").log.read_text()
 
         layouts.edit(small / "kustomization.yaml", "newTag: ", "newTag: after-")
         cluster.kubectl("apply", "-k", small)
