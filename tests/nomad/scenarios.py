@@ -2,6 +2,7 @@
 
 import time
 
+import pytest
 from agents import NODES
 from cluster import EXAMPLES
 from faults import PATIENCE, TIME_TO_FREEZE, deploy_with_db
@@ -125,9 +126,10 @@ def test_the_front_changes_during_a_freeze(cluster, layout):
     assert delay <= 3
 
 
-def test_outage_with_restart(cluster):
+@pytest.mark.parametrize("gap", ["brief", "fingerprinted"])
+def test_outage_with_restart(cluster, gap):
     """Nomad skips a detach if a fingerprint meets a restarting front. Two audits then free the disk."""
-    cluster.deploy("full", repair="cluster", audit_interval="20s")
+    cluster.deploy("full", repair="cluster", audit_interval="20s", csimux=cluster.gated_csimux())
     jobs = {"early": "n1", "late": "n2", "kept": "n3"}
     cluster.start_workloads(**jobs)
     for node in NODES:
@@ -138,22 +140,30 @@ def test_outage_with_restart(cluster):
     # Early enough that Nomad, which fingerprints every 30 s, asks the new processes who they are.
     sleep_until(start + 15)
     for node in NODES:
-        cluster.signal("csimux-front", "csimux", node, "SIGKILL")
         cluster.signal("csimux-replicas", "exporter", node, "SIGKILL")
-    sleep_until(start + 52)
-    cluster.stop_job("late")
+    cluster.kill_fronts()
+    if gap == "brief":
+        cluster.revive_fronts()
+        sleep_until(start + 52)
+        cluster.stop_job("late")
+    else:
+        wait_until("a fingerprint to fall in each front's gap", lambda: not any(cluster.can_detach()))
+        cluster.stop_job("late")
+        cluster.wait_for_release("late")
+        cluster.revive_fronts()
     sleep_until(start + 60)
+    wait_until("the new fronts to state the driver's capabilities", lambda: cluster.can_detach() == [True] * 3)
 
     assert cluster.live_counts() == [0, 0, 0]
     assert all(front["uptime_seconds"] < time.monotonic() - start for front in cluster.fronts().values())
     assert cluster.health_checks() == ["failure"] * 3
     assert cluster.attachments() == jobs
-    wait_until("the new fronts to state the driver's capabilities", lambda: cluster.can_detach() == [True] * 3)
 
     for node in NODES:
         cluster.revive_driver(node)
     start = time.monotonic()
     wait_until("both detaches", lambda: cluster.attachments() == {"kept": "n3"}, PATIENCE)
-    print(f"both detaches had finished {time.monotonic() - start:.1f} s after the outage,",
-          f"{len(cluster.logged('repair volume'))} of them by a repair")
+    print(f"{gap} gap: both detaches had finished {time.monotonic() - start:.1f} s after the outage")
+    if gap == "fingerprinted":
+        wait_until("the repair's line", lambda: cluster.logged("repair volume=late"))
     cluster.assert_no_harm()
