@@ -213,6 +213,9 @@ class Cluster(Agents):
     # The verdict
 
     def uses(self):
+        # A claim can be released before the client has reported that its task ended.
+        wait_until("stopped tasks to be reported", lambda: not any(
+            (each["DesiredStatus"], each["ClientStatus"]) == ("stop", "running") for each in self.api("allocations")))
         tasks = [(each, (each["TaskStates"] or {}).get("sleep")) for each in self.api("allocations")]
         return [Use(each["JobID"], each["NodeName"], monotonic(task["StartedAt"]), self._end_of(each, task))
                 for each, task in tasks if task and task["StartedAt"]]

@@ -72,8 +72,9 @@ def driver_freezes_in_a_detach(cluster, layout):
 def node_freezes(cluster, layout):
     """n1 freezes whole with a detach in hand, and thaws when the job is back on the same node."""
     deploy_with_db(cluster, layout, *TIME_TO_FREEZE)
-    # Nomad's wait depends on where in its keepalive the freeze falls, so that is the same in each layout.
-    time.sleep((cluster.n1_connected + KEEPALIVE / 2 - time.monotonic()) % KEEPALIVE)
+    # Nomad waits for a ping to fail, and for the node's heartbeat to lapse, at a random time within 30 s.
+    # Soon after a ping, the next one fails last, so that each layout gets the same wait.
+    time.sleep((cluster.n1_connected + 4 - time.monotonic()) % KEEPALIVE)
     lost = cluster.allocation(cluster.controllers, "n1")
     cluster.stop_until_received("db", "n1")
     cluster.freeze_node("n1")

@@ -58,8 +58,8 @@ def test_a_skipped_detach_is_mended(cluster, layout, driver, outcome):
 
 def test_two_audits_free_a_disk_that_no_job_wants(cluster):
     leave_behind(cluster, "full", "lists", repair="cluster", audit_interval="20s")
-    [line] = wait_for_repair(cluster, "mended")
-    assert 'trigger="two audits in a row"' in line
+    # Fronts that started together audit together, and each may report the repair.
+    assert all('trigger="two audits in a row"' in line for line in wait_for_repair(cluster, "mended"))
     cluster.assert_no_harm()
 
 

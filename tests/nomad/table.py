@@ -16,7 +16,7 @@ ROWS = {
     "rollout_in_a_slow_detach": "Its allocation is replaced, as in a rollout, during a 40 s detach | the volume is free",
 }
 WAITS_FOR_PROOF = {"driver_freezes_in_a_detach"}
-# Seconds by which each may trail the driver alone. Runs of one layout differ by the full one's.
+# Seconds by which each may trail the driver alone. The full one's second is for noise.
 ALLOWANCE = {"small": 5, "full": 1}
 
 
