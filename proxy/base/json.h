@@ -15,7 +15,8 @@ bytes json_text_at(const json_t *object, const char *key);
 /* A member that is an integer; otherwise 0. */
 int64_t json_integer_at(const json_t *object, const char *key);
 
-/* NULL unless the text is one JSON value. */
+/* NULL unless the text is one object or array. jansson also refuses all of it for one integer past
+ * int64_t, a repeated key, a NUL in a key, bad UTF-8, or nesting deeper than 2048. */
 json_t *json_read(bytes text);
 /* One line of printable ASCII with no '<'. Takes the reference. */
 void json_write(struct buffer *out, json_t *value);

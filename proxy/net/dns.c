@@ -6,7 +6,9 @@
 #include <ares.h>
 
 enum {
-    FIRST_TIMEOUT_MS = 1500, /* c-ares doubles it for the second try */
+    /* c-ares doubles it for the second try, and gives the A records only once AAAA has run out of
+     * tries too. That must leave an HTTP request some of its time. */
+    FIRST_TIMEOUT_MS = 750,
     TRIES = 2,
 };
 
@@ -24,7 +26,7 @@ struct dns_lookup {
     LIST_HEAD(, watched_socket) sockets;
     struct event *timer;
     struct deferred finish; /* a channel cannot be destroyed from its own callback */
-    bool failed;
+    bool failed, asked_as_absolute;
     struct endpoint_list found;
 };
 
@@ -64,9 +66,17 @@ static void watch_socket(void *argument, ares_socket_t fd, int readable, int wri
     LIST_INSERT_HEAD(&lookup->sockets, watched, in_lookup);
 }
 
+static void ask(struct dns_lookup *lookup, const char *suffix);
+
 static void on_answer(void *argument, int status, int timeouts, struct ares_addrinfo *answer)
 {
     struct dns_lookup *lookup = argument;
+    /* c-ares 1.18 gives up at a search domain of ".", of which it makes "NAME..". */
+    if (status == ARES_EBADNAME && !lookup->asked_as_absolute) {
+        lookup->asked_as_absolute = true;
+        ask(lookup, ".");
+        return;
+    }
     lookup->failed = status != ARES_SUCCESS && status != ARES_ENOTFOUND && status != ARES_ENODATA;
     const struct ares_addrinfo_node *node = answer ? answer->nodes : NULL;
     for (; node && lookup->found.count < DNS_MAX_ADDRESSES; node = node->ai_next) {
@@ -78,6 +88,16 @@ static void on_answer(void *argument, int status, int timeouts, struct ares_addr
     if (answer)
         ares_freeaddrinfo(answer);
     loop_defer(&lookup->finish);
+}
+
+static void ask(struct dns_lookup *lookup, const char *suffix)
+{
+    /* Sorting would open a socket towards each address, and the router has its own order. */
+    const struct ares_addrinfo_hints hints = {.ai_flags = ARES_AI_NOSORT, .ai_family = AF_UNSPEC};
+    struct buffer name = {0};
+    buffer_format(&name, "%s%s", lookup->endpoint.host, suffix);
+    ares_getaddrinfo(lookup->channel, buffer_text(&name), NULL, &hints, on_answer, lookup);
+    buffer_free(&name);
 }
 
 static void finish(struct deferred *deferred)
@@ -108,13 +128,16 @@ struct dns_lookup *dns_look_up(const struct endpoint *endpoint, const struct end
                                   .context = context,
                                   .timer = loop_new_timer(on_event, lookup),
                                   .finish.run = finish};
-    struct ares_options options = {.timeout = FIRST_TIMEOUT_MS,
+    struct ares_options options = {.flags = ARES_FLAG_NOSEARCH,
+                                   .timeout = FIRST_TIMEOUT_MS,
                                    .tries = TRIES,
                                    .lookups = (char[]){"fb"}, /* the hosts file, then DNS */
                                    .sock_state_cb = watch_socket,
                                    .sock_state_cb_data = lookup};
-    int given = ARES_OPT_TIMEOUTMS | ARES_OPT_TRIES | ARES_OPT_LOOKUPS | ARES_OPT_SOCK_STATE_CB |
-                (server->address_size ? ARES_OPT_DOMAINS : 0); /* and then there are none */
+    int given = ARES_OPT_TIMEOUTMS | ARES_OPT_TRIES | ARES_OPT_LOOKUPS | ARES_OPT_SOCK_STATE_CB;
+    /* No search list. c-ares 1.18 heeds only the empty list, and 1.34 only the flag. */
+    if (server->address_size)
+        given |= ARES_OPT_DOMAINS | ARES_OPT_FLAGS;
     int status = ares_init_options(&lookup->channel, &options, given);
     if (status == ARES_SUCCESS && server->address_size)
         status = use_only(lookup->channel, server);
@@ -122,9 +145,7 @@ struct dns_lookup *dns_look_up(const struct endpoint *endpoint, const struct end
         on_answer(lookup, status, 0, NULL);
         return lookup;
     }
-    /* Sorting would open a socket towards each address, and the router has its own order. */
-    const struct ares_addrinfo_hints hints = {.ai_flags = ARES_AI_NOSORT, .ai_family = AF_UNSPEC};
-    ares_getaddrinfo(lookup->channel, endpoint->host, NULL, &hints, on_answer, lookup);
+    ask(lookup, "");
     set_timer(lookup);
     return lookup;
 }

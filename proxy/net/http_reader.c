@@ -11,9 +11,8 @@ static struct http_reader *reader_of(http_parser *parser)
     return CONTAINER_OF(parser, struct http_reader, parser);
 }
 
-static int end_header(http_parser *parser)
+static void take_header(struct http_reader *reader)
 {
-    struct http_reader *reader = reader_of(parser);
     const char *name = buffer_text(&reader->header_name),
                *text = buffer_text(&reader->header_value);
     bytes value = text_trim(buffer_bytes(&reader->header_value));
@@ -25,9 +24,29 @@ static int end_header(http_parser *parser)
         reader->answer.date = timegm(&date);
     if (strcasecmp(name, "x-nomad-nexttoken") == 0 && !reader->answer.next_token.size)
         buffer_add(&reader->answer.next_token, value.data, value.size);
+}
+
+static bool is_interim(const http_parser *parser)
+{
+    return parser->status_code / 100 == 1;
+}
+
+static void end_header(http_parser *parser)
+{
+    struct http_reader *reader = reader_of(parser);
+    if (!is_interim(parser) && !(parser->flags & F_TRAILING))
+        take_header(reader);
     reader->header_name.size = reader->header_value.size = 0;
     reader->in_value = false;
-    return 0;
+}
+
+/* Returns 1 if no body can follow. http-parser would go by Content-Length, whatever the status. */
+static int on_headers_end(http_parser *parser)
+{
+    end_header(parser);
+    if (parser->status_code < 100)
+        return -1;
+    return is_interim(parser) || parser->status_code == 204 || parser->status_code == 304;
 }
 
 static int on_header_name(http_parser *parser, const char *data, size_t size)
@@ -57,10 +76,8 @@ static int on_body(http_parser *parser, const char *data, size_t size)
 static int on_complete(http_parser *parser)
 {
     struct http_reader *reader = reader_of(parser);
-    if (parser->status_code < 200) { /* interim: the answer follows */
-        reader->answer.body.size = 0;
+    if (is_interim(parser))
         return 0;
-    }
     reader->answer.status = parser->status_code;
     reader->complete = true;
     reader->reusable = http_should_keep_alive(parser);
@@ -97,7 +114,7 @@ void http_reader_feed(struct http_reader *reader, bytes input)
 {
     static const http_parser_settings CALLBACKS = {.on_header_field = on_header_name,
                                                    .on_header_value = on_header_value,
-                                                   .on_headers_complete = end_header,
+                                                   .on_headers_complete = on_headers_end,
                                                    .on_body = on_body,
                                                    .on_message_complete = on_complete};
     if (reader->complete || reader->problem) {

@@ -1,69 +1,12 @@
 """Host names, against a name server on loopback."""
-import contextlib
 import os
 import socket
-import threading
 
 import dnslib
 import pytest
 from harness import csi
+from harness.name_server import NAME, NameServer
 from harness.system import lacking, tool, until
-
-NAME = "controllers.example.test"
-
-
-class NameServer:
-    """Over UDP an answer is cut at 512 bytes; over TCP it is whole."""
-
-    def __init__(self, host="127.0.0.1", port=0):
-        self.addresses, self.rcode, self.queries = [], dnslib.RCODE.NOERROR, 0
-        self.failing_type = None
-        self.listener = socket.create_server((host, port))
-        self.socket = socket.socket(type=socket.SOCK_DGRAM)
-        self.socket.bind(self.listener.getsockname())
-        self.flags = {"dns_server": "%s:%d" % self.socket.getsockname(), "dns_interval": "100ms",
-                      "allow_plaintext": True}
-        for serve in self._serve_udp, self._serve_tcp:
-            threading.Thread(target=serve, daemon=True).start()
-
-    def _reply(self, query):
-        reply = dnslib.DNSRecord.parse(query).reply()
-        self.queries += 1
-        if self.rcode is None:
-            return None
-        failing = reply.q.qtype == self.failing_type
-        rcode = reply.header.rcode = dnslib.RCODE.SERVFAIL if failing else self.rcode
-        for address in [] if rcode or reply.q.qname != NAME else self.addresses:
-            kind = dnslib.AAAA if ":" in address else dnslib.A
-            if dnslib.QTYPE[reply.q.qtype] == kind.__name__:
-                reply.add_answer(dnslib.RR(reply.q.qname, reply.q.qtype, rdata=kind(address)))
-        return reply
-
-    def _serve_udp(self):
-        with contextlib.suppress(OSError):
-            while (packet := self.socket.recvfrom(512))[0]:
-                if reply := self._reply(packet[0]):
-                    if len(reply.pack()) > 512:
-                        reply.header.tc, reply.rr = 1, reply.rr[:10]
-                    self.socket.sendto(reply.pack(), packet[1])
-
-    def _serve_tcp(self):
-        with contextlib.suppress(OSError):
-            while True:
-                with self.listener.accept()[0] as peer, contextlib.suppress(ConnectionError):
-                    while size := int.from_bytes(peer.recv(2, socket.MSG_WAITALL), "big"):
-                        reply = self._reply(peer.recv(size, socket.MSG_WAITALL)).pack()
-                        peer.sendall(len(reply).to_bytes(2, "big") + reply)
-
-    def wait_for_queries(self, count):
-        goal = self.queries + count
-        until(lambda: self.queries >= goal, "more queries")
-
-    def close(self):
-        for each in self.socket, self.listener:
-            with contextlib.suppress(OSError):
-                each.shutdown(socket.SHUT_RDWR)
-            each.close()
 
 
 @pytest.fixture
@@ -190,21 +133,45 @@ def test_an_answer_too_long_for_udp_is_fetched_over_tcp(world, dns):
     until(lambda: len(mux.replicas()) == 60, "all 60 addresses")
 
 
-def test_a_changed_resolv_conf_is_noticed(world):
+def system_name_server(world, number=1):
     if os.geteuid():
         lacking("only root can serve on port 53, and mount over resolv.conf")
-    subnet = f"127.53.{os.getpid() % 250}"
-    old, new = (world.closing(NameServer(f"{subnet}.{n}", 53)) for n in (1, 2))
+    return world.closing(NameServer(f"127.53.{os.getpid() % 250}.{number}", 53))
+
+
+def mux_with_resolv_conf(world, dns, port, rest=""):
+    conf = world.path("resolv.conf")
+    conf.write_text(f"nameserver {dns.host}\n{rest}")
+    mounted = [tool("unshare"), "--mount", "sh", "-c",
+               'mount --bind "$0" /etc/resolv.conf && exec "$@"', conf]
+    return conf, world.mux(backend=f"tcp://{NAME}:{port}", prefix=mounted,
+                           **{**dns.flags, "dns_server": None})
+
+
+def test_a_changed_resolv_conf_is_noticed(world):
+    old, new = (system_name_server(world, n) for n in (1, 2))
     a = world.replica("tcp://127.0.0.1:0")
     b = world.replica(f"tcp://127.0.0.2:{a.port}")
     old.addresses, new.addresses = ["127.0.0.1"], ["127.0.0.2"]
-    conf = world.path("resolv.conf")
-    conf.write_text(f"nameserver {subnet}.1\n")
-    mounted = [tool("unshare"), "--mount", "sh", "-c",
-               'mount --bind "$0" /etc/resolv.conf && exec "$@"', conf]
-    mux = world.mux(backend=f"tcp://{NAME}:{a.port}", prefix=mounted,
-                    **{**old.flags, "dns_server": None})
+    conf, mux = mux_with_resolv_conf(world, old, a.port)
     mux.wait_listed(a)
     with conf.open("r+") as file:  # never empty, which would mean the machine's own server
-        file.write(f"nameserver {subnet}.2\n")
+        file.write(f"nameserver {new.host}\n")
     mux.wait_listed(b)
+
+
+def test_the_root_may_be_in_the_search_list(world):
+    dns, a = system_name_server(world), world.replica("tcp://127.0.0.1:0")
+    dns.addresses = ["127.0.0.1"]
+    _, mux = mux_with_resolv_conf(world, dns, a.port, "search cluster.test .\noptions ndots:5\n")
+    mux.wait_listed(a)
+
+
+def test_a_given_server_is_asked_for_the_name_alone(world, dns):
+    if os.geteuid():
+        lacking("only root can name a host")
+    named = [tool("unshare"), "--uts", "sh", "-c", 'hostname "$0" && exec "$@"', "h.example.test"]
+    dns.rcode = dnslib.RCODE.NXDOMAIN
+    mux = world.mux(backend="tcp://controllers:9000", prefix=named, **dns.flags)
+    assert mux.logged("name not resolved")["reason"] == "the name has no address"
+    assert dns.names_asked == {"controllers."}

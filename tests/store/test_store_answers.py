@@ -20,6 +20,7 @@ BAD_ANSWERS = [
     (response(307, "", ["Location: /elsewhere"]), "redirect"),
     *((response(200, body), "not with what was asked for") for body in ["", "{", "null", {}, [1]]),
     (b"SSH-2.0-OpenSSH\r\n", "not HTTP/1.1"),
+    (b"HTTP/1.1 42 x\r\nContent-Length: 0\r\n\r\n" + OK + b"\r\n", "not HTTP/1.1"),
     (OK + b"Content-Length: 9\r\n\r\n{}", "cut short"),
     (OK + b"Transfer-Encoding: chunked\r\n\r\n2\r\n{}\r\n", "cut short"),
     (OK + b"X: " + b"x" * 90000 + b"\r\n\r\n", "larger than 80 KiB"),
@@ -45,6 +46,7 @@ def test_a_bad_answer_proves_nothing(world, store):
 
 @pytest.mark.parametrize("answer", [
     b"HTTP/1.1 100 Continue\r\n\r\n" + response(404, "variable not found"),
+    b"HTTP/1.1 103 x\r\nContent-Length: 9\r\n\r\n" + response(404, "variable not found"),
     b"HTTP/1.0 404 Not Found\r\n\r\nvariable not found",
     b"HTTP/1.1 404 x\r\nTransfer-Encoding: chunked\r\n\r\n9\r\nvariable \r\n9\r\nnot found\r\n0\r\n\r\n",
 ])
@@ -52,6 +54,12 @@ def test_each_way_to_frame_an_answer_is_read(world, nomad, answer):
     nomad.set_record("one")
     nomad.answer_with(answer)
     assert StoreShell(world, nomad).read() == NONE
+
+
+@pytest.mark.parametrize("code", [204, 304])
+def test_an_answer_that_can_have_no_body_is_whole_whatever_length_it_gives(world, nomad, code):
+    nomad.answer_with(b"HTTP/1.1 %d x\r\nContent-Length: 9\r\n\r\n" % code, close=False)
+    assert f"HTTP {code}" in reason(StoreShell(world, nomad).read())
 
 
 def test_bytes_after_an_answer_are_not_the_next_answer(world, nomad):

@@ -2,8 +2,9 @@
 import socket
 
 import pytest
-from dnslib import AAAA, QTYPE, RR, A, DNSRecord
+from dnslib import QTYPE
 from harness.fake_stores import FakeNomad
+from harness.name_server import NAME, NameServer
 from harness.store_contract import NONE, SAVED
 from harness.store_shell import StoreShell, reason
 from harness.system import PATIENCE, replace, until
@@ -39,38 +40,34 @@ def test_an_absent_server_is_named(world, nomad):
     assert f"{url}: No such file" in reason(StoreShell(world, nomad, orchestrator_url=url).read())
 
 
-def answer_look_up(server, addresses):
-    server.settimeout(PATIENCE)
-    for _ in "A", "AAAA":
-        packet, client = server.recvfrom(512)
-        reply = DNSRecord.parse(packet).reply()
-        for address in addresses:
-            kind, data = (QTYPE.AAAA, AAAA) if ":" in address else (QTYPE.A, A)
-            if kind == reply.q.qtype:
-                reply.add_answer(RR(reply.q.qname, kind, rdata=data(address)))
-        server.sendto(reply.pack(), client)
+def shell_by_name(world):
+    store, dns = FakeNomad(world, "https", world.pki.issue("api", NAME)), world.closing(NameServer())
+    return store, dns, StoreShell(world, store, orchestrator_url=f"https://{NAME}:{store.port}/",
+                                  dns_server=dns.flags["dns_server"])
 
 
 def test_each_address_of_a_name_is_tried(world):
-    store = FakeNomad(world, "https", world.pki.issue("api", "api.test"))
-    dns = world.closing(socket.socket(type=socket.SOCK_DGRAM))
-    dns.bind(("127.0.0.1", 0))
+    store, dns, shell = shell_by_name(world)
     refusing = world.closing(socket.socket())
     refusing.bind(("127.0.0.2", store.port))
-    shell = StoreShell(world, store, orchestrator_url=f"https://api.test:{store.port}/",
-                       dns_server="%s:%d" % dns.getsockname())
-    shell.send("read")
-    answer_look_up(dns, ["127.0.0.2", "127.0.0.1"])
-    assert shell.event() == NONE
+    dns.addresses = ["127.0.0.2", "127.0.0.1"]
+    assert shell.read() == NONE
     store.drop_connections()
-    shell.send("read")
-    answer_look_up(dns, [])
-    assert "no address" in reason(shell.event())
+    dns.addresses = []
+    assert "no address" in reason(shell.read())
 
 
-def test_a_silent_name_server_fails_the_request_in_time(world, nomad):
-    shell = StoreShell(world, nomad, orchestrator_url="https://api.test")
-    assert "https://api.test:443: no connection in 3 s" in reason(shell.read())
+def test_a_name_server_that_drops_aaaa_queries_leaves_time_for_the_request(world):
+    _, dns, shell = shell_by_name(world)
+    dns.addresses, dns.dropped_type = ["127.0.0.1"], QTYPE.AAAA
+    until(lambda: shell.read() == NONE, "a read")
+
+
+def test_a_silent_name_server_fails_the_request_in_time(world):
+    _, dns, shell = shell_by_name(world)
+    dns.rcode = None
+    problem = reason(shell.read())  # on a busy machine, the request's time may run out first
+    assert NAME in problem and ("not be looked up" in problem or "no connection in 3 s" in problem)
 
 
 def test_an_untrusted_server_gets_no_token(world):

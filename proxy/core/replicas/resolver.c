@@ -46,7 +46,7 @@ static void on_answer(void *context, const struct endpoint_list *found)
     if (found)
         take_answer(resolver, found);
     else
-        resolver->problem = "the look-up failed, or found no record";
+        resolver->problem = "the look-up failed";
     if (resolver->problem && resolver->problem != before)
         log_line(LOG_WARN, "name not resolved", LOG_TEXT("backend", resolver->endpoint.name),
                  LOG_TEXT("reason", resolver->problem),
