@@ -7,6 +7,7 @@ import shutil
 
 import pytest
 import yaml
+from bench.harness.memory_limits import MIB, allowance
 from harness.logs import await_log
 from harness.programs import get_text, run
 from harness.system import BUILD, ROOT
@@ -24,6 +25,13 @@ NOMAD_RUNTIME = {"TASK_DIR": "/local", "ALLOC_DIR": "/alloc", "SECRETS_DIR": "/s
                  "ADDR_csi": "127.0.0.1:9810", "ADDR_health": "127.0.0.1:9811"}
 POD_FIELDS = {"metadata.namespace": "kube-system", "metadata.name": "pod",
               "metadata.uid": "6f1c1f0e-52d3-4b0a-9d5e-3a7b8c9d0e1f"}
+
+
+def assert_fits(settings, mebibytes):
+    """By the memory rule of docs/reference.md."""
+    buffered, calls, connections = (int(re.search(rf"max.{name}[= ](\d+){unit}\b", settings, re.IGNORECASE)[1])
+                                    for name, unit in [("buffered", "MiB"), ("calls", ""), ("connections", "")])
+    assert allowance(buffered * MIB, calls, connections) <= int(mebibytes) * MIB
 
 
 @pytest.fixture
@@ -69,6 +77,7 @@ def test_nomad_job(name, assert_starts):
         [task] = [task for task in group["Tasks"] if task["Name"] != "driver"]
         *arguments, health = [re.sub(r"\$\{NOMAD_(\w+)\}", lambda match: NOMAD_RUNTIME[match[1]], word)
                               for word in [*task["Config"]["args"], task["Env"]["CSIMUX_HEALTH_LISTEN"]]]
+        assert_fits(" ".join(arguments), task["Resources"]["MemoryMB"])
         assert_starts(arguments, CSIMUX_HEALTH_LISTEN=health,
                       **({"CSI_ENDPOINT": "unix:///csi/csi.sock"} if task.get("CSIPluginConfig") else {}))
 
@@ -80,6 +89,7 @@ def test_kubernetes_manifest(name, assert_starts):
     [csimux] = [container for container in pod.get("initContainers", []) + pod["containers"]
                 if container.get("image", "").endswith("/csimux")]
     assert csimux["livenessProbe"]["httpGet"]["path"] == "/livez"
+    assert_fits(" ".join(csimux["args"]), csimux["resources"]["limits"]["memory"].removesuffix("Mi"))
     variables = {each["name"]: each.get("value") or POD_FIELDS[each["valueFrom"]["fieldRef"]["fieldPath"]]
                  for each in csimux["env"]}
     assert_starts([re.sub(r"\$\((\w+)\)", lambda match: variables[match[1]], word) for word in csimux["args"]],
@@ -98,6 +108,7 @@ def test_systemd_settings(path, assert_starts):
 def test_systemd_unit(tmp_path):
     unit = tmp_path / "csimux@front.service"
     text = (EXAMPLES / "systemd/csimux@.service").read_text()
+    assert_fits(text, re.search(r"MemoryMax=(\d+)M", text)[1])
     unit.write_text(text.replace("ExecStart=csimux", f"ExecStart={BUILD}/csimux"))
     # An unknown setting is only a warning, so the exit status is not enough.
     assert "csimux" not in run("systemd-analyze", "verify", unit)

@@ -92,6 +92,9 @@ job "ebs" {
           "--orchestrator", "nomad",
           "--plugin-id", var.plugin_id,
           "--state-dir", "/alloc/data",
+          "--max-buffered", "32MiB",
+          "--max-calls", "4096",
+          "--max-connections", "512",
         ])
       }
 
@@ -113,6 +116,11 @@ job "ebs" {
           change_mode = "noop"
           data        = "{{ with nomadVar \"nomad/jobs/ebs/front\" }}{{ .${template.value} }}{{ end }}"
         }
+      }
+
+      resources {
+        cpu    = 50
+        memory = 256
       }
     }
   }
@@ -187,6 +195,9 @@ job "ebs" {
           "--tls-allow", "front",
           "--listen", "tls://0.0.0.0:9810",
           "--backend", "unix:///alloc/csi.sock",
+          "--max-buffered", "32MiB",
+          "--max-calls", "4096",
+          "--max-connections", "512",
         ])
       }
 
@@ -198,6 +209,11 @@ job "ebs" {
           change_mode = "noop"
           data        = "{{ with nomadVar \"nomad/jobs/ebs/replica\" }}{{ .${template.value} }}{{ end }}"
         }
+      }
+
+      resources {
+        cpu    = 50
+        memory = 256
       }
     }
   }

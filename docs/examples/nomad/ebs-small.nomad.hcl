@@ -101,6 +101,9 @@ job "csimux" {
           "--orchestrator", "nomad",
           "--plugin-id", var.plugin_id,
           "--state-dir", "/alloc/data",
+          "--max-buffered", "32MiB",
+          "--max-calls", "4096",
+          "--max-connections", "512",
         ]
       }
 
@@ -116,6 +119,11 @@ job "csimux" {
           interval = "5s"
           timeout  = "2s"
         }
+      }
+
+      resources {
+        cpu    = 50
+        memory = 256
       }
     }
   }

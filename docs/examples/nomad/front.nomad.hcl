@@ -94,6 +94,9 @@ job "csimux-front" {
           "--tls-key", "${NOMAD_SECRETS_DIR}/key.pem",
           "--tls-ca", "${NOMAD_SECRETS_DIR}/ca.pem",
           "--tls-server-name", "exporter",
+          "--max-buffered", "32MiB",
+          "--max-calls", "4096",
+          "--max-connections", "512",
         ]
       }
 
@@ -120,7 +123,7 @@ job "csimux-front" {
 
       resources {
         cpu    = 50
-        memory = 256 # above --max-buffered
+        memory = 256 # the three --max flags allow 208 MiB: see docs/reference.md
       }
     }
   }

@@ -110,6 +110,9 @@ job "csimux-replicas" {
           "--tls-key", "${NOMAD_SECRETS_DIR}/key.pem",
           "--tls-ca", "${NOMAD_SECRETS_DIR}/ca.pem",
           "--tls-allow", "front",
+          "--max-buffered", "32MiB",
+          "--max-calls", "4096",
+          "--max-connections", "512", # each front takes one
         ]
       }
 
@@ -125,7 +128,7 @@ job "csimux-replicas" {
 
       resources {
         cpu    = 50
-        memory = 256 # above --max-buffered
+        memory = 256 # the three --max flags allow 208 MiB: see docs/reference.md
       }
     }
   }

@@ -130,6 +130,9 @@ job "csimux" {
           "--repair", var.repair,
           "--audit-interval", var.audit_interval,
           "--state-dir", "${NOMAD_ALLOC_DIR}/data",
+          "--max-buffered", "32MiB",
+          "--max-calls", "4096",
+          "--max-connections", "512",
         ]
       }
 
@@ -150,7 +153,7 @@ job "csimux" {
 
       resources {
         cpu    = 50
-        memory = 256 # above --max-buffered
+        memory = 256 # the three --max flags allow 208 MiB: see docs/reference.md
       }
     }
   }

@@ -47,6 +47,9 @@ spec:
             - --ledger=csimux
             - --state-dir=/state
             - --drain-timeout=55s # within the grace period
+            - --max-buffered=32MiB
+            - --max-calls=4096
+            - --max-connections=512
             - --tls-cert=/tls/cert.pem
             - --tls-key=/tls/key.pem
             - --tls-ca=/tls/ca.pem
@@ -65,7 +68,7 @@ spec:
             capabilities: {drop: [ALL]}
           resources:
             requests: {cpu: 10m, memory: 32Mi}
-            limits: {memory: 512Mi} # above --max-buffered
+            limits: {memory: 256Mi} # the three --max flags allow 208 MiB: see docs/reference.md
           volumeMounts:
             - {name: socket, mountPath: /csi}
             - {name: state, mountPath: /state}

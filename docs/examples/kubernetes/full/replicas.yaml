@@ -69,6 +69,9 @@ spec:
             - --backend=unix:///csi/csi.sock
             - --state-dir=/state
             - --drain-timeout=55s # within the grace period
+            - --max-buffered=32MiB
+            - --max-calls=4096
+            - --max-connections=512
             - --tls-cert=/tls/cert.pem
             - --tls-key=/tls/key.pem
             - --tls-ca=/tls/ca.pem
@@ -87,7 +90,7 @@ spec:
             capabilities: {drop: [ALL]}
           resources:
             requests: {cpu: 10m, memory: 32Mi}
-            limits: {memory: 512Mi} # above --max-buffered
+            limits: {memory: 256Mi} # the three --max flags allow 208 MiB: see docs/reference.md
           volumeMounts:
             - {name: socket, mountPath: /csi}
             - {name: state, mountPath: /state}

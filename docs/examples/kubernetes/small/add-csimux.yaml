@@ -68,6 +68,9 @@ spec:
             - --ledger=csimux-ebs
             - --state-dir=/state
             - --drain-timeout=55s # within the grace period
+            - --max-buffered=32MiB
+            - --max-calls=4096
+            - --max-connections=512
           ports:
             - {name: health, containerPort: 9811}
           livenessProbe:
@@ -81,7 +84,7 @@ spec:
             capabilities: {drop: [ALL]}
           resources:
             requests: {cpu: 10m, memory: 32Mi}
-            limits: {memory: 512Mi} # above --max-buffered
+            limits: {memory: 256Mi} # the three --max flags allow 208 MiB: see docs/reference.md
           volumeMounts:
             - {name: socket-dir, mountPath: /csi}
             - {name: csimux-state, mountPath: /state}
