@@ -29,6 +29,8 @@ struct driver_query {
     bytes getting;
     struct buffer token;
     size_t pages, restarts;
+    const struct driver_query *lister; /* whose listing, under way, answers this one too */
+    bool was_listed;
 
     struct reply *reply;
     struct buffer found; /* a header list of volumes and nodes */
@@ -45,8 +47,34 @@ static struct driver_query *next_to_list(const struct driver_queries *queries)
     return oldest;
 }
 
+/* A listing answers all who asked before it began, so that none waits for more than two. */
+static void begin_listing(const struct driver_query *lister)
+{
+    struct driver_query *query;
+    LIST_FOREACH (query, &lister->queries->all, in_queries) {
+        if (csi_is(query->method, CSI_LIST_VOLUMES) && !query->was_listed) {
+            query->lister = lister;
+            query->found.size = 0;
+        }
+    }
+}
+
+static void end_listing(const struct driver_query *lister)
+{
+    struct driver_query *query;
+    LIST_FOREACH (query, &lister->queries->all, in_queries) {
+        if (query->lister != lister)
+            continue;
+        query->lister = NULL;
+        query->was_listed = true;
+        if (query != lister && !query->problem.size)
+            buffer_add(&query->problem, lister->problem.data, lister->problem.size);
+    }
+}
+
 static void finish(struct driver_query *query)
 {
+    end_listing(query);
     struct buffer attachments = {0};
     struct header pair;
     for (size_t at = 0; !query->problem.size && headers_next(&query->found, &at, &pair);)
@@ -80,9 +108,22 @@ static void note_attachment(void *context, bytes volume, bytes node)
 {
     struct driver_query *query = context;
     volume = query->getting.size ? query->getting : volume;
-    if (volume.size && node.size && query->found.size <= MAX_FOUND &&
-        (!query->volume.size || bytes_same(volume, buffer_bytes(&query->volume))))
-        headers_add(&query->found, (struct header){volume, node, false});
+    if (!volume.size || !node.size || query->problem.size ||
+        (query->volume.size && !bytes_same(volume, buffer_bytes(&query->volume))))
+        return;
+    headers_add(&query->found, (struct header){volume, node, false});
+    if (query->found.size > MAX_FOUND)
+        buffer_add_text(&query->problem, "the driver's list is over 32 MiB");
+}
+
+static void note_listed(void *context, bytes volume, bytes node)
+{
+    const struct driver_query *lister = context;
+    struct driver_query *query;
+    LIST_FOREACH (query, &lister->queries->all, in_queries) {
+        if (query->lister == lister)
+            note_attachment(query, volume, node);
+    }
 }
 
 /* The driver's own message is left out, as it is everywhere. Returns whether there is more to ask.
@@ -93,7 +134,7 @@ static bool take_reply(struct driver_query *query)
     bool is_list = csi_is(query->method, CSI_LIST_VOLUMES);
     if (is_list && reply->code == GRPC_ABORTED && query->token.size &&
         query->restarts++ < MAX_RESTARTS) {
-        query->token.size = query->found.size = 0; /* some tokens are good on one replica only */
+        query->token.size = 0; /* some tokens are good on one replica only */
         return true;
     }
     bytes message;
@@ -103,12 +144,12 @@ static bool take_reply(struct driver_query *query)
             buffer_format(&query->problem, "the driver answered %s with %s", query->method->name,
                           grpc_code_name(reply->code));
     } else if (!grpc_single_message(buffer_bytes(&reply->body), &message) ||
-               !(is_list ? csi_read_volume_page(message, note_attachment, query, &query->token)
+               !(is_list ? csi_read_volume_page(message, note_listed, query, &query->token)
                          : csi_read_volume(message, note_attachment, query))) {
         buffer_format(&query->problem, "the driver's answer to %s cannot be read",
                       query->method->name);
-    } else if (query->found.size > MAX_FOUND || (is_list && ++query->pages > MAX_PAGES)) {
-        buffer_add_text(&query->problem, "the driver's list is over 32 MiB, or 10,000 pages");
+    } else if (is_list && !query->problem.size && ++query->pages > MAX_PAGES) {
+        buffer_add_text(&query->problem, "the driver's list is over 10,000 pages");
     }
     return !is_list || query->token.size;
 }
@@ -121,6 +162,8 @@ static bool ask(struct driver_query *query)
         !headers_next(&query->to_get, &query->position, &next))
         return false;
     query->getting = next.name;
+    if (!query->getting.size && !query->token.size)
+        begin_listing(query);
     struct request *request = request_new(query->method);
     if (query->getting.size)
         csi_write_get_volume(&request->body, query->getting);
@@ -140,7 +183,7 @@ static void step(struct deferred *deferred)
     if (csi_is(query->method, CSI_LIST_VOLUMES) && !query->queries->are_over &&
         query != next_to_list(query->queries))
         return;
-    bool has_more = !query->is_blind && (!query->reply || take_reply(query));
+    bool has_more = !query->is_blind && !query->was_listed && (!query->reply || take_reply(query));
     reply_drop(query->reply);
     query->reply = NULL;
     if (query->queries->are_over && has_more && !query->problem.size)

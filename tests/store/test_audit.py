@@ -103,6 +103,23 @@ def test_what_cannot_be_read_is_named_and_is_not_clean(world, cluster, fleet):
     assert front.metric("audit_failing") == 1 and "hunter2" not in front.log
 
 
+@pytest.mark.parametrize("code, outcome", [(0, "no_lead"), (13, "could_not_read")])
+def test_repairs_that_wait_for_a_listing_share_the_next(world, cluster, fleet, code, outcome):
+    a = world.raw_replica()
+    a.identity[csi.CONTROLLER_CAPABILITIES] = LISTS_NODES
+    a.on_call = lambda call: call.request.method == csi.PUBLISH and call.fail(9, "in use")
+    front = fleet.front(a, repair="any", audit_interval="off")
+    refused = [front.start(csi.publish("vol", "i-2"))]
+    first = a.received(2)
+    refused += [front.start(csi.publish(f"v{number}", "i-2")) for number in range(5)]
+    front.until(lambda: front.waits().count("repair") == 6, "six repairs")
+    first.answer()
+    second = a.received(8)
+    second.fail(code, "no") if code else second.answer()
+    assert {call.answer().code for call in refused} == {"FAILED_PRECONDITION"}
+    assert len(front.lines("repair", outcome=outcome)) >= 5 and len(a.calls) == 8
+
+
 def test_a_listed_attachment_of_no_volume_is_not_clean(world, cluster, fleet):
     a = world.raw_replica()
     a.identity[csi.CONTROLLER_CAPABILITIES] = LISTS_NODES
