@@ -338,6 +338,10 @@ bool repair_takes_refusal(struct router *router, struct router_attempt *attempt,
     if (!audit || code == ROUTER_OK || request->kind != ROUTER_PUBLISH || request->relayed ||
         request->multi_node || publish->is_repeat || publish->unfinished || !request->node.size)
         return false;
+    /* Its claim may have been met already, and this driver's detach would pull the disk from there
+     * on the word of a stale list or a misleading refusal. */
+    if (fences_cover_volume(router) && bytes_equal(publish->volume->attached_to, request->node))
+        return false;
     struct router_bytes named = lead_in_text(audit->cluster, attempt->refusal, request->node);
     if (named.size)
         volume_remember(router, publish->volume, named);

@@ -47,6 +47,21 @@ static void add_claim(const struct reading *reading, bytes node_key, struct clus
     buffer_free(&command);
 }
 
+/* An allocation is also pending through an image pull or a restart's delay, with its disk mounted.
+ * Until the disk is there, its tasks have only been received. */
+static bool has_begun_a_task(const json_t *allocation)
+{
+    json_t *tasks = json_object_get(allocation, "TaskStates");
+    for (void *at = json_object_iter(tasks); at; at = json_object_iter_next(tasks, at)) {
+        const json_t *events = json_object_get(json_object_iter_value(at), "Events");
+        for (size_t i = 0; i < json_array_size(events); i++) {
+            if (!bytes_are(json_text_at(json_array_get(events, i), "Type"), "Received"))
+                return true;
+        }
+    }
+    return false;
+}
+
 static bool add_allocation(const struct reading *reading, const json_t *allocation)
 {
     bytes id = json_text_at(allocation, "ID"), node = json_text_at(allocation, "NodeID");
@@ -63,7 +78,8 @@ static bool add_allocation(const struct reading *reading, const json_t *allocati
               (struct cluster_claim){
                   .node_name = json_text_at(allocation, "NodeName"),
                   .holder = json_text_at(allocation, "JobID"),
-                  .is_pending = bytes_are(status, "pending") && bytes_are(desired, "run"),
+                  .is_pending = bytes_are(status, "pending") && bytes_are(desired, "run") &&
+                                !has_begun_a_task(allocation),
                   .is_attached = bytes_are(status, "running"),
                   .is_stale = has_gone && survey_is_long_ago(changed, reading->answer->date)});
     return true;

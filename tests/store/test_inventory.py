@@ -90,6 +90,16 @@ def test_a_name_in_two_namespaces_is_ambiguous(world, nomad):
     assert "several volumes" in problem(world, nomad, "data")
 
 
+@pytest.mark.parametrize("events, is_unmet", [(["Received"], True), (["Received", "Task Setup"], False)])
+def test_a_pending_allocation_has_its_disk_once_a_task_is_set_up(world, nomad, events, is_unmet):
+    nomad.add_node("n1", "i-1")
+    nomad.add_volume("data", "vol-1")
+    holder = nomad.claim("data", "n1", attached=False)
+    nomad.volumes[NAMESPACE, "data"]["Allocations"][0]["TaskStates"] = {
+        "later": {"Events": [{"Type": "Received"}]}, "first": {"Events": [{"Type": each} for each in events]}}
+    assert StoreShell(world, nomad).inventory().volumes["vol-1"].claims == [Claim("i-1", "n1", holder, pending=is_unmet)]
+
+
 def test_what_an_allocations_status_means(world, nomad):
     nomad.add_node("n1", "i-1")
     nomad.add_volume("my data", "vol-1")

@@ -100,6 +100,16 @@ def test_with_no_lead_the_refusal_stands(world, cluster, fleet):
     assert_left_alone(fleet.front(driver, repair="any"), driver, "no_lead")
 
 
+def test_a_refusal_that_names_another_node_does_not_undo_an_attach_just_made(world, cluster, fleet):
+    a = world.raw_replica()
+    front = fleet.front(a, repair="any", fence_scope="volume")
+    cluster.claim("data", "new", attached=False)
+    front.call(ATTACH_NEW).ok()
+    a.on_call = lambda call: call.fail(9, "attached to i-1")
+    assert front.call(ATTACH_NEW).code == "FAILED_PRECONDITION"
+    assert [call.request for call in a.calls] == [ATTACH_NEW] * 2
+
+
 def test_an_audit_that_finds_too_many_repairs_none(world, cluster, fleet):
     driver = SimDriver(world)
     for number in range(11):

@@ -250,7 +250,8 @@ const struct world_kind REPAIR = {
     .sightings = SIGHTING_KINDS,
     .sighting_count = SIGHTINGS,
     .may_miss = RARE | BIT(HARM_OVERTAKEN) | BIT(HARM_CROSS_FRONT) | BIT(HARM_RESTART) |
-                BIT(HARM_OK_UNHEARD) | BIT(SAW_DELETE_FENCED) | BIT(SAW_NO_ROOM) | BIT(SAW_BARRED) |
+                BIT(HARM_NO_LOCK) | BIT(HARM_OUTLIVED) | BIT(HARM_OK_UNHEARD) |
+                BIT(SAW_DELETE_FENCED) | BIT(SAW_NO_ROOM) | BIT(SAW_BARRED) |
                 BIT(SAW_FENCE_LIFTED + ROUTER_PROOF_OPERATOR) |
                 BIT(SAW_REPAIR + AUDIT_STILL_ATTACHED) | BIT(SAW_REPAIR + AUDIT_RATE_LIMITED),
     .seeds_to_see_all = 2000,
