@@ -26,7 +26,7 @@ struct dns_lookup {
     LIST_HEAD(, watched_socket) sockets;
     struct event *timer;
     struct deferred finish; /* a channel cannot be destroyed from its own callback */
-    bool failed, asked_as_absolute;
+    bool failed, may_have_searched;
     struct endpoint_list found;
 };
 
@@ -71,13 +71,14 @@ static void ask(struct dns_lookup *lookup, const char *suffix);
 static void on_answer(void *argument, int status, int timeouts, struct ares_addrinfo *answer)
 {
     struct dns_lookup *lookup = argument;
-    /* c-ares 1.18 gives up at a search domain of ".", of which it makes "NAME..". */
-    if (status == ARES_EBADNAME && !lookup->asked_as_absolute) {
-        lookup->asked_as_absolute = true;
+    bool is_absent = status == ARES_ENOTFOUND || status == ARES_ENODATA;
+    lookup->failed = status != ARES_SUCCESS && (lookup->failed || !is_absent);
+    /* c-ares gives up at a search domain that fails, and 1.18 also at ".". */
+    if (lookup->failed && lookup->may_have_searched) {
+        lookup->may_have_searched = false;
         ask(lookup, ".");
         return;
     }
-    lookup->failed = status != ARES_SUCCESS && status != ARES_ENOTFOUND && status != ARES_ENODATA;
     const struct ares_addrinfo_node *node = answer ? answer->nodes : NULL;
     for (; node && lookup->found.count < DNS_MAX_ADDRESSES; node = node->ai_next) {
         struct endpoint address = lookup->endpoint;
@@ -145,6 +146,7 @@ struct dns_lookup *dns_look_up(const struct endpoint *endpoint, const struct end
         on_answer(lookup, status, 0, NULL);
         return lookup;
     }
+    lookup->may_have_searched = !server->address_size;
     ask(lookup, "");
     set_timer(lookup);
     return lookup;
@@ -154,6 +156,7 @@ void dns_cancel(struct dns_lookup *lookup)
 {
     if (!lookup)
         return;
+    lookup->may_have_searched = false;
     if (lookup->channel)
         ares_destroy(lookup->channel); /* which calls `on_answer`, and gives up each socket */
     loop_cancel(&lookup->finish);

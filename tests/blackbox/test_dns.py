@@ -160,10 +160,11 @@ def test_a_changed_resolv_conf_is_noticed(world):
     mux.wait_listed(b)
 
 
-def test_the_root_may_be_in_the_search_list(world):
+@pytest.mark.parametrize("domain", [".", "failing.test"])
+def test_a_full_name_is_found_past_a_search_domain_that_c_ares_stops_at(world, domain):
     dns, a = system_name_server(world), world.replica("tcp://127.0.0.1:0")
-    dns.addresses = ["127.0.0.1"]
-    _, mux = mux_with_resolv_conf(world, dns, a.port, "search cluster.test .\noptions ndots:5\n")
+    dns.addresses, dns.failing_domain = ["127.0.0.1"], "failing.test"
+    _, mux = mux_with_resolv_conf(world, dns, a.port, f"search cluster.test {domain}\noptions ndots:5\n")
     mux.wait_listed(a)
 
 

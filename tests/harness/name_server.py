@@ -14,7 +14,7 @@ class NameServer:
 
     def __init__(self, host="127.0.0.1", port=0):
         self.addresses, self.rcode, self.queries = [], dnslib.RCODE.NOERROR, 0
-        self.failing_type = self.dropped_type = None
+        self.failing_type = self.dropped_type = self.failing_domain = None
         self.host, self.names_asked = host, set()
         self.listener = socket.create_server((host, port))
         self.socket = socket.socket(type=socket.SOCK_DGRAM)
@@ -30,7 +30,8 @@ class NameServer:
         self.names_asked.add(str(reply.q.qname))
         if self.rcode is None or reply.q.qtype == self.dropped_type:
             return None
-        failing = reply.q.qtype == self.failing_type
+        failing = reply.q.qtype == self.failing_type or (
+            self.failing_domain and reply.q.qname.matchSuffix(self.failing_domain))
         rcode = reply.header.rcode = dnslib.RCODE.SERVFAIL if failing else self.rcode
         for address in [] if rcode or reply.q.qname != NAME else self.addresses:
             kind = dnslib.AAAA if ":" in address else dnslib.A
