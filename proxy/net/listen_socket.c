@@ -52,9 +52,12 @@ int listen_socket_knock(const struct endpoint *endpoint)
     return error == EAGAIN ? 0 : error;
 }
 
-void listen_socket_offer_file(const struct endpoint *endpoint, const struct stat *file)
+void listen_socket_offer_file(const struct endpoint *endpoint)
 {
-    chmod(endpoint->address.un.sun_path, (file->st_mode & ACCESSPERMS) | ON_OFFER);
+    const char *path = endpoint->address.un.sun_path;
+    struct stat file;
+    if (lstat(path, &file) == 0)
+        chmod(path, (file.st_mode & ACCESSPERMS) | ON_OFFER);
 }
 
 /* Returns NULL if the path is now free. */

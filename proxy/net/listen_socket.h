@@ -25,7 +25,7 @@ struct socket_access {
 int listen_socket_open(struct endpoint *endpoint, const struct socket_access *access,
                        router_time patience, struct buffer *error);
 /* Marks the socket's file as one that a successor may replace though it is in use. */
-void listen_socket_offer_file(const struct endpoint *endpoint, const struct stat *file);
+void listen_socket_offer_file(const struct endpoint *endpoint);
 /* 0 if some process listens on that unix socket; otherwise an errno. */
 int listen_socket_knock(const struct endpoint *endpoint);
 

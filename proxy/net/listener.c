@@ -144,7 +144,7 @@ struct listener *listener_open(struct endpoint *endpoint, const struct socket_ac
         .check = loop_new_timer(on_check, listener),
     };
     take_socket(listener, fd);
-    if (owns_file(listener))
+    if (endpoint->scheme == ENDPOINT_UNIX && !listener->is_inherited)
         loop_set_timer(listener->check, CHECK_INTERVAL);
     return listener;
 }
@@ -158,7 +158,7 @@ void listener_offer(struct listener *listener)
 {
     event_del(listener->check);
     if (owns_file(listener))
-        listen_socket_offer_file(&listener->endpoint, &listener->file);
+        listen_socket_offer_file(&listener->endpoint);
     else if (listener->endpoint.scheme != ENDPOINT_UNIX)
         listener->offer = port_offer_make(listener->fd, give_up_port, listener);
 }

@@ -12,7 +12,7 @@ struct port_offer;
  * port is not this process's to give, or the offer cannot be made. */
 struct port_offer *port_offer_make(int fd, void (*give_up)(void *context), void *context);
 void port_offer_free(struct port_offer *offer);
-/* Asks for the port, if it is on offer, and does not wait. */
+/* Asks for the port at every address where it is on offer, and does not wait. */
 void port_offer_accept(uint16_t port);
 
 #endif

@@ -1,9 +1,12 @@
 """SIGTERM and SIGINT."""
 import os
 import signal
+import socket
+import stat
 
 import pytest
 from harness import csi, frames
+from harness.mux import NOTICE_FREEZES
 from harness.system import until
 
 
@@ -110,6 +113,30 @@ def test_a_successor_takes_the_socket_and_the_health_port_at_once_and_keeps_them
     assert "in use" in world.refused(a, health_listen=mux.health_address, code=1)
 
 
+def test_a_successor_takes_one_port_at_several_addresses(world):
+    a = world.raw_replica().hold()
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        listen = [f"tcp://127.0.0.{host}:{free.getsockname()[1]}" for host in (1, 2)]
+    mux = world.mux(a, listen=listen, drain_timeout="60s")
+    mux.enqueue(csi.publish())
+    mux.signal("SIGTERM")
+    mux.logged("draining")
+    world.mux(world.raw_replica(), listen=listen).call(csi.read()).ok()
+    assert mux.process.poll() is None
+    mux.kill()
+
+
+def test_a_drain_keeps_the_mode_that_the_socket_was_given_later(world):
+    mux = world.mux(world.raw_replica().hold(), drain_timeout="60s")
+    path = mux.endpoint.removeprefix("unix://")
+    os.chmod(path, 0o600)
+    mux.enqueue(csi.publish())
+    mux.signal("SIGTERM")
+    until(lambda: os.stat(path).st_mode & stat.S_ISVTX, "the socket to be offered")
+    assert os.stat(path).st_mode & 0o777 == 0o600
+    mux.kill()
+
+
 def test_a_draining_exporter_says_so_until_its_successor_has_the_port(world):
     a = world.raw_replica().hold()
     exporter = world.exporter(a, drain_timeout="60s")
@@ -141,6 +168,20 @@ def test_a_draining_exporter_finishes_its_call_and_sets_no_fence(world):
     running.ok(by=a)
     exporter.exits(0)
     assert front.metric("fences_total") == 0
+
+
+def test_a_draining_exporter_still_reports_a_freeze(world):
+    a, b = world.replica().hold(), world.raw_replica()
+    exporter = world.exporter(a, drain_timeout="10m", **NOTICE_FREEZES)
+    front = world.front(exporter, b)
+    running = front.start(csi.unpublish())
+    a.received()
+    exporter.signal("SIGTERM")
+    front.until(lambda: "draining" in front.entry(exporter)["reason"], "word of the drain")
+    a.freeze()
+    running.ok(by=b)
+    assert front.metric("fences") == 1
+    exporter.kill()
 
 
 def test_an_exporter_that_runs_out_of_drain_time_leaves_the_call_in_doubt(world):
