@@ -117,7 +117,7 @@ def test_repairs_that_wait_for_a_listing_share_the_next(world, cluster, fleet, c
     second = a.received(8)
     second.fail(code, "no") if code else second.answer()
     assert {call.answer().code for call in refused} == {"FAILED_PRECONDITION"}
-    assert len(front.lines("repair", outcome=outcome)) >= 5 and len(a.calls) == 8
+    assert front.metric(f'repairs_total{{outcome="{outcome}"}}') >= 5 and len(a.calls) == 8
 
 
 def test_a_listed_attachment_of_no_volume_is_not_clean(world, cluster, fleet):
