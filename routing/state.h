@@ -274,7 +274,7 @@ struct store {
         STORE_WRITING
     } doing;
     uint64_t started, synced; /* the last read or write to start, and to succeed; from 1 */
-    router_time started_at, ended_at, rest_until, backoff;
+    router_time started_at, ended_at, rest_until, linger_until, backoff;
     uint64_t agreed;           /* the last after which the record had all that this front struck */
     uint64_t create_struck_in; /* the last to start before a delete's fence was lifted */
     unsigned in_a_row;         /* writes with no gap */

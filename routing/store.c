@@ -8,6 +8,7 @@
 #define FIRST_BACKOFF (100 * ROUTER_MILLISECOND)
 #define LONGEST_BACKOFF ROUTER_SECOND
 #define FRESH (5 * ROUTER_MILLISECOND) /* word of the record that is likely to hold still */
+#define LINGER (2 * ROUTER_MILLISECOND)
 #define LONGEST_REST (250 * ROUTER_MILLISECOND)
 /* After an outage, the time that other fronts get to renew their entries. */
 #define TIME_TO_RENEW (5 * ROUTER_SECOND)
@@ -96,6 +97,18 @@ static bool record_has_name(struct router *router)
     return true;
 }
 
+/* A write that no call waits for lets the answers go out first, and the next call may share it. */
+static bool lingers(struct router *router)
+{
+    struct store *store = &router->store;
+    if (!store->dirty || store->wants_entries || store->wants_read ||
+        router->now == store->ended_at)
+        return false;
+    if (!store->linger_until)
+        store->linger_until = router->now + LINGER;
+    return router->now < store->linger_until;
+}
+
 void store_review(struct router *router)
 {
     struct store *store = &router->store;
@@ -103,6 +116,10 @@ void store_review(struct router *router)
         return;
     if (router->now < store->rest_until) {
         timer_set(router, &store->next, store->rest_until);
+        return;
+    }
+    if (lingers(router)) {
+        timer_set(router, &store->next, store->linger_until);
         return;
     }
     bool wants_write = store->dirty || store->wants_entries;
@@ -125,6 +142,7 @@ void store_review(struct router *router)
     if (router->now > store->rest_until)
         store->in_a_row = 0;
     store->started_at = router->now;
+    store->linger_until = 0;
     store->wants_read = false;
 }
 

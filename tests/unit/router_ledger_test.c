@@ -37,8 +37,24 @@ RIG_CASE(an_attempt_is_entered_before_it_is_sent_and_struck_when_it_is_over)
     rig_expect("send 1 to a");
     store_expect("publish v n");
     rig_answer(1, 'a', ROUTER_OK);
-    rig_pass(0);
+    rig_pass(2);
     store_expect("");
+}
+
+RIG_CASE(a_strike_waits_a_moment_and_shares_the_next_calls_write)
+{
+    store_start_rig("a");
+    rig_call(ROUTER_PUBLISH, "v", "n");
+    rig_pass(100);
+    rig_answer(1, 'a', ROUTER_OK);
+    rig_pass(1);
+    store_expect("publish v n");
+    uint64_t writes = router_store_view(rig.router).writes;
+    rig_call(ROUTER_PUBLISH, "w", "n");
+    rig_pass(100);
+    store_expect("publish w n");
+    assert_int_equal(router_store_view(rig.router).writes, writes + 1);
+    rig_expect("send 1 to a; answer 1 OK; send 2 to a");
 }
 
 RIG_CASE(without_the_store_only_reads_go_and_work_resumes_by_itself)
@@ -355,6 +371,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         RIG_TEST(an_attempt_is_entered_before_it_is_sent_and_struck_when_it_is_over),
+        RIG_TEST(a_strike_waits_a_moment_and_shares_the_next_calls_write),
         RIG_TEST(without_the_store_only_reads_go_and_work_resumes_by_itself),
         RIG_TEST(another_fronts_entry_fences_its_opposite_until_it_is_struck),
         RIG_TEST(a_call_that_follows_another_fronts_is_not_stale),
