@@ -68,13 +68,17 @@ class RealNomadInventory:
         held = self.call("GET", f"/v1/volume/csi/{volume}?namespace={namespace}")
         return {each["NodeName"]: each["ClientStatus"] for each in held["Allocations"]}
 
+    def submit(self, volume, node, namespace=NAMESPACE, **task):
+        job = f"{volume}-on-{node}"
+        self._run_job(job, node, {
+            "Driver": "exec", "Config": {"command": "/usr/bin/sleep", "args": ["1h"]}, **task}, namespace,
+            Volumes={"data": {"Name": "data", "Type": "csi", "Source": volume, **MODES}})
+        return job
+
     def claim(self, volume, node, attached=True, namespace=NAMESPACE):
         """The plugin really attaches it, so a claim cannot be held pending."""
         assert attached
-        job = f"{volume}-on-{node}"
-        self._run_job(job, node, {
-            "Driver": "exec", "Config": {"command": "/usr/bin/sleep", "args": ["1h"]}}, namespace,
-            Volumes={"data": {"Name": "data", "Type": "csi", "Source": volume, **MODES}})
+        job = self.submit(volume, node, namespace)
         wait_until(f"{job} to run", lambda: self._statuses(volume, namespace).get(node) == "running")
         return job
 

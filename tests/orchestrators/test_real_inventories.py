@@ -7,7 +7,7 @@ from harness.inventory_contract import AttachmentContract, InventoryContract
 from harness.real_kubernetes import ALL_RBAC
 from harness.store import NAMESPACE
 from harness.store_inventory import LISTS
-from harness.store_shell import StoreShell, reason
+from harness.store_shell import Claim, StoreShell, reason
 from harness.system import until
 
 
@@ -35,6 +35,18 @@ def test_nomads_pages_leave_no_volume_out(world, nomad):
     assert len(shell().inventory().volumes) == 402
     assert len(shell(headers=[]).inventory().volumes) == 402
     assert "changed between two pages" in problem(shell(before=delete_the_next_volume))
+
+
+def test_an_allocation_that_stays_pending_with_its_disk_has_met_its_claim(world, nomad):
+    nomad.add_node("n1", "i-1")
+    nomad.add_volume("data", "vol-1")
+    never_renders = {"DestPath": "local/x", "EmbeddedTmpl": '{{ with nomadVar "nomad/jobs" }}{{ end }}'}
+    job = nomad.submit("data", "n1", Templates=[never_renders])
+    shell = StoreShell(world, nomad, plugin_id=nomad.plugin_id)
+    until(lambda: shell.inventory().volumes["vol-1"].claims == [Claim("i-1", "n1", job)], "a claim that is met")
+    [allocation] = nomad.call("GET", f"/v1/job/{job}/allocations?namespace={NAMESPACE}")
+    assert allocation["ClientStatus"] == "pending"
+    nomad.release("data", "n1")
 
 
 def test_a_namespace_that_the_token_cannot_read_is_not_left_out(world, nomad):
