@@ -158,7 +158,8 @@ struct api_server {
 
 struct fleet {
     struct router_config front_config, exporter_config;
-    bool faultless; /* and the orchestrator makes one call at a time for each volume */
+    bool faultless;  /* and the orchestrator makes one call at a time for each volume */
+    bool has_rested; /* once; only mending is left */
     router_time faults_end, work_ends;
     router_time demoted_until; /* fronts may disagree, while one of them has demoted a replica */
     router_time calm_at;       /* when the last fault wears off */

@@ -44,6 +44,9 @@ static void proceed(struct work *work)
     router_time longest = chance(3) ? 2 * fleet.front_config.call_timeout : SECOND;
     if (fronts_attempt(work)->call->is_repair && chance(30)) /* for a new claim to get ahead */
         longest += 3 * SECOND;
+    /* A call that outlasts its timeout is a fault, and its fence may last --fence-timeout. */
+    if (fleet.has_rested)
+        longest = SECOND;
     const struct replica *replica = work->socket->process->state;
     task_run_by(&work->step,
                 latest(sim.now, replica->ill_until[HANGS_ON_CALLS]) + random_between(0, longest));

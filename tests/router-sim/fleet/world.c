@@ -176,6 +176,7 @@ static void run_with(enum router_home home)
 
     run_until(is_at_rest, fleet.faults_end + TIME_TO_FINISH * (fleet.is_within_limits ? 10 : 1));
     require(is_at_rest(), FINISHES, "calls, fences or rejoining are overdue");
+    fleet.has_rested = true;
     run_until(is_mended_and_at_rest, sim.now + TIME_TO_MEND);
     require(all_is_mended(), MENDED, "an attachment with no claim and a lead is still there");
 
