@@ -139,8 +139,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     check_volumes(input);
 
     const struct csi_method *found = csi_find_method(input);
-    assert(bytes_same(found->path, input) || csi_is(found, CSI_NODE) || csi_is(found, CSI_OTHER) ||
-           csi_is(found, CSI_CONTROL));
+    bytes start = input;
+    if (found->path.data[found->path.size - 1] == '/' && input.size > found->path.size)
+        start.size = found->path.size; /* a row for a whole service */
+    assert(bytes_same(found->path, start) || csi_is(found, CSI_OTHER));
     bool ready;
     assert(csi_read_probe(input, &ready) || !ready);
     struct buffer name = {0}, version = {0};
