@@ -11,10 +11,22 @@ bool admission_is_needed(const struct router *router, const struct call *call)
     return is_shared(router, call->request.relayed) && needs_ledger(call->request.kind);
 }
 
+/* To `node`, or if that is empty, to any. */
+static bool another_front_attaches(const struct volume *volume, struct router_bytes node)
+{
+    const struct fence *fence = LIST_FIRST(&volume->fences);
+    while (fence && (fence->origin != OTHER_FRONT || fence->kind != ROUTER_PUBLISH ||
+                     (node.size && !bytes_equal(fence->node, node))))
+        fence = LIST_NEXT(fence, in_volume);
+    return fence != NULL;
+}
+
 void admission_note_arrival(struct router *router, struct call *call)
 {
     call->arrived_in = router->store.started;
     router->store.wants_read = true;
+    call->has_rival = call->request.kind == ROUTER_PUBLISH &&
+                      another_front_attaches(call->volume, call->request.node);
     stale_note_arrival(router, call);
 }
 
@@ -103,14 +115,6 @@ static void merge_if_safe(struct router *router, struct call *call)
     call_drop(router, call);
 }
 
-static bool another_front_attaches(const struct volume *volume)
-{
-    const struct fence *fence = LIST_FIRST(&volume->fences);
-    while (fence && (fence->origin != OTHER_FRONT || fence->kind != ROUTER_PUBLISH))
-        fence = LIST_NEXT(fence, in_volume);
-    return fence != NULL;
-}
-
 void admission_conclude(struct router *router, bool saved)
 {
     struct store *store = &router->store;
@@ -120,7 +124,8 @@ void admission_conclude(struct router *router, bool saved)
         next = TAILQ_NEXT(call, in_router);
         if (!admission_is_needed(router, call))
             continue;
-        call->has_rival |= store->synced > call->arrived_in && another_front_attaches(call->volume);
+        call->has_rival |= store->synced > call->arrived_in &&
+                           another_front_attaches(call->volume, (struct router_bytes){0});
         struct router_attempt *attempt = call->attempt;
         if (attempt && attempt->awaits_claims) {
             if (attempt->struck || !attempt->entry.in_record)

@@ -32,6 +32,11 @@ static struct router_mark mark_of(const struct router *router, const struct rout
     };
 }
 
+static bool is_same_call(const struct router_mark *one, const struct router_mark *other)
+{
+    return one->volume == other->volume && one->node == other->node && one->kind == other->kind;
+}
+
 /* A create's name cannot be tied to a later delete, but that needs another create's answer. */
 static bool overtakes(enum router_kind newer, enum router_kind late, bool same_node,
                       bool whole_volume)
@@ -82,14 +87,29 @@ bool stale_has_mark_since(const struct router *router, struct router_bytes volum
            store->forgotten[ROUTER_UNPUBLISH] > sequence;
 }
 
-/* Such a call would overtake a repair, which is to say that it is a Publish of the volume. */
+static bool another_entered_since(const struct router *router, const struct router_request *request,
+                                  uint64_t sequence)
+{
+    const struct store *store = &router->store;
+    struct router_mark own = mark_of(router, request);
+    for (size_t i = store->mark_count; i-- && store->marks[i].sequence > sequence;) {
+        const struct router_mark *mark = &store->marks[i];
+        if (is_same_call(mark, &own) && mark->front != own.front)
+            return true;
+    }
+    return false;
+}
+
+/* A later call that would overtake a repair, which is to say any Publish of the volume. Or the same
+ * Publish, if it is news: it may have succeeded only just before this one came. */
 static void note_rival(const struct router *router, struct call *call, uint64_t sequence)
 {
     if (!router->audit || call->request.kind != ROUTER_PUBLISH)
         return;
     struct router_request repair = {
         .kind = ROUTER_UNPUBLISH, .volume = call->request.volume, .is_repair = true};
-    call->has_rival |= overtaken_since(router, &repair, sequence);
+    call->has_rival |= call->placed ? overtaken_since(router, &repair, sequence)
+                                    : another_entered_since(router, &call->request, sequence);
 }
 
 void stale_review(struct router *router, bool replaced)
@@ -102,8 +122,7 @@ void stale_review(struct router *router, bool replaced)
         call->placed |= router->now - call->arrived > PROMPT;
         if (call->placed && !call->stale)
             call->stale = replaced || overtaken_since(router, &call->request, store->sequence);
-        if (call->placed)
-            note_rival(router, call, store->sequence);
+        note_rival(router, call, store->sequence);
         call->placed |= store->synced > call->arrived_in;
     }
 }
@@ -141,8 +160,7 @@ void stale_add_mark(struct router *router, const struct router_request *request)
 
     size_t old = 0;
     for (const struct router_mark *each = store->marks; old < store->mark_count; old++, each++) {
-        if (each->volume == mark.volume && each->node == mark.node && each->kind == mark.kind &&
-            each->front == mark.front)
+        if (is_same_call(each, &mark) && each->front == mark.front)
             break;
     }
     if (old == ROUTER_MAX_MARKS) {

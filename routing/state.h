@@ -160,7 +160,7 @@ struct call {
     bool is_repeat, merged; /* a repeat is in no queue, and has no callers */
     struct repair *repair;  /* that this Publish waits for, or that this Unpublish carries out */
     bool was_repaired, kept_refusal;
-    bool has_rival; /* another front has had a Publish of its volume entered since it arrived */
+    bool has_rival; /* another front's Publish of its volume may have met its claim just now */
     struct fence *repeat_of; /* until it has its answer */
 
     /* With a shared ledger. A `_in` is the number of a read or write. */
@@ -280,10 +280,10 @@ struct store {
     unsigned in_a_row;         /* writes with no gap */
     unsigned conflicts_in_a_row;
     bool others_write; /* as the last read showed */
+    bool known;        /* the record; if not, it has to be read before it is written */
     struct timer next, pulse;
 
-    /* The record as last seen. Without `known`, it has to be read before it is written. */
-    bool known;
+    /* The record as last seen. */
     uint64_t epoch, sequence, active, audits, forgotten[ROUTER_KINDS];
     struct router_mark *marks;
     size_t mark_count;
@@ -291,15 +291,15 @@ struct store {
     router_time followed_at;                       /* when the fleet last changed its replica */
     router_time closed_until; /* to new entries, while a lost record is rebuilt */
 
-    bool dirty;                 /* the record lacks a change */
-    bool has_audited;           /* and has yet to say so */
-    bool wants_entries;         /* some call awaits one */
-    bool wants_read;            /* some call needs word that is newer than itself */
+    bool dirty;         /* the record lacks a change */
+    bool has_audited;   /* and has yet to say so */
+    bool wants_entries; /* some call awaits one */
+    bool wants_read;    /* some call needs word that is newer than itself */
+    uint32_t renewals;
     router_time watching_since; /* for another front's change; ROUTER_NEVER if no call is */
     LIST_HEAD(, struck) struck;
     LIST_HEAD(, created) created;
     LIST_HEAD(, unfencing) unfencings;
-    uint32_t renewals;
     router_time renewed_at;
 
     router_time just_woke_until; /* after a pause, with the record as it was known before that */

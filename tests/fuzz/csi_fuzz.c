@@ -140,8 +140,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
     const struct csi_method *found = csi_find_method(input);
     bytes start = input;
-    if (found->path.data[found->path.size - 1] == '/' && input.size > found->path.size)
-        start.size = found->path.size; /* a row for a whole service */
+    uint8_t last = found->path.data[found->path.size - 1];
+    if ((last == '/' || last == '.') && input.size > found->path.size)
+        start.size = found->path.size; /* a row for a whole service or package */
     assert(bytes_same(found->path, start) || csi_is(found, CSI_OTHER));
     bool ready;
     assert(csi_read_probe(input, &ready) || !ready);

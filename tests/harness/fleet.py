@@ -106,6 +106,11 @@ def proofs(*fronts):
                          for front in fronts))
 
 
+def assert_proved_by_exporter_or_repeat(front, exported):
+    """A repeat that is running as the exporter vouches has a fence too, until its own answer."""
+    assert proofs(front) in ([{"exporter"}, {"exporter", "answer"}] if exported else [{"same_call"}])
+
+
 def wait_for_reads(front, count):
     """Gives it that many more looks at the ledger, for tests that something does not happen."""
     goal = front.metric("ledger_reads_total") + count

@@ -1,7 +1,8 @@
 """A replica freezes in a call, and wakes after the next call has come through another front."""
 import pytest
 from harness import csi
-from harness.fleet import Fleet, proofs, retry, start_as_far_as_it_goes, wait_fenced
+from harness.fleet import (Fleet, assert_proved_by_exporter_or_repeat,
+                           proofs, retry, start_as_far_as_it_goes, wait_fenced)
 from harness.mux import NOTICE_FREEZES
 
 # The call that freezes, its opposite, and where the volume must end.
@@ -79,7 +80,7 @@ def test_the_fence_outlives_its_front(world, store, exported, calls, stopwatch):
     second = after_a_kill(story, story.another_front())
     with stopwatch("from the thaw to the fenced call's answer, first front killed"):
         assert story.thaw() == story.wanted
-    assert proofs(second) == {"exporter" if exported else "same_call"}
+    assert_proved_by_exporter_or_repeat(second, exported)
 
 
 def test_a_front_killed_after_the_failover_leaves_no_request_to_repeat(world, store, exported):
@@ -101,14 +102,14 @@ def test_a_front_restarted_on_its_state_dir_keeps_the_fence(world, exported, cal
     restarted = after_a_kill(story)
     with stopwatch("from the thaw to the fenced call's answer, restarted on --state-dir"):
         assert story.thaw() == story.wanted
-    assert proofs(restarted) == {"exporter" if exported else "same_call"}
+    assert_proved_by_exporter_or_repeat(restarted, exported)
 
 
 def test_a_front_restarted_on_a_store_and_a_state_dir_keeps_the_fence(world, store, exported):
     story = Story(Fleet(world, store, exported), DETACH, state_dir=world.mkdir("state"))
     restarted = after_a_kill(story)
     assert story.thaw() == "node-1"
-    assert proofs(restarted) == {"exporter" if exported else "same_call"}
+    assert_proved_by_exporter_or_repeat(restarted, exported)
 
 
 @EITHER_CALL

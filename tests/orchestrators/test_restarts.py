@@ -1,6 +1,7 @@
 """A csimux is killed with many calls in flight on a healthy replica. Their fences must not last."""
 from harness import csi
-from harness.fleet import Fleet, proofs, retry, start_as_far_as_it_goes, wait_fenced
+from harness.fleet import (Fleet, assert_proved_by_exporter_or_repeat,
+                           proofs, retry, start_as_far_as_it_goes, wait_fenced)
 from harness.system import until
 
 VOLUMES = [f"vol-{number}" for number in range(50)]
@@ -49,12 +50,12 @@ def restart_a_front(fleet, stopwatch, **flags):
 
 def test_a_front_restarts(world, store, exported, stopwatch):
     front = restart_a_front(Fleet(world, store, exported), stopwatch)
-    assert proofs(front) == {"exporter" if exported else "same_call"}
+    assert_proved_by_exporter_or_repeat(front, exported)
 
 
 def test_a_front_restarts_on_its_state_dir(world, exported, stopwatch):
     front = restart_a_front(Fleet(world, None, exported), stopwatch, state_dir=world.mkdir("state"))
-    assert proofs(front) == {"exporter" if exported else "same_call"}
+    assert_proved_by_exporter_or_repeat(front, exported)
 
 
 def test_an_exporter_restarts(world, store, stopwatch):

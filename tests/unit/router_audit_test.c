@@ -377,6 +377,38 @@ RIG_CASE(no_repair_follows_an_attach_that_another_front_was_running)
     assert_int_equal(view().repairs[AUDIT_HELD_UP], 1);
 }
 
+RIG_CASE(no_repair_follows_the_same_attach_if_word_of_it_comes_late)
+{
+    start(1, 1, ROUTER_NEVER);
+    rig_pass(100);
+    other_runs(ROUTER_PUBLISH, "v", "n2");
+    refuse(publish_to_n2(), "");
+    assert_int_equal(mend(), 0);
+    assert_int_equal(view().repairs[AUDIT_HELD_UP], 1);
+    refuse(publish_to_n2(), "");
+    assert_int_equal(mend(), 1);
+}
+
+RIG_CASE(no_repair_follows_the_same_attach_if_word_of_its_end_comes_late)
+{
+    start(1, 1, ROUTER_NEVER);
+    uint64_t other = other_enters(ROUTER_PUBLISH, "v", "n2");
+    rig_pass(6000);
+    other_strikes((struct router_id){OTHER_LIFE, other});
+    refuse(publish_to_n2(), "");
+    assert_int_equal(mend(), 0);
+    assert_int_equal(view().repairs[AUDIT_HELD_UP], 1);
+}
+
+RIG_CASE(late_word_of_the_attach_that_dangles_delays_no_repair)
+{
+    start(1, 1, ROUTER_NEVER);
+    rig_pass(100);
+    other_runs(ROUTER_PUBLISH, "v", "n1");
+    refuse(publish_to_n2(), "");
+    assert_int_equal(mend(), 1);
+}
+
 RIG_CASE(a_suspect_is_no_lead_once_the_attach_has_succeeded)
 {
     start(1, 0, ROUTER_NEVER);
@@ -407,6 +439,9 @@ int main(void)
         RIG_TEST(a_node_id_within_a_longer_word_is_no_lead),
         RIG_TEST(no_repair_follows_an_attach_that_another_front_entered_meanwhile),
         RIG_TEST(no_repair_follows_an_attach_that_another_front_was_running),
+        RIG_TEST(no_repair_follows_the_same_attach_if_word_of_it_comes_late),
+        RIG_TEST(no_repair_follows_the_same_attach_if_word_of_its_end_comes_late),
+        RIG_TEST(late_word_of_the_attach_that_dangles_delays_no_repair),
         RIG_TEST(a_suspect_is_no_lead_once_the_attach_has_succeeded),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -3,8 +3,11 @@
 #include <stdio.h>
 #include <string.h>
 
+/* In a mark. They are part of the format, so they never change. */
 enum {
-    HASH_OF_V = 0x04c9bc /* in a mark. It is part of the format, so it never changes */
+    HASH_OF_V = 0x04c9bc,
+    HASH_OF_N1 = 0x0da6,
+    HASH_OF_N2 = 0x6554
 };
 
 struct item {
@@ -160,6 +163,9 @@ uint64_t other_enters(enum router_kind kind, const char *volume, const char *nod
         .sequence = record->sequence,
         .front = OTHER_LIFE,
         .volume = strcmp(volume, "v") == 0 ? HASH_OF_V : 0,
+        .node = strcmp(node, "n1") == 0   ? HASH_OF_N1
+                : strcmp(node, "n2") == 0 ? HASH_OF_N2
+                                          : 0,
         .kind = kind,
     };
     return entry.number;

@@ -51,8 +51,8 @@ void shedding_run(struct deferred *deferred)
         return;
     struct holder *holders = memory_allocate(clients_count(clients) * sizeof *holders);
     size_t count = 0, freed = 0;
-    const struct client_list *lists[] = {&clients->admitted, &clients->overflow};
-    for (size_t i = 0; i < COUNT_OF(lists); i++) {
+    const struct client_list *lists[] = {&clients->admitted, &clients->overflow, NULL};
+    for (size_t i = 0; lists[i]; i++) {
         struct client *client;
         TAILQ_FOREACH (client, lists[i], in_clients) {
             struct holder holder = weigh(client);

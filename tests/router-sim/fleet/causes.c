@@ -141,7 +141,7 @@ static bool was_unheard(const struct attempt *repair, const struct attempt *ok)
     const struct caller *refused = repair->call->refused;
     return fleet.driver_is_blind && refused && ok->link->csimux != refused->csimux &&
            same_operation(refused->request.operation, ok->call->request.operation) &&
-           ok->history->struck <= refused->read + PROMPT;
+           ok->history->struck <= refused->read;
 }
 
 /* A repair has read the claims, so it is no excuse that it came last. */

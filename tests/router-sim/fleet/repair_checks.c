@@ -1,6 +1,8 @@
 /* What a repair may touch, and what it has to mend. harm.c judges what it does to a disk in use. */
 #include "tests/router-sim/fleet/csimux.h"
 
+#define TIME_TO_HEAR (6 * SECOND) /* for an idle front, of what another wrote */
+
 static bool was_before(router_time event, router_time time)
 {
     return event && event < time;
@@ -23,9 +25,11 @@ static bool had_rival(const struct caller *publish)
 {
     for (const struct history *each = fleet.histories; each; each = each->next) {
         const struct caller *other = each->attempt ? each->attempt->call : NULL;
-        if (other && other->csimux != publish->csimux && is_front(other->csimux) &&
-            adds(other->request.operation) && each->struck >= publish->read &&
-            activity_of(other->request.operation) == activity_of(publish->request.operation))
+        if (!other || other->csimux == publish->csimux || !is_front(other->csimux))
+            continue;
+        struct operation own = publish->request.operation, theirs = other->request.operation;
+        router_time since = publish->read - (same_operation(own, theirs) ? TIME_TO_HEAR : 0);
+        if (adds(theirs) && activity_of(theirs) == activity_of(own) && each->struck >= since)
             return true;
     }
     return false;
