@@ -39,14 +39,14 @@ def test_nomads_pages_leave_no_volume_out(world, nomad):
 
 def test_an_allocation_that_stays_pending_with_its_disk_has_met_its_claim(world, nomad):
     nomad.add_node("n1", "i-1")
-    nomad.add_volume("data", "vol-1")
+    nomad.add_volume("slow", "vol-1")  # its own name, since the server keeps other tests' allocations
     never_renders = {"DestPath": "local/x", "EmbeddedTmpl": '{{ with nomadVar "nomad/jobs" }}{{ end }}'}
-    job = nomad.submit("data", "n1", Templates=[never_renders])
+    job = nomad.submit("slow", "n1", Templates=[never_renders])
     shell = StoreShell(world, nomad, plugin_id=nomad.plugin_id)
     until(lambda: shell.inventory().volumes["vol-1"].claims == [Claim("i-1", "n1", job)], "a claim that is met")
     [allocation] = nomad.call("GET", f"/v1/job/{job}/allocations?namespace={NAMESPACE}")
     assert allocation["ClientStatus"] == "pending"
-    nomad.release("data", "n1")
+    nomad.release("slow", "n1")
 
 
 def test_a_namespace_that_the_token_cannot_read_is_not_left_out(world, nomad):
