@@ -99,7 +99,8 @@ static void read_status(bytes *input)
     json_decref(status);
     metrics_write(&out, stage_core);
     for (size_t i = 0; i < out.size; i++)
-        assert(out.data[i] == '\n' || (out.data[i] >= ' ' && out.data[i] <= '~'));
+        out.data[i] = out.data[i] == '\n' ? ' ' : out.data[i];
+    assert(is_readable(buffer_bytes(&out)));
     buffer_free(&out);
 }
 
