@@ -51,7 +51,7 @@ def test_small_is_added_upgraded_and_removed(cluster):
         settle(cluster, "alone", movers)
         cluster.kubectl("wait", "--for=delete", "--timeout=90s", *(
             f"pod/{pod.name}" for pod in cluster.all_pods() if pod.labels and pod.container("csimux")))
-        cluster.kubectl("delete", "-f", small / "csimux.yaml")
+        cluster.kubectl("delete", "-f", small / "csimux.yaml", "--ignore-not-found")
     assert cluster.harm() == []
 
 
