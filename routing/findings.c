@@ -122,9 +122,12 @@ static void judge_by_driver(struct pass *pass, const struct cluster_volume *volu
 static void judge_by_leads(struct pass *pass, const struct cluster_volume *volume)
 {
     struct router *router = pass->router;
-    if (volume->claim_count == 1 && volume->claims->is_attached)
-        leads_learn(router, volume->id, volume->claims->node, router->audit->pass_sequence);
     const struct volume *known = volume_find(router, 0, volume->id);
+    /* That one node has a multi-node volume does not show that another has lost it. */
+    bool keeps_lead = known && known->multi_node && known->attached_to.size;
+    if (volume->claim_count == 1 && volume->claims->is_attached && !keeps_lead)
+        leads_learn(router, volume->id, volume->claims->node, router->audit->pass_sequence);
+    known = volume_find(router, 0, volume->id);
     struct lead lead;
     for (size_t position = 0; known && (lead = lead_next(known, &position)).node.size;) {
         if (!cluster_find_claim(volume, lead.node))

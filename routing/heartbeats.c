@@ -148,6 +148,12 @@ void heartbeats_start(struct router *router, struct router_replica *replica)
     timer_set(router, &replica->heartbeat, router->now);
 }
 
+void heartbeats_hurry(struct router *router, struct router_replica *replica)
+{
+    if (replica->state == ROUTER_LIVE && !replica->probing)
+        timer_set(router, &replica->heartbeat, router->now);
+}
+
 void router_replica_heard(struct router_replica *replica)
 {
     replica->heard = true;

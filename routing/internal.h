@@ -96,6 +96,7 @@ void replicas_changed(struct router *router);
 void replicas_release_idle(struct router *router);
 
 /* heartbeats.c */
+void heartbeats_hurry(struct router *router, struct router_replica *replica);
 void heartbeats_start(struct router *router, struct router_replica *replica);
 
 /* health.c */
@@ -245,6 +246,7 @@ void entry_strike(struct router *router, struct entry *entry, bool relayed);
 void proofs_start(struct router *router);
 void proofs_seek(struct router *router); /* soon, and then for as long as there are fences */
 void proofs_ask_unseen_places(struct router *router);
+void proofs_note_location(struct router *router, const struct router_location *at);
 void proofs_note_success(struct router *router, struct volume *volume,
                          const struct router_attempt *attempt, enum router_kind kind,
                          struct router_bytes node);

@@ -98,6 +98,11 @@ static void search(struct router *router, struct timer *timer)
 {
     router->searches++;
     router->searched_at = router->now;
+    for (struct fence *each = TAILQ_FIRST(&router->fences), *next; each; each = next) {
+        next = TAILQ_NEXT(each, in_router);
+        if (each->same_call_succeeded)
+            fence_lift(router, each, ROUTER_PROOF_SAME_CALL);
+    }
     proofs_ask_unseen_places(router);
     for (struct route *route = NULL; (route = next_route(router, route));) {
         if (route->fences && route->is.at.process[0] &&
@@ -176,19 +181,35 @@ void proofs_note_success(struct router *router, struct volume *volume,
         if (fence == attempt->fence || !fence_is_like(fence, kind, node))
             continue;
         if (comes_after(attempt, route, fence)) {
-            /* While its exporter lives, the older call may still be waiting there. So ask, unless
-             * the success shows that a new life has taken over. */
-            uint64_t carrier = fence->entry.route->is.at.exporter;
-            if (!carrier || (route->is.at.exporter && route->is.at.exporter != carrier)) {
+            uint64_t carrier = fence->entry.route->is.at.exporter, life = route->is.at.exporter;
+            if (!carrier && !life) {
                 fence_lift(router, fence, ROUTER_PROOF_SAME_CALL);
                 continue;
             }
-            repeat_give_up(router, fence);
-            proofs_seek(router);
+            if (life && life != carrier) {
+                fence->succeeded_through = life;
+                heartbeats_hurry(router, attempt->replica);
+            } else { /* while its exporter lives, the older call may still be waiting there */
+                repeat_give_up(router, fence);
+                proofs_seek(router);
+            }
         }
         if (!fence_is_listed(fence) && attempt->created.size <= ROUTER_MAX_SHARED_ID) {
             fence_note_created(router, fence, attempt->created);
             entry_changed(router, entry_of_fence(fence), fence->relayed);
+        }
+    }
+}
+
+/* An exporter may have passed to its replica's successor before it forwarded a call, and the answer
+ * does not show that. It never goes back, so its next word settles where the call ran. */
+void proofs_note_location(struct router *router, const struct router_location *at)
+{
+    struct fence *fence = at->exporter ? TAILQ_FIRST(&router->fences) : NULL;
+    for (; fence; fence = TAILQ_NEXT(fence, in_router)) {
+        if (fence->succeeded_through == at->exporter && fence->entry.route->is.at.key == at->key) {
+            fence->same_call_succeeded = true;
+            proofs_seek(router);
         }
     }
 }

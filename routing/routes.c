@@ -71,6 +71,7 @@ struct router_replica *route_usable_replica(const struct router *router, uint64_
 void router_replica_located(struct router *router, struct router_replica *replica,
                             const struct router_location *location)
 {
+    proofs_note_location(router, location);
     if (same_location(&replica->route->is.at, location))
         return;
     struct route *old = replica->route;

@@ -217,7 +217,9 @@ struct fence {
     bool relayed, multi_node, in_doubt, whole_volume, announced;
     uint32_t renewals;
     router_time since, expires;
-    router_time provable_at; /* the same call, written from then on, comes after it */
+    router_time provable_at;    /* the same call, written from then on, comes after it */
+    uint64_t succeeded_through; /* the life of an exporter that has yet to say on which process */
+    bool same_call_succeeded;
     struct timer expiry;
 
     struct router_request request; /* to repeat; `user` is NULL if there is none */

@@ -422,6 +422,21 @@ RIG_CASE(a_suspect_is_no_lead_once_the_attach_has_succeeded)
     assert_int_equal(view().repairs[AUDIT_NO_LEAD], 1);
 }
 
+RIG_CASE(another_nodes_claim_does_not_replace_the_lead_of_a_multi_node_volume)
+{
+    start(1, 0, ROUTER_NEVER);
+    world.driver_is_blind = true;
+    int call = rig_publish_shared("v", "n1");
+    rig_pass(10);
+    rig_answer(call, 'a', ROUTER_OK);
+    rig_pass(10);
+    struct cluster_claim claim = {.node = world.nodes[1].id, .is_attached = true};
+    world.volumes[0].claims = &claim;
+    world.volumes[0].claim_count = 1;
+    assert_int_equal(audit_and_mend(), 0);
+    assert_int_equal(view().findings[AUDIT_DANGLING], 1);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -430,6 +445,7 @@ int main(void)
         RIG_TEST(what_only_one_pass_finds_is_not_listed),
         RIG_TEST(a_second_pass_does_not_make_up_for_what_the_first_could_not_see),
         RIG_TEST(more_than_ten_and_a_tenth_are_too_many_to_repair),
+        RIG_TEST(another_nodes_claim_does_not_replace_the_lead_of_a_multi_node_volume),
         RIG_TEST(ten_are_never_too_many),
         RIG_TEST(thirty_repairs_go_at_once_and_then_one_in_two_seconds),
         RIG_TEST(detaches_that_always_fail_do_not_keep_the_rest_waiting),

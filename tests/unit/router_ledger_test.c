@@ -342,6 +342,42 @@ RIG_CASE(an_exporters_own_success_leaves_the_entries_of_calls_that_may_be_in_its
     store_expect("unpublish v n");
 }
 
+static void exporter_says(uint64_t life, uint64_t key)
+{
+    router_replica_located(rig.router, rig_replica('a')->handle,
+                           &(struct router_location){.key = key, .exporter = life});
+    rig_pass(200);
+}
+
+static void succeed_through_a_restarted_exporter(void)
+{
+    store_start_rig("a");
+    store_rig.others.at = (struct router_location){.key = 'a', .exporter = 1};
+    other_enters(ROUTER_UNPUBLISH, "v", "n");
+    exporter_says(2, 'a');
+    rig_pass(10000);
+    int call = rig_call(ROUTER_UNPUBLISH, "v", "n");
+    rig_pass(10);
+    rig_answer(call, 'a', ROUTER_OK);
+    rig_pass(200);
+    store_expect("unpublish v n");
+}
+
+RIG_CASE(the_same_call_is_proof_once_the_exporter_says_that_it_has_the_same_replica)
+{
+    succeed_through_a_restarted_exporter();
+    exporter_says(2, 'a');
+    store_expect("");
+}
+
+RIG_CASE(the_same_call_is_no_proof_if_the_exporter_has_passed_to_a_successor)
+{
+    succeed_through_a_restarted_exporter();
+    exporter_says(2, 'b');
+    exporter_says(3, 'a');
+    store_expect("unpublish v n");
+}
+
 static int relay_attach(void)
 {
     struct router_request request = rig_request(ROUTER_PUBLISH, "v", "n");
@@ -393,6 +429,8 @@ int main(void)
         RIG_TEST(an_exporter_does_not_vouch_for_a_call_that_it_timed_out),
         RIG_TEST(an_exporter_does_not_vouch_for_a_shared_call_that_another_front_cancelled),
         RIG_TEST(an_exporters_own_success_leaves_the_entries_of_calls_that_may_be_in_its_queue),
+        RIG_TEST(the_same_call_is_proof_once_the_exporter_says_that_it_has_the_same_replica),
+        RIG_TEST(the_same_call_is_no_proof_if_the_exporter_has_passed_to_a_successor),
         RIG_TEST(an_exporter_begins_a_new_life_when_it_times_out_an_attach),
         RIG_TEST(and_when_a_front_cancels_an_attach_that_another_shared),
     };
