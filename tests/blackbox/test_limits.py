@@ -325,7 +325,7 @@ def test_clients_that_tie_up_memory_lose_their_connections_and_others_do_not(wor
     attach = sidecar.start(csi.publish())
     call = a.received()
     field = b"\0\1x\x7f\xe1\xd3\x03" + bytes(9000)  # the start of a value of 60,000 bytes
-    for _ in range(500):
+    for _ in range(700):  # about 500 reach the ceiling, depending on the release of nghttp2
         mux.dial().sendall(frames.PREFACE + frames.frame(frames.SETTINGS, 0, 0)
                            + frames.frame(frames.HEADERS, 0, 1, field))
     mux.said("far past --max-buffered")
