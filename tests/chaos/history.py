@@ -41,9 +41,8 @@ def _for_node(calls, effects):
             first_alike = call
         if call.code != "OK":
             continue
-        # A detach may share the answer of one that was sent before it.
-        since = (first_alike if call.operation == "detach" else call).started
-        own = [effect for effect in effects if since <= effect.time <= call.ended
+        # A call may share the answer of an identical one, if its opposite was not sent between.
+        own = [effect for effect in effects if first_alike.started <= effect.time <= call.ended
                and (effect.operation, effect.status) == (call.operation, "OK")]
         if not own:
             yield "OK without the effect", call

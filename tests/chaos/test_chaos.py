@@ -73,6 +73,20 @@ def test_an_ok_that_the_provider_never_saw_is_caught():
     assert list(history.violations(calls, effects)) == [("OK without the effect", calls[1])]
 
 
+@pytest.mark.parametrize("operation, opposite", [("attach", "detach"), ("detach", "attach")])
+def test_a_retry_may_share_an_answer_only_while_it_is_true(operation, opposite):
+    first, retry = Call(operation, "n", 1, 2, "CANCELLED"), Call(operation, "n", 5, 6, "OK")
+    done, undone = Effect(1, 1.5, operation, "n", "OK"), Effect(2, 3.5, opposite, "n", "OK")
+
+    def broken(calls, effects):
+        return [kind for kind, _ in history.violations(calls, effects)]
+
+    assert broken([first, retry], [done]) == []
+    assert broken([first, retry], [done, undone]) == [f"late {opposite}"]
+    between = Call(opposite, "n", 3, 4, "OK")
+    assert broken([first, between, retry], [done, undone]) == ["OK without the effect"]
+
+
 @pytest.mark.parametrize("lacking, flags", [
     ("fence", {"fence_timeout": "0s"}),
     ("shared ledger", dict.fromkeys(
