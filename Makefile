@@ -53,7 +53,8 @@ $(if $(MISSING),$(error Install these Debian packages, or your system's equivale
 endif
 
 objects = $(patsubst %.c,$(BUILD)/%.o,$(1))
-ROUTING_OBJECTS = $(call objects,$(wildcard routing/*.c))
+ROUTING_SOURCES = $(wildcard routing/*.c routing/*/*.c)
+ROUTING_OBJECTS = $(call objects,$(ROUTING_SOURCES))
 PROXY_OBJECTS = $(call objects,$(filter-out proxy/cli/main.c,$(wildcard proxy/*/*.c proxy/*/*/*.c)))
 
 .PHONY: all clean
@@ -87,5 +88,5 @@ clean:
 
 # Each folder keeps its own targets.
 include $(wildcard proxy/*.mk bench/*.mk tests/*.mk tests/*/*.mk)
--include $(wildcard $(addprefix $(BUILD)/,proxy/*/*.d proxy/*/*/*.d routing/*.d bench/*.d \
-	bench/*/*.d tests/*.d tests/*/*.d))
+-include $(wildcard $(addprefix $(BUILD)/,proxy/*/*.d proxy/*/*/*.d routing/*.d routing/*/*.d \
+	bench/*.d bench/*/*.d tests/*.d tests/*/*.d))

@@ -7,7 +7,7 @@
 #include "proxy/core/dispatch.h"
 #include "proxy/net/inherited.h"
 #include "proxy/report/http.h"
-#include "proxy/store/state_dir.h"
+#include "proxy/store/state/state_dir.h"
 
 #include <signal.h>
 #include <stdlib.h>

@@ -6,7 +6,7 @@
 #include "proxy/core/clients/answer.h"
 #include "proxy/core/repair_log.h"
 #include "proxy/core/replicas/attempt.h"
-#include "proxy/store/leads_file.h"
+#include "proxy/store/state/leads_file.h"
 #include "proxy/wire/control.h"
 #include "proxy/wire/headers.h"
 

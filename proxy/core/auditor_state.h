@@ -2,7 +2,7 @@
 #ifndef CORE_AUDITOR_STATE_H
 #define CORE_AUDITOR_STATE_H
 
-#include "proxy/store/inventory.h"
+#include "proxy/store/audit/inventory.h"
 #include "routing/audit.h"
 
 #include <sys/queue.h>

@@ -11,7 +11,7 @@
 #include "proxy/core/replicas/attempt.h"
 #include "proxy/core/wording.h"
 #include "proxy/net/locality.h"
-#include "proxy/store/place.h"
+#include "proxy/store/orchestrator/place.h"
 #include "proxy/wire/nomad_words.h"
 
 #include <sys/random.h>

@@ -1,7 +1,7 @@
 #include "proxy/core/ledger.h"
 
 #include "proxy/base/memory.h"
-#include "proxy/store/ledger_record.h"
+#include "proxy/store/state/ledger_record.h"
 
 #define TIME_TO_EXIT (2 * ROUTER_SECOND) /* for a predecessor, after its drain */
 

@@ -4,8 +4,8 @@
 
 #include "proxy/base/loop.h"
 #include "proxy/config/options.h"
-#include "proxy/store/ledger_file.h"
-#include "proxy/store/orchestrator.h"
+#include "proxy/store/orchestrator/orchestrator.h"
+#include "proxy/store/state/ledger_file.h"
 
 struct ledger {
     const struct options *options;

@@ -1,7 +1,7 @@
 #include "proxy/core/served_identity.h"
 
 #include "proxy/base/memory.h"
-#include "proxy/store/identity_file.h"
+#include "proxy/store/state/identity_file.h"
 
 #define RETRY_INTERVAL ROUTER_SECOND
 

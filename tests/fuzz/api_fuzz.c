@@ -1,9 +1,9 @@
 /* An orchestrator's answer, from its bytes to a verdict. The input is a byte that says where to cut
  * it in two, and then the answer. Each dialect judges it as the answer to each request. */
 #include "proxy/net/http_reader.h"
-#include "proxy/store/kubernetes.h"
-#include "proxy/store/kubernetes_events.h"
-#include "proxy/store/nomad.h"
+#include "proxy/store/orchestrator/kubernetes.h"
+#include "proxy/store/orchestrator/kubernetes_events.h"
+#include "proxy/store/orchestrator/nomad.h"
 #include "tests/fuzz/fuzz.h"
 
 #define TOKEN "s3cr3t"

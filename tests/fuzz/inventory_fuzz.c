@@ -2,8 +2,8 @@
  * what is read, and then a line for each answer: a byte for its status, Nomad's paging token, a
  * space, and the body. */
 #include "proxy/base/text.h"
-#include "proxy/store/kubernetes_survey.h"
-#include "proxy/store/nomad_survey.h"
+#include "proxy/store/orchestrator/kubernetes_survey.h"
+#include "proxy/store/orchestrator/nomad_survey.h"
 #include "routing/audit.h"
 #include "tests/fuzz/fuzz.h"
 

@@ -1,8 +1,8 @@
 /* The ledger's two formats, the `attachments` file, and the control calls. The input is read as
  * each. */
-#include "proxy/store/leads_file.h"
-#include "proxy/store/ledger_journal.h"
-#include "proxy/store/ledger_record.h"
+#include "proxy/store/state/leads_file.h"
+#include "proxy/store/state/ledger_journal.h"
+#include "proxy/store/state/ledger_record.h"
 #include "proxy/wire/control.h"
 #include "tests/fuzz/fuzz.h"
 

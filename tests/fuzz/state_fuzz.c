@@ -1,5 +1,5 @@
 /* The state file. The input is read as it is, and again with a true checksum added. */
-#include "proxy/store/identity_file.h"
+#include "proxy/store/state/identity_file.h"
 #include "tests/fuzz/fuzz.h"
 
 static void assert_same(const struct identity *a, const struct identity *b)

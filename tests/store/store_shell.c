@@ -1,12 +1,12 @@
 /* Usage: store-shell nomad|kubernetes [NAME=VALUE]...
- * Drives proxy/store/orchestrator.h and inventory.h by lines on stdin, and prints each event as a
- * JSON array. */
+ * Drives proxy/store/orchestrator/orchestrator.h and inventory.h by lines on stdin, and prints each
+ * event as a JSON array. */
 #include "proxy/base/json.h"
 #include "proxy/base/log.h"
 #include "proxy/base/loop.h"
 #include "proxy/base/memory.h"
-#include "proxy/store/inventory.h"
-#include "proxy/store/place.h"
+#include "proxy/store/audit/inventory.h"
+#include "proxy/store/orchestrator/place.h"
 
 #include <event2/buffer.h>
 #include <signal.h>

@@ -1,6 +1,6 @@
 /* The shared record's encoding: the stored format, and the bound that the router counts on. */
-#include "proxy/store/ledger_record.h"
-#include "proxy/store/orchestrator.h"
+#include "proxy/store/orchestrator/orchestrator.h"
+#include "proxy/store/state/ledger_record.h"
 #include "tests/unit/proxy_checks.h"
 
 static void format_1_opens_whole_and_is_written_the_same(void **state)

@@ -1,0 +1,180 @@
+#include "proxy/store/orchestrator/kubernetes_claims.h"
+
+#include "proxy/base/text.h"
+#include "proxy/store/orchestrator/names.h"
+
+#include <openssl/sha.h>
+#include <time.h>
+
+#define NAME_PREFIX "csi-"
+
+enum {
+    DIGESTS_PER_TURN = 2000
+};
+
+struct stray {
+    struct stray *next;
+    struct cluster_claim claim;
+    uint8_t digest[SHA256_DIGEST_LENGTH];
+};
+
+static bool parse_digest(bytes name, uint8_t digest[SHA256_DIGEST_LENGTH])
+{
+    if (!bytes_begin(name, NAME_PREFIX))
+        return false;
+    bytes hex = bytes_after(name, strlen(NAME_PREFIX));
+    if (hex.size != (size_t)2 * SHA256_DIGEST_LENGTH)
+        return false;
+    for (size_t i = 0; i < SHA256_DIGEST_LENGTH; i++) {
+        uint64_t value;
+        if (!text_to_hex((bytes){hex.data + 2 * i, 2}, &value))
+            return false;
+        digest[i] = (uint8_t)value;
+    }
+    return true;
+}
+
+/* Kubernetes names an attachment after its volume's id, its driver and its node. */
+static bool is_named_after(const struct survey *survey, const struct stray *stray, bytes id)
+{
+    char storage[512];
+    struct buffer text = BUFFER_IN(storage);
+    buffer_add(&text, id.data, id.size);
+    buffer_add(&text, survey->subject.plugin.data, survey->subject.plugin.size);
+    buffer_add(&text, stray->claim.node_name.data, stray->claim.node_name.size);
+    uint8_t digest[SHA256_DIGEST_LENGTH];
+    SHA256(text.data, text.size, digest);
+    buffer_free(&text);
+    return memcmp(digest, stray->digest, sizeof digest) == 0;
+}
+
+/* A claim with no holder is an entry of a node's `volumesInUse`. */
+static struct cluster_claim *entry_in_use(struct draft_volume *volume, bytes node_name)
+{
+    for (struct draft_claim *claim = volume->claims; claim; claim = claim->next) {
+        if (!claim->facts.holder.size && bytes_same(claim->facts.node_name, node_name))
+            return &claim->facts;
+    }
+    return NULL;
+}
+
+static void add_claim(struct draft *draft, struct draft_volume *volume, struct cluster_claim claim)
+{
+    const struct draft_node *node = draft_find_node(draft, claim.node_name);
+    struct cluster_claim *in_use = entry_in_use(volume, claim.node_name);
+    if (node && !claim.node.size)
+        claim.node = node->id;
+    /* A node that was made again may have a new id. The claim then stands for both. */
+    bool id_changed = node && node->id.size && !bytes_same(node->id, claim.node);
+    if (id_changed && !in_use)
+        draft_add_claim(draft, volume,
+                        (struct cluster_claim){.node = node->id,
+                                               .node_name = claim.node_name,
+                                               .holder = claim.holder});
+    if (id_changed || !in_use) {
+        draft_add_claim(draft, volume, claim);
+        return;
+    }
+    in_use->node = draft_copy(draft, claim.node);
+    in_use->holder = draft_copy(draft, claim.holder);
+    in_use->is_attached = claim.is_attached;
+    in_use->is_pending = claim.is_pending; /* a kubelet lists a volume before it is attached */
+}
+
+static int64_t time_at(const json_t *metadata, const char *key)
+{
+    const char *text = json_string_value(json_object_get(metadata, key));
+    struct tm parts = {0};
+    return text && strptime(text, "%Y-%m-%dT%H:%M:%SZ", &parts) ? timegm(&parts) : 0;
+}
+
+static void keep_stray(struct draft *draft, struct strays *strays, struct stray stray)
+{
+    stray.claim.node = draft_copy(draft, stray.claim.node);
+    stray.claim.node_name = draft_copy(draft, stray.claim.node_name);
+    stray.claim.holder = draft_copy(draft, stray.claim.holder);
+    stray.claim.release_command = draft_copy(draft, stray.claim.release_command);
+    stray.next = strays->first;
+    strays->first = memcpy(draft_allocate(draft, sizeof stray), &stray, sizeof stray);
+    if (++strays->count > CLUSTER_MAX_CLAIMS)
+        draft->excess = "200,000 claims";
+}
+
+static bool attribute(struct survey *survey, struct strays *strays, const json_t *source,
+                      struct cluster_claim claim)
+{
+    const json_t *inline_spec = json_object_get(source, "inlineVolumeSpec");
+    bytes handle = json_text_at(json_object_get(inline_spec, "csi"), "volumeHandle");
+    bytes name = json_text_at(source, "persistentVolumeName");
+    if (!handle.size && !name.size)
+        return false;
+    struct draft_volume *volume = handle.size ? draft_add_volume(&survey->draft, handle)
+                                              : draft_find_alias(&survey->draft, name);
+    if (volume)
+        add_claim(&survey->draft, volume, claim);
+    struct stray stray = {.claim = claim};
+    if (parse_digest(claim.holder, stray.digest)) {
+        if (!volume || !is_named_after(survey, &stray, volume->facts.id))
+            keep_stray(&survey->draft, strays, stray);
+    } else if (!volume) {
+        survey_fail_about(survey, "nothing says which volume the VolumeAttachment ", claim.holder,
+                          " holds, as it has no PersistentVolume of this driver");
+    }
+    return true;
+}
+
+bool kubernetes_add_attachment(struct survey *survey, struct strays *strays, const json_t *object,
+                               int64_t now)
+{
+    const json_t *metadata = json_object_get(object, "metadata");
+    const json_t *spec = json_object_get(object, "spec");
+    const json_t *attached = json_object_get(json_object_get(object, "status"), "attached");
+    const json_t *deletion = json_object_get(metadata, "deletionTimestamp");
+    bool is_going = deletion && !json_is_null(deletion);
+    struct cluster_claim claim = {.node = json_text_at(json_object_get(metadata, "annotations"),
+                                                       "csi.alpha.kubernetes.io/node-id"),
+                                  .node_name = json_text_at(spec, "nodeName"),
+                                  .holder = json_text_at(metadata, "name"),
+                                  .is_pending = json_is_false(attached) && !is_going,
+                                  .is_attached = json_is_true(attached) && !is_going};
+    if (!claim.node_name.size || !json_is_boolean(attached))
+        return false;
+    /* Nothing records when a node was deleted, so the attachment's last change stands for that. */
+    int64_t changed = time_at(metadata, is_going ? "deletionTimestamp" : "creationTimestamp");
+    claim.is_stale =
+        !draft_find_node(&survey->draft, claim.node_name) && survey_is_long_ago(changed, now);
+    struct buffer command = {0};
+    if (claim.is_stale && name_is_kubernetes_object(claim.holder))
+        buffer_format(&command, "kubectl delete volumeattachment %.*s", (int)claim.holder.size,
+                      claim.holder.data);
+    claim.release_command = buffer_bytes(&command);
+    bool understood = attribute(survey, strays, json_object_get(spec, "source"), claim);
+    buffer_free(&command);
+    return understood;
+}
+
+/* One that matches no volume holds a disk that Kubernetes no longer has, and so is not listed. */
+bool kubernetes_place_strays(struct survey *survey, struct strays *strays)
+{
+    struct draft *draft = &survey->draft;
+    bytes wanted = survey->subject.wanted;
+    if ((uint64_t)strays->count * HASH_COUNT(draft->volumes) > KUBERNETES_MAX_DIGESTS) {
+        survey_fail(survey, "too many VolumeAttachments have no PersistentVolume of this driver");
+        return true;
+    }
+    for (int work = 0; strays->first && work < DIGESTS_PER_TURN; work++) {
+        struct stray *stray = strays->first;
+        struct draft_volume *volume = strays->next_volume ? strays->next_volume : draft->volumes;
+        if (!strays->next_volume && wanted.size && is_named_after(survey, stray, wanted))
+            volume = draft_add_volume(draft, wanted);
+        bool matters = volume && (!wanted.size || volume->has_wanted_name ||
+                                  bytes_same(volume->facts.id, wanted));
+        bool found = matters && is_named_after(survey, stray, volume->facts.id);
+        if (found)
+            add_claim(draft, volume, stray->claim);
+        strays->next_volume = volume && !found ? volume->hh.next : NULL;
+        if (!strays->next_volume)
+            strays->first = stray->next;
+    }
+    return !strays->first;
+}

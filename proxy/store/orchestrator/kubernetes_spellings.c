@@ -1,0 +1,133 @@
+#include "proxy/store/orchestrator/kubernetes_spellings.h"
+
+#include "proxy/base/memory.h"
+
+#include <strings.h>
+
+/* In a GCE disk's id, for a project or zone that the driver is left to fill in. */
+#define UNSPECIFIED "UNSPECIFIED"
+
+static void guard(struct draft *draft, struct draft_volume *volume, const char *why)
+{
+    draft_add_claim(draft, volume, (struct cluster_claim){.holder = bytes_of(why)});
+}
+
+static bool has(bytes text, const char *part)
+{
+    return memmem(text.data, text.size, part, strlen(part)) != NULL;
+}
+
+static bytes last_part(bytes path)
+{
+    const uint8_t *slash = memrchr(path.data, '/', path.size);
+    return slash ? bytes_after(path, (size_t)(slash + 1 - path.data)) : path;
+}
+
+/* Each of these gives the id that Kubernetes would send, so that the disk's attachments find it. */
+
+static void add_plain_id(struct buffer *id, bytes disk, const json_t *labels)
+{
+    buffer_add(id, disk.data, disk.size);
+}
+
+static void add_ebs_id(struct buffer *id, bytes disk, const json_t *labels)
+{
+    add_plain_id(id, last_part(disk), labels); /* of aws://ZONE/ID */
+}
+
+static void add_gce_id(struct buffer *id, bytes disk, const json_t *labels)
+{
+    bytes zone = json_text_at(labels, "failure-domain.beta.kubernetes.io/zone");
+    zone = zone.size ? zone : json_text_at(labels, "topology.kubernetes.io/zone");
+    /* A disk in several zones is sent with its region. It is still met as a lookalike. */
+    zone = zone.size && !has(zone, "__") ? zone : bytes_of(UNSPECIFIED);
+    buffer_format(id, "projects/" UNSPECIFIED "/zones/%s/disks/%s", zone.data, disk.data);
+}
+
+static const struct in_tree_kind {
+    const char *driver, *source, *field;
+    void (*add_id)(struct buffer *id, bytes disk, const json_t *labels);
+} KINDS[] = {
+    {"ebs.csi.aws.com", "awsElasticBlockStore", "volumeID", add_ebs_id},
+    {"pd.csi.storage.gke.io", "gcePersistentDisk", "pdName", add_gce_id},
+    {"disk.csi.azure.com", "azureDisk", "diskURI", add_plain_id},
+    {"cinder.csi.openstack.org", "cinder", "volumeID", add_plain_id},
+    {"csi.vsphere.vmware.com", "vsphereVolume", "volumePath", add_plain_id},
+    {"pxd.portworx.com", "portworxVolume", "volumeID", add_plain_id},
+};
+
+struct draft_volume *kubernetes_add_in_tree(struct survey *survey, const json_t *object)
+{
+    const json_t *spec = json_object_get(object, "spec");
+    const json_t *labels = json_object_get(json_object_get(object, "metadata"), "labels");
+    struct buffer id = {0};
+    for (const struct in_tree_kind *kind = KINDS; kind < KINDS + COUNT_OF(KINDS); kind++) {
+        bytes disk = json_text_at(json_object_get(spec, kind->source), kind->field);
+        if (disk.size && bytes_are(survey->subject.plugin, kind->driver))
+            kind->add_id(&id, disk, labels);
+    }
+    struct draft_volume *volume =
+        id.size ? draft_add_volume(&survey->draft, buffer_bytes(&id)) : NULL;
+    if (volume)
+        guard(&survey->draft, volume, "an in-tree PersistentVolume");
+    buffer_free(&id);
+    return volume;
+}
+
+struct disk {
+    struct draft_volume *volume;
+    bytes name;
+};
+
+static int compare_in_any_case(bytes a, bytes b)
+{
+    if (a.size != b.size)
+        return a.size < b.size ? -1 : 1;
+    return strncasecmp((const char *)a.data, (const char *)b.data, a.size);
+}
+
+static int compare_ids(const struct disk *a, const struct disk *b)
+{
+    return compare_in_any_case(a->volume->facts.id, b->volume->facts.id);
+}
+
+static int compare_disks(const void *first, const void *second)
+{
+    const struct disk *a = first, *b = second;
+    int order = compare_in_any_case(a->name, b->name);
+    return order ? order : compare_ids(a, b);
+}
+
+/* They are in order, so ids that differ only in case, which Azure ignores, are side by side. */
+static void guard_namesakes(struct draft *draft, const struct disk *disks, size_t count)
+{
+    bool is_vague = false;
+    for (size_t i = 0; i < count; i++)
+        is_vague |= has(disks[i].volume->facts.id, "/" UNSPECIFIED "/");
+    for (size_t i = 0; i < count; i++) {
+        if (is_vague || (i > 0 && compare_ids(&disks[i - 1], &disks[i]) == 0) ||
+            (i + 1 < count && compare_ids(&disks[i], &disks[i + 1]) == 0))
+            guard(draft, disks[i].volume, "another spelling of its id");
+    }
+}
+
+/* GCE's ids and Azure's both end in /disks/NAME. */
+void kubernetes_guard_lookalikes(struct draft *draft)
+{
+    struct disk *disks = memory_allocate((HASH_COUNT(draft->volumes) + 1) * sizeof *disks);
+    size_t count = 0;
+    for (struct draft_volume *volume = draft->volumes; volume; volume = volume->hh.next) {
+        bytes id = volume->facts.id, name = last_part(id);
+        size_t size = strlen("/disks/"), before = id.size - name.size;
+        if (before >= size &&
+            compare_in_any_case((bytes){name.data - size, size}, bytes_of("/disks/")) == 0)
+            disks[count++] = (struct disk){volume, name};
+    }
+    qsort(disks, count, sizeof *disks, compare_disks);
+    for (size_t first = 0, end = 0; first < count; first = end) {
+        while (end < count && compare_in_any_case(disks[first].name, disks[end].name) == 0)
+            end++;
+        guard_namesakes(draft, disks + first, end - first);
+    }
+    free(disks);
+}

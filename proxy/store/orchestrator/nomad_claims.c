@@ -1,0 +1,122 @@
+#include "proxy/store/orchestrator/nomad_claims.h"
+
+#include "proxy/base/memory.h"
+#include "proxy/base/text.h"
+
+struct reading {
+    struct survey *survey;
+    struct draft_volume *volume;
+    const struct api_answer *answer;
+    json_t *counted; /* the allocations' ids, as keys */
+};
+
+static void add_word(struct buffer *command, const char *before, bytes word)
+{
+    const uint8_t *nul = memchr(word.data, 0, word.size);
+    buffer_add_text(command, before);
+    text_add_shell(command, (bytes){word.data, nul ? (size_t)(nul - word.data) : word.size});
+}
+
+/* A collection also releases the claims of allocations that have gone, and needs no node. */
+static void add_release_command(struct buffer *command, const struct reading *reading, bytes node)
+{
+    bytes region = reading->survey->subject.region;
+    bytes name = json_text_at(reading->answer->json, "ID");
+    buffer_add_text(command, node.size ? "nomad volume detach" : "nomad system gc");
+    if (region.size)
+        add_word(command, " -region=", region);
+    if (!node.size)
+        return;
+    add_word(command, " -namespace=", json_text_at(reading->answer->json, "Namespace"));
+    add_word(command, bytes_begin(name, "-") ? " -- " : " ", name);
+    add_word(command, " ", node);
+}
+
+static void add_claim(const struct reading *reading, bytes node_key, struct cluster_claim claim)
+{
+    const struct draft_node *node = draft_find_node(&reading->survey->draft, node_key);
+    if (node) {
+        claim.node = claim.node.size ? claim.node : node->id;
+        claim.node_name = node->name;
+    }
+    struct buffer command = {0};
+    if (claim.is_stale)
+        add_release_command(&command, reading, node_key);
+    claim.release_command = buffer_bytes(&command);
+    draft_add_claim(&reading->survey->draft, reading->volume, claim);
+    buffer_free(&command);
+}
+
+/* An allocation is also pending through an image pull or a restart's delay, with its disk mounted.
+ * Until the disk is there, its tasks have only been received. */
+static bool has_begun_a_task(const json_t *allocation)
+{
+    json_t *tasks = json_object_get(allocation, "TaskStates");
+    for (void *at = json_object_iter(tasks); at; at = json_object_iter_next(tasks, at)) {
+        const json_t *events = json_object_get(json_object_iter_value(at), "Events");
+        for (size_t i = 0; i < json_array_size(events); i++) {
+            if (!bytes_are(json_text_at(json_array_get(events, i), "Type"), "Received"))
+                return true;
+        }
+    }
+    return false;
+}
+
+static bool add_allocation(const struct reading *reading, const json_t *allocation)
+{
+    bytes id = json_text_at(allocation, "ID"), node = json_text_at(allocation, "NodeID");
+    bytes status = json_text_at(allocation, "ClientStatus");
+    bytes desired = json_text_at(allocation, "DesiredStatus");
+    if (!id.size || !node.size || !status.size || !desired.size)
+        return false;
+    json_object_set_new(reading->counted, (const char *)id.data, json_null());
+    /* The servers set the last two when the node goes. */
+    bool has_gone = bytes_are(status, "complete") || bytes_are(status, "failed") ||
+                    bytes_are(status, "lost") || bytes_are(status, "unknown");
+    int64_t changed = json_integer_at(allocation, "ModifyTime") / 1000000000;
+    add_claim(reading, node,
+              (struct cluster_claim){
+                  .node_name = json_text_at(allocation, "NodeName"),
+                  .holder = json_text_at(allocation, "JobID"),
+                  .is_pending = bytes_are(status, "pending") && bytes_are(desired, "run") &&
+                                !has_begun_a_task(allocation),
+                  .is_attached = bytes_are(status, "running"),
+                  .is_stale = has_gone && survey_is_long_ago(changed, reading->answer->date)});
+    return true;
+}
+
+/* A map's keys are allocations. One that is not also listed has been collected. */
+static bool add_unlisted(const struct reading *reading, const char *key, bool is_required)
+{
+    json_t *map = json_object_get(reading->answer->json, key);
+    for (void *at = json_object_iter(map); at; at = json_object_iter_next(map, at)) {
+        const char *id = json_object_iter_key(at);
+        const json_t *entry = json_object_iter_value(at);
+        if (json_object_get(reading->counted, id))
+            continue;
+        json_object_set_new(reading->counted, id, json_null());
+        add_claim(reading, json_text_at(entry, "NodeID"),
+                  (struct cluster_claim){.node = json_text_at(entry, "ExternalNodeID"),
+                                         .holder = bytes_of(id),
+                                         .is_stale = true});
+    }
+    return map ? json_is_object(map) || json_is_null(map) : !is_required;
+}
+
+bool nomad_add_claims(struct survey *survey, struct draft_volume *volume,
+                      const struct api_answer *answer)
+{
+    /* Only some versions show these. They come first, as they name the node. */
+    static const char *const CLAIM_MAPS[] = {"ReadClaims", "WriteClaims", "PastClaims"};
+    struct reading reading = {survey, volume, answer, json_object()};
+    const json_t *allocations = json_object_get(answer->json, "Allocations");
+    bool understood = json_is_array(allocations) || json_is_null(allocations);
+    for (size_t i = 0; understood && i < json_array_size(allocations); i++)
+        understood = add_allocation(&reading, json_array_get(allocations, i));
+    for (size_t i = 0; understood && i < COUNT_OF(CLAIM_MAPS); i++)
+        understood = add_unlisted(&reading, CLAIM_MAPS[i], false);
+    understood = understood && add_unlisted(&reading, "ReadAllocs", true) &&
+                 add_unlisted(&reading, "WriteAllocs", true);
+    json_decref(reading.counted);
+    return understood;
+}

@@ -1,0 +1,211 @@
+#include "proxy/store/orchestrator/orchestrator.h"
+
+#include "proxy/base/memory.h"
+#include "proxy/store/orchestrator/kubernetes.h"
+#include "proxy/store/orchestrator/kubernetes_events.h"
+#include "proxy/store/orchestrator/kubernetes_survey.h"
+#include "proxy/store/orchestrator/nomad.h"
+#include "proxy/store/orchestrator/nomad_survey.h"
+#include "proxy/store/orchestrator/surveyor.h"
+
+#include <stdio.h>
+#include <sys/queue.h>
+
+/* Each is one request, and so the API bounds them. */
+struct question {
+    LIST_ENTRY(question) in_orchestrator;
+    struct orchestrator *orchestrator;
+    char *place;
+};
+
+/* An event is the last use of this in its function, so that its receiver may close it. */
+struct orchestrator {
+    const struct dialect *dialect;
+    const struct orchestrator_events *events;
+    void *context;
+    struct api_settings api_settings;
+    struct api *api;
+    struct record_address address;
+    char record_name[sizeof(struct record_address)];
+    json_t *object; /* as last loaded or saved; NULL if there was none */
+    LIST_HEAD(, question) questions;
+    const char *plugin_id; /* or NULL */
+    struct surveyor *surveyor;
+    struct kubernetes_events *kubernetes_events;
+};
+
+static void show_name(struct orchestrator *orchestrator)
+{
+    bool qualified = orchestrator->dialect->shows_namespace;
+    struct record_address address = orchestrator->address;
+    snprintf(orchestrator->record_name, sizeof orchestrator->record_name, "%s%s%s",
+             qualified ? address.namespace : "", qualified ? "/" : "", address.name);
+}
+
+struct orchestrator *orchestrator_open(const struct orchestrator_settings *settings,
+                                       const struct endpoint *dns_server,
+                                       const struct orchestrator_events *events, void *context,
+                                       struct buffer *error)
+{
+    struct orchestrator *orchestrator = memory_allocate(sizeof *orchestrator);
+    *orchestrator = (struct orchestrator){
+        .dialect = settings->kind == ORCHESTRATOR_NOMAD ? &NOMAD_DIALECT : &KUBERNETES_DIALECT,
+        .events = events,
+        .plugin_id = settings->plugin_id,
+        .context = context};
+    struct api_settings *api = &orchestrator->api_settings;
+    if (!orchestrator->dialect->configure(settings, api, &orchestrator->address, error) ||
+        !(orchestrator->api = api_open(api, dns_server, error))) {
+        free(orchestrator);
+        return NULL;
+    }
+    orchestrator->surveyor = surveyor_new(orchestrator->api);
+    if (settings->kind != ORCHESTRATOR_NOMAD)
+        orchestrator->kubernetes_events = kubernetes_events_new(orchestrator->api);
+    show_name(orchestrator);
+    if (settings->plugin_id)
+        orchestrator_name_after(orchestrator, bytes_of(settings->plugin_id));
+    return orchestrator;
+}
+
+void orchestrator_close(struct orchestrator *orchestrator)
+{
+    if (!orchestrator)
+        return;
+    api_close(orchestrator->api);
+    surveyor_free(orchestrator->surveyor);
+    kubernetes_events_free(orchestrator->kubernetes_events);
+    for (struct question *question = LIST_FIRST(&orchestrator->questions), *next; question;
+         question = next) {
+        next = LIST_NEXT(question, in_orchestrator);
+        free(question->place);
+        free(question);
+    }
+    json_decref(orchestrator->object);
+    free(orchestrator);
+}
+
+const char *orchestrator_record_name(const struct orchestrator *orchestrator)
+{
+    return orchestrator->address.name[0] ? orchestrator->record_name : NULL;
+}
+
+void orchestrator_name_after(struct orchestrator *orchestrator, bytes plugin)
+{
+    if (orchestrator_record_name(orchestrator))
+        return;
+    struct buffer name = {0};
+    orchestrator->dialect->add_default_name(&name, plugin);
+    snprintf(orchestrator->address.name, sizeof orchestrator->address.name, "%s",
+             buffer_text(&name));
+    buffer_free(&name);
+    show_name(orchestrator);
+}
+
+static void hold(struct orchestrator *orchestrator, json_t *object)
+{
+    json_decref(orchestrator->object);
+    orchestrator->object = json_incref(object);
+}
+
+static void on_read(void *context, const struct api_answer *answer)
+{
+    struct orchestrator *orchestrator = context;
+    struct buffer reason = {0};
+    enum record_outcome outcome =
+        orchestrator->dialect->judge_read(&orchestrator->address, answer, &reason);
+    if (outcome == RECORD_FAILED) {
+        orchestrator->events->failed(orchestrator->context, buffer_text(&reason));
+    } else {
+        hold(orchestrator, outcome == RECORD_HELD ? answer->json : NULL);
+        bytes record = orchestrator->dialect->record_in(orchestrator->object);
+        orchestrator->events->loaded(orchestrator->context, record.data ? &record : NULL);
+    }
+    buffer_free(&reason);
+}
+
+void orchestrator_read(struct orchestrator *orchestrator)
+{
+    struct api_request request = orchestrator->dialect->read(&orchestrator->address);
+    api_send(orchestrator->api, API_LANE_RECORD, &request, on_read, orchestrator);
+}
+
+static void on_written(void *context, const struct api_answer *answer)
+{
+    struct orchestrator *orchestrator = context;
+    struct buffer reason = {0};
+    switch (orchestrator->dialect->judge_write(&orchestrator->address, orchestrator->object, answer,
+                                               &reason)) {
+    case RECORD_HELD:
+        hold(orchestrator, answer->json);
+        orchestrator->events->saved(orchestrator->context);
+        break;
+    case RECORD_CONFLICT:
+        orchestrator->events->conflict(orchestrator->context);
+        break;
+    default:
+        orchestrator->events->failed(orchestrator->context, buffer_text(&reason));
+    }
+    buffer_free(&reason);
+}
+
+void orchestrator_write(struct orchestrator *orchestrator, bytes record)
+{
+    if (record.size == 0 || record.size > ORCHESTRATOR_MAX_RECORD) {
+        api_refuse(orchestrator->api, "the record is empty, or larger than 60 KiB", on_written,
+                   orchestrator);
+        return;
+    }
+    struct api_request request =
+        orchestrator->dialect->write(&orchestrator->address, orchestrator->object, record);
+    api_send(orchestrator->api, API_LANE_RECORD, &request, on_written, orchestrator);
+}
+
+static void on_place(void *context, const struct api_answer *answer)
+{
+    struct question *question = context;
+    struct orchestrator *orchestrator = question->orchestrator;
+    LIST_REMOVE(question, in_orchestrator);
+    struct place place = place_parse(question->place);
+    struct buffer problem = {0};
+    enum router_place verdict = orchestrator->dialect->judge_place(&place, answer, &problem);
+    orchestrator->events->place(orchestrator->context, question->place, verdict,
+                                problem.size ? buffer_text(&problem) : NULL);
+    buffer_free(&problem);
+    free(question->place);
+    free(question);
+}
+
+void orchestrator_ask_place(struct orchestrator *orchestrator, const char *place)
+{
+    struct question *question = memory_allocate(sizeof *question);
+    *question = (struct question){.orchestrator = orchestrator, .place = memory_copy_text(place)};
+    LIST_INSERT_HEAD(&orchestrator->questions, question, in_orchestrator);
+    struct place parts = place_parse(place);
+    if (parts.kind != orchestrator->dialect->kind) {
+        api_refuse(orchestrator->api, "that is no place of this orchestrator's", on_place,
+                   question);
+        return;
+    }
+    struct api_request request = orchestrator->dialect->ask_place(&orchestrator->address, &parts);
+    api_send(orchestrator->api, API_LANE_QUESTIONS, &request, on_place, question);
+}
+
+struct survey *orchestrator_new_survey(const struct orchestrator *orchestrator,
+                                       struct survey_subject subject)
+{
+    subject.plugin_id = bytes_of(orchestrator->plugin_id ? orchestrator->plugin_id : "");
+    subject.region = bytes_of(orchestrator->address.region);
+    bool is_nomad = orchestrator->dialect->kind == ORCHESTRATOR_NOMAD;
+    return survey_new(is_nomad ? &NOMAD_SURVEY : &KUBERNETES_SURVEY, subject);
+}
+
+struct surveyor *orchestrator_surveyor(struct orchestrator *orchestrator)
+{
+    return orchestrator->surveyor;
+}
+
+struct kubernetes_events *orchestrator_kubernetes_events(struct orchestrator *orchestrator)
+{
+    return orchestrator->kubernetes_events;
+}
