@@ -2,8 +2,8 @@
 
 #include "proxy/cli/output.h"
 #include "proxy/cli/socket_call.h"
-#include "proxy/core/audit_json.h"
 #include "proxy/report/status_text.h"
+#include "proxy/store/audit/audit_json.h"
 #include "proxy/wire/control.h"
 
 #include <stdio.h>

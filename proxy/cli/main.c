@@ -8,8 +8,8 @@
 #include "proxy/cli/status_command.h"
 #include "proxy/cli/unfence_command.h"
 #include "proxy/config/flags.h"
-#include "proxy/core/audit_json.h"
 #include "proxy/core/wording.h"
+#include "proxy/store/audit/audit_json.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,4 +1,4 @@
-/* Joins the router's audit and repairs to the orchestrator, the driver and the state directory. */
+/* Joins the auditor to the router, and to the clients that wait for an audit or a repair. */
 #ifndef CORE_AUDITOR_H
 #define CORE_AUDITOR_H
 
@@ -7,9 +7,7 @@
 
 /* After `ledger_start`. Fails, with `error`, if the secrets file is bad. */
 bool auditor_start(struct core *core, struct buffer *error);
-void auditor_before_wait(struct auditor *auditor);
-void auditor_stop(struct auditor *auditor); /* after `ledger_stop`, and before the router goes */
-void auditor_free(struct auditor *auditor); /* after that */
+void auditor_stop(struct core *core); /* after `ledger_stop`, and before the router goes */
 /* Answers `csimux audit`, once a new audit has ended. */
 void auditor_answer(struct core *core, struct client_stream *stream);
 

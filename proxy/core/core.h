@@ -2,14 +2,13 @@
 #ifndef CORE_CORE_H
 #define CORE_CORE_H
 
-#include "proxy/core/auditor_state.h"
 #include "proxy/core/clients/client.h"
-#include "proxy/core/driver_query.h"
 #include "proxy/core/history.h"
 #include "proxy/core/ledger.h"
 #include "proxy/core/replicas/discovery.h"
 #include "proxy/core/served_identity.h"
 #include "proxy/net/listener.h"
+#include "proxy/store/audit/auditor.h"
 
 struct core {
     const struct options *options;
@@ -31,8 +30,9 @@ struct core {
     struct ledger ledger;
     struct driver_queries queries;
     struct auditor auditor;
-    LIST_HEAD(, look) looks;
-    size_t look_count;
+    LIST_HEAD(, audit_waiter) audit_waiters;
+    LIST_HEAD(, look_waiter) looks;
+    size_t audit_waiter_count, look_count;
     struct history history;
     uint64_t fences_lifted[ROUTER_PROOFS];
 };

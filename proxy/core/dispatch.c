@@ -21,7 +21,7 @@
 static void schedule_tick(void *context)
 {
     struct core *core = context;
-    auditor_before_wait(&core->auditor);
+    leads_saver_before_wait(&core->auditor.leads);
     router_time next = router_next_tick(core->router);
     if (next < core->tick_at) {
         core->tick_at = next;
@@ -355,9 +355,10 @@ void dispatch_stop(struct core *core)
     discovery_stop(&core->discovery);
     dispatch_shut_down(core);
     ledger_stop(&core->ledger);
+    core->auditor.orchestrator = NULL; /* it has closed, and what follows can end a repair */
     driver_queries_stop(&core->queries);
     looks_free(core);
-    auditor_stop(&core->auditor);
+    auditor_stop(core);
     clients_stop(&core->clients);
     router_free(core->router, loop_now());
     auditor_free(&core->auditor);

@@ -1,4 +1,4 @@
-/* Answers `csimux detach`'s Look: a volume's ids, its claims, and where the driver has it. */
+/* Keeps the stream of a Look or Locate call, from `csimux detach`, until it has its answer. */
 #ifndef CORE_LOOK_H
 #define CORE_LOOK_H
 

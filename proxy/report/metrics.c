@@ -3,9 +3,9 @@
 #include "proxy/base/json.h"
 #include "proxy/base/memory.h"
 #include "proxy/base/text.h"
-#include "proxy/core/audit_json.h"
-#include "proxy/core/repair_log.h"
 #include "proxy/core/wording.h"
+#include "proxy/store/audit/audit_json.h"
+#include "proxy/store/audit/repair_log.h"
 
 #include <inttypes.h>
 
@@ -167,7 +167,7 @@ static void write_fleet(struct buffer *out, const struct core *core)
 static void write_audit(struct buffer *out, const struct core *core)
 {
     struct audit_view audit =
-        core->auditor.core ? router_audit_view(core->router) : (struct audit_view){0};
+        core->auditor.orchestrator ? router_audit_view(core->router) : (struct audit_view){0};
     describe(out, "audit_findings", "gauge", "What this front's last audit found, by kind.");
     for (enum audit_kind kind = 0; kind < AUDIT_KINDS; kind++)
         buffer_format(out, "csimux_audit_findings{kind=\"%s\"} %zu\n", audit_kind_word(kind),

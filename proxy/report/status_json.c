@@ -1,7 +1,7 @@
 #include "proxy/report/status_json.h"
 
-#include "proxy/core/audit_json.h"
 #include "proxy/core/wording.h"
+#include "proxy/store/audit/audit_json.h"
 #include "proxy/wire/exact_json.h"
 
 enum {
@@ -116,7 +116,7 @@ static void add_call(void *context, const struct router_call_view *call)
     put_text(item, "method", request->method->name);
     put_id(item, "volume", call->volume);
     put_id(item, "node", call->node);
-    audit_put_names(item, list->core, call->volume, call->node);
+    audit_put_names(item, &list->core->auditor, call->volume, call->node);
     put_milliseconds(item, "age_ms", loop_now() - call->arrived);
     put_text(item, "replica", wording_replica(call->replica));
     put_number(item, "callers", call->callers);
@@ -137,7 +137,7 @@ static void add_fence(void *context, const struct router_fence_view *fence)
     put_text(item, "method", wording_attachment(fence->kind));
     put_id(item, "volume", fence->volume);
     put_id(item, "node", fence->node);
-    audit_put_names(item, list->core, fence->volume, fence->node);
+    audit_put_names(item, &list->core->auditor, fence->volume, fence->node);
     put_id(item, "replica", bytes_of(fence->route->replica));
     put_id(item, "replica_host", bytes_of(fence->route->at.host));
     put_front(item, fence->route->front, bytes_of(fence->route->front_host));
@@ -162,7 +162,7 @@ static void add_suspect(void *context, const struct router_suspect_view *suspect
     json_t *item = new_item(list);
     put_id(item, "volume", suspect->volume);
     put_id(item, "node", suspect->node);
-    audit_put_names(item, list->core, suspect->volume, suspect->node);
+    audit_put_names(item, &list->core->auditor, suspect->volume, suspect->node);
     put_text(item, "cause", wording_suspicion(suspect->cause));
     put_text(item, "code", suspect->code ? grpc_code_name(suspect->code) : NULL);
     put_id(item, "last_attached_to", suspect->attached_to);
@@ -230,7 +230,8 @@ json_t *status_json(const struct core *core, bool uncut)
         json_from_time(core->transport.tls.own_expiry * ROUTER_SECOND));
     put_front(status, core->life, bytes_of(core->replicas.here.host));
     put_ledger(status, core);
-    put(status, "audit", core->auditor.core ? audit_json(core, limit) : json_null());
+    put(status, "audit",
+        core->auditor.orchestrator ? audit_json(&core->auditor, limit) : json_null());
 
     struct list list = {.core = core};
     router_each_replica(router, add_replica, begin(&list, status, "replicas"));

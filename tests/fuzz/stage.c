@@ -1,5 +1,6 @@
 #include "tests/fuzz/stage.h"
 
+#include "proxy/core/auditor.h"
 #include "proxy/core/dispatch.h"
 #include "proxy/report/metrics.h"
 #include "proxy/report/status_json.h"
@@ -132,6 +133,7 @@ static void start(unsigned settings)
     log_start(LOG_DEBUG, LOG_AS_TEXT);
     stage_core = dispatch_start(&options, settings & ONE_CONNECTION ? 1 : 2, 1);
     assert(ledger_start(&stage_core->ledger, &options, stage_core->router, &error));
+    assert(auditor_start(stage_core, &error));
     assert(discovery_start(&stage_core->discovery, &options, &stage_core->replicas, &error));
     strict_start();
     if (settings & COLD_START)

@@ -1,7 +1,7 @@
 /* Asks the driver where volumes are attached, with ListVolumes or ControllerGetVolume. The calls go
  * through the router like any client's reads. */
-#ifndef CORE_DRIVER_QUERY_H
-#define CORE_DRIVER_QUERY_H
+#ifndef PROXY_STORE_DRIVER_QUERY_H
+#define PROXY_STORE_DRIVER_QUERY_H
 
 #include "proxy/wire/identity.h"
 #include "routing/audit.h"

@@ -1,6 +1,4 @@
-#include "proxy/core/audit_json.h"
-
-#include "proxy/core/wording.h"
+#include "proxy/store/audit/audit_json.h"
 
 enum {
     LONGEST_TEXT = 16 * 1024
@@ -30,9 +28,9 @@ static json_t *text_or_null(bytes text)
     return text.size ? json_from_text(text, LONGEST_TEXT) : json_null();
 }
 
-void audit_put_names(json_t *item, const struct core *core, bytes volume_id, bytes node_id)
+void audit_put_names(json_t *item, const struct auditor *auditor, bytes volume_id, bytes node_id)
 {
-    const struct cluster *cluster = auditor_cluster(&core->auditor);
+    const struct cluster *cluster = auditor_cluster(auditor);
     const struct cluster_volume *volume = cluster_find_volume(cluster, volume_id);
     const struct cluster_node *node = cluster_find_node(cluster, node_id);
     const struct cluster_claim *claim = cluster_find_claim(volume, node_id);
@@ -70,9 +68,9 @@ static void add_unseen(struct buffer *out, const struct audit_view *audit)
                       audit->unjudged);
 }
 
-enum audit_result audit_summary(struct buffer *out, const struct core *core)
+enum audit_result audit_summary(struct buffer *out, const struct auditor *auditor)
 {
-    struct audit_view audit = router_audit_view(core->router);
+    struct audit_view audit = router_audit_view(auditor->router);
     struct buffer unseen = {0};
     add_unseen(&unseen, &audit);
     enum audit_result result = count_findings(&audit) ? AUDIT_HAS_FINDINGS
@@ -96,28 +94,26 @@ enum audit_result audit_summary(struct buffer *out, const struct core *core)
 }
 
 struct listing {
-    const struct core *core;
+    const struct auditor *auditor;
     json_t *items;
 };
 
-static void add_command(struct buffer *out, const struct core *core,
+static void add_command(struct buffer *out, const struct auditor *auditor,
                         const struct audit_finding *finding)
 {
     const struct cluster_claim *claim = cluster_find_claim(
-        cluster_find_volume(auditor_cluster(&core->auditor), finding->volume), finding->node);
+        cluster_find_volume(auditor_cluster(auditor), finding->volume), finding->node);
     if (finding->kind == AUDIT_STALE && claim)
         buffer_add(out, claim->release_command.data, claim->release_command.size);
     if (finding->kind == AUDIT_DANGLING)
-        wording_detach_command(
-            out, core->options,
-            &(struct router_suspect_view){.volume = finding->volume, .detach_from = finding->node});
+        auditor->hooks->add_detach_command(auditor->context, out, finding->volume, finding->node);
 }
 
 static void add_finding(void *context, const struct audit_finding *finding)
 {
     struct listing *listing = context;
     struct buffer command = {0};
-    add_command(&command, listing->core, finding);
+    add_command(&command, listing->auditor, finding);
     json_t *item =
         json_pack("{ss so so ss sb so so}", "kind", audit_kind_word(finding->kind), "volume",
                   text_or_null(finding->volume), "node", text_or_null(finding->node), "evidence",
@@ -125,21 +121,21 @@ static void add_finding(void *context, const struct audit_finding *finding)
                   finding->evidence <= AUDIT_BY_ORCHESTRATOR, "since",
                   json_from_time(loop_wall_time(finding->since)), "command",
                   text_or_null(buffer_bytes(&command)));
-    audit_put_names(item, listing->core, finding->volume, finding->node);
+    audit_put_names(item, listing->auditor, finding->volume, finding->node);
     json_array_append_new(listing->items, item);
     buffer_free(&command);
 }
 
-json_t *audit_json(const struct core *core, size_t max_findings)
+json_t *audit_json(const struct auditor *auditor, size_t max_findings)
 {
     static const char *const results[] = {[AUDIT_IS_CLEAN] = "clean",
                                           [AUDIT_HAS_FINDINGS] = "findings",
                                           [AUDIT_COULD_NOT_TELL] = "unknown"};
-    struct audit_view audit = router_audit_view(core->router);
-    struct listing listing = {core, json_array()};
-    router_each_finding(core->router, max_findings, add_finding, &listing);
+    struct audit_view audit = router_audit_view(auditor->router);
+    struct listing listing = {auditor, json_array()};
+    router_each_finding(auditor->router, max_findings, add_finding, &listing);
     struct buffer summary = {0}, unseen = {0};
-    enum audit_result result = audit_summary(&summary, core);
+    enum audit_result result = audit_summary(&summary, auditor);
     add_unseen(&unseen, &audit);
     json_t *json =
         json_pack("{ss so so sb so sI so sI}", "result", results[result], "summary",

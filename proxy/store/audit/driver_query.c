@@ -1,4 +1,4 @@
-#include "proxy/core/driver_query.h"
+#include "proxy/store/audit/driver_query.h"
 
 #include "proxy/base/loop.h"
 #include "proxy/base/memory.h"

@@ -1,7 +1,9 @@
-#include "proxy/core/repair_log.h"
+#include "proxy/store/audit/repair_log.h"
 
+#include "proxy/base/log.h"
 #include "proxy/base/text.h"
-#include "proxy/core/audit_json.h"
+#include "proxy/store/audit/audit_json.h"
+#include "proxy/wire/grpc.h"
 
 enum {
     LONGEST_ID = 100
@@ -34,11 +36,11 @@ const char *repair_log_outcome_word(enum audit_outcome outcome)
     return OUTCOMES[outcome].word;
 }
 
-void repair_log_audit(struct core *core)
+void repair_log_audit(const struct auditor *auditor)
 {
-    struct audit_view audit = router_audit_view(core->router);
+    struct audit_view audit = router_audit_view(auditor->router);
     struct buffer summary = {0};
-    enum audit_result result = audit_summary(&summary, core);
+    enum audit_result result = audit_summary(&summary, auditor);
     bool is_bad = audit.problem || result == AUDIT_HAS_FINDINGS;
     log_line(audit.too_many ? LOG_ERROR
              : is_bad       ? LOG_WARN
@@ -56,9 +58,8 @@ static void add_sentence(struct buffer *out, const struct audit_repair_view *rep
                   audit_evidence_words(repair->evidence));
 }
 
-void repair_log_ended(void *context, const struct audit_repair_view *repair)
+void repair_log_ended(const struct auditor *auditor, const struct audit_repair_view *repair)
 {
-    struct core *core = context;
     bool was_sent = repair->outcome <= AUDIT_DETACH_FAILED,
          mended = repair->outcome <= AUDIT_MENDED_UNCHECKED;
     const char *claims = repair->wanted_on.size ? "none but the refused attach's" : "none";
@@ -82,9 +83,9 @@ void repair_log_ended(void *context, const struct audit_repair_view *repair)
         return;
     struct buffer text = {0};
     add_sentence(&text, repair);
-    history_add(&core->history, HISTORY_REPAIR, "%s", buffer_text(&text));
-    if (was_sent && core->ledger.orchestrator)
-        inventory_post_event(core->ledger.orchestrator, repair->volume_name, mended,
+    auditor->hooks->note_repair(auditor->context, buffer_text(&text));
+    if (was_sent && auditor->orchestrator)
+        inventory_post_event(auditor->orchestrator, repair->volume_name, mended,
                              buffer_text(&text));
     buffer_free(&text);
 }

@@ -1,0 +1,45 @@
+/* Answers the router's questions for an audit or a repair, from the orchestrator and the driver. */
+#ifndef PROXY_STORE_AUDITOR_H
+#define PROXY_STORE_AUDITOR_H
+
+#include "proxy/config/options.h"
+#include "proxy/store/audit/driver_query.h"
+#include "proxy/store/audit/inventory.h"
+#include "proxy/store/audit/leads_saver.h"
+
+/* What audits need from above. */
+struct auditor_hooks {
+    /* The shell command that detaches the volume from that node, if one can be given. */
+    void (*add_detach_command)(void *context, struct buffer *out, bytes volume, bytes node);
+    /* For the recent events. */
+    void (*note_repair)(void *context, const char *sentence);
+};
+
+/* Its owner sets the first group, and leaves the rest as zeroes. */
+struct auditor {
+    const struct options *options;
+    struct router *router;
+    struct orchestrator *orchestrator; /* NULL without --orchestrator, when there are no audits */
+    struct driver_queries *queries;
+    const struct auditor_hooks *hooks;
+    void *context;
+
+    struct inventory *inventory; /* the last whole one, which also gives names; or NULL */
+    LIST_HEAD(, audit_question) questions;
+    struct buffer secrets; /* a header list, as last read */
+    struct leads_saver leads;
+};
+
+/* Fails, with `error`, if the secrets file is bad. */
+bool auditor_open(struct auditor *auditor, const struct audit_actions *actions,
+                  struct buffer *error);
+void auditor_free(struct auditor *auditor); /* after the router has gone */
+const struct cluster *auditor_cluster(const struct auditor *auditor); /* or NULL */
+
+/* These carry out the router's actions. */
+void auditor_read_cluster(struct auditor *auditor, uint64_t number, bytes volume);
+void auditor_ask_driver(struct auditor *auditor, uint64_t number, bytes volume);
+void auditor_make_detach(struct auditor *auditor, struct router_request *routed,
+                         const struct request *publish);
+
+#endif

@@ -1,0 +1,114 @@
+#include "proxy/store/audit/look.h"
+
+#include "proxy/wire/exact_json.h"
+
+enum {
+    MAX_LISTED = 100,
+    LONGEST_NAME = 256,
+};
+
+static void put(struct look *look, const char *name, json_t *value)
+{
+    json_object_set_new(look->answer, name, value);
+}
+
+static void on_sight(void *context, const struct audit_sight *sight)
+{
+    struct look *look = context;
+    json_t *holders = json_array();
+    bool is_there = false;
+    for (size_t i = 0; i < sight->count; i++) {
+        is_there |=
+            !look->node.size || bytes_same(sight->attachments[i].node, buffer_bytes(&look->node));
+        if (i < MAX_LISTED)
+            json_array_append_new(holders,
+                                  json_from_text(sight->attachments[i].node, LONGEST_NAME));
+    }
+    put(look, "volume", exact_from_bytes(buffer_bytes(&look->volume)));
+    put(look, "node", exact_from_bytes(buffer_bytes(&look->node)));
+    put(look, "holders", holders);
+    put(look, "attached",
+        sight->result == AUDIT_DRIVER_TOLD ? json_boolean(is_there) : json_null());
+    look->done(look);
+}
+
+static void replace(struct buffer *text, bytes with)
+{
+    text->size = 0;
+    buffer_add(text, with.data, with.size);
+}
+
+/* An id comes before a name. Returns whether the cluster has that node. */
+static bool resolve_node(struct look *look, const struct cluster *cluster)
+{
+    if (cluster_find_node(cluster, buffer_bytes(&look->node)))
+        return true;
+    const struct cluster_node *found = NULL;
+    for (const struct cluster_node *node = cluster->nodes;
+         node < cluster->nodes + cluster->node_count; node++) {
+        if (!bytes_same(node->name, buffer_bytes(&look->node)))
+            continue;
+        if (found && !bytes_same(found->id, node->id))
+            put(look, "problem", json_string("several nodes have that name; give the driver's id"));
+        found = node;
+    }
+    if (found)
+        replace(&look->node, found->id);
+    return found != NULL;
+}
+
+static void take_volume(struct look *look, const struct cluster_volume *volume)
+{
+    json_t *claims = json_array();
+    for (size_t i = 0; i < volume->claim_count && i < MAX_LISTED; i++) {
+        const struct cluster_claim *claim = &volume->claims[i];
+        json_array_append_new(
+            claims,
+            json_pack("{so so}", "holder", json_from_text(claim->holder, LONGEST_NAME), "node",
+                      json_from_text(claim->node_name.size ? claim->node_name : claim->node,
+                                     LONGEST_NAME)));
+    }
+    put(look, "claims", claims);
+    replace(&look->volume, volume->id);
+}
+
+static void ask_driver(struct look *look)
+{
+    driver_query_start(look->auditor->queries, buffer_bytes(&look->volume), NULL, on_sight, look);
+}
+
+static void on_inventory(void *context, struct inventory *inventory, const char *problem)
+{
+    struct look *look = context;
+    const struct cluster *cluster = inventory ? inventory_cluster(inventory) : NULL;
+    if (!cluster)
+        put(look, "claims_unread", json_from_text(bytes_of(problem), SIZE_MAX));
+    else if (cluster->volume_count > 1)
+        put(look, "problem", json_string("several volumes have that name; give the driver's id"));
+    else if (cluster->volume_count)
+        take_volume(look, cluster->volumes);
+    if (cluster) {
+        put(look, "volume_known", json_boolean(cluster->volume_count));
+        put(look, "node_known", json_boolean(!look->node.size || resolve_node(look, cluster)));
+    }
+    inventory_free(inventory);
+    ask_driver(look);
+}
+
+void look_begin(struct look *look, bool wants_claims)
+{
+    const struct auditor *auditor = look->auditor;
+    look->answer = json_object();
+    if (wants_claims && auditor->orchestrator)
+        inventory_read(auditor->orchestrator, router_plugin(auditor->router),
+                       buffer_bytes(&look->volume), on_inventory, look);
+    else
+        ask_driver(look);
+}
+
+void look_clear(struct look *look)
+{
+    json_decref(look->answer);
+    buffer_free(&look->volume);
+    buffer_free(&look->node);
+}
