@@ -7,6 +7,7 @@
 #include "proxy/config/secrets.h"
 #include "proxy/wire/control.h"
 #include "proxy/wire/exact_json.h"
+#include "routing/repair/detach.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -53,23 +54,39 @@ static void add_holders(struct buffer *out, const json_t *look)
     }
 }
 
+static enum detach_sight read_sight(const json_t *look)
+{
+    const json_t *attached = json_object_get(look, "attached");
+    if (!json_is_false(attached))
+        return json_is_true(attached) ? DETACH_THERE : DETACH_UNSEEN;
+    return json_array_size(json_object_get(look, "holders")) ? DETACH_ELSEWHERE : DETACH_NOWHERE;
+}
+
+static struct detach_facts read_facts(const struct detaching *detaching)
+{
+    const json_t *look = detaching->look;
+    return (struct detach_facts){.claims_are_unread =
+                                     json_text_at(look, "claims_unread").data != NULL,
+                                 .is_forced = detaching->options->force,
+                                 .claims = json_array_size(json_object_get(look, "claims")),
+                                 .sight = read_sight(look)};
+}
+
 /* What takes --force to overrule. */
-static void add_objection(struct buffer *out, const json_t *look)
+static void add_objection(struct buffer *out, struct detach_verdict verdict, const json_t *look)
 {
     const json_t *claims = json_object_get(look, "claims");
-    bytes unread = json_text_at(look, "claims_unread");
-    if (unread.data) {
+    if (verdict.is_unread) {
         buffer_add_text(out, "its claims cannot be read: ");
-        text_add_plain(out, unread, LONGEST_TEXT);
+        text_add_plain(out, json_text_at(look, "claims_unread"), LONGEST_TEXT);
     }
-    for (size_t i = 0; i < json_array_size(claims); i++) {
+    for (size_t i = 0; verdict.is_claimed && i < json_array_size(claims); i++) {
         buffer_add_text(out, i ? ", " : "the orchestrator has a claim on it: ");
         text_add_utf8_word(out, json_text_at(json_array_get(claims, i), "holder"), LONGEST_TEXT);
         buffer_add_text(out, " on node ");
         text_add_utf8_word(out, json_text_at(json_array_get(claims, i), "node"), LONGEST_TEXT);
     }
-    if (json_is_false(json_object_get(look, "attached")) &&
-        json_array_size(json_object_get(look, "holders"))) {
+    if (verdict.is_elsewhere) {
         buffer_format(out, "%sit is not attached there; the driver has it on ",
                       out->size ? "; " : "");
         add_holders(out, look);
@@ -114,14 +131,14 @@ static bool may_go_ahead(struct detaching *detaching)
         fputs("note: most drivers refuse --all-nodes, and some say OK and do nothing\n", stderr);
 
     struct buffer objection = {0};
-    add_objection(&objection, detaching->look);
-    bool is_refused = objection.size && !detaching->options->force;
-    if (is_refused)
+    struct detach_verdict verdict = detach_judge(read_facts(detaching));
+    add_objection(&objection, verdict, detaching->look);
+    if (!verdict.may_go)
         buffer_format(detaching->error, "%s; it takes --force", buffer_text(&objection));
     else if (objection.size)
         fprintf(stderr, "warning: %s\n", buffer_text(&objection));
     buffer_free(&objection);
-    return !is_refused &&
+    return verdict.may_go &&
            consent_given(detaching->options,
                          "Detach %s? A workload that still uses it will lose its disk.",
                          buffer_text(&detaching->subject));
@@ -148,20 +165,20 @@ static void explain_failure(struct detaching *detaching)
 
 static bool check_result(struct detaching *detaching)
 {
-    bool was_not_there = json_is_false(json_object_get(detaching->look, "attached"));
+    enum detach_sight before = read_sight(detaching->look);
     if (detaching->look)
         look(detaching, CONTROL_LOCATE);
-    const json_t *attached = json_object_get(detaching->look, "attached");
-    if (json_is_true(attached)) {
+    enum detach_sight after = read_sight(detaching->look);
+    if (after == DETACH_THERE) {
         buffer_add_text(detaching->error, "the driver said OK, but still has it on ");
         add_holders(detaching->error, detaching->look);
         return false;
     }
-    output_print(was_not_there
+    output_print(before == DETACH_ELSEWHERE || before == DETACH_NOWHERE
                      ? "OK: nothing to do, as the driver had no attachment to detach: %s\n"
                      : "OK: detached %s\n",
                  buffer_text(&detaching->subject));
-    if (!json_is_false(attached))
+    if (after == DETACH_UNSEEN)
         fputs("note: the driver does not confirm it, and may say OK to a wrong node id\n", stderr);
     return true;
 }

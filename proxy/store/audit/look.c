@@ -1,6 +1,7 @@
 #include "proxy/store/audit/look.h"
 
 #include "proxy/wire/exact_json.h"
+#include "routing/repair/detach.h"
 
 enum {
     MAX_LISTED = 100,
@@ -18,8 +19,7 @@ static void on_sight(void *context, const struct audit_sight *sight)
     json_t *holders = json_array();
     bool is_there = false;
     for (size_t i = 0; i < sight->count; i++) {
-        is_there |=
-            !look->node.size || bytes_same(sight->attachments[i].node, buffer_bytes(&look->node));
+        is_there |= detach_reaches(buffer_bytes(&look->node), sight->attachments[i].node);
         if (i < MAX_LISTED)
             json_array_append_new(holders,
                                   json_from_text(sight->attachments[i].node, LONGEST_NAME));
@@ -38,20 +38,14 @@ static void replace(struct buffer *text, bytes with)
     buffer_add(text, with.data, with.size);
 }
 
-/* An id comes before a name. Returns whether the cluster has that node. */
+/* Returns whether the cluster has that node. */
 static bool resolve_node(struct look *look, const struct cluster *cluster)
 {
-    if (cluster_find_node(cluster, buffer_bytes(&look->node)))
-        return true;
-    const struct cluster_node *found = NULL;
-    for (const struct cluster_node *node = cluster->nodes;
-         node < cluster->nodes + cluster->node_count; node++) {
-        if (!bytes_same(node->name, buffer_bytes(&look->node)))
-            continue;
-        if (found && !bytes_same(found->id, node->id))
-            put(look, "problem", json_string("several nodes have that name; give the driver's id"));
-        found = node;
-    }
+    bool is_ambiguous;
+    const struct cluster_node *found =
+        detach_find_node(cluster, buffer_bytes(&look->node), &is_ambiguous);
+    if (is_ambiguous)
+        put(look, "problem", json_string("several nodes have that name; give the driver's id"));
     if (found)
         replace(&look->node, found->id);
     return found != NULL;

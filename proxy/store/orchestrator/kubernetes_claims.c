@@ -2,6 +2,7 @@
 
 #include "proxy/base/text.h"
 #include "proxy/store/orchestrator/names.h"
+#include "routing/repair/claims.h"
 
 #include <openssl/sha.h>
 #include <time.h>
@@ -64,14 +65,14 @@ static void add_claim(struct draft *draft, struct draft_volume *volume, struct c
     struct cluster_claim *in_use = entry_in_use(volume, claim.node_name);
     if (node && !claim.node.size)
         claim.node = node->id;
-    /* A node that was made again may have a new id. The claim then stands for both. */
-    bool id_changed = node && node->id.size && !bytes_same(node->id, claim.node);
-    if (id_changed && !in_use)
+    enum claim_counting counting =
+        claim_counting(claim.node, node ? node->id : (bytes){0}, in_use != NULL);
+    if (node && counting == CLAIM_FOR_BOTH_IDS)
         draft_add_claim(draft, volume,
                         (struct cluster_claim){.node = node->id,
                                                .node_name = claim.node_name,
                                                .holder = claim.holder});
-    if (id_changed || !in_use) {
+    if (!in_use || counting != CLAIM_AS_THE_ENTRY) {
         draft_add_claim(draft, volume, claim);
         return;
     }
@@ -130,19 +131,20 @@ bool kubernetes_add_attachment(struct survey *survey, struct strays *strays, con
     const json_t *spec = json_object_get(object, "spec");
     const json_t *attached = json_object_get(json_object_get(object, "status"), "attached");
     const json_t *deletion = json_object_get(metadata, "deletionTimestamp");
-    bool is_going = deletion && !json_is_null(deletion);
-    struct cluster_claim claim = {.node = json_text_at(json_object_get(metadata, "annotations"),
-                                                       "csi.alpha.kubernetes.io/node-id"),
-                                  .node_name = json_text_at(spec, "nodeName"),
-                                  .holder = json_text_at(metadata, "name"),
-                                  .is_pending = json_is_false(attached) && !is_going,
-                                  .is_attached = json_is_true(attached) && !is_going};
-    if (!claim.node_name.size || !json_is_boolean(attached))
+    bytes node_name = json_text_at(spec, "nodeName");
+    if (!node_name.size || !json_is_boolean(attached))
         return false;
-    /* Nothing records when a node was deleted, so the attachment's last change stands for that. */
-    int64_t changed = time_at(metadata, is_going ? "deletionTimestamp" : "creationTimestamp");
-    claim.is_stale =
-        !draft_find_node(&survey->draft, claim.node_name) && survey_is_long_ago(changed, now);
+    struct cluster_claim claim = claim_of_attachment(
+        (struct claim_attachment){.says_attached = json_is_true(attached),
+                                  .is_being_deleted = deletion && !json_is_null(deletion),
+                                  .node_exists = draft_find_node(&survey->draft, node_name) != NULL,
+                                  .created = time_at(metadata, "creationTimestamp"),
+                                  .deleted = time_at(metadata, "deletionTimestamp")},
+        now);
+    claim.node =
+        json_text_at(json_object_get(metadata, "annotations"), "csi.alpha.kubernetes.io/node-id");
+    claim.node_name = node_name;
+    claim.holder = json_text_at(metadata, "name");
     struct buffer command = {0};
     if (claim.is_stale && name_is_kubernetes_object(claim.holder))
         buffer_format(&command, "kubectl delete volumeattachment %.*s", (int)claim.holder.size,

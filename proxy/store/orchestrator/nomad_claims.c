@@ -2,6 +2,7 @@
 
 #include "proxy/base/memory.h"
 #include "proxy/base/text.h"
+#include "routing/repair/claims.h"
 
 struct reading {
     struct survey *survey;
@@ -47,8 +48,7 @@ static void add_claim(const struct reading *reading, bytes node_key, struct clus
     buffer_free(&command);
 }
 
-/* An allocation is also pending through an image pull or a restart's delay, with its disk mounted.
- * Until the disk is there, its tasks have only been received. */
+/* Until its disk is there, an allocation's tasks have only been received. */
 static bool has_begun_a_task(const json_t *allocation)
 {
     json_t *tasks = json_object_get(allocation, "TaskStates");
@@ -62,6 +62,21 @@ static bool has_begun_a_task(const json_t *allocation)
     return false;
 }
 
+static enum claim_status read_status(bytes word)
+{
+    static const struct {
+        const char *word;
+        enum claim_status status;
+    } STATUSES[] = {{"pending", CLAIM_PENDING}, {"running", CLAIM_RUNNING},
+                    {"complete", CLAIM_ENDED},  {"failed", CLAIM_ENDED},
+                    {"lost", CLAIM_NODE_LOST},  {"unknown", CLAIM_NODE_LOST}};
+    for (size_t i = 0; i < COUNT_OF(STATUSES); i++) {
+        if (bytes_are(word, STATUSES[i].word))
+            return STATUSES[i].status;
+    }
+    return CLAIM_OTHER_STATUS;
+}
+
 static bool add_allocation(const struct reading *reading, const json_t *allocation)
 {
     bytes id = json_text_at(allocation, "ID"), node = json_text_at(allocation, "NodeID");
@@ -70,18 +85,16 @@ static bool add_allocation(const struct reading *reading, const json_t *allocati
     if (!id.size || !node.size || !status.size || !desired.size)
         return false;
     json_object_set_new(reading->counted, (const char *)id.data, json_null());
-    /* The servers set the last two when the node goes. */
-    bool has_gone = bytes_are(status, "complete") || bytes_are(status, "failed") ||
-                    bytes_are(status, "lost") || bytes_are(status, "unknown");
-    int64_t changed = json_integer_at(allocation, "ModifyTime") / 1000000000;
-    add_claim(reading, node,
-              (struct cluster_claim){
-                  .node_name = json_text_at(allocation, "NodeName"),
-                  .holder = json_text_at(allocation, "JobID"),
-                  .is_pending = bytes_are(status, "pending") && bytes_are(desired, "run") &&
-                                !has_begun_a_task(allocation),
-                  .is_attached = bytes_are(status, "running"),
-                  .is_stale = has_gone && survey_is_long_ago(changed, reading->answer->date)});
+    struct cluster_claim claim = claim_of_allocation(
+        (struct claim_allocation){.status = read_status(status),
+                                  .is_meant_to_run = bytes_are(desired, "run"),
+                                  .has_begun_a_task = has_begun_a_task(allocation),
+                                  .changed =
+                                      json_integer_at(allocation, "ModifyTime") / 1000000000},
+        reading->answer->date);
+    claim.node_name = json_text_at(allocation, "NodeName");
+    claim.holder = json_text_at(allocation, "JobID");
+    add_claim(reading, node, claim);
     return true;
 }
 
@@ -95,10 +108,11 @@ static bool add_unlisted(const struct reading *reading, const char *key, bool is
         if (json_object_get(reading->counted, id))
             continue;
         json_object_set_new(reading->counted, id, json_null());
-        add_claim(reading, json_text_at(entry, "NodeID"),
-                  (struct cluster_claim){.node = json_text_at(entry, "ExternalNodeID"),
-                                         .holder = bytes_of(id),
-                                         .is_stale = true});
+        struct cluster_claim claim = claim_of_allocation(
+            (struct claim_allocation){.status = CLAIM_COLLECTED}, reading->answer->date);
+        claim.node = json_text_at(entry, "ExternalNodeID");
+        claim.holder = bytes_of(id);
+        add_claim(reading, json_text_at(entry, "NodeID"), claim);
     }
     return map ? json_is_object(map) || json_is_null(map) : !is_required;
 }

@@ -95,8 +95,3 @@ bool survey_turn_page(struct survey *survey, bytes cursor)
         buffer_add(&survey->cursor, cursor.data, cursor.size);
     return !cursor.size;
 }
-
-bool survey_is_long_ago(int64_t time, int64_t now)
-{
-    return time > 0 && now > 0 && now - time > SURVEY_STALE_SECONDS;
-}

@@ -7,9 +7,8 @@
 #include "proxy/store/orchestrator/draft.h"
 
 enum {
-    SURVEY_MAX_PAGES = 20000,   /* of all its lists together */
-    SURVEY_MAX_CURSOR = 4096,   /* the bytes of a paging token */
-    SURVEY_STALE_SECONDS = 600, /* after which what has gone is long gone */
+    SURVEY_MAX_PAGES = 20000, /* of all its lists together */
+    SURVEY_MAX_CURSOR = 4096, /* the bytes of a paging token */
 };
 
 enum survey_step {
@@ -53,7 +52,5 @@ void survey_fail(struct survey *survey, const char *problem);
 void survey_fail_about(struct survey *survey, const char *before, bytes name, const char *after);
 /* Notes where the list goes on, and returns whether it has ended instead. */
 bool survey_turn_page(struct survey *survey, bytes cursor);
-/* Both in seconds since 1970; false if either is 0. */
-bool survey_is_long_ago(int64_t time, int64_t now);
 
 #endif

@@ -1,0 +1,39 @@
+/* What the orchestrator's objects amount to. Each is a claim, whatever its state; these give its
+ * flags, and leave its texts empty. Times are the server's, in seconds since 1970, or 0. */
+#ifndef ROUTING_REPAIR_CLAIMS_H
+#define ROUTING_REPAIR_CLAIMS_H
+
+#include "routing/cluster.h"
+
+struct claim_attachment {
+    bool says_attached, is_being_deleted, node_exists;
+    int64_t created, deleted;
+};
+
+struct claim_allocation {
+    enum claim_status {
+        CLAIM_OTHER_STATUS,
+        CLAIM_PENDING,
+        CLAIM_RUNNING,
+        CLAIM_ENDED,
+        CLAIM_NODE_LOST,
+        CLAIM_COLLECTED, /* only the volume still names it */
+    } status;
+    bool is_meant_to_run, has_begun_a_task;
+    int64_t changed;
+};
+
+struct cluster_claim claim_of_attachment(struct claim_attachment attachment, int64_t now);
+struct cluster_claim claim_of_allocation(struct claim_allocation allocation, int64_t now);
+
+/* How an attachment counts, given the id that its node has now, if any, and whether that node lists
+ * the volume in `volumesInUse`. */
+enum claim_counting {
+    CLAIM_ALONE,
+    CLAIM_FOR_BOTH_IDS,
+    CLAIM_AS_THE_ENTRY,
+};
+enum claim_counting claim_counting(struct router_bytes attached_id, struct router_bytes present_id,
+                                   bool is_in_use);
+
+#endif

@@ -1,0 +1,108 @@
+/* What counts as a claim, and whether an operator's detach may go. */
+#include "routing/repair/claims.h"
+#include "routing/repair/detach.h"
+#include "tests/unit/proxy_checks.h"
+
+enum {
+    NOW = 10000,
+    LATELY = NOW - 600,
+    LONG_AGO = NOW - 601
+};
+
+static const char *word(struct cluster_claim claim)
+{
+    static const char *const words[] = {"held",  "pending",        "attached",        "?",
+                                        "stale", "pending, stale", "attached, stale", "?"};
+    return words[claim.is_pending + 2 * claim.is_attached + 4 * claim.is_stale];
+}
+
+#define expect_attachment(expected, ...)                                                           \
+    assert_string_equal(word(claim_of_attachment((struct claim_attachment){__VA_ARGS__}, NOW)),    \
+                        expected)
+#define expect_allocation(expected, ...)                                                           \
+    assert_string_equal(word(claim_of_allocation((struct claim_allocation){__VA_ARGS__}, NOW)),    \
+                        expected)
+
+static void an_attachment_is_stale_only_long_after_its_last_change_and_without_a_node(void **state)
+{
+    expect_attachment("pending", .node_exists = true, .created = LONG_AGO);
+    expect_attachment("attached", .says_attached = true, .created = LATELY);
+    expect_attachment("attached", .says_attached = true, .created = 0);
+    expect_attachment("attached, stale", .says_attached = true, .created = LONG_AGO);
+    expect_attachment("held", .says_attached = true, .is_being_deleted = true, .created = LONG_AGO,
+                      .deleted = LATELY);
+    expect_attachment("stale", .is_being_deleted = true, .deleted = LONG_AGO);
+}
+
+static void an_allocation_is_pending_only_until_its_disk_may_be_there(void **state)
+{
+    expect_allocation("pending", .status = CLAIM_PENDING, .is_meant_to_run = true);
+    expect_allocation("held", .status = CLAIM_PENDING);
+    expect_allocation("held", .status = CLAIM_PENDING, .is_meant_to_run = true,
+                      .has_begun_a_task = true);
+    expect_allocation("attached", .status = CLAIM_RUNNING, .changed = LONG_AGO);
+    expect_allocation("held", .status = CLAIM_OTHER_STATUS, .changed = LONG_AGO);
+    expect_allocation("held", .status = CLAIM_ENDED, .changed = LATELY);
+    expect_allocation("stale", .status = CLAIM_ENDED, .changed = LONG_AGO);
+    expect_allocation("stale", .status = CLAIM_NODE_LOST, .changed = LONG_AGO);
+    expect_allocation("stale", .status = CLAIM_COLLECTED);
+}
+
+static void a_node_that_was_made_again_is_claimed_under_both_ids(void **state)
+{
+    assert_int_equal(claim_counting(BYTES("old"), BYTES("new"), false), CLAIM_FOR_BOTH_IDS);
+    assert_int_equal(claim_counting(BYTES("old"), BYTES("new"), true), CLAIM_ALONE);
+    assert_int_equal(claim_counting(BYTES("old"), BYTES("old"), false), CLAIM_ALONE);
+    assert_int_equal(claim_counting(BYTES("old"), BYTES("old"), true), CLAIM_AS_THE_ENTRY);
+    assert_int_equal(claim_counting(BYTES("old"), (bytes){0}, true), CLAIM_AS_THE_ENTRY);
+}
+
+static void each_objection_stops_a_detach_unless_it_is_forced(void **state)
+{
+    struct detach_facts objections[] = {
+        {.claims_are_unread = true}, {.claims = 1}, {.sight = DETACH_ELSEWHERE}};
+    for (size_t i = 0; i < COUNT_OF(objections); i++) {
+        assert_false(detach_judge(objections[i]).may_go);
+        objections[i].is_forced = true;
+        struct detach_verdict verdict = detach_judge(objections[i]);
+        assert_true(verdict.may_go);
+        assert_int_equal(verdict.is_unread + 2 * verdict.is_claimed + 4 * verdict.is_elsewhere,
+                         1 << i);
+    }
+    assert_true(detach_judge((struct detach_facts){.sight = DETACH_UNSEEN}).may_go);
+    assert_true(detach_judge((struct detach_facts){.sight = DETACH_THERE}).may_go);
+    assert_true(detach_judge((struct detach_facts){.sight = DETACH_NOWHERE}).may_go);
+    assert_true(detach_reaches(BYTES(""), BYTES("a")));
+    assert_false(detach_reaches(BYTES("b"), BYTES("a")));
+}
+
+static void a_nodes_id_comes_before_a_name(void **state)
+{
+    const struct cluster_node nodes[] = {{BYTES("1"), BYTES("x")},
+                                         {BYTES("2"), BYTES("x")},
+                                         {BYTES("2"), BYTES("y")},
+                                         {BYTES("2"), BYTES("y")},
+                                         {BYTES("x"), BYTES("z")}};
+    struct cluster cluster = {.nodes = nodes, .node_count = COUNT_OF(nodes)};
+    bool is_ambiguous;
+    assert_ptr_equal(detach_find_node(&cluster, BYTES("x"), &is_ambiguous), &nodes[4]);
+    assert_false(is_ambiguous);
+    assert_ptr_equal(detach_find_node(&cluster, BYTES("y"), &is_ambiguous), &nodes[3]);
+    assert_false(is_ambiguous);
+    assert_null(detach_find_node(&cluster, BYTES("w"), &is_ambiguous));
+    cluster.node_count--;
+    detach_find_node(&cluster, BYTES("x"), &is_ambiguous);
+    assert_true(is_ambiguous);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(an_attachment_is_stale_only_long_after_its_last_change_and_without_a_node),
+        cmocka_unit_test(an_allocation_is_pending_only_until_its_disk_may_be_there),
+        cmocka_unit_test(a_node_that_was_made_again_is_claimed_under_both_ids),
+        cmocka_unit_test(each_objection_stops_a_detach_unless_it_is_forced),
+        cmocka_unit_test(a_nodes_id_comes_before_a_name),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
