@@ -65,17 +65,19 @@ $(BUILD)/tidy/%.ok: %.c .clang-tidy $(FIELDS).h $(BUILD)/proto/csi.pb-c.h
 
 -include $(wildcard $(BUILD)/tidy/*/*.d $(BUILD)/tidy/*/*/*.d $(BUILD)/tidy/*/*/*/*.d)
 
+STRICT = BUILD=build/strict CFLAGS='-O2 -Werror'
+
 lint: lint-quick
 	@$(SUBMAKE) -k lint-tidy
 
 lint-quick:
 	@$(NEED) $(BUILD_PACKAGES) $(LINT_PACKAGES)
-	@$(SUBMAKE) -s lint-layers
 	@clang-format --dry-run -Werror $(call sources,-name '*.[ch]')
 	shellcheck $(SHELL_SCRIPTS)
 	pyflakes3 bench tests
 	$(TEST_PYTHON) -m mypy --strict --cache-dir $(BUILD)/mypy -p bench.harness
-	@$(SUBMAKE) -s BUILD=build/strict CFLAGS='-O2 -Werror' all tools
+	@$(SUBMAKE) -s $(STRICT) all tools
+	@$(MAKE) --no-print-directory -s lint-layers
 
 .PHONY: lint-quick lint-tidy
 lint-tidy: $(TIDIED)

@@ -1,14 +1,22 @@
-"""Usage: layers.py [ROOT]. Prints each breach of the layering rules, and fails if there is one."""
+"""Usage: layers.py ROOT BUILD. Prints each breach of the layering rules, and fails if there is one.
+BUILD has an object file for each source of proxy/ and routing/."""
 import os
 import re
+import subprocess
 import sys
 from collections import defaultdict
 from pathlib import Path
 
-# From the bottom up. A folder of proxy/ may include itself and those before it.
-LAYERS = ["base", "wire", "net", "config", "store", "core", "report", "cli"]
-LARGEST_CIRCLE = 3
-PRIVATE_TO_ROUTING = Path("routing/internal.h")
+# From the bottom up. A folder may include itself and those before it.
+ORDERS = {
+    Path("proxy"): ["base", "wire", "net", "config", "store", "core", "report", "cli"],
+    Path("proxy/store"): ["state", "orchestrator", "audit"],
+    Path("routing"): ["base", "replicas", "ledger", "calls", "repair"],
+}
+ROUTING = Path("routing")  # the files directly in it are above its rooms
+RECORD = Path("routing/ledger/record.h")  # private, but a pure value that tests may take alone
+LARGEST_INCLUDE_CIRCLE = 3
+LARGEST_CALL_CIRCLE = 6
 INCLUDE = re.compile(r'\s*#\s*include\s*(["<])([^">]+)[">]')
 
 
@@ -26,19 +34,30 @@ def includes(root, source):
             yield number, Path(os.path.normpath(header))
 
 
-def layer(path):
-    """Its height, or None outside the layers."""
-    in_a_layer = path.parts[0] == "proxy" and path.parts[1] in LAYERS
-    return LAYERS.index(path.parts[1]) if in_a_layer else None
+def height(path, parent):
+    """Its place in the order of `parent`, or None if it has none."""
+    if parent == path.parent == ROUTING:
+        return len(ORDERS[parent])
+    return next((place for place, name in enumerate(ORDERS[parent])
+                 if parent / name in path.parents), None)
+
+
+def is_hidden_from(source, header):
+    is_private = header == RECORD or (ROUTING in header.parents and header.name == "private.h")
+    is_tested = header == RECORD and source.parts[0] == "tests"
+    return is_private and not is_tested and header.parent not in source.parents
 
 
 def objection(source, header):
-    if source.parts[0] == "routing":
-        return "routing/ may not depend on proxy/" if header.parts[0] == "proxy" else None
-    if header == PRIVATE_TO_ROUTING:
-        return "only routing/ may do that; use routing/router.h"
-    if None not in (layer(source), layer(header)) and layer(header) > layer(source):
-        return f"{header.parts[1]}/ is a layer above {source.parts[1]}/"
+    if source.parts[0] == "routing" and header.parts[0] == "proxy":
+        return "routing/ may not depend on proxy/"
+    if is_hidden_from(source, header):
+        return f"it is private to {header.parent}/"
+    for parent, order in ORDERS.items():
+        lower, upper = height(source, parent), height(header, parent)
+        if None not in (lower, upper) and upper > lower:
+            above = f"{order[upper]}/" if upper < len(order) else f"the top of {parent}/"
+            return f"{above} is a layer above {order[lower]}/"
     return None
 
 
@@ -58,7 +77,7 @@ def circles(uses):
                    for module, reached in reach.items()})
 
 
-def breaches(root):
+def include_breaches(root):
     uses = defaultdict(set)
     for source in sources(root):
         for number, header in includes(root, source):
@@ -66,19 +85,54 @@ def breaches(root):
                 yield f"{source}:{number}: includes {header}: {reason}"
             if source.parts[0] == header.parts[0] == "proxy":
                 uses[str(source.with_suffix(""))].add(str(header.with_suffix("")))
+        for parent, order in ORDERS.items():
+            if parent in source.parents and height(source, parent) is None:
+                yield f"{source}: is in none of the layers: {', '.join(order)}"
         if source.parts[0] == "proxy":
-            if layer(source) is None:
-                yield f"{source}: is in none of the layers: {', '.join(LAYERS)}"
             if source.name != "main.c" and not (root / source.with_suffix(".h")).exists():
                 yield f"{source}: has no header of its own"
     for circle in circles(uses):
-        if len(circle) > LARGEST_CIRCLE:
-            yield (f"{len(circle)} modules include each other in a circle, and {LARGEST_CIRCLE} "
-                   f"is the most allowed: {', '.join(circle)}")
+        if len(circle) > LARGEST_INCLUDE_CIRCLE:
+            yield (f"{len(circle)} modules include each other in a circle, and "
+                   f"{LARGEST_INCLUDE_CIRCLE} is the most allowed: {', '.join(circle)}")
+
+
+def calls(objects):
+    """For each source, those that define a symbol that it uses. A header can hide that, and a
+    table of functions that is passed in rightly does not count."""
+    wanted, home = defaultdict(set), {}
+    for source, path in objects.items():
+        listing = subprocess.run(["nm", "-P", "-g", path], stdout=subprocess.PIPE, text=True,
+                                 check=True).stdout
+        for symbol, kind, *_ in map(str.split, listing.splitlines()):
+            if kind in "Uwv":
+                wanted[source].add(symbol)
+            else:
+                home[symbol] = source
+    return {source: {home[symbol] for symbol in symbols if symbol in home}
+            for source, symbols in wanted.items()}
+
+
+def call_breaches(root, build):
+    # By the sources, since a build folder keeps the objects of files that have moved.
+    objects = {source: build / source.with_suffix(".o") for source in sources(root)
+               if source.suffix == ".c" and source.parts[0] in ("proxy", "routing")}
+    if missing := [path for path in objects.values() if not path.exists()]:
+        yield f"{missing[0]} has not been built"
+        return
+    for circle in circles(calls(objects)):
+        names = ", ".join(map(str, circle))
+        if len({source.parent for source in circle}) > 1:
+            yield f"{len(circle)} files call each other in a circle across folders: {names}"
+        elif len(circle) > LARGEST_CALL_CIRCLE:
+            yield (f"{len(circle)} files call each other in a circle, and {LARGEST_CALL_CIRCLE} "
+                   f"is the most allowed: {names}")
 
 
 if __name__ == "__main__":
-    root = Path(sys.argv[1] if len(sys.argv) > 1 else ".")
+    if len(sys.argv) != 3:
+        sys.exit(__doc__)
+    root, build = map(Path, sys.argv[1:])
     if not (root / "proxy").is_dir():
         sys.exit(f"{root} has no proxy/ to check")
-    sys.exit("\n".join(breaches(root)) or 0)
+    sys.exit("\n".join([*include_breaches(root), *call_breaches(root, build)]) or 0)
