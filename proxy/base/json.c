@@ -2,8 +2,6 @@
 
 #include "proxy/base/text.h"
 
-#include <ctype.h>
-
 json_t *json_from_text(bytes text, size_t limit)
 {
     char storage[256];
@@ -41,22 +39,12 @@ json_t *json_read(bytes text)
                       JSON_ALLOW_NUL | JSON_REJECT_DUPLICATES, NULL);
 }
 
-/* jansson leaves '<' and DEL bare, which a page or a terminal could act on. Its other escapes get
- * the spelling that released logs have, so that a search for one still finds it. */
-static void respell(struct buffer *out, const char *json)
+/* jansson leaves '<' and DEL bare, which a page or a terminal could act on. */
+static void add_escaped(struct buffer *out, const char *json)
 {
-    static const char LETTERS[] = "bfnrt", CONTROLS[] = "\b\f\n\r\t";
-    for (size_t plain; json[plain = strcspn(json, "\\<\x7f")];) {
+    for (size_t plain; json[plain = strcspn(json, "<\x7f")]; json += plain + 1) {
         buffer_add(out, json, plain);
-        json += plain;
-        const char *letter = *json == '\\' ? strchr(LETTERS, json[1]) : NULL;
-        if (*json != '\\' || letter) {
-            buffer_format(out, "\\u%04x", letter ? CONTROLS[letter - LETTERS] : *json);
-            json += letter ? 2 : 1;
-            continue;
-        }
-        for (int size = json[1] == 'u' ? 6 : 2; size; size--)
-            buffer_add_char(out, (char)tolower(*json++));
+        buffer_add_text(out, json[plain] == '<' ? "\\u003C" : "\\u007F");
     }
     buffer_add_text(out, json);
 }
@@ -65,7 +53,7 @@ void json_write(struct buffer *out, json_t *value)
 {
     char *json = json_dumps(value, JSON_COMPACT | JSON_ENSURE_ASCII | JSON_ENCODE_ANY |
                                        JSON_REAL_PRECISION(15));
-    respell(out, json);
+    add_escaped(out, json);
     free(json);
     json_decref(value);
 }

@@ -85,9 +85,9 @@ static void json_keeps_characters_and_marks_stray_bytes(void **state)
 {
     struct buffer out = {0};
     json_write(&out, json_from_text(HOSTILE, 100));
-    expect_text(&out, "\"a\\\"b\\\\c\\u000a\\u001b[0m\\u003ci>\\u0000\\\\xff\\u00e9\"");
+    expect_text(&out, "\"a\\\"b\\\\c\\n\\u001B[0m\\u003Ci>\\u0000\\\\xff\\u00E9\"");
     json_write(&out, json_from_text(BYTES("\xf0\x9f\x92\xbe"), 100));
-    expect_text(&out, "\"\\ud83d\\udcbe\"");
+    expect_text(&out, "\"\\uD83D\\uDCBE\"");
     json_write(&out,
                json_from_text(BYTES("\xc0\xaf\xed\xa0\x80"), 100)); /* overlong, then a surrogate */
     expect_text(&out, "\"\\\\xc0\\\\xaf\\\\xed\\\\xa0\\\\x80\"");
