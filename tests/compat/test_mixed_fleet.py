@@ -4,13 +4,16 @@ from types import SimpleNamespace
 
 import pytest
 from harness import csi, frames
-from harness.mux import NOTICE_FREEZES
+from harness.mux import NOTICE_FREEZES, run
+
+ALLOCATION = "5f3a9c0d-11e2-4b7a-8d1e-0b7c2a944f10"
 
 
 @pytest.fixture
 def fleet(world, pair):
     return SimpleNamespace(front=functools.partial(world.front, binary=pair[0]),
-                           exporter=functools.partial(world.exporter, binary=pair[1]))
+                           exporter=functools.partial(world.exporter, binary=pair[1]),
+                           exporters_program=pair[1])
 
 
 def test_calls_and_their_answers_pass_unchanged(world, fleet):
@@ -86,8 +89,38 @@ def test_an_exporters_own_fence_aborts_another_fronts_call(world, fleet):
     exporter = fleet.exporter(a)
     fleet.front(exporter).call(csi.unpublish())
     other = fleet.front(exporter)
-    other.call(csi.publish()).own_failure("ABORTED", "fence")
+    other.call(csi.publish()).own_failure("ABORTED", "fence", "node-1", exporter.endpoint)
     assert (csi.publish() in a.requests, other.metric("fences")) == (False, 0)
+
+    done = run("unfence", "vol", "--yes", "--listen", other.endpoint,
+               binary=fleet.exporters_program)
+    assert (done.returncode, done.stderr) == (0, "")
+    assert exporter.logged("fence lifted")["proof"] == "unfence"
+
+
+def test_an_exporter_vouches_for_a_ticket_only_once_its_call_is_over(world, fleet):
+    a, state = world.raw_replica().hold(), world.mkdir("state")
+    exporter = fleet.exporter(a)
+    first = fleet.front(exporter, state_dir=state)
+    first.start(csi.unpublish())
+    late = a.received()
+    first.kill()
+    second = fleet.front(exporter, state_dir=state)
+    attach = second.start(csi.publish())
+    second.wait_waits("fence")
+    asked = 'csimux_calls_total{method="Control",code="OK"}'
+    exporter.until(lambda: exporter.metrics().get(asked, 0) > 1, "two questions")
+    assert second.waits() == ["fence"]
+    a.release()
+    late.answer()
+    attach.ok()
+    assert second.logged("fence lifted")["proof"] == "exporter"
+
+
+def test_the_front_learns_where_the_exporter_is(world, fleet):
+    exporter = fleet.exporter(world.raw_replica(), env={"NOMAD_ALLOC_ID": ALLOCATION})
+    entry = fleet.front(exporter).entry(exporter)
+    assert entry["host_name"] == exporter.status()["front_host"] and ALLOCATION in entry["place"]
 
 
 def test_csimuxs_own_metadata_reaches_neither_client_nor_driver(world, fleet):
