@@ -18,10 +18,7 @@ static void add_count(struct buffer *out, int64_t count, const char *noun)
 /* What may keep a volume stuck, though calls are being served. */
 static void add_troubles(struct buffer *out, const json_t *status)
 {
-    /* In 0.1.0, every fence is in doubt. */
-    const char *fences =
-        json_object_get(status, "fences_in_doubt") ? "fences_in_doubt" : "fences_total";
-    add_count(out, json_integer_at(status, fences), "fence");
+    add_count(out, json_integer_at(status, "fences_in_doubt"), "fence");
     add_count(out, json_integer_at(status, "suspects_total"), "suspect attachment");
     add_count(out, json_integer_at(json_object_get(status, "audit"), "findings_total"),
               "audit finding");
@@ -54,10 +51,8 @@ static enum health judge(struct buffer *line, const json_t *status, bool strict)
         add_troubles(&troubles, status);
     if (troubles.size && health == HEALTH_HEALTHY) {
         health = HEALTH_DEGRADED;
-        bytes detail = json_text_at(status, "health_detail");
-        buffer_format(line, "%s: %s", wording_health_word(health),
-                      detail.data ? "" : "every replica is live");
-        text_add_plain(line, detail, LONGEST_SUMMARY);
+        buffer_format(line, "%s: ", wording_health_word(health));
+        text_add_plain(line, json_text_at(status, "health_detail"), LONGEST_SUMMARY);
     } else {
         text_add_plain(line, json_text_at(status, "summary"), LONGEST_SUMMARY);
     }

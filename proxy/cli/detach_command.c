@@ -24,7 +24,7 @@ struct detaching {
     struct socket_call call;
     struct buffer volume, node; /* the driver's ids, once names have been looked up */
     struct buffer subject, secrets;
-    json_t *look; /* NULL from a release that has none */
+    json_t *look; /* the last answer about the volume; NULL if there was none */
     struct buffer *error;
 };
 
@@ -112,14 +112,11 @@ static bool take_ids(struct detaching *detaching)
 static bool may_go_ahead(struct detaching *detaching)
 {
     look(detaching, CONTROL_LOOK);
-    const struct socket_call *asked = &detaching->call;
-    if (asked->end != ROUTER_END_ANSWERED ||
-        (!detaching->look && asked->stream.reply->code != GRPC_OK &&
-         asked->stream.reply->code != GRPC_UNIMPLEMENTED)) {
+    if (!detaching->look) {
         socket_call_explain_control(&detaching->call, "detach", detaching->error);
         return false;
     }
-    if (detaching->look && !take_ids(detaching))
+    if (!take_ids(detaching))
         return false;
     consent_add_subject(&detaching->subject, buffer_bytes(&detaching->volume),
                         buffer_bytes(&detaching->node), "from");
@@ -166,8 +163,7 @@ static void explain_failure(struct detaching *detaching)
 static bool check_result(struct detaching *detaching)
 {
     enum detach_sight before = read_sight(detaching->look);
-    if (detaching->look)
-        look(detaching, CONTROL_LOCATE);
+    look(detaching, CONTROL_LOCATE);
     enum detach_sight after = read_sight(detaching->look);
     if (after == DETACH_THERE) {
         buffer_add_text(detaching->error, "the driver said OK, but still has it on ");

@@ -2,7 +2,7 @@
 
 #include "proxy/base/memory.h"
 #include "proxy/base/text.h"
-#include "proxy/wire/headers.h"
+#include "proxy/wire/grpc.h"
 
 #define FIRST_NOTICE (500 * ROUTER_MILLISECOND)
 #define NOTICE_INTERVAL (5 * ROUTER_SECOND)
@@ -65,7 +65,7 @@ static void hang_up(struct socket_call *call)
     loop_run_deferred();
 }
 
-static void make(struct socket_call *call, struct request *request, router_time timeout)
+void socket_call_make(struct socket_call *call, struct request *request, router_time timeout)
 {
     static const struct channel_events channel_events = {.closed = on_closed};
     static const struct replica_stream_events stream_events = {.ended = on_ended};
@@ -82,31 +82,6 @@ static void make(struct socket_call *call, struct request *request, router_time 
     while (!call->done)
         loop_pass(true);
     event_free(call->timer);
-}
-
-/* A driver, or an older csimux that would pass a control call on to one, does not say its life. */
-static bool takes_control_calls(struct socket_call *call, router_time timeout)
-{
-    struct request *probe = request_new(&csi_methods[CSI_PROBE]);
-    headers_add_text(&probe->headers, EXPORTER_FRONT_HEADER, EXPORTER_FRONT_VERSION);
-    grpc_add_prefix(&probe->body, 0);
-    make(call, probe, timeout);
-    struct exporter_report report;
-    if (call->end != ROUTER_END_ANSWERED)
-        return false;
-    if (exporter_read(&call->stream.exporter_headers, &report) && report.profile.location.exporter)
-        return true;
-    reply_drop(call->stream.reply);
-    call->stream.reply = reply_new_error(GRPC_UNIMPLEMENTED, "it is a driver, or csimux 0.1.0");
-    return false;
-}
-
-void socket_call_make(struct socket_call *call, struct request *request, router_time timeout)
-{
-    if (!csi_is(request->method, CSI_CONTROL) || takes_control_calls(call, timeout))
-        make(call, request, timeout);
-    else
-        request_drop(request);
 }
 
 void socket_call_explain(struct socket_call *call, struct buffer *error)

@@ -1,6 +1,5 @@
 #include "proxy/report/status_tables.h"
 
-#include "proxy/base/loop.h"
 #include "proxy/base/memory.h"
 #include "proxy/base/text.h"
 
@@ -49,8 +48,7 @@ static bool read_time(const json_t *object, const char *key, int64_t *time)
 static int64_t time_of(const json_t *status)
 {
     int64_t now;
-    return read_time(status, "time", &now) ? now
-                                           : loop_wall_time(loop_now()); /* 0.1.0 gives none */
+    return read_time(status, "time", &now) ? now : 0;
 }
 
 static struct cell *text_cell(struct row *row, const char *key, const char *if_none)
@@ -363,8 +361,6 @@ void status_add_byline(struct buffer *out, const json_t *status)
 enum tone status_add_ledger(struct buffer *out, const json_t *status)
 {
     const json_t *ledger = json_object_get(status, "ledger");
-    if (!ledger)
-        return TONE_PLAIN;
     bytes name = json_text_at(ledger, "name"), problem = json_text_at(ledger, "problem");
     struct cell front = {0};
     front_cell(&(struct row){.item = status, .next = &front});

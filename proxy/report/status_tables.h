@@ -42,7 +42,7 @@ enum tone status_tone(bytes word);
 enum tone status_beat(const json_t *beats, size_t before_latest);
 /* The process's version, plugin and certificate, on one line. */
 void status_add_byline(struct buffer *out, const json_t *status);
-/* Which front it is, and where its ledger lives. Adds nothing for a release that has none. */
+/* Which front it is, and where its ledger lives. */
 enum tone status_add_ledger(struct buffer *out, const json_t *status);
 /* What the last audit found. Adds nothing where there are no audits. */
 enum tone status_add_audit(struct buffer *out, const json_t *status);

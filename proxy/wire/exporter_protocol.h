@@ -9,7 +9,6 @@
 #define EXPORTER_FRONT_VERSION "2"
 #define EXPORTER_TICKET_HEADER "csimux-attempt"
 enum {
-    EXPORTER_VERSION_WITH_DATA = 2, /* the first whose reports have more than words */
     EXPORTER_LONGEST_NODE = 256,
     EXPORTER_TICKET_SIZE = 3 * 17,
 };
@@ -25,7 +24,7 @@ struct exporter_fence {
 
 /* What an exporter says of itself. */
 struct exporter_profile {
-    struct router_location location; /* of its replica; `exporter` is 0 if it did not say */
+    struct router_location location; /* of its replica; all zeroes if that cannot be read */
     bool last_resort;                /* that is not live, but takes calls */
     int64_t certificate_expiry;      /* of the one now in force, in seconds since 1970; or 0 */
     size_t hop_count;

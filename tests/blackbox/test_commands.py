@@ -192,6 +192,14 @@ def test_detach_gives_up_at_its_timeout(world):
     assert done.returncode == 1 and "DEADLINE_EXCEEDED" in done.stderr
 
 
+def test_detach_sends_nothing_unchecked_to_a_driver_that_it_dials_by_mistake(world):
+    a = world.raw_replica()
+    a.on_call = lambda call: call.fail(12)
+    done = detach(a, "vol", "node-1", "--yes")
+    assert done.returncode == 1 and "not a csimux" in done.stderr
+    assert csi.unpublish() not in a.requests
+
+
 def test_detach_through_a_tls_listener(world):
     a, operator = world.raw_replica(), world.pki.issue("operator")
     done = detach(world.exporter(a), "vol", "node-1", "--yes", "--tls-cert", operator.cert,

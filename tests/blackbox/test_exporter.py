@@ -161,7 +161,7 @@ def test_calls_that_an_exporter_turns_back_before_the_front_sees_the_freeze_move
 def test_an_exporter_fences_a_cancelled_call_whose_replica_is_silent(world):
     a, b = world.replica().hold(), world.raw_replica()
     exporter = world.mux(a, b, **NOTICE_FREEZES)
-    detach = exporter.raw().start(csi.unpublish(), {"csimux-front": "1"})
+    detach = exporter.raw().start(csi.unpublish(), {"csimux-front": "2"})
     a.received()
     a.freeze()
     exporter.wait_state("silent", a)

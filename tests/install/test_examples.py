@@ -82,7 +82,7 @@ def test_nomad_job(name, assert_starts):
                       **({"CSI_ENDPOINT": "unix:///csi/csi.sock"} if task.get("CSIPluginConfig") else {}))
 
 
-@pytest.mark.parametrize("name", ["front.yaml", "replicas.yaml", "small/add-csimux.yaml"])
+@pytest.mark.parametrize("name", ["full/front.yaml", "full/replicas.yaml", "small/add-csimux.yaml"])
 def test_kubernetes_manifest(name, assert_starts):
     documents = yaml.safe_load_all((EXAMPLES / "kubernetes" / name).read_text())
     [pod] = [document["spec"]["template"]["spec"] for document in documents if document["kind"] == "Deployment"]

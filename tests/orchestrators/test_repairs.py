@@ -117,7 +117,7 @@ def test_never_detached(world, kubernetes, fleet, case, outcome):
 
 
 def test_the_example_manifests_roles_are_enough(world, kubernetes, fleet):
-    for each in yaml.safe_load_all((ROOT / "docs/examples/kubernetes/front.yaml").read_text()):
+    for each in yaml.safe_load_all((ROOT / "docs/examples/kubernetes/full/front.yaml").read_text()):
         if each["metadata"]["name"] == "csimux":  # its roles and its ledger, without the sidecars'
             group = "/api/v1" if each["kind"] == "ConfigMap" else ALL_RBAC
             scope = "" if each["kind"].startswith("Cluster") else "/namespaces/kube-system"

@@ -116,16 +116,13 @@ static void add_report(const struct client_stream *stream, struct buffer *list,
     }
     exporter_write(list, state, buffer_text(&reason), outcome);
     buffer_free(&reason);
-    if (stream->front_version >= EXPORTER_VERSION_WITH_DATA) {
-        struct exporter_profile profile = {.location =
-                                               clients->hooks->locate_replica(clients->context),
-                                           .last_resort = state != ROUTER_LIVE && !is_late &&
-                                                          router_stats(clients->router)->usable};
-        if (stream->client->connection.ssl)
-            profile.certificate_expiry = clients->transport->tls.own_expiry;
-        profile.hop_count = router_reach(clients->router, profile.hops);
-        exporter_write_profile(list, &profile);
-    }
+    struct exporter_profile profile = {.location = clients->hooks->locate_replica(clients->context),
+                                       .last_resort = state != ROUTER_LIVE && !is_late &&
+                                                      router_stats(clients->router)->usable};
+    if (stream->client->connection.ssl)
+        profile.certificate_expiry = clients->transport->tls.own_expiry;
+    profile.hop_count = router_reach(clients->router, profile.hops);
+    exporter_write_profile(list, &profile);
 }
 
 static void send_own_reply(struct client_stream *stream, struct reply *reply,
@@ -150,7 +147,7 @@ void answer_with_error(struct client_stream *stream, int code, const char *text,
         reply_set_error(reply, code, text); /* the error follows the whole messages so far */
     if (code == GRPC_UNIMPLEMENTED && reply->trailers_only)
         headers_add_text(&reply->headers, "grpc-accept-encoding", "identity");
-    if (fence && stream->front_version >= EXPORTER_VERSION_WITH_DATA)
+    if (fence && stream->front_version)
         exporter_write_fence(&reply->trailers, fence, loop_now());
     send_own_reply(stream, reply, outcome);
 }

@@ -54,11 +54,10 @@ static void on_reported(struct channel *channel, const struct exporter_report *r
     struct router *router = replica->replicas->router;
     replica->is_exporter = true;
     const struct exporter_profile *profile = &report->profile;
-    channel->says_location = profile->location.exporter != 0;
+    channel->says_location = true;
     if (channel != replica->current)
         return;
-    if (channel->says_location)
-        router_replica_located(router, replica->handle, &profile->location);
+    router_replica_located(router, replica->handle, &profile->location);
     channel->says_expiry = channel->is_tls && profile->certificate_expiry;
     if (channel->says_expiry)
         replica->certificate_expiry = profile->certificate_expiry;
@@ -99,10 +98,10 @@ static void on_closed(struct channel *channel, const char *reason)
 void replica_locate(struct replica *replica)
 {
     const struct channel *channel = replica->current;
-    if (channel->says_location)
+    if (channel->is_exporter)
         return;
     /* A driver on a unix socket shares this process's pod or allocation. */
-    bool is_beside = replica->endpoint.scheme == ENDPOINT_UNIX && !channel->is_exporter;
+    bool is_beside = replica->endpoint.scheme == ENDPOINT_UNIX;
     struct router_location location =
         is_beside ? replica->replicas->here : (struct router_location){0};
     if (is_beside)
@@ -177,7 +176,7 @@ static void on_vouched(void *context, const struct reply *reply)
 void replica_ask_to_vouch(struct replica *replica, uint64_t life,
                           const struct router_question *questions, size_t count)
 {
-    if (!replica->is_being_asked && replica->current->says_location)
+    if (!replica->is_being_asked)
         replica->is_being_asked =
             exporter_call_start(&replica->exporter_calls, replica->current,
                                 control_vouch_request(life, questions, count), on_vouched, replica);

@@ -50,7 +50,7 @@ struct replica {
 
 void replica_add(struct replicas *replicas, const struct endpoint *endpoint, unsigned order);
 struct router_replica_view replica_view(const struct replica *replica);
-/* For one that has just said who it is, and is not an exporter that says where it is as well. */
+/* For one that has just said who it is. An exporter says where it is for itself. */
 void replica_locate(struct replica *replica);
 
 /* These carry out the router's actions. */
