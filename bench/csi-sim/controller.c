@@ -106,6 +106,12 @@ static bool begin_unpublish(struct plugin *plugin, const void *message, struct c
     return false;
 }
 
+bool change_hangs(const struct plugin *plugin, const struct change *change)
+{
+    return plugin->dead_nodes && change->operation == CLOUD_DETACH &&
+           strncmp(change->node, plugin->dead_nodes, strlen(plugin->dead_nodes)) == 0;
+}
+
 bool change_submit(struct plugin *plugin, struct change *change, int64_t due_ns,
                    struct answer *answer)
 {

@@ -27,6 +27,7 @@ static const char usage[] =
     "                      MONOTONIC_TIME REPLICA OP VOLUME NODE STATUS SEQUENCE NODE_AFTER\n"
     "  --unready           start with Probe answering ready=false\n"
     "  --failing           answer attach, detach, create and delete with INTERNAL, at once\n"
+    "  --dead-nodes PREFIX a detach from a node whose id begins so hangs until it is cancelled\n"
     "  --node-id ID        serve the Node service too; with --cloud, only a volume that is\n"
     "                      attached to ID can be mounted\n"
     "  --target-root DIR   make and remove the target /local/csi/X as DIR/X\n"
@@ -55,21 +56,14 @@ static const char *parse_name(const char *text)
 static void parse_flags(struct arguments *arguments, int argc, char **argv)
 {
     static const struct option flags[] = {
-        {"listen", required_argument, NULL, 'l'},
-        {"cloud", required_argument, NULL, 'c'},
-        {"name", required_argument, NULL, 'n'},
-        {"plugin-name", required_argument, NULL, 'p'},
-        {"delay", required_argument, NULL, 'd'},
-        {"max-streams", required_argument, NULL, 's'},
-        {"journal", required_argument, NULL, 'j'},
-        {"unready", no_argument, NULL, 'u'},
-        {"node-id", required_argument, NULL, 'i'},
-        {"target-root", required_argument, NULL, 't'},
-        {"like", required_argument, NULL, 'k'},
-        {"provider-finishes", no_argument, NULL, 'f'},
-        {"failing", no_argument, NULL, 'F'},
-        {"help", no_argument, NULL, 'h'},
-        {0},
+        {"listen", required_argument, NULL, 'l'},  {"cloud", required_argument, NULL, 'c'},
+        {"name", required_argument, NULL, 'n'},    {"plugin-name", required_argument, NULL, 'p'},
+        {"delay", required_argument, NULL, 'd'},   {"max-streams", required_argument, NULL, 's'},
+        {"journal", required_argument, NULL, 'j'}, {"unready", no_argument, NULL, 'u'},
+        {"node-id", required_argument, NULL, 'i'}, {"target-root", required_argument, NULL, 't'},
+        {"like", required_argument, NULL, 'k'},    {"provider-finishes", no_argument, NULL, 'f'},
+        {"failing", no_argument, NULL, 'F'},       {"dead-nodes", required_argument, NULL, 'D'},
+        {"help", no_argument, NULL, 'h'},          {0},
     };
     for (int flag; (flag = getopt_long(argc, argv, "h", flags, NULL)) != -1;) {
         switch (flag) {
@@ -107,6 +101,9 @@ static void parse_flags(struct arguments *arguments, int argc, char **argv)
         case 'F':
             arguments->plugin.failing = true;
             break;
+        case 'D':
+            arguments->plugin.dead_nodes = optarg;
+            break;
         case 'i':
             arguments->plugin.node_id = optarg;
             break;
@@ -141,6 +138,8 @@ static void serve(struct arguments *arguments)
         die(EXIT_USAGE, "--listen '%s': want a unix socket or loopback tcp://", endpoint->text);
     if (plugin->target_root && !plugin->node_id)
         die(EXIT_USAGE, "--target-root needs --node-id");
+    if (plugin->dead_nodes && (!*plugin->dead_nodes || !arguments->server.delay_ns))
+        die(EXIT_USAGE, "--dead-nodes needs a prefix that is not empty, and --delay");
     if (plugin->provider_finishes && !arguments->cloud)
         die(EXIT_USAGE, "--provider-finishes needs --cloud");
 

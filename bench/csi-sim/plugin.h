@@ -16,6 +16,7 @@ struct plugin {
 
     const struct driver *driver;
     bool provider_finishes; // a delayed attach or detach is left with the cloud on arrival
+    const char *dead_nodes; // NULL, or how the ids begin of nodes that no detach can leave
     int64_t listing;        // OWN_TOKENS: tells the latest listing from every other
 
     const char *node_id;     // NULL: no Node service
@@ -53,6 +54,7 @@ extern struct method identity_methods[];
 extern struct method controller_methods[];
 extern struct method node_methods[];
 
+bool change_hangs(const struct plugin *plugin, const struct change *change);
 // For a change that will wait until `due_ns`. Returns false if it has answered instead.
 bool change_submit(struct plugin *plugin, struct change *change, int64_t due_ns,
                    struct answer *answer);

@@ -28,6 +28,7 @@ struct call {
     ProtobufCMessage *request;
     struct change change;
     struct event *delay; // while set, the call holds its volume's lock
+    bool hangs;          // its delay has no end
     UT_hash_handle hh;
     struct answer answer;
 };
@@ -67,11 +68,21 @@ static void call_free(struct call *call)
     free(call);
 }
 
-// Cancelling undoes nothing at a storage provider, so a delayed call runs on.
+static void call_unlock(struct call *call)
+{
+    HASH_DEL(call->server->locks, call);
+    event_free(call->delay);
+    call->delay = NULL;
+}
+
+// Cancelling undoes nothing at a storage provider, so a delayed call runs on. One that hangs had
+// nothing to undo.
 static void call_lose_stream(struct call *call)
 {
     LIST_REMOVE(call, link);
     call->client = NULL;
+    if (call->hangs)
+        call_unlock(call);
     if (!call->delay)
         call_free(call);
 }
@@ -126,9 +137,7 @@ static void on_delay_over(evutil_socket_t fd, short what, void *argument)
 {
     struct call *call = argument;
     struct server *server = call->server;
-    HASH_DEL(server->locks, call);
-    event_free(call->delay);
-    call->delay = NULL;
+    call_unlock(call);
     call_finish(call);
     if (call->client) {
         call_respond(call);
@@ -152,13 +161,15 @@ static void call_delay(struct call *call)
     }
     if (!call_begin(call))
         return;
-    if (call->method->begin && server->plugin->provider_finishes &&
+    call->hangs = call->method->begin && change_hangs(server->plugin, &call->change);
+    if (call->method->begin && !call->hangs && server->plugin->provider_finishes &&
         !change_submit(server->plugin, &call->change, now_ns() + server->config->delay_ns,
                        &call->answer))
         return;
     HASH_ADD_KEYPTR(hh, server->locks, volume, strlen(volume), call);
     call->delay = must(evtimer_new(server->base, on_delay_over, call));
-    evtimer_add(call->delay, server->delay);
+    if (!call->hangs)
+        evtimer_add(call->delay, server->delay);
 }
 
 static bool call_unpack(struct call *call)

@@ -44,22 +44,47 @@ struct request request_get(char *volume)
                             grpc_body_pack(&message.base)};
 }
 
+// A single-node writable mount. It points into itself, so it is filled in place.
+struct capability {
+    Csi__V1__VolumeCapability message;
+    Csi__V1__VolumeCapability__MountVolume mount;
+    Csi__V1__VolumeCapability__AccessMode access;
+};
+
+static Csi__V1__VolumeCapability *fill_capability(struct capability *capability)
+{
+    *capability = (struct capability){CSI__V1__VOLUME_CAPABILITY__INIT,
+                                      CSI__V1__VOLUME_CAPABILITY__MOUNT_VOLUME__INIT,
+                                      CSI__V1__VOLUME_CAPABILITY__ACCESS_MODE__INIT};
+    capability->access.mode = CSI__V1__VOLUME_CAPABILITY__ACCESS_MODE__MODE__SINGLE_NODE_WRITER;
+    capability->message.access_type_case = CSI__V1__VOLUME_CAPABILITY__ACCESS_TYPE_MOUNT;
+    capability->message.mount = &capability->mount;
+    capability->message.access_mode = &capability->access;
+    return &capability->message;
+}
+
+struct request request_create(char *name, const struct strings *secrets)
+{
+    struct capability capability;
+    struct secret_map map;
+    Csi__V1__CreateVolumeRequest message = CSI__V1__CREATE_VOLUME_REQUEST__INIT;
+    message.name = name;
+    message.n_volume_capabilities = 1;
+    message.volume_capabilities = (Csi__V1__VolumeCapability *[]){fill_capability(&capability)};
+    message.n_secrets = secrets->count;
+    message.secrets = fill_secrets(&map, secrets);
+    return (struct request){"/csi.v1.Controller/CreateVolume", grpc_body_pack(&message.base)};
+}
+
 struct request request_attach(char *volume, char *node, const struct strings *secrets)
 {
-    Csi__V1__VolumeCapability__MountVolume mount = CSI__V1__VOLUME_CAPABILITY__MOUNT_VOLUME__INIT;
-    Csi__V1__VolumeCapability__AccessMode access = CSI__V1__VOLUME_CAPABILITY__ACCESS_MODE__INIT;
-    Csi__V1__VolumeCapability capability = CSI__V1__VOLUME_CAPABILITY__INIT;
-    access.mode = CSI__V1__VOLUME_CAPABILITY__ACCESS_MODE__MODE__SINGLE_NODE_WRITER;
-    capability.access_type_case = CSI__V1__VOLUME_CAPABILITY__ACCESS_TYPE_MOUNT;
-    capability.mount = &mount;
-    capability.access_mode = &access;
-
+    struct capability capability;
     struct secret_map map;
     Csi__V1__ControllerPublishVolumeRequest message =
         CSI__V1__CONTROLLER_PUBLISH_VOLUME_REQUEST__INIT;
     message.volume_id = volume;
     message.node_id = node;
-    message.volume_capability = &capability;
+    message.volume_capability = fill_capability(&capability);
     message.n_secrets = secrets->count;
     message.secrets = fill_secrets(&map, secrets);
     return (struct request){"/csi.v1.Controller/ControllerPublishVolume",

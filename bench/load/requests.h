@@ -12,5 +12,6 @@ struct request {
 struct request request_probe(void);
 struct request request_list(void);
 struct request request_get(char *volume);
+struct request request_create(char *name, const struct strings *secrets);
 struct request request_attach(char *volume, char *node, const struct strings *secrets);
 struct request request_detach(char *volume, char *node, const struct strings *secrets);

@@ -60,17 +60,21 @@ static void send_line(struct script *script, char *line)
     const char *verb = strtok_r(words, " ", &rest);
     char *volume = strtok_r(NULL, " ", &rest), *node = strtok_r(NULL, " ", &rest);
     script->lines++;
-    bool attach = node && strcmp(verb, "attach") == 0;
-    if (!fits || !node || *rest || (!attach && strcmp(verb, "detach") != 0))
-        die(EXIT_USAGE, "line %zu: want 'attach|detach VOLUME NODE' in at most %d bytes",
+    bool attach = node && strcmp(verb, "attach") == 0, detach = node && strcmp(verb, "detach") == 0;
+    bool create = volume && !node && strcmp(verb, "create") == 0;
+    if (!fits || !(attach || detach || create) || *rest)
+        die(EXIT_USAGE,
+            "line %zu: want 'attach|detach VOLUME NODE' or 'create NAME' in at most %d bytes",
             script->lines, MAX_LINE_BYTES);
     if (++script->running > MAX_RUNNING)
         die(EXIT_USAGE, "line %zu: want at most %d calls at once", script->lines, MAX_RUNNING);
 
     struct step *step = must(malloc(sizeof *step));
     *step = (struct step){.script = script, .line = line, .sent_ns = now_ns()};
+    const struct strings *secrets = &script->options->secrets;
     client_call(script->client, 0,
-                (attach ? request_attach : request_detach)(volume, node, &script->options->secrets),
+                create ? request_create(volume, secrets)
+                       : (attach ? request_attach : request_detach)(volume, node, secrets),
                 step);
 }
 

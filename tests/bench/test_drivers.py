@@ -55,6 +55,25 @@ def accept(sim, method, *ids):
     return twins[twins[0] is refused]
 
 
+@pytest.mark.parametrize("provider", [[], ["--provider-finishes"]])
+def test_a_detach_from_a_dead_node_holds_its_volume_until_it_is_cancelled(lab, provider):
+    sim = lab.sim("a", "--dead-nodes", "dead-", "--delay", "1ms", *provider)
+    sim.call(ATTACH, "v", "dead-1").result()
+    hung = accept(sim, DETACH, "v", "dead-1")
+    for method in ATTACH, DETACH:
+        sim.call(method, "w", "not-dead-1").result()
+    assert not hung.done()
+    hung.cancel()
+    until(lambda: sim.call(ATTACH, "v", "n").code() == Code.FAILED_PRECONDITION)
+    assert lab.records("attachments") == ["v dead-1"]
+
+
+@pytest.mark.parametrize("flags", [["--dead-nodes=d"], ["--dead-nodes=", "--delay=1ms"]])
+def test_dead_nodes_need_a_prefix_and_a_delay(lab, flags):
+    code, _, errors = lab.run("csi-sim", "--listen", lab.directory / "a.sock", *flags)
+    assert code == 2 and "--dead-nodes needs" in errors
+
+
 @pytest.mark.parametrize("provider", [[], ["--provider-finishes", "--delay", "1ms"]])
 @pytest.mark.parametrize("like", ROWS)
 def test_each_driver_tells_and_refuses_as_its_row_says(lab, like, provider):

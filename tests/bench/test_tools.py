@@ -230,9 +230,14 @@ def test_a_script_prints_how_each_call_ended(lab):
     assert (code, lab.records("attachments")) == (1, ["v n1"])
 
 
+def test_a_script_creates_volumes(lab):
+    code, output, _ = lab.run("csi-load", "script", "--endpoint", lab.sim().endpoint, input="create v\n")
+    assert (code, output.split()[:3], lab.count("Controller/CreateVolume")) == (0, ["create", "v", "OK"], 1)
+
+
 @pytest.mark.parametrize("line", [
-    "\n", "detach v\n", "detach v n more\n", "delete v n\n", "detach v n", f"detach v {'n' * 5000}\n"],
-    ids=["empty", "no node", "extra word", "unknown verb", "cut short", "too long"])
+    "create\n", "create v n\n", "\n", "detach v\n", "detach v n more\n", "delete v n\n", "detach v n", f"detach v {'n' * 5000}\n"],
+    ids=["no name", "create on a node", "empty", "no node", "extra word", "unknown verb", "cut short", "too long"])
 def test_a_script_sends_no_line_that_it_cannot_read(lab, line):
     code, _, errors = lab.run("csi-load", "script", "--endpoint", lab.sim().endpoint, input=line)
     assert (code, "line 1: want" in errors, lab.count(DETACH)) == (2, True, 0)
