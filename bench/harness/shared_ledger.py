@@ -19,7 +19,7 @@ from .rig import Failure, Rig
 from .stores import STORES, Ledger
 from .watch import Watch
 
-MARKS = 512  # as many as a record holds, and so as many as it has after some use
+WARM_UP_CALLS = 512  # a record remembers recent calls, so a new one is smaller than one in use
 BURST = 100
 FRONTS = {"small": 3, "large": 30}
 GROWTH = "{small} → {large} fronts on one ledger".format_map(FRONTS)
@@ -38,17 +38,19 @@ class Fronts:
             start_csimux(rig.host(), self.backends, *watch.flags, ledger=self.ledger)
             for watch in self._watches
         ]
-        self.send_at_once("attach", MARKS)
+        self.send_at_once("attach", WARM_UP_CALLS)
 
     def send_at_once(self, workload: str, calls: int) -> None:
         """Through the first front. Returns once it has struck them out."""
         first = self.proxies[0]
         Load(self._rig, first.endpoint, workload, calls, streams=calls).finish().checked()
-        self.wait_until_empty()
+        self.wait_until_empty([0])
 
-    def wait_until_empty(self) -> None:
+    def wait_until_empty(self, last: Sequence[int]) -> None:
+        """Asks the fronts that had the last calls, since the others may not have looked since."""
         self.proxies[0].process.wait_until(
-            lambda: not json.loads(self.ledger.record() or "")["items"], "an empty ledger"
+            lambda: any(self._watches[each].read("ledger_entries") == 0 for each in last),
+            "an empty ledger",
         )
 
     def count(self, *requests: str) -> float:
@@ -177,7 +179,8 @@ def _many_fronts(count: int, run: Run, rig: Rig) -> Metrics:
     if not latencies:
         raise Failure("no call succeeded")
     with suppress(Failure):  # fronts that cannot keep up are a result, not a fault of the run
-        fronts.wait_until_empty()
+        overlapping = schedule[-1][0] - delay_ms / 2000
+        fronts.wait_until_empty([front for due, front in schedule if due > overlapping])
     return {
         "cpu_us": (cpu_seconds() - cpu) * 1e6 / len(latencies),
         "requests": (fronts.count("reads", "writes") - requests) / len(latencies),
