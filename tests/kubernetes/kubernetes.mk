@@ -19,7 +19,7 @@ endef
 
 .PHONY: test-kubernetes test-kubernetes-first
 
-test-kubernetes: build/releases/1c970fe/build/csimux
+test-kubernetes: build/releases/6ffb127/build/csimux
 	$(call kubernetes-tests,tests/kubernetes $(TESTS))
 
 test-kubernetes-first:

@@ -1,8 +1,15 @@
 """The commands of docs/kubernetes.md, run while volumes move."""
+import json
+
+import pytest
 from harness.orchestrator import wait_until
+from harness.upgrade import OLD, OLD_COMMIT, TODAY, StuckDisk, record_version
 from rig import layouts
 from rig.layouts import DEPLOYMENTS, EBS
 from rig.movers import Movers
+from rig.provider import node_id
+
+LEDGERS = {"small": "configmap/csimux-ebs", "full": "configmap/csimux"}
 
 
 def settle(cluster, layout, movers):
@@ -11,22 +18,56 @@ def settle(cluster, layout, movers):
     movers.advance()
 
 
-def versions(cluster):
-    return {cluster.status(pod)["version"] for pod in cluster.pods("csimux")}
+def front_socket(cluster):
+    pod = cluster.leader()
+    csimux = pod.container("csimux")
+    [volume] = [each["name"] for each in csimux.spec["volumeMounts"] if each["mountPath"] == "/csi"]
+    return pod.volumes[volume] / csimux.env["CSIMUX_LISTEN"].removeprefix("unix:///csi/")
 
 
-def test_upgrade_from_the_old_release_and_back(cluster):
-    layouts.install_old_release(cluster)
+def wait_for_fronts(cluster, what, condition):
+    wait_until(f"both fronts to {what}", lambda: [
+        bool(condition(cluster.status(pod))) for pod in cluster.pods("attacher")] == [True] * 2)
+
+
+def replace_fronts(cluster, *command):
+    """Returns as soon as the last of the former fronts has gone."""
+    former = cluster.pods("attacher")
+    cluster.kubectl(*command)
+    wait_until("the former fronts to go", lambda: not any(map(cluster.exists, former)), 300)
+
+
+def assert_runs(cluster, layout, release):
+    pods = cluster.pods("csimux")
+    assert {pod.container("csimux").spec["image"].endswith(OLD_COMMIT) for pod in pods} == {release is OLD}
+    assert {cluster.status(pod)["version"] for pod in pods} == {release.version()}
+    ledger = json.loads(cluster.kubectl("get", LEDGERS[layout], "-o", "json"))
+    assert record_version(ledger.get("data")) == release.record_version
+    wait_for_fronts(cluster, "use the ledger", lambda status: status["ledger"]["reachable"])
+
+
+@pytest.mark.parametrize("layout", LEDGERS)
+def test_upgrade_from_the_old_release_and_back(cluster, layout):
+    layouts.install(cluster, layout, layouts.old_examples(cluster))
+    stuck = StuckDisk("stuck", holder=node_id("w1"), wanted_on=node_id("w2"))
+    cluster.add_volume(stuck.volume)
+    stuck.leave(front_socket(cluster))
+    wait_for_fronts(cluster, "list the suspect", stuck.is_listed)
     with Movers(cluster) as movers:
-        assert versions(cluster) == {"0.1.0"}
-        cluster.kubectl("apply", "-f", layouts.examples(cluster))  # as that release's guide has it
-        settle(cluster, "full", movers)
-        assert "0.1.0" not in versions(cluster)
-        assert cluster.status(cluster.leader())["ledger"]["home"] == "kubernetes"
+        assert_runs(cluster, layout, OLD)
+        replace_fronts(cluster, "apply", "-k", layouts.examples(cluster) / layout)
+        settle(cluster, layout, movers)
+        assert_runs(cluster, layout, TODAY)
+        wait_for_fronts(cluster, "list the suspect still", stuck.is_listed)
+        stuck.free(front_socket(cluster))
+        wait_for_fronts(cluster, "drop the suspect", lambda status: not stuck.is_listed(status))
 
-        cluster.kubectl("rollout", "undo", *DEPLOYMENTS["full"])
-        settle(cluster, "full", movers)
-        assert versions(cluster) == {"0.1.0"}
+        wait_for_fronts(cluster, "show no fence", lambda status: not status["fences_in_doubt"])
+        replace_fronts(cluster, "rollout", "undo", *DEPLOYMENTS[layout])
+        cluster.kubectl("patch", LEDGERS[layout], "--type=merge", "-p", '{"data": null}')
+        settle(cluster, layout, movers)
+        assert_runs(cluster, layout, OLD)
+        print(f"{layout}: {sum(movers.moves.values())} moves")
     assert cluster.harm() == []
 
 

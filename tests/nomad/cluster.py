@@ -53,13 +53,13 @@ class Cluster(Agents):
         self.install(layout, **variables)
         self.wait_for_plugin()
 
-    def install(self, layout, **variables):
+    def install(self, layout, examples=EXAMPLES, **variables):
         self.choose(layout)
         if layout == "full":
             self.put_certificates()
         if layout != "alone":
-            self.apply_policy()
-        self.run_jobs(**variables)
+            self.apply_policy(examples / "front.policy.hcl")
+        self.run_jobs(examples, **variables)
 
     def put_certificates(self):
         pki = self.directory / "pki"
@@ -78,16 +78,17 @@ class Cluster(Agents):
             f"{self.directory}/{name}.down", str(BUILD / "csi-sim"), "--name", name, *self.sim_flags,
             "--cloud", str(self.journal.cloud), "--journal", str(self.journal.file)]}
 
-    def run_jobs(self, **variables):
+    def run_jobs(self, examples=EXAMPLES, **variables):
         if self.layout == "alone":
             variables.pop("restart_driver_after", None)  # nothing does
             self.run_job(HERE / "jobs/alone.nomad.hcl", plugin_id="sim", **self.driver(), **variables)
         elif self.layout == "small":
-            self.run_job(EXAMPLES / "small.nomad.hcl", plugin_id="sim", **self.driver(),
+            self.run_job(examples / "small.nomad.hcl", plugin_id="sim", **self.driver(),
                          **{"csimux": CSIMUX, **variables})
         else:
-            self.run_replicas(**{name: variables.pop(name) for name in {"restart_driver_after"} & set(variables)})
-            self.run_fronts(**variables)
+            own = {name: variables.pop(name) for name in {"restart_driver_after"} & set(variables)}
+            self.run_replicas(examples, variables.pop("exporter", CSIMUX), **own)
+            self.run_fronts(examples, **variables)
 
     def run_replicas(self, examples=EXAMPLES, csimux=CSIMUX, **variables):
         self.run_job(examples / "replicas.nomad.hcl", csimux=csimux, **self.driver(), **variables)
@@ -115,6 +116,9 @@ class Cluster(Agents):
         """The /status of each csimux that Nomad dials, by node."""
         return {node_at(service["Port"]): get_json(f"http://{service['Address']}:{service['Port']}/status")
                 for service in self.api(f"service/{self.controllers}")}
+
+    def front_socket(self, node="n1"):
+        return self.directory / node / "client/csi/plugins" / self.allocation(self.controllers, node) / "csi.sock"
 
     def live_counts(self):
         return [sum(replica["state"] == "live" for replica in front["replicas"]) for front in self.fronts().values()]
@@ -235,5 +239,7 @@ class Cluster(Agents):
         in_use = {(use.volume, use.node) for use in self.uses() if use.ended == math.inf}
         return dict(self.attachments().items() - in_use)
 
-    def assert_no_harm(self):
-        assert (self.pulled(), self.leaked(), self.journal.refusals()) == ([], {}, [])
+    def assert_no_harm(self, refused=()):
+        """`refused` has the volume of each attach that the test itself had refused."""
+        assert (self.pulled(), self.leaked()) == ([], {})
+        assert [each.volume for each in self.journal.refusals()] == list(refused)

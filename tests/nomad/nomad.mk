@@ -15,7 +15,7 @@ endef
 
 .PHONY: test-nomad test-nomad-first nomad-baselines
 
-test-nomad: build/releases/1c970fe/build/csimux
+test-nomad: build/releases/6ffb127/build/csimux
 	$(call nomad-tests,$(patsubst %,tests/nomad/%.py,upgrades scenarios repairs faults) -m 'not alone')
 
 test-nomad-first:

@@ -1,81 +1,113 @@
 """Installing, upgrading, rolling back and removing by the steps of docs/nomad.md, while volumes move."""
 
 import itertools
-import re
 import time
 from concurrent.futures import ThreadPoolExecutor
 
 from agents import NODES
-from cluster import CSIMUX, EXAMPLES
+from cluster import CSIMUX
 from faults import PATIENCE
 from harness.orchestrator import wait_until
-from harness.system import ROOT
+from harness.upgrade import OLD, TODAY, StuckDisk, record_version
 
-RELEASE = ROOT / "build/releases/1c970fe"
-OLD_EXAMPLES, OLD_CSIMUX = RELEASE / "docs/examples/nomad", RELEASE / "build/csimux"
+LEDGER = "csimux/sim"
 
 
-def while_volumes_move(cluster, change):
-    """Moves two jobs round the nodes until `change` returns. Nomad must know of a controller throughout."""
+def while_volumes_move(cluster, change, patience=180, refused=()):
+    """Moves two jobs round the nodes during `change`, and once after. Nomad must know of a controller throughout."""
     cluster.start_workloads(kept="n1", one="n1", two="n2")
+    turns, seconds = itertools.count(1), []
 
     def served():
         assert any(each["Healthy"] for each in cluster.known_controllers().values()), "Nomad has no controller"
         return True
 
+    def move():
+        turn, start = next(turns), time.monotonic()
+        places = {"one": NODES[turn % 3], "two": NODES[(turn + 1) % 3]}
+        for name, node in places.items():
+            cluster.submit_workload(name, node)
+        wait_until(f"the move to {places}", lambda: served() and all(
+            node in cluster.running(name) for name, node in places.items()), patience)
+        seconds.append(time.monotonic() - start)
+
     with ThreadPoolExecutor() as pool:
-        changed, start = pool.submit(change), time.monotonic()
-        for turn in itertools.count(1):
-            places = {"one": NODES[turn % 3], "two": NODES[(turn + 1) % 3]}
-            for name, node in places.items():
-                cluster.submit_workload(name, node)
-            wait_until(f"the move to {places}", lambda: served() and all(
-                node in cluster.running(name) for name, node in places.items()), 180)
-            if changed.done():
-                break
+        changed = pool.submit(change)
+        while not changed.done():
+            move()
         changed.result()
-    print(f"{2 * turn} moves in {time.monotonic() - start:.0f} s")
-    cluster.assert_no_harm()
+    assert len(seconds) > 1, "no volume moved until the change was over"
+    move()
+    print(f"{2 * len(seconds)} moves in {sum(seconds):.0f} s; the slowest took {max(seconds):.0f} s")
+    cluster.assert_no_harm(refused)
 
 
 def wait_for_rollout(cluster, job):
     wait_until(f"the rollout of {job}", lambda: cluster.rolled_out(job), PATIENCE)
 
 
-def change_release(cluster, *release):
-    cluster.run_replicas(*release)
-    wait_for_rollout(cluster, "csimux-replicas")
-    cluster.run_fronts(*release)
-    wait_for_rollout(cluster, "csimux-front")
+def deploy(cluster, layout, release):
+    exporter = {"exporter": release.csimux} if layout == "full" else {}
+    cluster.deploy(layout, examples=release.examples / "nomad", csimux=release.csimux, **exporter)
 
 
-def versions(cluster):
-    return {front["version"] for front in cluster.fronts().values()}
+def replace_fronts(cluster, release):
+    """The replicas go first. Returns as soon as the last of the former fronts has gone."""
+    examples, former = release.examples / "nomad", cluster.running(cluster.controllers).values()
+    if cluster.layout == "full":
+        cluster.run_replicas(examples, release.csimux)
+        wait_for_rollout(cluster, cluster.drivers)
+        cluster.run_fronts(examples, release.csimux)
+    else:
+        cluster.run_jobs(examples, csimux=release.csimux)
+    wait_until("the former fronts to end", lambda: all(
+        cluster.api(f"allocation/{each}")["ClientStatus"] == "complete" for each in former), PATIENCE)
 
 
-def test_upgrade_from_the_first_release(cluster):
-    cluster.choose("full")
-    cluster.run_node_plugin()
-    cluster.put_certificates()
-    cluster.run_replicas(OLD_EXAMPLES, OLD_CSIMUX)
-    cluster.run_fronts(OLD_EXAMPLES, OLD_CSIMUX)
-    cluster.wait_for_plugin()
-    assert versions(cluster) == {"0.1.0"}
-
-    cluster.apply_policy()
-    while_volumes_move(cluster, lambda: change_release(cluster))
-    assert [front["ledger"]["reachable"] for front in cluster.fronts().values()] == [True] * 3
+def wait_for_fronts(cluster, what, condition):
+    wait_until(f"every front to {what}", lambda: [
+        bool(condition(status)) for status in cluster.fronts().values()] == [True] * len(NODES))
 
 
-def test_roll_back_to_the_first_release(cluster):
-    """Its jobs have no `update` block, so each gets today's."""
-    for name in "front.nomad.hcl", "replicas.nomad.hcl":
-        update = re.search(r"  update \{.*?\}\n", (EXAMPLES / name).read_text(), re.DOTALL)[0]
-        (cluster.directory / name).write_text(
-            (OLD_EXAMPLES / name).read_text().replace('type = "system"\n', f'type = "system"\n{update}'))
-    cluster.deploy("full")
-    while_volumes_move(cluster, lambda: change_release(cluster, cluster.directory, OLD_CSIMUX))
-    assert versions(cluster) == {"0.1.0"}
+def assert_runs(cluster, release):
+    """Volumes must be moving, since only a call makes a front write the record."""
+    wait_for_rollout(cluster, cluster.controllers)
+    assert {status["version"] for status in cluster.fronts().values()} == {release.version()}
+    wait_until(f"a record of version {release.record_version}", lambda: record_version(
+        cluster.api(f"var/{LEDGER}")["Items"]) == release.record_version, PATIENCE)
+    wait_for_fronts(cluster, "use the ledger", lambda status: status["ledger"]["reachable"])
+
+
+def test_upgrade_from_the_old_release(cluster, layout):
+    stuck = StuckDisk("stuck", holder="n2", wanted_on="n3")
+
+    def change():
+        assert_runs(cluster, OLD)
+        cluster.apply_policy()
+        replace_fronts(cluster, TODAY)
+        assert_runs(cluster, TODAY)
+        wait_for_fronts(cluster, "list the suspect still", stuck.is_listed)
+        stuck.free(cluster.front_socket())
+        wait_for_fronts(cluster, "drop the suspect", lambda status: not stuck.is_listed(status))
+
+    deploy(cluster, layout, OLD)
+    cluster.create_volume(stuck.volume)
+    stuck.leave(cluster.front_socket())
+    wait_for_fronts(cluster, "list the suspect", stuck.is_listed)
+    while_volumes_move(cluster, change, refused=[stuck.volume])
+
+
+def test_roll_back_to_the_old_release(cluster, layout):
+    def change():
+        assert_runs(cluster, TODAY)
+        wait_for_fronts(cluster, "show no fence", lambda status: not status["fences_in_doubt"])
+        replace_fronts(cluster, OLD)
+        cluster.nomad("var", "purge", LEDGER)
+        assert_runs(cluster, OLD)
+
+    deploy(cluster, layout, TODAY)
+    # An old front holds its calls until a record of a later version is deleted.
+    while_volumes_move(cluster, change, patience=PATIENCE)
 
 
 def test_upgrade_and_revert_the_small_layout(cluster):

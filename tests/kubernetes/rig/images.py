@@ -6,11 +6,11 @@ import sys
 from pathlib import Path
 
 from harness.system import BUILD, ROOT
+from harness.upgrade import OLD, OLD_COMMIT, TODAY
 
 from .container import Image
 
 REAL_ATTACHER = shutil.which("csi-attacher")
-OLD_RELEASE = "1c970fe"
 IDLE = Image(["/bin/sh", "-c", "exec /bin/sleep infinity", "sh"], ends_at_once=True)
 
 
@@ -31,7 +31,7 @@ def find(provider, name, pod):
     image, _, tag = name.removeprefix("example.com/").partition(":")
     match image:
         case "csimux":
-            return csimux((ROOT / f"build/releases/{tag}/build" if tag == OLD_RELEASE else BUILD) / "csimux")
+            return csimux((OLD if tag == OLD_COMMIT else TODAY).csimux)
         case "your-csi-driver":
             return Image(["/csi-sim", *provider.driver_flags(pod.name)], {"/csi-sim": BUILD / "csi-sim"},
                          (provider.directory,), ends_at_once=True)

@@ -4,20 +4,25 @@ from pathlib import Path
 
 from harness.orchestrator import wait_until
 from harness.pki import csimux_certs
-from harness.programs import run
-from harness.system import ROOT
+from harness.upgrade import OLD, OLD_COMMIT, TODAY
 
 from .control_plane import SYSTEM
-from .images import OLD_RELEASE
 
-EXAMPLES = "docs/examples/kubernetes"
 EBS = "deployment/ebs-csi-controller"
 DEPLOYMENTS = {"alone": [EBS], "small": [EBS], "full": ["deployment/csi-replicas", "deployment/csi-front"]}
 
 
 def examples(cluster):
     copy = cluster.directory / "examples"
-    return copy if copy.exists() else shutil.copytree(ROOT / EXAMPLES, copy, symlinks=True)
+    return copy if copy.exists() else shutil.copytree(TODAY.examples / "kubernetes", copy)
+
+
+def old_examples(cluster):
+    """The old release's own files, with the tag that runs its binary."""
+    copy = shutil.copytree(OLD.examples / "kubernetes", cluster.directory / "old-examples")
+    for layout in "small", "full":
+        edit(copy / layout / "kustomization.yaml", f"newTag: {OLD.version()}", f"newTag: {OLD_COMMIT}")
+    return copy
 
 
 def edit(path, old, new):
@@ -61,7 +66,7 @@ def wait_until_serving(cluster, layout):
     cluster.leader()
 
 
-def install(cluster, layout):
+def install(cluster, layout, files=None):
     """Under the restricted Pod Security level, which the driver alone does not meet."""
     if layout == "full":
         add_driver_account(cluster, "csi-controller", with_roles=False)
@@ -72,14 +77,5 @@ def install(cluster, layout):
         cluster.kubectl("apply", "-f", examples(cluster) / "small/controller.yaml")
     else:
         restrict(cluster)
-        cluster.kubectl("apply", "-k", examples(cluster) / layout)
+        cluster.kubectl("apply", "-k", (files or examples(cluster)) / layout)
     wait_until_serving(cluster, layout)
-
-
-def install_old_release(cluster):
-    add_driver_account(cluster, "csi-controller")
-    add_certificates(cluster)
-    for name in "replicas", "front":
-        manifest = run("git", "-C", ROOT, "show", f"{OLD_RELEASE}:{EXAMPLES}/{name}.yaml")
-        cluster.kubectl("apply", "-f", "-", stdin=manifest.replace(".com/csimux", f".com/csimux:{OLD_RELEASE}"))
-    wait_until_serving(cluster, "full")
