@@ -19,14 +19,15 @@ HARNESS = CSIMUX_BUILD=$(BUILD) $(PYTHON) -m bench.harness
 
 tools: $(BUILD)/csi-sim $(BUILD)/csi-load
 
+# The orchestrators' stores come from the tests' harness, and so need its Python and packages.
+demo bench bench-smoke: PYTHON = $(TEST_PYTHON)
+
 demo:
-	@$(NEED) $(BUILD_PACKAGES) python3
+	@$(NEED) $(BUILD_PACKAGES) python3 python3-pytest
 	@$(SUBMAKE) -s all tools
 	@$(HARNESS).demo
 
 # `make bench BENCH=--help` shows how to run a part of it.
-# The orchestrators' servers come from the tests' harness, and so need its Python and packages.
-bench bench-smoke: PYTHON = $(TEST_PYTHON)
 bench bench-smoke:
 	@$(NEED) $(BUILD_PACKAGES) $(PYTEST_PACKAGES) openssl iproute2 util-linux haproxy nginx-light \
 		nghttp2-proxy
@@ -38,5 +39,6 @@ bench-memory:
 	@$(SUBMAKE) -s all tools
 	@$(HARNESS).memory_growth
 
+# `make bench-docs BENCH=site` publishes the last `make bench BENCH=^site/`, and leaves the rest.
 bench-docs:
-	@$(HARNESS).publish
+	@$(HARNESS).publish $(BENCH)

@@ -10,23 +10,24 @@ import time
 from dataclasses import asdict
 from pathlib import Path
 
-from . import chart, cost, faults, fleet, heartbeats, proxies, scaling, shared_ledger, stores
-from . import tables, targets
-from .cases import Case, Run
+from . import chart, cost, faults, fleet, heartbeats, large_site, proxies, record_size, scaling
+from . import shared_ledger, side_by_side, stores, tables, targets
+from .cases import Case, Metrics, Run, Waiting
 from .results import Results, short
-from .rig import BUILD, Failure, Rig, run_main
+from .rig import BUILD, CHOSEN, Failure, Rig, run_main
 
 OUTPUT = BUILD / "bench-results"
 ROUNDS, SECONDS = 9, 1.0
+SITE = [*large_site.cases(), *record_size.cases()]
 EVERY = [
     case for part in (cost, scaling, faults, heartbeats, fleet, shared_ledger) for case in part.cases()
-]
+] + SITE
 
 # Every proxy in both of its configurations, and every kind of case but the slow ones.
 SMOKE = (
     r"^cost/cycle-4x32/|^tls/cycle-1x1/|^memory/.*/csimux|^scaling/callers/small|^idle/"
     r"|^faults/storm/|^faults/kill/csimux|^replay/|^cost/nomad/csimux|^ledger/burst/nomad"
-    r"|^fleet/replica/csimux"
+    r"|^fleet/replica/csimux|^site/.*/nomad"
 )
 
 
@@ -38,6 +39,7 @@ def _parse_arguments() -> argparse.Namespace:
     add("--seconds", type=float, default=SECONDS, help="scales every load (default %(default)s)")
     add("--seed", type=int, default=1, help="for the order of the cases")
     add("--smoke", action="store_true", help="a few seconds that only show that all of it runs")
+    add("--csimux", type=Path, metavar="PATH", help="measure this binary, and not the one built")
     add("--list", action="store_true", help="print the names of the cases, and run nothing")
     # For the copy of this program that runs beside a real server, in namespaces of its own.
     add("--beside", choices=stores.STORES, help=argparse.SUPPRESS)
@@ -48,6 +50,10 @@ def _parse_arguments() -> argparse.Namespace:
         arguments.rounds, arguments.seconds = 1, 0.1
     if arguments.rounds < 1 or not arguments.seconds > 0:
         parser.error("--rounds and --seconds must be above zero")
+    if arguments.csimux:
+        if not (arguments.csimux.is_file() and os.access(arguments.csimux, os.X_OK)):
+            parser.error(f"--csimux {arguments.csimux}: not a program")
+        CHOSEN["csimux"] = arguments.csimux.resolve()
     try:
         arguments.selector = re.compile("|".join(arguments.patterns), re.IGNORECASE)
     except re.error as error:
@@ -80,24 +86,38 @@ def _schedule(cases: list[Case], rounds: int, seed: int) -> list[Case]:
     return schedule
 
 
+def _note(results: Results, progress: str, name: str, outcome: Metrics | Exception) -> None:
+    if isinstance(outcome, Exception):
+        results.errors.append(f"{name}: {outcome}")
+        words = f"FAILED: {outcome}"
+    else:
+        results.add(name, outcome)
+        words = "  ".join(f"{metric}={short(value)}" for metric, value in outcome.items())
+    print(f"[{progress}] {name:30} {words}", file=sys.stderr)
+
+
 def _measure(
     cases: list[Case], arguments: argparse.Namespace, new_ledger: stores.NewLedger, results: Results
 ) -> None:
-    schedule = _schedule(cases, arguments.rounds, arguments.seed)
+    waiting = {case.name: case.measure for case in cases if isinstance(case.measure, Waiting)}
+    in_turn = [case for case in cases if case.name not in waiting]
+    schedule = _schedule(in_turn, arguments.rounds, arguments.seed)
+    outcome: Metrics | Exception
     with Rig(pin=True) as shared:
         run = Run(shared, arguments.seconds, new_ledger)
         for step, case in enumerate(schedule, 1):
+            assert not isinstance(case.measure, Waiting)
             began = time.monotonic()
             try:
                 with Rig(case.pinned) as rig:
-                    metrics = case.measure(run, rig)
-                results.add(case.name, metrics)
-                outcome = "  ".join(f"{name}={short(value)}" for name, value in metrics.items())
+                    outcome = case.measure(run, rig)
             except (Failure, OSError) as failure:
-                results.errors.append(f"{case.name}: {failure}")
-                outcome = f"FAILED: {failure}"
-            progress = f"[{step:3}/{len(schedule)} {time.monotonic() - began:4.1f} s]"
-            print(f"{progress} {case.name:30} {outcome}", file=sys.stderr)
+                outcome = failure
+            progress = f"{step:3}/{len(schedule)} {time.monotonic() - began:4.1f} s"
+            _note(results, progress, case.name, outcome)
+        began = time.monotonic()
+        for name, outcome in side_by_side.measure(run, waiting).items():
+            _note(results, f"at once {time.monotonic() - began:4.1f} s", name, outcome)
 
 
 def measure_beside(kind: str, results: Results) -> None:
@@ -123,11 +143,10 @@ def measure_beside(kind: str, results: Results) -> None:
             results.errors.append(f"{name}: {failure}")
 
 
-def _report(results: Results) -> None:
+def _report(results: Results, name: str) -> None:
     text = tables.markdown(results)
     OUTPUT.mkdir(parents=True, exist_ok=True)
-    # A quick run for tuning must not overwrite a full one.
-    stem = OUTPUT / ("full" if results.complete else "partial")
+    stem = OUTPUT / name
     judged = [asdict(verdict) for verdict in targets.verdicts(results)]
     results.save(stem.with_suffix(".json"), targets=judged)
     stem.with_suffix(".md").write_text(text, encoding="utf-8")
@@ -144,8 +163,10 @@ def main() -> int:
         print("\n".join(case.name for case in cases))
         return 0
 
-    complete = cases == EVERY and arguments.rounds >= ROUNDS and arguments.seconds >= SECONDS
-    results = Results(_conditions(arguments.rounds, arguments.seconds), complete)
+    # A quick run for tuning, or one of another binary, must not overwrite one that can be published.
+    is_fit = arguments.rounds >= ROUNDS and arguments.seconds >= SECONDS and not arguments.csimux
+    name = "full" if is_fit and cases == EVERY else "site" if is_fit and cases == SITE else "partial"
+    results = Results(_conditions(arguments.rounds, arguments.seconds), name == "full")
     if arguments.beside:
         with stores.real_server(arguments.beside) as new_ledger:
             own = [case for case in cases if case.store == arguments.beside]
@@ -162,7 +183,7 @@ def main() -> int:
     results.conditions["Run"] += f", in {(time.monotonic() - began) / 60:.1f} minutes"
     if arguments.smoke:
         results.conditions["Smoke run"] = "too short to judge by, and with a fake for Nomad"
-    _report(results)
+    _report(results, name)
     return 1 if results.errors else 0
 
 

@@ -1,5 +1,6 @@
-"""Attaches and detaches chosen one by one, through any of several sockets, as Nomad dials them."""
+"""Calls chosen one by one, through any of several sockets."""
 
+import fcntl
 import os
 import select
 from collections.abc import Sequence
@@ -9,6 +10,7 @@ from .rig import Failure, Rig, program
 
 NODE = "node-1"
 TIMEOUT_SECONDS = 15
+PIPE_BYTES = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -20,18 +22,29 @@ class Answer:
 
 
 class Callers:
-    def __init__(self, rig: Rig, endpoints: Sequence[str]) -> None:
-        flags = ["script", "--dial-each-call", f"--timeout={TIMEOUT_SECONDS}s"]
+    def __init__(
+        self,
+        rig: Rig,
+        endpoints: Sequence[str],
+        timeout: float = TIMEOUT_SECONDS,
+        one_connection: bool = False,
+    ) -> None:
+        """They dial for each call, as Nomad does, or keep `one_connection`, as a sidecar does."""
+        flags = ["script", f"--timeout={timeout * 1000:.0f}ms"]
+        flags += [] if one_connection else ["--dial-each-call"]
         self._inputs: list[int] = []
         self._unread: dict[int, bytes] = {}  # by output: the start of a line
         for endpoint in endpoints:
             load = rig.start("load", [program("csi-load"), *flags, f"--endpoint={endpoint}"]).handle
             assert load.stdin and load.stdout
+            if one_connection:  # or thousands of calls fill both pipes, and each side waits
+                fcntl.fcntl(load.stdout, fcntl.F_SETPIPE_SZ, PIPE_BYTES)
             self._inputs.append(load.stdin.fileno())
             self._unread[load.stdout.fileno()] = b""
 
-    def send(self, through: int, verb: str, volume: str) -> None:
-        os.write(self._inputs[through % len(self._inputs)], f"{verb} {volume} {NODE}\n".encode())
+    def send(self, through: int, verb: str, volume: str, node: str = NODE) -> None:
+        """A create has no node."""
+        os.write(self._inputs[through % len(self._inputs)], f"{verb} {volume} {node}\n".encode())
 
     def answers(self, seconds: float) -> list[Answer]:
         """Those that have come, after waiting this long at most for one."""
@@ -40,7 +53,7 @@ class Callers:
             if not (more := os.read(output, 1 << 16)):
                 raise Failure("csi-load died")
             *lines, self._unread[output] = (self._unread[output] + more).split(b"\n")
-            for verb, volume, _, status, microseconds in (line.decode().split() for line in lines):
+            for verb, volume, *_, status, microseconds in map(str.split, map(bytes.decode, lines)):
                 found.append(Answer(verb, volume, status, float(microseconds) / 1000))
         return found
 

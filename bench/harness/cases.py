@@ -1,6 +1,6 @@
 """What a benchmark case is, and what the cases of one run share."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -23,10 +23,20 @@ class Run:
         return Cloud(self.rig).start_replica("a")
 
 
+Job = Callable[[], Metrics]
+
+
+@dataclass(frozen=True)
+class Waiting:
+    """A measurement that mostly waits, and so runs once, at the same time as others of its kind."""
+
+    prepare: Callable[[Run, Rig], Sequence[Job]]  # starts what the jobs need, one case at a time
+
+
 @dataclass(frozen=True)
 class Case:
     name: str  # SECTION/VARIANT/SUBJECT
-    measure: Callable[[Run, Rig], Metrics]  # gets a fresh rig each time
+    measure: Callable[[Run, Rig], Metrics] | Waiting  # gets a fresh rig each time
     most_rounds: int | None = None
     store: str | None = None  # the orchestrator whose server must be running
     pinned: bool = True

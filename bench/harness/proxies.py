@@ -136,13 +136,13 @@ def start_with_tls(rig: Rig, name: str, replica: Replica) -> Proxy:
     return start_csimux(rig, [f"tls://127.0.0.1:{port}"], *files)
 
 
-def start_exporter(rig: Rig, name: str, replica: Replica) -> Replica:
+def start_exporter(rig: Rig, name: str, replica: Replica, *flags: Argument) -> Replica:
     """Puts a local replica on loopback TCP, for the fronts called `name`. A peer gets a relay."""
     port = free_port()
     command: list[Argument]
     if name == "csimux":
         command = [program("csimux"), "--listen", f"tcp://127.0.0.1:{port}", "--log-level", "warn"]
-        command += ["--backend", replica.endpoint, "--state-dir", rig.host().directory]
+        command += ["--backend", replica.endpoint, "--state-dir", rig.host().directory, *flags]
     else:
         values: dict[str, Argument] = {"port": port, "replica": str(replica.socket)}
         config = _config(rig.host(), "haproxy-relay.cfg", [], **values)

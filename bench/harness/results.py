@@ -2,7 +2,7 @@
 
 import json
 import statistics
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 
 from .cases import Metrics
@@ -35,6 +35,12 @@ class Results:
         """Takes in a run of other cases."""
         self.samples |= other.samples
         self.errors += other.errors
+
+    def split(self, section: str) -> tuple["Results", "Results"]:
+        """The cases of that section, and the others."""
+        own = {case: each for case, each in self.samples.items() if case.startswith(f"{section}/")}
+        others = {case: each for case, each in self.samples.items() if case not in own}
+        return replace(self, samples=own), replace(self, samples=others)
 
     def rounds(self, case: str, metric: str) -> list[float]:
         return self.samples.get(case, {}).get(metric, [])

@@ -18,6 +18,8 @@ BUILD = ROOT / os.environ.get("CSIMUX_BUILD", "build")
 
 Argument = str | int | Path
 
+CHOSEN: dict[str, Path] = {}  # programs that the user has named, in place of those we would find
+
 # The user's own settings could point a proxy at real replicas, or at a real orchestrator.
 FOREIGN_VARIABLES = ("CSIMUX_", "NOMAD_", "POD_", "KUBERNETES_")
 
@@ -120,7 +122,7 @@ class Rig:
 def program(name: str) -> str:
     """Finds one of ours in the build directory, or an installed one."""
     search = os.pathsep.join([str(BUILD), os.environ.get("PATH", ""), "/usr/sbin"])
-    found = shutil.which(name, path=search)
+    found = shutil.which(str(CHOSEN.get(name, name)), path=search)
     if not found:
         raise Failure(f"{name} is neither built nor installed")
     return found

@@ -1,4 +1,4 @@
-"""The orchestrators' stores, as the tests' harness runs them: real, or fake for the smoke run."""
+"""The orchestrators' stores, as the tests' harness runs them: real, or stand-ins."""
 
 import os
 import signal
@@ -36,6 +36,15 @@ class Ledger(Protocol):
     def record(self) -> str | None: ...
 
 
+class StandIn(Ledger, Protocol):
+    """A fake store, in this process. See tests/harness/fake_api.py."""
+
+    requests: list[Any]
+
+    def freeze(self) -> None: ...
+    def thaw(self) -> None: ...
+
+
 NewLedger = Callable[[Rig], Ledger]
 
 
@@ -54,9 +63,15 @@ class _World:
         self.callback = rig.on_exit
 
 
-def fake_ledger(rig: Rig) -> Ledger:
-    ledger: Ledger = _harness("fake_stores").FakeNomad(_World(rig))
+def fake_ledger(rig: Rig, kind: str = "nomad") -> StandIn:
+    ledger: StandIn = _harness("fake_stores").FAKE_STORES[kind](_World(rig))
     return ledger
+
+
+def records_written(store: StandIn) -> list[str]:
+    """The text of the record in each write that the store was sent."""
+    member, key = "Items" if store.kind == "nomad" else "data", _harness("store").RECORD_KEY
+    return [each.body[member][key] for each in list(store.requests) if each.method != "GET"]
 
 
 @contextmanager

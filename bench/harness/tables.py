@@ -2,9 +2,10 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
-from . import fleet
+from . import fleet, large_site, record_size
 from .cost import LONE_CALLS, VARIANTS
 from .faults import OUTAGE_SECONDS
+from .ids import CLOUDS
 from .proxies import PEERS, PROXIES
 from .results import Results
 from .stores import STORES
@@ -56,6 +57,35 @@ def _fleet_rows() -> Iterator[tuple[str, str, str]]:
         yield "… disks pulled", f"fleet/{fault}", "pulled"
         yield "… disks leaked", f"fleet/{fault}", "leaked"
         yield f"… seconds from the {event} until all can move", f"fleet/{fault}", "seconds"
+
+
+def _site_rows() -> Iterator[tuple[str, str, str]]:
+    def titled(words: str) -> str:
+        return words[0].upper() + words[1:]
+
+    def others(case: str) -> Iterator[tuple[str, str, str]]:
+        yield "… attaches of other volumes that succeed", case, "others_succeeded"
+        yield "… that fail", case, "others_failed"
+        yield "… seconds that the slowest took", case, "others_seconds"
+
+    for case, words in large_site.FREEZES.items():
+        yield f"{titled(words)}: detaches that the driver had by then", case, "caught"
+        yield "… seconds until all have succeeded, or the run gives up", case, "seconds"
+        yield "… detaches left then", case, "unfinished"
+        yield from others(case)
+    for case, words in large_site.BURSTS.items():
+        yield f"{titled(words)}: seconds until done, or the run gives up", case, "seconds"
+        yield "… volumes left then", case, "unfinished"
+        yield "… failed calls", case, "failed"
+    yield f"{titled(large_site.DEAD_NODES)}: tries that fail", "dead-nodes", "failed"
+    yield from others("dead-nodes")
+
+
+def _record_rows() -> Iterator[tuple[str, str, str]]:
+    for cloud, ids in CLOUDS.items():
+        yield f"{ids.name} ids: median write, KiB", f"site/record-{cloud}", "median_kib"
+        yield "… largest write, KiB", f"site/record-{cloud}", "largest_kib"
+        yield "… writes for each call", f"site/record-{cloud}", "writes"
 
 
 def _table(title: str, header: Sequence[str], rows: Sequence[Sequence[object]]) -> str:
@@ -114,6 +144,13 @@ def _tables(results: Results) -> Iterator[str]:
     cpu = [(f"{words}: CPU µs", f"scaling/{pair}", "cpu_us") for pair, words in GROWTHS.items()]
     yield compare("csimux's cost for each call or fence as it grows", [*cpu, *FRONTS_ROWS], SIZES)
     yield compare("csimux on a loaded machine", LOADED_ROWS)
+    for kind, name in STORES.items():
+        rows = [
+            [label, *(results.figure(f"site/{case}/{kind}", who + metric) for who in ("", "alone_"))]
+            for label, case, metric in _site_rows()
+        ]
+        yield _table(f"A large site, with the ledger in {name}", ["", "csimux", "driver alone"], rows)
+    yield compare(f"The record at {record_size.RATE} calls a second", _record_rows(), STORES)
 
 
 def markdown(results: Results) -> str:

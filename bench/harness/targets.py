@@ -1,14 +1,15 @@
 """The figures that csimux aims for, each judged within one run."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Literal
 
-from . import fleet, heartbeats, shared_ledger
+from . import fleet, heartbeats, large_site, record_size, shared_ledger
 from .cost import CYCLES, VARIANTS
+from .ids import CLOUDS
 from .proxies import PEERS, PROXIES
-from .results import Figure, Results, ratio, short
+from .results import Figure, Results, ratio, short, summary
 from .scaling import PAIRS
 from .stores import STORES
 
@@ -99,6 +100,39 @@ def _shared_ledger(results: Results) -> Iterator[Verdict]:
             yield from _typical(f"Ledger in {name}: {what}", found, sign, limit, unit)
 
 
+def _large_site(kind: str, results: Results) -> Iterator[Verdict]:
+    def of(case: str, metric: str) -> list[float]:
+        return results.rounds(f"site/{case}/{kind}", metric)
+
+    def added(case: str, metric: str) -> Figure | None:
+        return summary([a - b for a, b in zip(of(case, metric), of(case, f"alone_{metric}"))])
+
+    def in_time(case: str, verdicts: Iterator[Verdict]) -> Iterator[Verdict]:
+        """Calls that never succeeded make the time a lower bound, and so a miss."""
+        for each in verdicts:
+            late = replace(each, measured=f"{each.measured} or more", outcome="missed")
+            yield late if any(of(case, "unfinished")) else each
+
+    store = f"Ledger in {STORES[kind]}"
+    for case, words in large_site.FREEZES.items():
+        limit = large_site.FAILOVER_SECONDS
+        what = f"{store}, {words}: time added"
+        yield from in_time(case, _typical(what, added(case, "seconds"), "≤", limit, " s"))
+        yield from _never("… other volumes' attaches that fail", [of(case, "others_failed")])
+        what = "… time added to the slowest of them"
+        yield from _typical(what, added(case, "others_seconds"), "≤", limit, " s")
+    for case, words in large_site.BURSTS.items():
+        what = f"{store}, {words}: time over the driver's alone"
+        slower = ratio(of(case, "seconds"), of(case, "alone_seconds"))
+        yield from in_time(case, _typical(what, slower, "≤", 1.1, "×"))
+        yield from _never("… failed calls", [of(case, "failed")])
+    what = f"{store}, {large_site.DEAD_NODES}: healthy attaches that fail"
+    yield from _never(what, [of("dead-nodes", "others_failed")])
+    for cloud, ids in CLOUDS.items():
+        what = f"{store}, {record_size.RATE} calls a second with {ids.name} ids: largest write"
+        yield from _typical(what, summary(of(f"record-{cloud}", "largest_kib")), "≤", 4, " KiB")
+
+
 def _growth(results: Results) -> Iterator[Verdict]:
     def grown(pair: str, metric: str) -> Figure | None:
         rounds = _of(results, f"scaling/{pair}", metric)
@@ -136,3 +170,5 @@ def _cost(results: Results) -> Iterator[Verdict]:
 def verdicts(results: Results) -> Iterator[Verdict]:
     for part in _recovery, _shared_ledger, _cost, _growth:
         yield from part(results)
+    for kind in STORES:
+        yield from _large_site(kind, results)

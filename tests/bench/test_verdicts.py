@@ -1,7 +1,7 @@
 """How what was measured is judged and printed."""
 import pytest
 
-from bench.harness import benchmark, fleet, stores, tables, targets
+from bench.harness import benchmark, fleet, publish, stores, tables, targets
 from bench.harness.cloud import Operation
 from bench.harness.proxies import PEERS
 from bench.harness.results import Results
@@ -50,6 +50,33 @@ def test_a_target_of_at_least_is_missed_from_below(gap, verdict):
     assert judged("ledger/idle/nomad", {"gap_seconds": gap})[0][1] == verdict
 
 
+@pytest.mark.parametrize("case, metrics, verdicts", [
+    ("zone-ebs", {"seconds": 44, "alone_seconds": 40, "failed": 0, "unfinished": 0},
+     [("1.10×", "met"), ("0", "met")]),
+    ("zone-azure", {"seconds": 45, "alone_seconds": 40, "failed": 1, "unfinished": 0},
+     [("1.12×", "missed"), ("1", "missed")]),
+    ("creates", {"seconds": 20, "alone_seconds": 20, "unfinished": 1}, [("1× or more", "missed")]),
+    ("lost-machine", {"seconds": 13, "alone_seconds": 10, "others_failed": 0, "others_seconds": 15,
+                      "alone_others_seconds": 10}, [("3 s", "met"), ("0", "met"), ("5 s", "missed")]),
+    ("dead-nodes", {"failed": 400, "others_failed": 1}, [("1", "missed")]),
+    ("record-azure", {"median_kib": 1, "largest_kib": 5}, [("5 KiB", "missed")])])
+def test_a_large_site_is_judged_beside_the_driver_alone(case, metrics, verdicts):
+    assert judged(f"site/{case}/kubernetes", metrics) == verdicts
+
+
+def test_a_run_of_the_large_site_replaces_only_its_own_section():
+    def published(page, failed, complete):
+        results = Results({}, complete)
+        results.add("site/creates/nomad", {"failed": failed})
+        results.add("idle/cpu/csimux", {"percent": failed})
+        return publish.refreshed(page, results)
+
+    first = published(publish.PAGE.read_text(), 771, complete=True)
+    main, site = first.split(publish.SITE_MARKS[0])
+    assert "771%" in main and "771 " in site and "771%" not in site
+    assert published(first, 772, complete=False) == main + publish.SITE_MARKS[0] + site.replace("771", "772")
+
+
 def test_the_journal_shows_harm_by_its_sequence_and_not_its_order():
     journal = [Operation.parse(line) for line in (
         "11.9 a detach pulled node-1 OK 2 -",
@@ -73,4 +100,5 @@ def test_a_server_that_cannot_be_had_is_named_and_gets_no_figure(monkeypatch):
     benchmark.measure_beside("kubernetes", results)
     assert (tables.markdown(results), results.errors) == (
         "- Not measured, as Kubernetes could not be run here: "
-        "`ledger/burst`, `ledger/idle`, `ledger/lone`\n", [])
+        "`ledger/burst`, `ledger/idle`, `ledger/lone`, `site/creates`, `site/dead-nodes`, "
+        "`site/frozen-replica`, `site/lost-machine`, `site/zone-azure`, `site/zone-ebs`\n", [])
