@@ -10,18 +10,20 @@ enum {
     FAILURES_SHOWN = 5
 };
 
-static const struct world_kind *const WORLDS[] = {&ONE_FRONT, &FLEET,        &SHARED_STORE,
-                                                  &REPAIR,    &SOUND_REPAIR, NULL};
+static const struct world_kind *const WORLDS[] = {&FLEET, &SHARED_STORE, &REPAIR, &SOUND_REPAIR,
+                                                  NULL};
 
 static bool run_seeds(const struct world_kind *world, uint64_t count, const char *program)
 {
-    uint64_t failed = 0, broken[MAX_INVARIANTS] = {0}, sightings[MAX_SIGHTINGS] = {0};
+    uint64_t failed = 0, seen = 0, broken[MAX_INVARIANTS] = {0}, sightings[MAX_SIGHTINGS] = {0};
     for (uint64_t seed = 1; seed <= count; seed++) {
         sim_run(world, seed, false, NO_STORY);
-        if (sim.violated && failed++ < FAILURES_SHOWN) {
+        /* A common failure must not hide a rare one. */
+        if (sim.violated && (failed++ < FAILURES_SHOWN || sim.violated & ~seen)) {
             printf("%s\nreplay it: %s --world %s --trace %" PRIu64 "\n", sim.first_violation,
                    program, world->name, seed);
         }
+        seen |= sim.violated;
         for (int i = 0; i < world->invariant_count; i++)
             broken[i] += (sim.violated >> i) & 1;
         for (int i = 0; i < world->sighting_count; i++)
@@ -30,8 +32,7 @@ static bool run_seeds(const struct world_kind *world, uint64_t count, const char
 
     bool too_tame = false;
     for (int i = 0; i < world->sighting_count; i++) {
-        bool missed =
-            sightings[i] == 0 && count >= world->seeds_to_see_all && !(world->may_miss >> i & 1);
+        bool missed = sightings[i] == 0 && count >= world->seeds_to_see_all && !world->may_miss(i);
         printf("%12" PRIu64 " %s%s\n", sightings[i], world->sightings[i].text,
                missed ? ": the simulation no longer gets there" : "");
         too_tame |= missed;

@@ -87,7 +87,7 @@ void violate(int invariant, const char *how)
         snprintf(sim.first_violation, sizeof sim.first_violation, "seed %llu breaks %s at %.3f: %s",
                  (unsigned long long)sim.seed, name, (double)sim.now / SECOND, how);
     }
-    sim.violated |= 1U << invariant;
+    sim.violated |= UINT64_C(1) << invariant;
 }
 
 void story_ends(int sighting)

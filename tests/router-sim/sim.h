@@ -12,8 +12,8 @@
 #define SECOND ROUTER_SECOND
 
 enum {
-    MAX_INVARIANTS = 32,
-    MAX_SIGHTINGS = 64,
+    MAX_INVARIANTS = 64,
+    MAX_SIGHTINGS = 96,
     NO_STORY = -1,
 };
 
@@ -37,11 +37,11 @@ struct world_kind {
     const char *const *invariants;
     const struct sighting_kind *sightings;
     int invariant_count, sighting_count;
-    uint64_t may_miss; /* a bit for each sighting that is too rare to count on, or ruled out */
-    unsigned seeds_to_see_all; /* the length of a long run, and of the search for a story */
+    bool (*may_miss)(int sighting); /* it is too rare to count on, or ruled out */
+    unsigned seeds_to_see_all;      /* the length of a long run, and of the search for a story */
 };
 
-extern const struct world_kind ONE_FRONT, FLEET, SHARED_STORE, REPAIR, SOUND_REPAIR;
+extern const struct world_kind FLEET, SHARED_STORE, REPAIR, SOUND_REPAIR;
 
 struct sim {
     const struct world_kind *world;
@@ -54,7 +54,7 @@ struct sim {
     unsigned lines;                      /* of `trace` so far, printed or not */
     unsigned story_lines[MAX_SIGHTINGS]; /* 0 until that story has ended */
 
-    unsigned violated; /* a bit for each invariant */
+    uint64_t violated; /* a bit for each invariant */
     char first_violation[200];
     uint64_t sightings[MAX_SIGHTINGS];
 };

@@ -12,7 +12,6 @@ $(BUILD)/router-sim: $(SIM_OBJECTS) $(ROUTING_OBJECTS)
 test-sim:
 	@$(NEED) $(SIM_PACKAGES)
 	@$(SUBMAKE) $(SANITIZED) build/asan/router-sim
-	build/asan/router-sim --world one-front --seeds 10000
 	build/asan/router-sim --world fleet --seeds 10000
 	build/asan/router-sim --world shared-store --seeds 5000
 	build/asan/router-sim --world repair --seeds 2000

@@ -1,5 +1,5 @@
 /* A call's stream to a replica or exporter, and what the router is told of its end. */
-#include "tests/router-sim/fleet/csimux.h"
+#include "tests/router-sim/fleet/watch.h"
 
 static void move_to(struct attempt *attempt, struct attempt_list *list)
 {
@@ -13,6 +13,7 @@ static void move_to(struct attempt *attempt, struct attempt_list *list)
 static struct router_attempt *let_go(struct attempt *attempt)
 {
     struct router_attempt *handle = attempt->handle;
+    watch_let_go(attempt);
     attempt->handle = NULL;
     attempt->stream = 0;
     attempt->link->csimux->attempts--;
@@ -36,7 +37,7 @@ void *attempt_send(void *context, struct router_attempt *handle, void *link, voi
         .replica_hung_up = ROUTER_NEVER,
     };
     require(attempt->call->holds > 0, NOTHING_LEFT, "a request was sent after it was let go");
-    attempt->is_repeat = attempt->call->ended;
+    watch_send(attempt);
     sim.sightings[SAW_REPEAT] += attempt->is_repeat;
     attempt->link->csimux->attempts++;
     move_to(attempt, &attempt->link->queue);
@@ -49,6 +50,7 @@ void attempt_withdraw(void *context, void *attempt)
     const struct csimux *csimux = context;
     struct attempt *cancelled = attempt;
     check_cancelled(cancelled);
+    watch_cancel(cancelled);
     if (cancelled->stream) {
         csimux_trace(csimux, "cancels call %d on %s", cancelled->call->request.order,
                      cancelled->link->target->name);
@@ -65,6 +67,8 @@ void attempt_interrupt(void *context, void *attempt)
     const struct csimux *csimux = context;
     struct attempt *interrupted = attempt;
     check_interrupted(interrupted);
+    check_may_be_interrupted(interrupted);
+    interrupted->is_broken = true;
     csimux_trace(csimux, "interrupts call %d", interrupted->call->request.order);
     socket_write(interrupted->channel->socket,
                  (struct frame){.type = FRAME_CANCEL, .stream = interrupted->stream});
@@ -91,6 +95,7 @@ void attempts_write(struct link *link)
         attempt->written = sim.now;
         attempt->call->attempts++;
         router_time deadline = router_attempt_deadline(router, sim.now, attempt->handle);
+        watch_write(attempt, deadline);
         struct frame request = {
             .type = FRAME_CALL,
             .stream = attempt->stream,
@@ -139,6 +144,7 @@ static void end(struct attempt *attempt, enum router_end how)
     struct csimux *csimux = attempt->link->csimux;
     trace_detail("%s: call %d on %s is %s", name_of(csimux->process), attempt->call->request.order,
                  attempt->link->target->name, WORDS[how]);
+    watch_end(attempt, how);
     switch (how) {
     case ROUTER_END_ANSWERED:
         note_answer(attempt);
@@ -171,6 +177,7 @@ static void take_reply(struct attempt *attempt, const struct frame *reply)
         router_replica_turned_back(link->csimux->router, sim.now, link->handle, reply->state,
                                    "says its exporter")) {
         sim.sightings[SAW_TURNED_BACK]++;
+        health_note_failed(link);
         heartbeat_stop(link);
     }
     if (!attempt->handle) /* the news may have ended this very attempt */
@@ -186,9 +193,24 @@ static void take_reply(struct attempt *attempt, const struct frame *reply)
     if (how == ROUTER_END_ANSWERED &&
         router_attempt_is_given_up(link->csimux->router, sim.now, attempt->handle, reply->code)) {
         sim.sightings[SAW_GIVEN_UP]++;
+        require(reply->code != ROUTER_OK &&
+                    (!is_front(link->csimux) || sim.now >= attempt->times_out - CLOCK_SLACK),
+                HONEST_ANSWER, "an answer in good time was thrown away");
         how = ROUTER_END_BROKEN;
     }
     end(attempt, how);
+}
+
+/* Only a front passes it on, since nothing is replayed below one. */
+static void take_part(struct attempt *attempt)
+{
+    struct caller *call = attempt->call;
+    if (!is_front(call->csimux))
+        return;
+    sim.sightings[SAW_PARTIAL_ANSWER]++;
+    call->answer_begun = true;
+    require(router_attempt_answering(attempt->handle) == call, HONEST_ANSWER,
+            "part of an answer went to another caller");
 }
 
 static struct attempt *first_after(const struct channel *channel, int stream)
@@ -204,7 +226,9 @@ void attempts_take(struct channel *channel, const struct frame *frame)
     struct attempt *attempt = first_after(channel, frame->stream - 1);
     if (!attempt || attempt->stream != frame->stream)
         return;
-    if (frame->type == FRAME_REPLY)
+    if (frame->type == FRAME_PART)
+        take_part(attempt);
+    else if (frame->type == FRAME_REPLY)
         take_reply(attempt, frame);
     else
         end(attempt, frame->type == FRAME_REFUSE ? ROUTER_END_REFUSED : ROUTER_END_BROKEN);

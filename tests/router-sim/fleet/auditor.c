@@ -1,5 +1,5 @@
 /* A front's audit: its questions to the cluster and the driver, its detaches, and its leads. */
-#include "tests/router-sim/fleet/csimux.h"
+#include "tests/router-sim/fleet/watch.h"
 
 enum {
     FIRST_REPAIR = 1000 /* in the trace, their calls are numbered from here */
@@ -46,9 +46,17 @@ static void look_at_cluster(void *subject)
     task_run_by(&inquiry->answer, sim.now + delay);
 }
 
+/* An audit may clear suspects on any answer about all volumes. */
+static void note_audit(const struct inquiry *inquiry)
+{
+    if (inquiry->volume == ALL_VOLUMES)
+        inquiry->csimux->audited = sim.now;
+}
+
 static void hear_cluster(void *subject)
 {
     const struct inquiry *inquiry = subject;
+    note_audit(inquiry);
     router_cluster_read(inquiry->csimux->router, sim.now, inquiry->question, inquiry->cluster,
                         inquiry->cluster ? NULL : "no answer");
     csimux_rearm(inquiry->csimux);
@@ -89,6 +97,7 @@ static void hear_driver(void *subject)
 {
     const struct inquiry *inquiry = subject;
     inquiry->csimux->idle_requests = 0; /* what an audit finds may have to be written */
+    note_audit(inquiry);
     router_driver_told(inquiry->csimux->router, sim.now, inquiry->question, &inquiry->sight);
     csimux_rearm(inquiry->csimux);
 }
@@ -117,8 +126,7 @@ static void ask_driver(void *context, uint64_t question, struct router_bytes vol
 static void make_detach(void *context, struct router_request *request, void *publish)
 {
     struct csimux *csimux = context;
-    struct operation operation = {ROUTER_UNPUBLISH, index_of(request->volume),
-                                  index_of(request->node)};
+    struct operation operation = operation_named(ROUTER_UNPUBLISH, request->volume, request->node);
     struct caller *detach = fleet_allocate(sizeof *detach);
     *detach = (struct caller){
         .csimux = csimux,
@@ -136,6 +144,7 @@ static void make_detach(void *context, struct router_request *request, void *pub
     if (chance(30)) /* a claim is most telling while a repair is under way */
         orchestrator_hurry(operation.volume);
     request_keep(csimux, detach);
+    watch_repair(detach);
     request->user = detach;
     request->volume = lasting_name(request->volume);
     request->node = lasting_name(request->node);
@@ -144,6 +153,7 @@ static void make_detach(void *context, struct router_request *request, void *pub
 static void keep_refusal(void *context, void *request, void *stream)
 {
     ((struct caller *)request)->refusal = stream;
+    ((struct caller *)request)->is_answered = false;
 }
 
 static void answer_refusal(void *context, void *caller, void *request)

@@ -1,5 +1,5 @@
 /* The side of a csimux that is dialled: by the orchestrator, or by fronts. */
-#include "tests/router-sim/fleet/csimux.h"
+#include "tests/router-sim/fleet/watch.h"
 
 static struct frame own_reply(const struct csimux *csimux, const struct frame *request, int code)
 {
@@ -11,7 +11,7 @@ static struct frame own_reply(const struct csimux *csimux, const struct frame *r
         .state = router_best_state(csimux->router),
         .last_resort = router_stats(csimux->router)->usable > router_stats(csimux->router)->live,
         .key = csimux->links[0].key,
-        .exporter = csimux->process->service->is_older ? 0 : router_exporter_life(csimux->router),
+        .exporter = router_exporter_life(csimux->router),
     };
 }
 
@@ -20,6 +20,7 @@ static void answer_heartbeat(struct csimux *csimux, struct socket *socket,
 {
     bool can_answer = frame->type == FRAME_PROBE || router_plugin(csimux->router).data;
     struct frame reply = own_reply(csimux, frame, can_answer ? ROUTER_OK : ROUTER_UNAVAILABLE);
+    reply.plugin = csimux_plugin(csimux->process);
     reply.ready = router_stats(csimux->router)->live > 0;
     socket_write(socket, reply);
 }
@@ -63,7 +64,10 @@ static void submit(struct csimux *csimux, struct socket *socket, const struct fr
     request.deadline = caller->deadline;
     request.user = caller;
     request_keep(csimux, caller);
-    if (!router_submit(csimux->router, sim.now, &request, caller, &caller->handle)) {
+    watch_arriving(caller);
+    bool joined = !router_submit(csimux->router, sim.now, &request, caller, &caller->handle);
+    watch_arrived(caller, joined);
+    if (joined) {
         request_let_go(csimux, caller);
         csimux_trace(csimux, "joins call %d to an earlier one", frame->order);
         sim.sightings[SAW_JOIN_AT_EXPORTER] += frame->relayed;
@@ -72,8 +76,10 @@ static void submit(struct csimux *csimux, struct socket *socket, const struct fr
 
 static void stop_waiting(struct caller *caller)
 {
-    if (caller->waiting)
-        LIST_REMOVE(caller, in_waiting);
+    if (!caller->waiting)
+        return;
+    watch_caller_gone(caller);
+    LIST_REMOVE(caller, in_waiting);
     caller->waiting = false;
 }
 
@@ -127,6 +133,12 @@ static void reply_to(struct caller *caller, const struct caller *call, struct fr
 void caller_answer(void *context, void *caller, void *attempt)
 {
     struct attempt *answered = attempt;
+    const struct caller *call = ((struct caller *)caller)->call;
+    require(answered->call == call && answered->answered != ROUTER_NEVER && !answered->is_fence &&
+                !answered->is_repeat,
+            HONEST_ANSWER, "an answer that no replica gave to this call");
+    require(!call->is_owed_a_try, HONEST_ANSWER,
+            "a call that was aborted for its company was not tried alone");
     struct frame reply = {
         .type = FRAME_REPLY,
         .code = answered->reply.code,
@@ -142,6 +154,7 @@ void caller_fail(void *context, void *caller, const struct router_failure *failu
     struct caller *failed = caller;
     csimux_trace(csimux, "fails call %d: %s%s", failed->request.order, CAUSE_WORDS[failure->cause],
                  failure->never_ran ? ", never ran" : "");
+    watch_failure(failed, failure);
     if (failed->request.relayed ? failure->outcome == ROUTER_OUTCOME_NOT_RUN : failure->never_ran)
         check_never_ran(failure->call.request, failure->call.callers == 1);
 

@@ -46,25 +46,13 @@ static router_time time_to_doubt(const struct router_config *config)
     return latest(config->probe_timeout * config->probe_fall, 3 * SECOND) + 2 * heartbeat + 50 * MS;
 }
 
-/* A repeat has no caller's deadline, and can go out while the call that it repeats is replayed. */
-static bool may_be_repeat(const struct attempt *attempt)
-{
-    for (const struct history *each = fleet.histories; each; each = each->next) {
-        const struct attempt *other = each->attempt;
-        if (other && other != attempt && other->call == attempt->call &&
-            other->link == attempt->link && each->fenced)
-            return true;
-    }
-    return attempt->is_repeat;
-}
-
 static bool has_timed_out(const struct attempt *attempt)
 {
     const struct csimux *csimux = attempt->link->csimux;
     struct router_replica_view replica;
     router_replica_view(csimux->router, attempt->link->handle, &replica);
     router_time due = attempt->written + csimux->config->call_timeout;
-    if (attempt->call->deadline != ROUTER_NEVER && !may_be_repeat(attempt))
+    if (attempt->call->deadline != ROUTER_NEVER && !attempt->is_repeat)
         due = latest(due, attempt->call->deadline);
     if (during(due) || (replica.state != ROUTER_LIVE && !replica.last_resort))
         return false;

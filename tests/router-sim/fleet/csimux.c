@@ -1,10 +1,11 @@
 /* The life of a front or an exporter, and its router's clock and notices. */
-#include "tests/router-sim/fleet/csimux.h"
+#include "tests/router-sim/fleet/watch.h"
 
 #include <string.h>
 
 void csimux_rearm(struct csimux *csimux)
 {
+    watch_step(csimux);
     task_run_by(&csimux->tick, router_next_tick(csimux->router));
 }
 
@@ -29,16 +30,11 @@ static void on_call_ended(void *context, const struct router_call_view *view, in
 {
     const struct csimux *csimux = context;
     struct caller *call = view->request;
-    call->ended = true;
+    watch_call_ended(view, code);
     call->csimux->idle_requests = 0;
     trace_detail("%s is done with call %d: %s", name_of(csimux->process), call->request.order,
                  word_for_code(code));
     request_let_go(context, view->request);
-}
-
-static void on_replica_released(void *context, void *link)
-{
-    ((struct link *)link)->handle = NULL;
 }
 
 static void on_replica_changed(void *context, const struct router_replica_view *view,
@@ -46,6 +42,7 @@ static void on_replica_changed(void *context, const struct router_replica_view *
 {
     const struct csimux *csimux = context;
     const char *name = ((const struct link *)view->user)->target->name;
+    health_note_state(view->user, view->state, before);
     if (before == ROUTER_LIVE && view->state != ROUTER_LIVE)
         csimux_trace(csimux, "finds %s %s", name, STATE_WORDS[view->state]);
     trace_detail("%s: %s is %s: %s", name_of(csimux->process), name, STATE_WORDS[view->state],
@@ -60,13 +57,18 @@ static void on_demotion_changed(void *context, const struct router_replica_view 
     csimux_trace(csimux, "%s %s", link->demoted ? "demotes" : "restores", link->target->name);
     fleet.demoted_until = latest(fleet.demoted_until, latest(sim.now, view->demotion.until));
     sim.sightings[SAW_DEMOTION] += link->demoted;
+    link->csimux->choice_changed = sim.now;
+    if (link->demoted)
+        check_demotion(link);
 }
 
 static void on_active_changed(void *context, void *link, enum router_switch why)
 {
-    const struct csimux *csimux = context;
+    struct csimux *csimux = context;
     trace_detail("%s: active: %s (%s)", name_of(csimux->process),
                  link ? ((const struct link *)link)->target->name : "none", SWITCH_WORDS[why]);
+    check_switch(csimux, link);
+    csimux->active = link;
 }
 
 static void on_fence_changed(void *context, const struct router_fence_view *fence,
@@ -80,6 +82,7 @@ static void on_fence_changed(void *context, const struct router_fence_view *fenc
     csimux_trace(csimux, "fence %s%s: " ID_FORMAT " %s %.*s %.*s on %s", FENCE_WORDS[change],
                  proof < 0 ? "" : PROOF_WORDS[proof], ID_ARGS(fence->id), KIND_WORDS[fence->kind],
                  NAME_ARGS(fence->volume), NAME_ARGS(fence->node), fence->route->replica);
+    watch_fence(csimux, fence, change);
     if (change == ROUTER_FENCE_LIFTED)
         sim.sightings[SAW_FENCE_LIFTED + proof]++;
     else if (change == ROUTER_FENCE_SET)
@@ -90,7 +93,8 @@ static void on_fence_changed(void *context, const struct router_fence_view *fenc
 
 static void on_suspect_added(void *context, const struct router_suspect_view *suspect)
 {
-    const struct csimux *csimux = context;
+    struct csimux *csimux = context;
+    csimux->suspects_changed = true;
     trace_detail("%s: suspect: %s %.*s %.*s", name_of(csimux->process),
                  SUSPICION_WORDS[suspect->cause], NAME_ARGS(suspect->volume),
                  BYTES_ARGS(suspect->node));
@@ -104,7 +108,8 @@ static void on_store_changed(void *context, const char *problem)
 
 static void on_record_lost(void *context)
 {
-    const struct csimux *csimux = context;
+    struct csimux *csimux = context;
+    csimux->found_record_lost = sim.now;
     csimux_trace(csimux, "finds the record %s", "lost");
 }
 
@@ -128,13 +133,13 @@ static void *start(struct process *process)
     struct csimux *csimux = fleet_allocate(sizeof *csimux);
     csimux->process = process;
     csimux->first_saw_record = ROUTER_NEVER;
+    TAILQ_INIT(&csimux->calls);
+    TAILQ_INIT(&csimux->held);
     task_init(&csimux->tick, process, tick, csimux);
 
     struct router_config config = is_front(csimux) ? fleet.front_config : fleet.exporter_config;
     config.seed = (uint64_t)random_between(0, INT32_MAX);
     config.life = config.seed << 16 | process->number;
-    if (process->service->is_older)
-        config.home = ROUTER_IN_MEMORY;
     csimux->config = memcpy(fleet_allocate(sizeof config), &config, sizeof config);
     const struct router_actions actions = {
         .context = csimux,
@@ -153,7 +158,7 @@ static void *start(struct process *process)
         .ping = channel_ping,
         .probe = heartbeat_request,
         .has_successor = link_has_successor,
-        .replica_released = on_replica_released,
+        .replica_released = link_release,
         .enter = file_enter,
         .strike = file_strike,
         .read_record = ledger_read,
@@ -177,9 +182,10 @@ static void *start(struct process *process)
     for (int i = 0; i < csimux->link_count; i++) {
         struct link *link = &csimux->links[i];
         link_start(link, csimux, target_of(process->service, i));
-        link->handle = router_replica_add(csimux->router, sim.now, link->target->name, i, link);
+        link_list(link, (unsigned)i);
     }
     file_restore(csimux);
+    suspects_note_start(csimux);
     if (audits(csimux))
         auditor_start(csimux);
     csimux_rearm(csimux);
@@ -198,6 +204,7 @@ static void killed(struct process *process)
 {
     struct csimux *csimux = process->state;
     csimux->shutting_down = true;
+    csimux->died = sim.now;
     if (audits(csimux))
         auditor_save_leads(csimux);
     router_free(csimux->router, sim.now);
@@ -210,7 +217,16 @@ bool csimux_is_at_rest(const struct process *process)
     const struct csimux *csimux = process->state;
     const struct router_stats *stats = router_stats(csimux->router);
     return !stats->calls && !stats->fences && stats->live == (size_t)csimux->link_count &&
-           LIST_EMPTY(&csimux->waiting) && !csimux->holds && !file_has_entries(csimux);
+           LIST_EMPTY(&csimux->waiting) && !csimux->holds && !file_has_entries(csimux) &&
+           has_failed_back(csimux) && csimux_plugin(process) == PLUGIN;
+}
+
+const char *csimux_plugin(const struct process *process)
+{
+    struct router_bytes served = router_plugin(((const struct csimux *)process->state)->router);
+    if (!served.data)
+        return NULL;
+    return served.data[0] == (uint8_t)PLUGIN[0] ? PLUGIN : FOREIGN_PLUGIN;
 }
 
 const struct program CSIMUX = {

@@ -5,6 +5,7 @@
 #include "tests/router-sim/fleet/fleet.h"
 
 TAILQ_HEAD(attempt_list, attempt);
+TAILQ_HEAD(call_list, caller);
 
 /* A stream from above. It is also the router's request, unless it joined another's. */
 struct caller {
@@ -21,12 +22,30 @@ struct caller {
 
     /* For the checks. */
     router_time read;
-    bool was_refused, ended;
-    int attempts;  /* written */
-    int holds;     /* that the router has on this request */
-    int arrival;   /* rises across the fleet */
-    bool ran;      /* a replica has started on this request */
-    bool disowned; /* its last caller was told that it never ran */
+    bool was_refused;
+    int attempts;        /* written */
+    int holds;           /* that the router has on this request */
+    int arrival;         /* rises across the fleet */
+    bool ran;            /* a replica has started on this request */
+    bool disowned;       /* its last caller was told that it never ran */
+    struct caller *call; /* that it waits on: itself, or the one that it joined */
+
+    /* For the checks, as a call. */
+    TAILQ_ENTRY(caller) in_calls;
+    bool is_open, is_answered, answer_begun;
+    bool goes_alone, is_owed_a_try; /* since the driver turned it away for the company it had */
+    size_t callers;
+    struct attempt *current; /* whose answer would be the call's */
+    int losses;              /* attempts that were lost, or left in doubt */
+    const struct link *lost_on;
+    router_time replay_due;
+    unsigned proves_on; /* a bit for each link on which it could have lifted a fence */
+    /* As of the last step. A time is ROUTER_NEVER unless the thing is so. */
+    enum router_wait wait;
+    bool has_replica;
+    router_time held_since;
+    router_time stalled_since; /* only the ledger keeps it waiting */
+    router_time alike_since;   /* it could merge with the call before it */
 };
 
 struct attempt {
@@ -46,7 +65,12 @@ struct attempt {
     struct history *history;         /* once written, if it has an entry */
     uint64_t key;
     bool sent_in_calm;
-    bool is_repeat; /* the router's own call, made with the request of one that has ended */
+    bool is_repeat; /* the router's own call, made with the request of another */
+    TAILQ_ENTRY(attempt) in_held;
+    router_time sent, times_out, fenced_at;
+    bool is_broken;                 /* no answer can arrive */
+    bool is_silenced, was_silenced; /* its replica fell silent, and has not been heard since */
+    bool is_fence, fence_is_over, had_company;
 };
 
 /* Of one entry. A time is ROUTER_NEVER until the thing happens. */
@@ -96,7 +120,34 @@ struct link {
     struct errand plugin_info, probe, cheap_call;
     bool identified;
     uint64_t key;
+    bool listed;
+    unsigned order;
+
+    /* For the checks: what the router was told, and what it said. */
+    const char *plugin;
+    bool has_failed; /* down, or an exporter's word, with no good Probe since */
+    bool said_not_ready;
+    router_time heard, heard_well, succeeded;
+    unsigned failures, failures_on; /* of calls in a row, and a bit for each volume of those */
+    unsigned failed_volumes;        /* a bit for each of which an attach or detach ever failed */
+    const struct attempt *last_failure;
+    enum router_state state;
+    router_time state_since;
     bool demoted;
+};
+
+/* How things stood as a caller was submitted. */
+struct arrival {
+    const struct caller *caller, *tail;
+    size_t callers, work;
+};
+
+/* The latest detach of a volume from a node to fail. */
+struct suspicion {
+    bool stands, was_checked;
+    bool is_optional; /* it may have been stale */
+    int arrival;
+    router_time arrived, failed;
 };
 
 struct csimux {
@@ -117,7 +168,22 @@ struct csimux {
     router_time first_saw_record, asked_store;
     router_time lost_record, regained_record; /* the last spell in which it knew of none */
     bool asks_store;
-    int idle_requests; /* to the store, in a row */
+    int idle_requests;        /* to the store, in a row */
+    struct call_list calls;   /* that are open, in arrival order */
+    struct attempt_list held; /* all that the router has sent, and is not done with */
+    struct arrival arriving;
+    router_time multi_node_until[MAX_VOLUMES]; /* as its last Publish said */
+    const struct link *active, *last_for_node[MAX_NODES + 1];
+    const char *plugin; /* of the first replica to get a call */
+    router_time grace_ends, found_record_lost, choice_changed, died;
+    bool has_sent, has_mutated, was_asked_to_mutate, all_were_demoted;
+
+    struct suspicion suspicions[MAX_VOLUMES * (MAX_NODES + 1)];
+    router_time succeeded[MAX_VOLUMES * (MAX_NODES + 1)]; /* a call that clears each */
+    router_time publish_held[MAX_VOLUMES], audited;
+    unsigned listed; /* a bit for each, at the last look */
+    size_t suspect_count;
+    bool suspects_changed, has_unsaved_suspects;
 };
 
 /* csimux.c */
@@ -132,12 +198,17 @@ void caller_fail(void *context, void *caller, const struct router_failure *failu
 
 /* links.c */
 void link_start(struct link *link, struct csimux *csimux, const struct service *target);
+void link_hang_up(struct link *link);
 void link_flush(struct link *link);
 void link_dial(void *context, void *link);
 void *link_retire(void *context, void *link, struct router_channel *handle);
 bool link_has_successor(void *context, void *link);
 void channel_ping(void *context, void *channel);
 void channel_review(struct channel *channel); /* after a stream has left it */
+
+/* listing.c */
+void link_list(struct link *link, unsigned order);
+void link_release(void *context, void *link);
 
 /* heartbeats.c */
 void heartbeat_request(void *context, void *link, enum router_heartbeat what);

@@ -4,7 +4,7 @@
 static struct {
     unsigned kinds; /* a bit for each kind that this seed uses */
     router_time longest_gap;
-    struct event next;
+    struct event next, weeding;
 } faults;
 
 static router_time end_of_fault(void)
@@ -233,6 +233,39 @@ static void unfence(struct process *unused)
         operator_unfence(front);
 }
 
+/* The checks of the shared record take every replica to be listed. */
+static void change_list(struct process *unused)
+{
+    struct process *front = fleet.fronts[random_below(fleet.front_count)]->process;
+    if (front && is_awake(front) && fleet.front_config.home != ROUTER_IN_STORE)
+        csimux_change_list(front, end_of_fault());
+}
+
+/* A csimux that started beside the wrong plugin serves that one, until it is restarted. */
+static void weed_out_foreign(void *event)
+{
+    FOREACH_SERVICE (service) {
+        struct process *process = service->process;
+        service->is_foreign = false;
+        if (process && (service->program == &CSIMUX ? csimux_plugin(process) == FOREIGN_PLUGIN
+                                                    : process->is_foreign)) {
+            trouble_lasts(sim.now + SECOND);
+            restart(process);
+        }
+    }
+    schedule(event, sim.now + SECOND, weed_out_foreign, event);
+}
+
+static void run_foreign_plugin(struct process *process)
+{
+    if (process->service->program != &REPLICA || !chance(50))
+        return;
+    process->service->is_foreign = true;
+    schedule(&faults.weeding, lasting(process, "is to run another plugin"), weed_out_foreign,
+             &faults.weeding);
+    restart(process);
+}
+
 static void (*const FAULTS[])(struct process *) = {
     kill_for_a_while,
     restart,
@@ -253,6 +286,8 @@ static void (*const FAULTS[])(struct process *) = {
     break_store,
     delete_record,
     unfence,
+    change_list,
+    run_foreign_plugin,
 };
 enum {
     FAULT_KINDS = sizeof FAULTS / sizeof *FAULTS
@@ -288,6 +323,6 @@ void faults_begin(void)
 {
     faults.kinds = 1 + random_below((1 << FAULT_KINDS) - 1);
     faults.longest_gap = random_between(700 * MS, 6 * SECOND);
-    faults.next.pending = false; /* the last run's agenda is gone */
+    faults.next.pending = faults.weeding.pending = false; /* the last run's agenda is gone */
     schedule(&faults.next, random_between(0, faults.longest_gap), strike, NULL);
 }

@@ -15,6 +15,7 @@ enum {
     MAX_VOLUMES = 3,
     ALL_VOLUMES = -1,
     MAX_NODES = 3,
+    ALL_NODES = MAX_NODES,
     MAX_DISKS = 10, /* that are created and deleted, one after another */
 };
 
@@ -41,6 +42,20 @@ enum invariant {
     NO_PULL,
     IN_BOUNDS,
     MENDED,
+    IN_TIME,
+    ARRIVAL_ORDER,
+    NO_OVERLAP,
+    REPLAY_LIMIT,
+    SHARING,
+    FENCING,
+    CANCELLATION,
+    LIVE_ONLY,
+    CHOICE,
+    FAIR_DEMOTION,
+    NO_CIRCLES,
+    NO_NEEDLESS_WAIT,
+    SUSPECTS_LISTED,
+    SUSPECTS_SHARED,
     INVARIANTS
 };
 
@@ -64,6 +79,15 @@ enum sighting {
     SAW_SUCCESSOR,
     SAW_OVERLAP,
     SAW_GIVEN_UP,
+    SAW_JOIN,
+    SAW_REPLAY,
+    SAW_OVERLOAD,
+    SAW_ALL_DEMOTED,
+    SAW_RETRY_ALONE,
+    SAW_FAILBACK,
+    SAW_RELEASED,
+    SAW_FOREIGN,
+    SAW_PARTIAL_ANSWER,
     SAW_FENCE_LIFTED, /* by each kind of proof, in their order */
     SAW_REPEAT = SAW_FENCE_LIFTED + ROUTER_PROOFS,
     SAW_BARRED,
@@ -177,8 +201,11 @@ struct fleet {
     router_time cut_until[MAX_HOSTS][MAX_HOSTS];
     STAILQ_HEAD(, packet) spare_packets;
 
-    struct attachment attachments[MAX_VOLUMES][MAX_NODES], disks[MAX_DISKS];
+    struct attachment attachments[MAX_VOLUMES][MAX_NODES + 1], disks[MAX_DISKS];
     struct activity activities[MAX_VOLUMES + MAX_DISKS];
+    int orderly_volumes; /* the orchestrator's; the rest are the crowd's */
+    bool has_bad_volume; /* the last, on which every call fails */
+    bool all_fail;       /* every call on every replica, and there is no other fault */
     bool multi_attach;
     bool multi_node; /* one volume, which each node attaches and detaches as it pleases */
     bool locks_each_node, honours_deadlines;
@@ -198,6 +225,8 @@ struct fleet {
 
     const struct service *busiest; /* the latest to be sent a call */
     int streams, arrivals, unfinished_work;
+    const struct service *hashed[MAX_NODES][1 << MAX_REPLICAS]; /* by the set of fit replicas */
+    unsigned ever_failed; /* a bit for each volume and node, of its detach */
     struct history *histories;
     struct work *works;
     struct block *blocks;
@@ -205,6 +234,7 @@ struct fleet {
 
 extern struct fleet fleet;
 extern const struct program CSIMUX, REPLICA;
+extern const char PLUGIN[], FOREIGN_PLUGIN[];
 
 /* world.c */
 void *fleet_allocate(size_t size); /* zeroed, and kept to the end of the run as evidence */
@@ -220,6 +250,8 @@ struct router_request request_for(struct operation operation);
 struct router_bytes name_of_disk(int index);
 struct router_bytes name_of_volume(int index);
 struct router_bytes name_of_node(int index);
+struct operation operation_named(enum router_kind kind, struct router_bytes volume,
+                                 struct router_bytes node);
 int index_of(struct router_bytes name);
 struct router_bytes lasting_name(struct router_bytes borrowed);
 struct operation_text text_of(struct operation operation);
@@ -237,6 +269,16 @@ void orchestrator_start(void);
 void orchestrator_hurry(int volume); /* if it is resting, it soon takes its next step */
 bool orchestrator_is_done(void);
 
+/* crowd.c */
+void crowd_start(void);
+bool crowd_is_done(void);
+
+/* listing.c */
+void csimux_change_list(struct process *front, router_time until);
+
+/* suspect_checks.c */
+void check_suspects_are_shared(void);
+
 /* cluster.c */
 void claim_note_wanted(struct operation operation);
 void claim_note_achieved(const struct frame *ok);
@@ -248,6 +290,7 @@ bool all_is_mended(void);
 
 /* csimux.c */
 bool csimux_is_at_rest(const struct process *process);
+const char *csimux_plugin(const struct process *process); /* NULL until it serves one */
 
 /* replica.c */
 enum ailment {
@@ -278,12 +321,39 @@ void check_fences_are_needed(const struct process *front);
 
 /* harm.c */
 void promise_make(const struct frame *ok);
+void promise_make_if_latest(const struct frame *ok);
 void promise_release(struct operation operation);
 void promise_check(struct attachment *attachment);
 
 static inline bool is_provisioning(struct operation operation)
 {
     return operation.kind == ROUTER_CREATE || operation.kind == ROUTER_DELETE;
+}
+
+static inline bool is_attachment(struct operation operation)
+{
+    return operation.kind == ROUTER_PUBLISH || operation.kind == ROUTER_UNPUBLISH;
+}
+
+static inline bool needs_ledger(struct operation operation)
+{
+    return is_attachment(operation) || is_provisioning(operation);
+}
+
+static inline bool names_node(struct operation operation, int node)
+{
+    return operation.node == node || operation.node == ALL_NODES;
+}
+
+static inline bool is_multi_node(struct operation operation)
+{
+    return fleet.multi_node && operation.kind == ROUTER_PUBLISH && !operation.single_node;
+}
+
+static inline bool always_fails(struct operation operation)
+{
+    return fleet.all_fail || (fleet.has_bad_volume && !is_provisioning(operation) &&
+                              operation.volume == MAX_VOLUMES - 1);
 }
 
 static inline bool adds(struct operation operation)

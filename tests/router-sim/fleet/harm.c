@@ -19,6 +19,11 @@ static const char *const WHY[SIGHTINGS] = {
     [HARM_OK_UNHEARD] = "that OK was still on its way when the same attach was refused",
 };
 
+static bool is_crowded(struct operation operation)
+{
+    return is_attachment(operation) && operation.volume >= fleet.orderly_volumes;
+}
+
 /* Returns the cause, if there is harm and it has one. A promise is broken only once. */
 static int judge(struct attachment *attachment)
 {
@@ -29,6 +34,12 @@ static int judge(struct attachment *attachment)
 
     const struct work *culprit = attachment->changed_by;
     struct operation promised = ok.work->request.operation;
+    /* The crowd does not wait for an OK before it asks for the opposite. */
+    if (is_crowded(promised) &&
+        fronts_attempt(culprit)->call->request.order > ok.caller->request.order)
+        return NO_CAUSE;
+    if (!is_provisioning(promised))
+        promised.node = (int)(attachment - fleet.attachments[promised.volume]);
     bool by_repair = fronts_attempt(culprit)->call->is_repair;
     int cause = cause_of_harm(culprit, &ok);
     char harm[32];
@@ -63,6 +74,20 @@ void promise_make(const struct frame *ok)
     if (ok->work->request.operation.kind == ROUTER_CREATE)
         attachment->named_by = ok->attempt;
     judge(attachment);
+}
+
+void promise_make_if_latest(const struct frame *ok)
+{
+    struct operation operation = ok->work->request.operation;
+    for (int node = 0; node < MAX_NODES; node++) {
+        struct attachment *attachment = &fleet.attachments[operation.volume][node];
+        const struct caller *before = attachment->promise.caller;
+        if (!names_node(operation, node) ||
+            (before && before->request.order > ok->caller->request.order))
+            continue;
+        attachment->promise = *ok;
+        judge(attachment);
+    }
 }
 
 void promise_release(struct operation operation)

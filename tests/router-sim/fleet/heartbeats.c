@@ -1,5 +1,5 @@
 /* GetPluginInfo and Probe on a link, and what the router is told of their answers. */
-#include "tests/router-sim/fleet/csimux.h"
+#include "tests/router-sim/fleet/watch.h"
 
 static void errand_drop(struct errand *errand)
 {
@@ -66,7 +66,25 @@ static enum router_probe_result result_of(const struct frame *reply)
 static void report(struct link *link, enum router_probe_result result)
 {
     errand_drop(&link->probe);
+    health_note_probe(link, result);
     router_replica_probed(link->csimux->router, sim.now, link->handle, result, "not ready");
+    if (result == ROUTER_PROBE_FAILED || result == ROUTER_PROBE_LAST_RESORT)
+        check_probe_taken(link);
+}
+
+static void take_name(struct link *link, const char *plugin)
+{
+    errand_drop(&link->plugin_info);
+    link->plugin = plugin;
+    router_replica_identified(link->csimux->router, sim.now, link->handle, bytes_of_text(plugin));
+    if (link_is_foreign(link)) {
+        sim.sightings[SAW_FOREIGN]++;
+        report(link, ROUTER_PROBE_NOT_READY);
+        link->said_not_ready = false; /* no Probe was asked */
+        return;
+    }
+    link->identified = true;
+    link_flush(link);
 }
 
 bool heartbeat_take(struct channel *channel, const struct frame *frame)
@@ -83,17 +101,16 @@ bool heartbeat_take(struct channel *channel, const struct frame *frame)
     if (frame->has_report && frame->state != ROUTER_LIVE && !frame->last_resort &&
         !channel->retired) {
         heartbeat_stop(link);
+        health_note_failed(link);
         router_replica_reported(router, sim.now, link->handle, frame->state, "says its exporter");
     } else if (is_probe) {
         report(link, result_of(frame));
     } else if (is_cheap_call) {
         errand_drop(&link->cheap_call);
+        health_note_probe(link, ROUTER_PROBE_ALIVE);
         router_replica_probed(router, sim.now, link->handle, ROUTER_PROBE_ALIVE, "");
     } else {
-        errand_drop(&link->plugin_info);
-        router_replica_identified(router, sim.now, link->handle, bytes_of_text("plugin"));
-        link->identified = true;
-        link_flush(link);
+        take_name(link, frame->plugin);
     }
     return true;
 }

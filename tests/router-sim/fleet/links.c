@@ -1,5 +1,5 @@
 /* The connections from a csimux to one replica or exporter. */
-#include "tests/router-sim/fleet/csimux.h"
+#include "tests/router-sim/fleet/watch.h"
 
 static void flush(void *subject)
 {
@@ -34,6 +34,7 @@ static void on_closed(struct channel *channel)
     } else {
         link->current = NULL;
         heartbeat_stop(link);
+        health_note_failed(link);
         router_replica_down(router, sim.now, link->handle, "connection closed or refused");
     }
     attempts_lose_channel(channel);
@@ -56,6 +57,8 @@ static void on_heard(struct channel *channel, const struct frame *frame)
         router_channel_heard(channel->retired);
     else
         router_replica_heard(channel->link->handle);
+    if (!channel->retired)
+        channel->link->heard = sim.now;
 
     if (frame->type == FRAME_PONG)
         channel->ping_is_out = false;
@@ -77,6 +80,19 @@ static void receive(struct socket *socket, const struct frame *frame)
     else if (!channel->retired)
         router_replica_connected(channel->link->handle, is_local(socket));
     csimux_rearm(channel->link->csimux);
+}
+
+void link_hang_up(struct link *link)
+{
+    heartbeat_stop(link);
+    link->current = NULL;
+    struct socket *next;
+    for (struct socket *socket = LIST_FIRST(&link->csimux->process->sockets); socket;
+         socket = next) {
+        next = LIST_NEXT(socket, in_process);
+        if (!socket->accepted && ((struct channel *)socket->owner)->link == link)
+            socket_close(socket);
+    }
 }
 
 static void close_if_idle(void *subject)
@@ -117,6 +133,7 @@ void link_dial(void *context, void *link)
     channel_ping(context, channel); /* the opening SETTINGS */
 
     dialled->current = channel;
+    dialled->said_not_ready = false;
     heartbeat_forget_identity(dialled);
     dialled->plugin_info.due = true;
     link_flush(dialled);
@@ -124,10 +141,12 @@ void link_dial(void *context, void *link)
 
 bool link_has_successor(void *context, void *link)
 {
-    const struct link *owner = link;
+    struct link *owner = link;
     const struct socket *peer = owner->current->socket->peer;
     bool has = peer && owner->target->process && owner->target->process != peer->process;
     sim.sightings[SAW_SUCCESSOR] += has && !peer->process->dead;
+    if (has)
+        owner->succeeded = sim.now;
     return has;
 }
 

@@ -4,6 +4,8 @@
 
 #include <string.h>
 
+const char PLUGIN[] = "disk.csi", FOREIGN_PLUGIN[] = "other.csi";
+
 static const char LETTERS[] = "vnpd"; /* a volume, a node, the name to create, and its disk */
 
 static struct router_bytes name(char letter, int index)
@@ -38,6 +40,15 @@ int index_of(struct router_bytes name)
     return name.data[1] - '0';
 }
 
+struct operation operation_named(enum router_kind kind, struct router_bytes volume,
+                                 struct router_bytes node)
+{
+    struct operation operation = {.kind = kind, .volume = index_of(volume)};
+    if (is_attachment(operation))
+        operation.node = node.size ? index_of(node) : ALL_NODES;
+    return operation;
+}
+
 struct router_request request_for(struct operation operation)
 {
     struct router_request request = {.kind = operation.kind};
@@ -48,8 +59,11 @@ struct router_request request_for(struct operation operation)
         request.volume = name_of_disk(operation.volume);
     } else {
         request.volume = name('v', operation.volume);
-        request.node = name('n', operation.node);
-        request.multi_node = fleet.multi_node && operation.kind == ROUTER_PUBLISH;
+        if (is_attachment(operation) && operation.node != ALL_NODES)
+            request.node = name('n', operation.node);
+        request.key_space = operation.is_for_snapshot ? ROUTER_VOLUME_NAMES + 1 : 0;
+        request.fingerprint = bytes_of_text(operation.other_secret ? "other" : "usual");
+        request.multi_node = is_multi_node(operation);
     }
     return request;
 }

@@ -13,6 +13,7 @@ enum frame_type {
     FRAME_PLUGIN_INFO,
     FRAME_PROBE,
     FRAME_CALL,
+    FRAME_PART, /* of a long answer */
     FRAME_REPLY,
     FRAME_QUESTIONS, /* to an exporter, and its answer */
     FRAME_VOUCHED,
@@ -23,7 +24,10 @@ enum frame_type {
 
 struct operation {
     enum router_kind kind;
-    int volume, node; /* for a create or a delete: the disk, and 0 */
+    int volume, node;     /* for a create or a delete: the disk, and 0 */
+    bool is_for_snapshot; /* which has the volume's name, in another key space */
+    bool other_secret;
+    bool single_node; /* a Publish that says so, of a multi-node volume */
 };
 
 struct frame {
@@ -40,6 +44,7 @@ struct frame {
     /* A reply. */
     int code;
     bool ready;
+    const char *plugin;
     bool last_resort; /* from an exporter: its replica is not live, but takes calls */
     bool has_report;  /* an exporter made this reply itself, and adds these four */
     enum router_state state;

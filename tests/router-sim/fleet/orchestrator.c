@@ -252,8 +252,10 @@ void orchestrator_start(void)
         orchestrator.roams = 100;
         orchestrator.duplicates = orchestrator.sets_deadline = orchestrator.walks_away = 0;
     }
+    if (orchestrator.volume_count > fleet.orderly_volumes)
+        orchestrator.volume_count = fleet.orderly_volumes;
     int attached_volumes = orchestrator.volume_count;
-    orchestrator.volume_count += !fleet.has_claims && chance(50);
+    orchestrator.volume_count += !fleet.has_claims && !fleet.all_fail && chance(50);
     for (int i = 0; i < orchestrator.volume_count; i++) {
         struct volume *volume = &orchestrator.volumes[i];
         volume->wanted = i < attached_volumes

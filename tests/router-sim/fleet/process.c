@@ -14,6 +14,7 @@ void service_start(struct service *service)
         snprintf((*pod)->name, sizeof(*pod)->name, "pod-%u", (unsigned)process->number);
     }
     process->pod = *pod;
+    process->is_foreign = service->is_foreign;
     fleet.processes = service->process = process;
     process->state = service->program->start(process);
 }

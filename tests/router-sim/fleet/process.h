@@ -29,7 +29,7 @@ struct service {
     const struct program *program;
     int host;
     struct service *replica; /* for an exporter */
-    bool is_older;           /* an exporter that vouches for nothing */
+    bool is_foreign;         /* a replica that starts as another plugin */
     struct line *file;       /* its ledger */
     struct process *process; /* NULL while it is dead */
     struct event restart;
@@ -43,7 +43,7 @@ struct process {
     uint64_t number;
     char pid[16];
     void *state;
-    bool dead;
+    bool dead, is_foreign;
     router_time frozen_until;
     bool was_signalled; /* its freeze ends with SIGCONT, and not just a gap in the clock */
     LIST_HEAD(, socket) sockets;

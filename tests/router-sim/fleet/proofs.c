@@ -21,7 +21,7 @@ void link_locate(struct channel *channel, const struct frame *frame)
         memcpy(at.place, peer->pod->name, sizeof peer->pod->name);
     } else if (link->target->program == &REPLICA && !is_local(channel->socket)) {
         at.key = ~(uint64_t)link->target->host; /* all that is known is its address */
-    } else if (link->target->program == &REPLICA && !link->csimux->process->service->is_older) {
+    } else if (link->target->program == &REPLICA) {
         at.key = peer->number;
         memcpy(at.place, link->csimux->process->pod->name, sizeof link->csimux->process->pod->name);
         if (fleet.sees_pids)

@@ -31,8 +31,10 @@ int provider_carry_out(struct work *work)
     work->carried_out = sim.now;
     check_not_vouched_for(work);
     struct operation operation = work->request.operation;
-    struct attachment *attachment = attachment_of(operation);
     int code = refusal_of(work);
+    if (!needs_ledger(operation))
+        return code;
+    struct attachment *attachment = attachment_of(operation);
     activity_of(operation)->refused |= code != ROUTER_OK;
     bool changes = code == ROUTER_OK && attachment->attached != adds(operation);
     bool after = attachment->attached != changes;
@@ -40,6 +42,10 @@ int provider_carry_out(struct work *work)
         trace("%s carries out call %d: d%d %s %s", name_of(work->socket->process),
               work->request.order, operation.volume, changes ? "is now" : "stays",
               after ? "there" : "gone");
+    else if (operation.node == ALL_NODES)
+        trace("%s carries out call %d: v%d %s", name_of(work->socket->process), work->request.order,
+              operation.volume,
+              code == ROUTER_OK ? "is detached from every node" : "stays as it is");
     else
         trace("%s carries out call %d: v%d %s %s n%d", name_of(work->socket->process),
               work->request.order, operation.volume, changes ? "is now" : "stays",
@@ -47,7 +53,7 @@ int provider_carry_out(struct work *work)
     if (code != ROUTER_OK)
         return code;
     change(attachment, after, work);
-    bool ignores_node = fleet.reaches_moved_disks ||
+    bool ignores_node = operation.node == ALL_NODES || fleet.reaches_moved_disks ||
                         (fleet.repairs_ignore_node && fronts_attempt(work)->call->is_repair);
     for (int node = 0; node < MAX_NODES; node++) {
         if (ignores_node && !is_provisioning(operation) && node != operation.node)

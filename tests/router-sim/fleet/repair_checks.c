@@ -41,8 +41,9 @@ void check_refusal_given(const struct caller *publish)
     const struct work *work = publish->refusal->reply.work;
     if (!fleet.faultless || !work || !work->holder.size || had_rival(publish))
         return;
-    struct operation holder = {ROUTER_UNPUBLISH, publish->request.operation.volume,
-                               index_of(work->holder)};
+    struct operation holder = {.kind = ROUTER_UNPUBLISH,
+                               .volume = publish->request.operation.volume,
+                               .node = index_of(work->holder)};
     const struct attachment *attachment = attachment_of(holder);
     bool has_lead =
         !fleet.driver_is_blind || (fleet.refusals_name_holder && !fleet.node_deleted[holder.node]);
@@ -93,7 +94,7 @@ bool all_is_mended(void)
 {
     for (int volume = 0; fleet.has_claims && volume < MAX_VOLUMES; volume++) {
         for (int node = 0; node < MAX_NODES; node++) {
-            struct operation operation = {ROUTER_UNPUBLISH, volume, node};
+            struct operation operation = {.kind = ROUTER_UNPUBLISH, .volume = volume, .node = node};
             if (attachment_of(operation)->attached && !is_claimed(volume) &&
                 !is_out_of_bounds(operation, ROUTER_NEVER) && has_lead(operation))
                 return false;

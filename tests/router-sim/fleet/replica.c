@@ -15,7 +15,7 @@ struct held_probe {
 
 static bool same_lock(struct operation one, struct operation other)
 {
-    return activity_of(one) == activity_of(other) &&
+    return needs_ledger(one) && needs_ledger(other) && activity_of(one) == activity_of(other) &&
            (!fleet.locks_each_node || one.node == other.node);
 }
 
@@ -125,7 +125,12 @@ static void step(void *subject)
     if (!work->applied) {
         work->applied = true;
         work->code = provider_carry_out(work);
-        task_run_by(&work->step, sim.now + random_between(0, chance(8) ? 3 * SECOND : 5 * MS));
+        bool in_parts = !needs_ledger(work->request.operation) && !work->was_reset && chance(30);
+        if (in_parts)
+            socket_write(work->socket,
+                         (struct frame){.type = FRAME_PART, .stream = work->request.stream});
+        task_run_by(&work->step,
+                    sim.now + random_between(0, in_parts || chance(8) ? 3 * SECOND : 5 * MS));
         return;
     }
     conclude(work, (struct frame){.code = work->code, .work = work});
@@ -151,9 +156,8 @@ static void begin(struct replica *replica, struct socket *socket, const struct f
     work->came_after_its_like = came_after_its_like(work);
     const struct work *other;
     TAILQ_FOREACH (other, &replica->working, in_replica)
-        sim.sightings[SAW_OVERLAP] += fleet.locks_each_node &&
-                                      !is_provisioning(request->operation) &&
-                                      !is_provisioning(other->request.operation) &&
+        sim.sightings[SAW_OVERLAP] += fleet.locks_each_node && is_attachment(request->operation) &&
+                                      is_attachment(other->request.operation) &&
                                       !same_lock(other->request.operation, request->operation);
     TAILQ_INSERT_TAIL(&replica->working, work, in_replica);
     count_work(work, 1);
@@ -197,14 +201,18 @@ static void serve(struct socket *socket, const struct frame *frame)
 {
     struct replica *replica = socket->process->state;
     if (frame->type == FRAME_PLUGIN_INFO) {
-        socket_write(socket, (struct frame){.type = FRAME_REPLY, .stream = frame->stream});
+        socket_write(socket, (struct frame){.type = FRAME_REPLY,
+                                            .stream = frame->stream,
+                                            .plugin = socket->process->is_foreign ? FOREIGN_PLUGIN
+                                                                                  : PLUGIN});
     } else if (frame->type == FRAME_PROBE && during(replica->ill_until[SLOW_PROBES])) {
         hold_probe(socket, frame->stream, replica->ill_until[SLOW_PROBES]);
     } else if (frame->type == FRAME_PROBE) {
         answer_probe(socket, frame->stream);
     } else if (frame->type == FRAME_CANCEL) {
         cancel(replica, frame);
-    } else if (frame->type == FRAME_CALL && during(replica->ill_until[FAILS_CALLS])) {
+    } else if (frame->type == FRAME_CALL &&
+               (during(replica->ill_until[FAILS_CALLS]) || always_fails(frame->operation))) {
         activity_of(frame->operation)->refused = true;
         socket_write(
             socket,

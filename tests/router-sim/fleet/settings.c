@@ -50,11 +50,8 @@ static void populate(void)
     fleet.small = chance(15);
     fleet.replicas_have_keys = true;
     int percent_exported = fleet.small ? 0 : 50 * random_below(3);
-    int percent_older = chance(20) ? 50 : 0;
-    if (fleet.is_within_limits && !fleet.small) { /* no network between a driver and its csimux */
+    if (fleet.is_within_limits && !fleet.small) /* no network between a driver and its csimux */
         percent_exported = 100;
-        percent_older = 0;
-    }
     fleet.backend_count = fleet.small ? fleet.front_count : 1 + random_below(MAX_REPLICAS);
     for (int i = 0; i < fleet.backend_count && i < MAX_REPLICAS; i++) {
         host = fleet.small ? fleet.fronts[i]->host : host + 1;
@@ -62,8 +59,6 @@ static void populate(void)
         if (chance(percent_exported)) {
             fleet.backends[i] = add_service(EXPORTERS[i], &CSIMUX, host);
             fleet.backends[i]->replica = replica;
-            fleet.backends[i]->is_older = chance(percent_older);
-            fleet.replicas_have_keys &= !fleet.backends[i]->is_older;
         }
     }
     trace("seed %llu: fronts %d, replicas %d, exporters %d%s", (unsigned long long)sim.seed,
@@ -87,6 +82,22 @@ static void draw_audit(void)
                  fleet.driver_is_blind ? "is blind" : "lists attachments",
                  fleet.refusals_name_holder ? "names" : "does not name",
                  fleet.repairs_ignore_node ? "; a repair's detach ignores the node" : "");
+}
+
+/* The crowd makes no claims, so a repair would take its disks. */
+static void draw_crowd(void)
+{
+    fleet.orderly_volumes = MAX_VOLUMES;
+    if (fleet.has_claims || fleet.faultless || !chance(30))
+        return;
+    fleet.all_fail = chance(8);
+    fleet.has_bad_volume = chance(10);
+    fleet.orderly_volumes = fleet.all_fail ? 0 : random_below(2);
+    if (fleet.all_fail) /* long enough for demotions to run out */
+        fleet.calm_at = fleet.faults_end = 70 * SECOND;
+    trace_detail("a crowd calls%s", fleet.all_fail         ? ", and every call fails"
+                                    : fleet.has_bad_volume ? ", and one volume always fails"
+                                                           : "");
 }
 
 void settings_draw(enum router_home home)
@@ -131,5 +142,6 @@ void settings_draw(enum router_home home)
         draw_audit();
     fleet.faultless = !fleet.multi_node && chance(6);
     fleet.calm_at = fleet.faults_end = random_between(10, 30) * SECOND;
+    draw_crowd();
     fleet.work_ends = fleet.faults_end + (chance(10) ? 25 * SECOND : 0);
 }

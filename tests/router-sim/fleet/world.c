@@ -5,6 +5,9 @@
 
 #define TIME_TO_FINISH (900 * SECOND)
 #define TIME_TO_MEND (180 * SECOND)
+#define TIME_TO_SHARE                                                                              \
+    (12 * SECOND) /* for calm, and then for every front to hear of each suspect                    \
+                   */
 enum {
     MAX_STEPS = 500000 /* ends a run that spins without the clock moving */
 };
@@ -14,7 +17,8 @@ struct block {
     max_align_t memory[];
 };
 
-_Static_assert((int)SIGHTINGS <= (int)MAX_SIGHTINGS, "each needs a bit");
+_Static_assert((int)SIGHTINGS <= (int)MAX_SIGHTINGS, "each needs a count");
+_Static_assert((int)INVARIANTS <= (int)MAX_INVARIANTS, "each needs a bit");
 
 struct fleet fleet;
 
@@ -41,6 +45,20 @@ static const char *const INVARIANT_NAMES[INVARIANTS] = {
     [NO_PULL] = "no-pull",
     [IN_BOUNDS] = "in-bounds",
     [MENDED] = "mended",
+    [IN_TIME] = "in-time",
+    [ARRIVAL_ORDER] = "arrival-order",
+    [NO_OVERLAP] = "no-overlap",
+    [REPLAY_LIMIT] = "replay-limit",
+    [SHARING] = "sharing",
+    [FENCING] = "fencing",
+    [CANCELLATION] = "cancellation",
+    [LIVE_ONLY] = "live-only",
+    [CHOICE] = "choice",
+    [FAIR_DEMOTION] = "fair-demotion",
+    [NO_CIRCLES] = "no-circles",
+    [NO_NEEDLESS_WAIT] = "no-needless-wait",
+    [SUSPECTS_LISTED] = "suspects-listed",
+    [SUSPECTS_SHARED] = "suspects-shared",
 };
 
 static const struct sighting_kind SIGHTING_KINDS[SIGHTINGS] = {
@@ -63,6 +81,15 @@ static const struct sighting_kind SIGHTING_KINDS[SIGHTINGS] = {
     [SAW_SUCCESSOR] = {.text = "successors found on a frozen replica's path"},
     [SAW_OVERLAP] = {.text = "calls that a driver ran beside one for another node"},
     [SAW_GIVEN_UP] = {.text = "failures that came past the driver's deadline"},
+    [SAW_JOIN] = {.text = "calls shared by a front"},
+    [SAW_REPLAY] = {.text = "replays"},
+    [SAW_OVERLOAD] = {.text = "callers refused for overload"},
+    [SAW_ALL_DEMOTED] = {.text = "attempts sent to a demoted replica"},
+    [SAW_RETRY_ALONE] = {.text = "calls tried again alone"},
+    [SAW_FAILBACK] = {.text = "failbacks of one front"},
+    [SAW_RELEASED] = {.text = "replicas released from a list"},
+    [SAW_FOREIGN] = {.text = "foreign plugins kept out"},
+    [SAW_PARTIAL_ANSWER] = {.text = "answers passed on in parts"},
     [SAW_FENCE_LIFTED + ROUTER_PROOF_ANSWER] = {.text = "fences lifted by an answer"},
     [SAW_FENCE_LIFTED + ROUTER_PROOF_ENDED] = {.text = "fences lifted by a close or an exit"},
     [SAW_FENCE_LIFTED + ROUTER_PROOF_EXPORTER] = {.text = "fences lifted by an exporter"},
@@ -131,7 +158,7 @@ void *fleet_allocate(size_t size)
 static bool is_at_rest(void)
 {
     if (during(fleet.calm_at) || fleet.unfinished_work || !orchestrator_is_done() ||
-        store_has_entries())
+        !crowd_is_done() || store_has_entries())
         return false;
     FOREACH_SERVICE (service) {
         if (!service->process ||
@@ -141,18 +168,24 @@ static bool is_at_rest(void)
     return true;
 }
 
-static void watch_fences(void *event)
+static void check_each_second(void *event)
 {
     for (int i = 0; i < fleet.front_count; i++) {
         if (fleet.fronts[i]->process)
             check_fences_are_needed(fleet.fronts[i]->process);
     }
-    schedule(event, sim.now + SECOND, watch_fences, event);
+    check_suspects_are_shared();
+    schedule(event, sim.now + SECOND, check_each_second, event);
 }
 
 static bool is_mended_and_at_rest(void)
 {
     return is_at_rest() && all_is_mended();
+}
+
+static bool is_never_done(void)
+{
+    return false;
 }
 
 static void run_until(bool (*is_done)(void), router_time limit)
@@ -170,13 +203,16 @@ static void run_with(enum router_home home)
     FOREACH_SERVICE (service)
         service_start(service);
     orchestrator_start();
-    if (!fleet.faultless)
+    crowd_start();
+    if (!fleet.faultless && !fleet.all_fail)
         faults_begin();
-    watch_fences(fleet_allocate(sizeof(struct event)));
+    check_each_second(fleet_allocate(sizeof(struct event)));
 
     run_until(is_at_rest, fleet.faults_end + TIME_TO_FINISH * (fleet.is_within_limits ? 10 : 1));
     require(is_at_rest(), FINISHES, "calls, fences or rejoining are overdue");
     fleet.has_rested = true;
+    if (fleet.front_config.home == ROUTER_IN_STORE && fleet.ever_failed && chance(25))
+        run_until(is_never_done, sim.now + TIME_TO_SHARE);
     run_until(is_mended_and_at_rest, sim.now + TIME_TO_MEND);
     require(all_is_mended(), MENDED, "an attachment with no claim and a lead is still there");
 
@@ -216,10 +252,40 @@ static void run_within_limits(void)
     run_with(ROUTER_IN_STORE);
 }
 
-#define BIT(sighting) (UINT64_C(1) << (sighting))
-#define RARE                                                                                       \
-    (BIT(HARM_LOCK_LET_GO) | BIT(HARM_LATE_TO_LOCK) | BIT(HARM_PROMPT) |                           \
-     BIT(HARM_RECORD_DELETED) | BIT(HARM_CREATED_AGAIN) | BIT(HARM_ID_UNWRITTEN))
+static bool is_rare(int sighting)
+{
+    return sighting == HARM_LOCK_LET_GO || sighting == HARM_LATE_TO_LOCK ||
+           sighting == HARM_PROMPT || sighting == HARM_RECORD_DELETED ||
+           sighting == HARM_CREATED_AGAIN || sighting == HARM_ID_UNWRITTEN;
+}
+
+static bool fleet_may_miss(int sighting)
+{
+    return is_rare(sighting) || sighting == SAW_NO_ROOM;
+}
+
+static bool store_may_miss(int sighting)
+{
+    return is_rare(sighting) || sighting == HARM_OVERTAKEN || sighting == HARM_CROSS_FRONT ||
+           sighting == HARM_RESTART || sighting == SAW_FAILBACK || sighting == SAW_RELEASED;
+}
+
+static bool repair_may_miss(int sighting)
+{
+    return store_may_miss(sighting) || sighting == HARM_NO_LOCK || sighting == HARM_OUTLIVED ||
+           sighting == HARM_OK_UNHEARD || sighting == SAW_DELETE_FENCED ||
+           sighting == SAW_NO_ROOM || sighting == SAW_BARRED || sighting == SAW_PARTIAL_ANSWER ||
+           sighting == SAW_FENCE_LIFTED + ROUTER_PROOF_OPERATOR ||
+           sighting == SAW_REPAIR + AUDIT_STILL_ATTACHED ||
+           sighting == SAW_REPAIR + AUDIT_RATE_LIMITED;
+}
+
+static bool sound_repair_may_miss(int sighting)
+{
+    return !(
+        sighting == SAW_REPAIR + AUDIT_MENDED || sighting == SAW_REPAIR + AUDIT_MENDED_UNCHECKED ||
+        sighting == SAW_REPAIR + AUDIT_CLAIMED || sighting == SAW_REPAIR + AUDIT_DETACH_FAILED);
+}
 
 const struct world_kind FLEET = {
     .name = "fleet",
@@ -228,7 +294,7 @@ const struct world_kind FLEET = {
     .invariant_count = INVARIANTS,
     .sightings = SIGHTING_KINDS,
     .sighting_count = HARM_OK_UNHEARD,
-    .may_miss = RARE | BIT(SAW_NO_ROOM),
+    .may_miss = fleet_may_miss,
     .seeds_to_see_all = 10000,
 };
 
@@ -239,7 +305,7 @@ const struct world_kind SHARED_STORE = {
     .invariant_count = INVARIANTS,
     .sightings = SIGHTING_KINDS,
     .sighting_count = HARM_OK_UNHEARD,
-    .may_miss = RARE | BIT(HARM_OVERTAKEN) | BIT(HARM_CROSS_FRONT) | BIT(HARM_RESTART),
+    .may_miss = store_may_miss,
     .seeds_to_see_all = 5000,
 };
 
@@ -250,11 +316,7 @@ const struct world_kind REPAIR = {
     .invariant_count = INVARIANTS,
     .sightings = SIGHTING_KINDS,
     .sighting_count = SIGHTINGS,
-    .may_miss = RARE | BIT(HARM_OVERTAKEN) | BIT(HARM_CROSS_FRONT) | BIT(HARM_RESTART) |
-                BIT(HARM_NO_LOCK) | BIT(HARM_OUTLIVED) | BIT(HARM_OK_UNHEARD) |
-                BIT(SAW_DELETE_FENCED) | BIT(SAW_NO_ROOM) | BIT(SAW_BARRED) |
-                BIT(SAW_FENCE_LIFTED + ROUTER_PROOF_OPERATOR) |
-                BIT(SAW_REPAIR + AUDIT_STILL_ATTACHED) | BIT(SAW_REPAIR + AUDIT_RATE_LIMITED),
+    .may_miss = repair_may_miss,
     .seeds_to_see_all = 2000,
 };
 
@@ -265,7 +327,6 @@ const struct world_kind SOUND_REPAIR = {
     .invariant_count = INVARIANTS,
     .sightings = SIGHTING_KINDS,
     .sighting_count = SIGHTINGS,
-    .may_miss = ~(BIT(SAW_REPAIR + AUDIT_MENDED) | BIT(SAW_REPAIR + AUDIT_MENDED_UNCHECKED) |
-                  BIT(SAW_REPAIR + AUDIT_CLAIMED) | BIT(SAW_REPAIR + AUDIT_DETACH_FAILED)),
+    .may_miss = sound_repair_may_miss,
     .seeds_to_see_all = 500,
 };

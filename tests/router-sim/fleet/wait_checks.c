@@ -1,0 +1,130 @@
+/* No call waits without a reason, and no caller for longer than it should. */
+#include "tests/router-sim/fleet/watch.h"
+
+#define DEADLINE_MARGIN (250 * MS) /* by which a held caller is answered early */
+#define TIME_TO_REBUILD (3 * SECOND)
+#define PATIENCE SECOND /* before a call that waits for the ledger counts as held */
+
+static bool is_held(enum router_wait wait)
+{
+    return wait >= ROUTER_WAIT_REPLICA;
+}
+
+static router_time hold_ends(const struct caller *caller)
+{
+    router_time since = caller->call->held_since;
+    return since == ROUTER_NEVER
+               ? since
+               : latest(since, caller->read) + caller->csimux->config->hold_timeout;
+}
+
+/* The holds between refusals add up, and an exporter leaves all holding to its front. */
+bool was_held_in_full(const struct caller *caller)
+{
+    return sim.now >= hold_ends(caller) || sim.now >= caller->deadline - DEADLINE_MARGIN ||
+           caller->call->was_refused || !is_front(caller->csimux);
+}
+
+static void note_wait(void *unused, const struct router_call_view *view)
+{
+    struct caller *call = view->request;
+    if (view->repeat)
+        return;
+    call->wait = view->wait;
+    call->has_replica = view->replica != NULL;
+    if (!is_held(view->wait))
+        call->held_since = ROUTER_NEVER;
+    else if (call->held_since == ROUTER_NEVER)
+        call->held_since = sim.now;
+}
+
+static void check_running(const struct attempt *attempt)
+{
+    const struct caller *call = attempt->call;
+    if (attempt->written == ROUTER_NEVER)
+        return;
+    bool could_move = other_is_usable(attempt->link);
+    require(!attempt->is_broken && !(attempt->is_silenced && could_move), NO_NEEDLESS_WAIT,
+            "a call stays in doubt, though it could move");
+    if (!is_front(call->csimux))
+        return;
+    require(sim.now <= attempt->times_out || (!responds(attempt->link) && !could_move), IN_TIME,
+            "an attempt outlasted the call timeout");
+    require(!attempt->is_silenced || is_held(call->wait), IN_TIME,
+            "a call waits on a silent replica, and its hold does not run");
+}
+
+static void check_ledger_wait(struct caller *call)
+{
+    if (call->stalled_since == ROUTER_NEVER)
+        call->stalled_since = sim.now;
+    if (sim.now <= call->stalled_since + PATIENCE)
+        return;
+    require(is_held(call->wait), IN_TIME, "a call waits for the ledger, and its hold does not run");
+    /* A delete also waits for a create's id, and any call for a lost record to be rebuilt. */
+    require(call->wait == ROUTER_WAIT_ROOM || kind_of(call) == ROUTER_DELETE ||
+                !is_calm_since(call->stalled_since) ||
+                call->stalled_since < call->csimux->found_record_lost + TIME_TO_REBUILD,
+            NO_NEEDLESS_WAIT, "a call waits for a store that works");
+}
+
+static void check_unsent(struct caller *call, bool any_usable)
+{
+    const struct csimux *csimux = call->csimux;
+    if (call->wait == ROUTER_WAIT_REPAIR) {
+        require(call->refusal || call->is_repair, NO_NEEDLESS_WAIT, "a call waits for no repair");
+        return;
+    }
+    require(any_usable || is_held(call->wait), IN_TIME,
+            "a call waits for a replica, and its hold does not run");
+    if (!any_usable || !has_its_turn(call))
+        return;
+    if (waits_for_ledger(call) &&
+        (call->wait == ROUTER_WAIT_LEDGER || call->wait == ROUTER_WAIT_STORE ||
+         call->wait == ROUTER_WAIT_ROOM)) {
+        check_ledger_wait(call);
+    } else if (is_fenced(call)) {
+        require(is_held(call->wait), IN_TIME, "a call waits at a fence, and its hold does not run");
+        require(!holds_up_others(call, false), NO_NEEDLESS_WAIT, "a fenced call holds up others");
+    } else {
+        require(call->was_refused || sim.now <= call->replay_due ||
+                    (!csimux->has_sent && sim.now <= csimux->grace_ends),
+                NO_NEEDLESS_WAIT, "a call waits for nothing");
+    }
+}
+
+void check_waits(struct csimux *csimux, bool timers_are_due)
+{
+    router_each_call(csimux->router, SIZE_MAX, note_wait, NULL);
+    bool any_usable = usable_set(csimux);
+    struct caller *call;
+    TAILQ_FOREACH (call, &csimux->calls, in_calls) {
+        if (call->wait != ROUTER_WAIT_LEDGER && call->wait != ROUTER_WAIT_STORE)
+            call->stalled_since = ROUTER_NEVER;
+        if (!call->current && waits_for_ledger(call))
+            choice_note_fences(call);
+        if (timers_are_due)
+            continue;
+        if (call->current)
+            check_running(call->current);
+        else
+            check_unsent(call, any_usable);
+        if (is_shared(csimux) && call->wait == ROUTER_WAIT_QUEUE)
+            check_merges(call);
+        else
+            call->alike_since = ROUTER_NEVER;
+    }
+
+    const struct caller *caller;
+    LIST_FOREACH(caller, &csimux->waiting, in_waiting)
+    {
+        require(caller->handle && caller->call->is_open && !caller->call->is_answered, ONE_ANSWER,
+                "a caller was forgotten");
+        if (!is_front(csimux)) {
+            require(!is_held(caller->call->wait), IN_TIME, "an exporter holds a front's call");
+        } else if (!timers_are_due) {
+            require(sim.now <= caller->deadline, IN_TIME, "a caller waits past its deadline");
+            require(sim.now <= hold_ends(caller), IN_TIME, "a caller is held for too long");
+        }
+    }
+}
