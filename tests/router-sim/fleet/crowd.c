@@ -57,19 +57,23 @@ static void leave(void *subject)
 
 static struct operation invent(void)
 {
-    static const enum router_kind OTHERS[] = {ROUTER_READ, ROUTER_MUTATE, ROUTER_OPAQUE};
+    static const enum router_kind OTHERS[] = {ROUTER_READ, ROUTER_MUTATE, ROUTER_OPAQUE,
+                                              ROUTER_DELETE};
     struct operation operation = {0};
     if (crowd.call_count && chance(25)) {
         operation = crowd.calls[crowd.call_count - 1].request.operation;
     } else {
-        operation.kind = chance(20)   ? OTHERS[random_below(3)]
+        operation.kind = chance(25)   ? OTHERS[random_below(4)]
                          : chance(50) ? ROUTER_PUBLISH
                                       : ROUTER_UNPUBLISH;
         operation.volume = MAX_VOLUMES - 1 - random_below(crowd.volume_count);
-        bool all = operation.kind == ROUTER_UNPUBLISH && chance(10);
+        bool all =
+            operation.kind == ROUTER_DELETE || (operation.kind == ROUTER_UNPUBLISH && chance(10));
         operation.node = all ? ALL_NODES : random_below(crowd.node_count);
     }
     operation.is_for_snapshot = operation.kind == ROUTER_MUTATE && chance(50);
+    operation.is_of_volume = operation.kind == ROUTER_DELETE;
+    operation.crashes_replica = !fleet.all_fail && chance(1);
     operation.other_secret = chance(10);
     operation.single_node = chance(10);
     return operation;

@@ -16,16 +16,16 @@ struct caller {
     struct router_caller *handle;
     router_time deadline;
     bool waiting;
-    struct attempt *refusal;      /* kept while a repair is tried */
     bool is_repair;               /* then it came from no stream */
+    struct attempt *refusal;      /* kept while a repair is tried */
     const struct caller *refused; /* the Publish that this repair is for, or NULL */
 
     /* For the checks. */
     router_time read;
+    int attempts; /* written */
+    int holds;    /* that the router has on this request */
+    int arrival;  /* rises across the fleet */
     bool was_refused;
-    int attempts;        /* written */
-    int holds;           /* that the router has on this request */
-    int arrival;         /* rises across the fleet */
     bool ran;            /* a replica has started on this request */
     bool disowned;       /* its last caller was told that it never ran */
     struct caller *call; /* that it waits on: itself, or the one that it joined */
@@ -36,14 +36,14 @@ struct caller {
     bool goes_alone, is_owed_a_try; /* since the driver turned it away for the company it had */
     size_t callers;
     struct attempt *current; /* whose answer would be the call's */
-    int losses;              /* attempts that were lost, or left in doubt */
     const struct link *lost_on;
     router_time replay_due;
+    int losses;         /* attempts that were lost, or left in doubt */
     unsigned proves_on; /* a bit for each link on which it could have lifted a fence */
     /* As of the last step. A time is ROUTER_NEVER unless the thing is so. */
     enum router_wait wait;
     bool has_replica;
-    router_time held_since;
+    router_time wait_since, held_since;
     router_time stalled_since; /* only the ledger keeps it waiting */
     router_time alike_since;   /* it could merge with the call before it */
 };
@@ -120,6 +120,7 @@ struct link {
     struct errand plugin_info, probe, cheap_call;
     bool identified;
     uint64_t key;
+    router_time full_until; /* no stream is free for a call */
     bool listed;
     unsigned order;
 
@@ -180,8 +181,8 @@ struct csimux {
 
     struct suspicion suspicions[MAX_VOLUMES * (MAX_NODES + 1)];
     router_time succeeded[MAX_VOLUMES * (MAX_NODES + 1)]; /* a call that clears each */
-    router_time publish_held[MAX_VOLUMES], audited;
-    unsigned listed; /* a bit for each, at the last look */
+    router_time publish_ended[MAX_VOLUMES], audited;
+    unsigned raised; /* a bit for each that this life has listed itself, at the last look */
     size_t suspect_count;
     bool suspects_changed, has_unsaved_suspects;
 };

@@ -54,6 +54,36 @@ static void restart(struct process *process)
     end_life(process, sim.now + random_between(MS, 500 * MS));
 }
 
+static void crash(void *subject)
+{
+    struct process *process = subject;
+    if (process != process->service->process) /* it is dead, or has a successor */
+        return;
+    trouble_lasts(sim.now + SECOND);
+    restart(process);
+}
+
+static void freeze_past_deadline(void *subject)
+{
+    struct process *process = subject;
+    if (process->dead || !is_awake(process))
+        return;
+    process->frozen_until =
+        sim.now + fleet.front_config.call_timeout + random_between(0, 2 * SECOND);
+    process->was_signalled = false;
+    trouble_lasts(process->frozen_until);
+    trace("%s is frozen until %.3f", name_of(process), (double)process->frozen_until / SECOND);
+}
+
+void faults_note_call(struct process *replica, struct operation operation)
+{
+    if (operation.crashes_replica && during(fleet.faults_end))
+        schedule(fleet_allocate(sizeof(struct event)), sim.now, crash, replica);
+    else if (fleet.freezes_in_mid_call && !fleet.faultless && during(fleet.faults_end) &&
+             operation.kind == ROUTER_UNPUBLISH && chance(30))
+        schedule(fleet_allocate(sizeof(struct event)), sim.now, freeze_past_deadline, replica);
+}
+
 static void freeze(struct process *process)
 {
     if (!is_awake(process))
@@ -199,6 +229,12 @@ static void reset_call(struct process *process)
         replica_reset_call(process);
 }
 
+static void run_out_of_streams(struct process *process)
+{
+    if (process->service->program == &CSIMUX && chance(50))
+        csimux_run_out_of_streams(process, lasting(process, "has no free stream to a replica"));
+}
+
 static void trouble_store(router_time *until, const char *what)
 {
     if (fleet.front_config.home != ROUTER_IN_STORE)
@@ -288,6 +324,7 @@ static void (*const FAULTS[])(struct process *) = {
     unfence,
     change_list,
     run_foreign_plugin,
+    run_out_of_streams,
 };
 enum {
     FAULT_KINDS = sizeof FAULTS / sizeof *FAULTS

@@ -35,10 +35,12 @@ static bool covers_volume(const struct csimux *csimux)
 static bool could_undo(struct operation late, const struct caller *call, bool whole_volume)
 {
     struct operation newer = call->request.operation;
-    if (activity_of(late) != activity_of(newer) || !needs_ledger(newer))
+    if (activity_of(late) != activity_of(newer))
         return false;
     if (is_provisioning(late))
         return late.kind == ROUTER_CREATE && newer.kind == ROUTER_DELETE;
+    if (!is_attachment(newer))
+        return false;
     bool same_node = call->is_repair || names_node(late, newer.node) || newer.node == ALL_NODES;
     return same_node ? late.kind != newer.kind : whole_volume && adds(newer);
 }

@@ -209,6 +209,7 @@ struct fleet {
     bool multi_attach;
     bool multi_node; /* one volume, which each node attaches and detaches as it pleases */
     bool locks_each_node, honours_deadlines;
+    bool freezes_in_mid_call; /* until the call's deadline has passed, and its fence has not */
     bool reaches_moved_disks; /* an attach or detach takes the volume from any node that has it */
     enum locking locking;
 
@@ -289,6 +290,7 @@ const struct cluster *cluster_snapshot(int only); /* a volume, or ALL_VOLUMES */
 bool all_is_mended(void);
 
 /* csimux.c */
+void csimux_run_out_of_streams(struct process *process, router_time until);
 bool csimux_is_at_rest(const struct process *process);
 const char *csimux_plugin(const struct process *process); /* NULL until it serves one */
 
@@ -310,6 +312,7 @@ int provider_carry_out(struct work *work);
 
 /* faults.c */
 void faults_begin(void);
+void faults_note_call(struct process *replica, struct operation operation); /* as it starts */
 
 /* checks.c */
 void check_started(const struct work *work);
@@ -327,7 +330,8 @@ void promise_check(struct attachment *attachment);
 
 static inline bool is_provisioning(struct operation operation)
 {
-    return operation.kind == ROUTER_CREATE || operation.kind == ROUTER_DELETE;
+    return operation.kind == ROUTER_CREATE ||
+           (operation.kind == ROUTER_DELETE && !operation.is_of_volume);
 }
 
 static inline bool is_attachment(struct operation operation)
@@ -337,7 +341,8 @@ static inline bool is_attachment(struct operation operation)
 
 static inline bool needs_ledger(struct operation operation)
 {
-    return is_attachment(operation) || is_provisioning(operation);
+    return is_attachment(operation) || operation.kind == ROUTER_CREATE ||
+           operation.kind == ROUTER_DELETE;
 }
 
 static inline bool names_node(struct operation operation, int node)

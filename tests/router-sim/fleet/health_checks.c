@@ -40,7 +40,8 @@ void health_note_listed(struct link *link)
     link->plugin = NULL;
     link->demoted = false;
     link->failed_volumes = 0;
-    link->csimux->grace_ends = sim.now + link->csimux->config->start_grace;
+    if (!link->csimux->has_sent)
+        link->csimux->grace_ends = sim.now + link->csimux->config->start_grace;
     health_note_failed(link);
 }
 

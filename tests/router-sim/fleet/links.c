@@ -7,7 +7,8 @@ static void flush(void *subject)
     if (!link->current)
         return;
     heartbeat_write(link);
-    attempts_write(link);
+    if (!during(link->full_until))
+        attempts_write(link);
     csimux_rearm(link->csimux);
 }
 
@@ -15,6 +16,16 @@ static void flush(void *subject)
 void link_flush(struct link *link)
 {
     task_run_by(&link->flush, sim.now);
+}
+
+void csimux_run_out_of_streams(struct process *process, router_time until)
+{
+    struct csimux *csimux = process->state;
+    struct link *link = &csimux->links[random_below(csimux->link_count)];
+    link->full_until = latest(link->full_until, until);
+    struct task *freed = fleet_allocate(sizeof *freed);
+    task_init(freed, process, flush, link);
+    task_run_by(freed, until);
 }
 
 void link_start(struct link *link, struct csimux *csimux, const struct service *target)

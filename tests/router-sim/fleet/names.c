@@ -55,7 +55,7 @@ struct router_request request_for(struct operation operation)
     if (operation.kind == ROUTER_CREATE) {
         request.volume = name('p', operation.volume);
         request.key_space = ROUTER_VOLUME_NAMES;
-    } else if (operation.kind == ROUTER_DELETE) {
+    } else if (is_provisioning(operation)) {
         request.volume = name_of_disk(operation.volume);
     } else {
         request.volume = name('v', operation.volume);

@@ -26,6 +26,8 @@ struct operation {
     enum router_kind kind;
     int volume, node;     /* for a create or a delete: the disk, and 0 */
     bool is_for_snapshot; /* which has the volume's name, in another key space */
+    bool is_of_volume;    /* a delete, of a volume and not a disk; the provider ignores it */
+    bool crashes_replica;
     bool other_secret;
     bool single_node; /* a Publish that says so, of a multi-node volume */
 };

@@ -32,7 +32,7 @@ int provider_carry_out(struct work *work)
     check_not_vouched_for(work);
     struct operation operation = work->request.operation;
     int code = refusal_of(work);
-    if (!needs_ledger(operation))
+    if (!is_attachment(operation) && !is_provisioning(operation))
         return code;
     struct attachment *attachment = attachment_of(operation);
     activity_of(operation)->refused |= code != ROUTER_OK;

@@ -169,6 +169,7 @@ static void begin(struct replica *replica, struct socket *socket, const struct f
         task_run_by(&work->deadline, sim.now + request->timeout);
     if (!locked)
         proceed(work);
+    faults_note_call(socket->process, request->operation);
 }
 
 static void answer_probe(struct socket *socket, int stream)

@@ -127,6 +127,13 @@ void settings_draw(enum router_home home)
         fleet.multi_attach && !fleet.reaches_moved_disks && chance(fleet.has_claims ? 25 : 50);
     fleet.locks_each_node = fleet.multi_node && chance(50);
     fleet.honours_deadlines = chance(40);
+    fleet.freezes_in_mid_call = fleet.honours_deadlines && !fleet.has_claims && chance(30);
+    if (fleet.freezes_in_mid_call) {
+        front->call_timeout = random_between(2, 3) * SECOND;
+        front->fence_timeout = random_between(15, 25) * SECOND;
+        trace_detail("fronts instead have call %.0fs, fence %.0fs",
+                     (double)front->call_timeout / SECOND, (double)front->fence_timeout / SECOND);
+    }
     fleet.sees_pids = chance(50);
     fleet.long_ids = chance(6);
     fleet.store.knows_no_pods = chance(5);
@@ -134,9 +141,10 @@ void settings_draw(enum router_home home)
         "the ledger is in %s, and an exporter's in %s; fences cover a %s; drivers have %s%s",
         HOMES[home], HOMES[exporter->home], whole_volume ? "volume" : "node", LOCKS[fleet.locking],
         fleet.reaches_moved_disks ? ", and reach moved disks" : "");
-    trace_detail("volumes are %s-node; locks cover a %s; deadlines are %s",
+    trace_detail("volumes are %s-node; locks cover a %s; deadlines are %s%s",
                  fleet.multi_node ? "multi" : "single", fleet.locks_each_node ? "node" : "volume",
-                 fleet.honours_deadlines ? "honoured" : "ignored");
+                 fleet.honours_deadlines ? "honoured" : "ignored",
+                 fleet.long_ids ? "; ids are long" : "");
 
     if (fleet.has_claims)
         draw_audit();

@@ -14,24 +14,44 @@ static int place_of(int volume, int node)
     return volume * (MAX_NODES + 1) + node;
 }
 
-static void mark_listed(void *set, const struct router_suspect_view *suspect)
+/* A bit for each place. */
+struct listing {
+    uint64_t life;
+    unsigned all, own;
+};
+
+static void mark_listed(void *context, const struct router_suspect_view *suspect)
 {
+    struct listing *listing = context;
+    if (suspect->cause != ROUTER_UNPUBLISH_FAILED)
+        return;
     struct operation detach = operation_named(ROUTER_UNPUBLISH, suspect->volume, suspect->node);
-    if (suspect->cause == ROUTER_UNPUBLISH_FAILED)
-        *(unsigned *)set |= 1U << place_of(detach.volume, detach.node);
+    unsigned bit = 1U << place_of(detach.volume, detach.node);
+    listing->all |= bit;
+    listing->own |= suspect->route->front == listing->life ? bit : 0;
 }
 
-static unsigned listed_by(const struct csimux *csimux)
+static struct listing listed_by(const struct csimux *csimux)
 {
-    unsigned set = 0;
-    router_each_suspect(csimux->router, SIZE_MAX, mark_listed, &set);
-    return set;
+    struct listing listing = {.life = csimux->config->life};
+    router_each_suspect(csimux->router, SIZE_MAX, mark_listed, &listing);
+    return listing;
 }
 
 static const struct csimux *as_front(const struct process *process)
 {
     bool is = process->service->program == &CSIMUX && !process->service->replica;
     return is ? process->state : NULL;
+}
+
+static bool had_publish(const struct csimux *csimux, int volume, router_time since)
+{
+    const struct caller *call;
+    TAILQ_FOREACH (call, &csimux->calls, in_calls) {
+        if (kind_of(call) == ROUTER_PUBLISH && call->request.operation.volume == volume)
+            return true;
+    }
+    return csimux->publish_ended[volume] > since;
 }
 
 /* A stale detach is not listed. Only another front's Publish makes one so, or a lost record. */
@@ -44,9 +64,7 @@ static bool may_be_stale(const struct caller *detach)
     int volume = detach->request.operation.volume;
     for (const struct process *each = fleet.processes; each; each = each->older) {
         const struct csimux *other = as_front(each);
-        if (other && other != csimux && other->publish_held[volume] &&
-            (other->publish_held[volume] > since ||
-             activity_of(detach->request.operation)->requests > 1))
+        if (other && other != csimux && had_publish(other, volume, since))
             return true;
     }
     return fleet.store.deleted > since;
@@ -116,7 +134,8 @@ void check_suspects(struct csimux *csimux)
     csimux->suspects_changed = false;
     csimux->suspect_count = count;
 
-    unsigned listed = listed_by(csimux);
+    struct listing listing = listed_by(csimux);
+    unsigned listed = listing.all;
     require(!(listed & ~fleet.ever_failed), SUSPECTS_LISTED, "a listed detach never failed");
     for (int place = 0; place < PLACES; place++) {
         struct suspicion *suspicion = &csimux->suspicions[place];
@@ -130,7 +149,7 @@ void check_suspects(struct csimux *csimux)
                     "a detach failed, and is not listed");
             /* A listing may be an older detach's, and say nothing of one that could be stale. */
             suspicion->stands =
-                is_listed && !(suspicion->is_optional && csimux->listed >> place & 1);
+                suspicion->is_optional ? (listing.own & ~csimux->raised) >> place & 1 : is_listed;
             csimux->has_unsaved_suspects = true;
         } else if (suspicion->stands && !is_listed) {
             trace_detail("%s no longer lists the detach of v%d from n%d", name_of(csimux->process),
@@ -140,7 +159,7 @@ void check_suspects(struct csimux *csimux)
             suspicion->stands = false;
         }
     }
-    csimux->listed = listed;
+    csimux->raised = listing.own;
 }
 
 void suspects_note_start(struct csimux *csimux)
@@ -150,7 +169,7 @@ void suspects_note_start(struct csimux *csimux)
     const struct process *before = csimux->process->older;
     while (before && before->service != csimux->process->service)
         before = before->older;
-    unsigned listed = listed_by(csimux);
+    unsigned listed = listed_by(csimux).all;
     for (int place = 0; before && place < PLACES; place++) {
         const struct csimux *earlier = before->state;
         const struct suspicion *was = &earlier->suspicions[place];
@@ -167,7 +186,8 @@ void check_suspects_are_shared(void)
         return;
     unsigned everywhere = ~0U;
     for (int i = 0; i < fleet.front_count; i++)
-        everywhere &= fleet.fronts[i]->process ? listed_by(fleet.fronts[i]->process->state) : ~0U;
+        everywhere &=
+            fleet.fronts[i]->process ? listed_by(fleet.fronts[i]->process->state).all : ~0U;
     for (const struct process *each = fleet.processes; each; each = each->older) {
         const struct csimux *csimux = as_front(each);
         if (!csimux || (each->dead && csimux->has_unsaved_suspects))

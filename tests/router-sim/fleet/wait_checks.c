@@ -25,11 +25,20 @@ bool was_held_in_full(const struct caller *caller)
            caller->call->was_refused || !is_front(caller->csimux);
 }
 
+/* A hold can end and one for another reason begin in the same instant, which no view shows. */
+static bool is_held_too_long(const struct caller *caller)
+{
+    return sim.now > hold_ends(caller) &&
+           sim.now > caller->call->wait_since + caller->csimux->config->hold_timeout;
+}
+
 static void note_wait(void *unused, const struct router_call_view *view)
 {
     struct caller *call = view->request;
     if (view->repeat)
         return;
+    if (view->wait != call->wait)
+        call->wait_since = sim.now;
     call->wait = view->wait;
     call->has_replica = view->replica != NULL;
     if (!is_held(view->wait))
@@ -87,8 +96,7 @@ static void check_unsent(struct caller *call, bool any_usable)
         require(is_held(call->wait), IN_TIME, "a call waits at a fence, and its hold does not run");
         require(!holds_up_others(call, false), NO_NEEDLESS_WAIT, "a fenced call holds up others");
     } else {
-        require(call->was_refused || sim.now <= call->replay_due ||
-                    (!csimux->has_sent && sim.now <= csimux->grace_ends),
+        require(call->was_refused || sim.now <= call->replay_due || sim.now <= csimux->grace_ends,
                 NO_NEEDLESS_WAIT, "a call waits for nothing");
     }
 }
@@ -124,7 +132,7 @@ void check_waits(struct csimux *csimux, bool timers_are_due)
             require(!is_held(caller->call->wait), IN_TIME, "an exporter holds a front's call");
         } else if (!timers_are_due) {
             require(sim.now <= caller->deadline, IN_TIME, "a caller waits past its deadline");
-            require(sim.now <= hold_ends(caller), IN_TIME, "a caller is held for too long");
+            require(!is_held_too_long(caller), IN_TIME, "a caller is held for too long");
         }
     }
 }

@@ -37,8 +37,6 @@ void watch_arriving(struct caller *caller)
     open_call(caller);
     csimux->arriving.tail = call_to_follow(caller);
     csimux->was_asked_to_mutate |= kind_of(caller) != ROUTER_READ;
-    if (kind_of(caller) == ROUTER_PUBLISH)
-        csimux->publish_held[caller->request.operation.volume] = sim.now;
 }
 
 static void move_callers(struct caller *from, struct caller *to)
@@ -143,7 +141,7 @@ void watch_call_ended(const struct router_call_view *view, int code)
     if (call->is_open)
         close_call(call);
     if (kind_of(call) == ROUTER_PUBLISH)
-        call->csimux->publish_held[call->request.operation.volume] = sim.now;
+        call->csimux->publish_ended[call->request.operation.volume] = sim.now;
     if (kind_of(call) == ROUTER_UNPUBLISH && code != ROUTER_OK && !view->merged)
         suspects_note_failure(call);
 }
@@ -210,7 +208,8 @@ void watch_write(struct attempt *attempt, router_time deadline)
 static void note_answer(const struct attempt *attempt)
 {
     struct caller *call = attempt->call;
-    if (attempt->reply.code == ROUTER_OK && is_attachment(call->request.operation)) {
+    struct operation operation = call->request.operation;
+    if (attempt->reply.code == ROUTER_OK && (is_attachment(operation) || operation.is_of_volume)) {
         queue_note_success(attempt);
         suspects_note_success(attempt);
     }
