@@ -4,7 +4,7 @@
 static struct {
     unsigned kinds; /* a bit for each kind that this seed uses */
     router_time longest_gap;
-    struct event next;
+    struct event next, weeding;
 } faults;
 
 static router_time end_of_fault(void)
@@ -52,6 +52,36 @@ static void restart(struct process *process)
     if (graceful)
         program->shut_down(process);
     end_life(process, sim.now + random_between(MS, 500 * MS));
+}
+
+static void crash(void *subject)
+{
+    struct process *process = subject;
+    if (process != process->service->process) /* it is dead, or has a successor */
+        return;
+    trouble_lasts(sim.now + SECOND);
+    restart(process);
+}
+
+static void freeze_past_deadline(void *subject)
+{
+    struct process *process = subject;
+    if (process->dead || !is_awake(process))
+        return;
+    process->frozen_until =
+        sim.now + fleet.front_config.call_timeout + random_between(0, 2 * SECOND);
+    process->was_signalled = false;
+    trouble_lasts(process->frozen_until);
+    trace("%s is frozen until %.3f", name_of(process), (double)process->frozen_until / SECOND);
+}
+
+void faults_note_call(struct process *replica, struct operation operation)
+{
+    if (operation.crashes_replica && during(fleet.faults_end))
+        schedule(fleet_allocate(sizeof(struct event)), sim.now, crash, replica);
+    else if (fleet.freezes_in_mid_call && !fleet.faultless && during(fleet.faults_end) &&
+             operation.kind == ROUTER_UNPUBLISH && chance(30))
+        schedule(fleet_allocate(sizeof(struct event)), sim.now, freeze_past_deadline, replica);
 }
 
 static void freeze(struct process *process)
@@ -199,6 +229,12 @@ static void reset_call(struct process *process)
         replica_reset_call(process);
 }
 
+static void run_out_of_streams(struct process *process)
+{
+    if (process->service->program == &CSIMUX && chance(50))
+        csimux_run_out_of_streams(process, lasting(process, "has no free stream to a replica"));
+}
+
 static void trouble_store(router_time *until, const char *what)
 {
     if (fleet.front_config.home != ROUTER_IN_STORE)
@@ -233,6 +269,39 @@ static void unfence(struct process *unused)
         operator_unfence(front);
 }
 
+/* The checks of the shared record take every replica to be listed. */
+static void change_list(struct process *unused)
+{
+    struct process *front = fleet.fronts[random_below(fleet.front_count)]->process;
+    if (front && is_awake(front) && fleet.front_config.home != ROUTER_IN_STORE)
+        csimux_change_list(front, end_of_fault());
+}
+
+/* A csimux that started beside the wrong plugin serves that one, until it is restarted. */
+static void weed_out_foreign(void *event)
+{
+    FOREACH_SERVICE (service) {
+        struct process *process = service->process;
+        service->is_foreign = false;
+        if (process && (service->program == &CSIMUX ? csimux_plugin(process) == FOREIGN_PLUGIN
+                                                    : process->is_foreign)) {
+            trouble_lasts(sim.now + SECOND);
+            restart(process);
+        }
+    }
+    schedule(event, sim.now + SECOND, weed_out_foreign, event);
+}
+
+static void run_foreign_plugin(struct process *process)
+{
+    if (process->service->program != &REPLICA || !chance(50))
+        return;
+    process->service->is_foreign = true;
+    schedule(&faults.weeding, lasting(process, "is to run another plugin"), weed_out_foreign,
+             &faults.weeding);
+    restart(process);
+}
+
 static void (*const FAULTS[])(struct process *) = {
     kill_for_a_while,
     restart,
@@ -253,6 +322,9 @@ static void (*const FAULTS[])(struct process *) = {
     break_store,
     delete_record,
     unfence,
+    change_list,
+    run_foreign_plugin,
+    run_out_of_streams,
 };
 enum {
     FAULT_KINDS = sizeof FAULTS / sizeof *FAULTS
@@ -288,6 +360,6 @@ void faults_begin(void)
 {
     faults.kinds = 1 + random_below((1 << FAULT_KINDS) - 1);
     faults.longest_gap = random_between(700 * MS, 6 * SECOND);
-    faults.next.pending = false; /* the last run's agenda is gone */
+    faults.next.pending = faults.weeding.pending = false; /* the last run's agenda is gone */
     schedule(&faults.next, random_between(0, faults.longest_gap), strike, NULL);
 }

@@ -1,5 +1,5 @@
 /* The connections from a csimux to one replica or exporter. */
-#include "tests/router-sim/fleet/csimux.h"
+#include "tests/router-sim/fleet/watch.h"
 
 static void flush(void *subject)
 {
@@ -7,7 +7,8 @@ static void flush(void *subject)
     if (!link->current)
         return;
     heartbeat_write(link);
-    attempts_write(link);
+    if (!during(link->full_until))
+        attempts_write(link);
     csimux_rearm(link->csimux);
 }
 
@@ -15,6 +16,16 @@ static void flush(void *subject)
 void link_flush(struct link *link)
 {
     task_run_by(&link->flush, sim.now);
+}
+
+void csimux_run_out_of_streams(struct process *process, router_time until)
+{
+    struct csimux *csimux = process->state;
+    struct link *link = &csimux->links[random_below(csimux->link_count)];
+    link->full_until = latest(link->full_until, until);
+    struct task *freed = fleet_allocate(sizeof *freed);
+    task_init(freed, process, flush, link);
+    task_run_by(freed, until);
 }
 
 void link_start(struct link *link, struct csimux *csimux, const struct service *target)
@@ -34,6 +45,7 @@ static void on_closed(struct channel *channel)
     } else {
         link->current = NULL;
         heartbeat_stop(link);
+        health_note_failed(link);
         router_replica_down(router, sim.now, link->handle, "connection closed or refused");
     }
     attempts_lose_channel(channel);
@@ -56,6 +68,8 @@ static void on_heard(struct channel *channel, const struct frame *frame)
         router_channel_heard(channel->retired);
     else
         router_replica_heard(channel->link->handle);
+    if (!channel->retired)
+        channel->link->heard = sim.now;
 
     if (frame->type == FRAME_PONG)
         channel->ping_is_out = false;
@@ -77,6 +91,19 @@ static void receive(struct socket *socket, const struct frame *frame)
     else if (!channel->retired)
         router_replica_connected(channel->link->handle, is_local(socket));
     csimux_rearm(channel->link->csimux);
+}
+
+void link_hang_up(struct link *link)
+{
+    heartbeat_stop(link);
+    link->current = NULL;
+    struct socket *next;
+    for (struct socket *socket = LIST_FIRST(&link->csimux->process->sockets); socket;
+         socket = next) {
+        next = LIST_NEXT(socket, in_process);
+        if (!socket->accepted && ((struct channel *)socket->owner)->link == link)
+            socket_close(socket);
+    }
 }
 
 static void close_if_idle(void *subject)
@@ -117,6 +144,7 @@ void link_dial(void *context, void *link)
     channel_ping(context, channel); /* the opening SETTINGS */
 
     dialled->current = channel;
+    dialled->said_not_ready = false;
     heartbeat_forget_identity(dialled);
     dialled->plugin_info.due = true;
     link_flush(dialled);
@@ -124,10 +152,12 @@ void link_dial(void *context, void *link)
 
 bool link_has_successor(void *context, void *link)
 {
-    const struct link *owner = link;
+    struct link *owner = link;
     const struct socket *peer = owner->current->socket->peer;
     bool has = peer && owner->target->process && owner->target->process != peer->process;
     sim.sightings[SAW_SUCCESSOR] += has && !peer->process->dead;
+    if (has)
+        owner->succeeded = sim.now;
     return has;
 }
 

@@ -50,11 +50,8 @@ static void populate(void)
     fleet.small = chance(15);
     fleet.replicas_have_keys = true;
     int percent_exported = fleet.small ? 0 : 50 * random_below(3);
-    int percent_older = chance(20) ? 50 : 0;
-    if (fleet.is_within_limits && !fleet.small) { /* no network between a driver and its csimux */
+    if (fleet.is_within_limits && !fleet.small) /* no network between a driver and its csimux */
         percent_exported = 100;
-        percent_older = 0;
-    }
     fleet.backend_count = fleet.small ? fleet.front_count : 1 + random_below(MAX_REPLICAS);
     for (int i = 0; i < fleet.backend_count && i < MAX_REPLICAS; i++) {
         host = fleet.small ? fleet.fronts[i]->host : host + 1;
@@ -62,8 +59,6 @@ static void populate(void)
         if (chance(percent_exported)) {
             fleet.backends[i] = add_service(EXPORTERS[i], &CSIMUX, host);
             fleet.backends[i]->replica = replica;
-            fleet.backends[i]->is_older = chance(percent_older);
-            fleet.replicas_have_keys &= !fleet.backends[i]->is_older;
         }
     }
     trace("seed %llu: fronts %d, replicas %d, exporters %d%s", (unsigned long long)sim.seed,
@@ -87,6 +82,22 @@ static void draw_audit(void)
                  fleet.driver_is_blind ? "is blind" : "lists attachments",
                  fleet.refusals_name_holder ? "names" : "does not name",
                  fleet.repairs_ignore_node ? "; a repair's detach ignores the node" : "");
+}
+
+/* The crowd makes no claims, so a repair would take its disks. */
+static void draw_crowd(void)
+{
+    fleet.orderly_volumes = MAX_VOLUMES;
+    if (fleet.has_claims || fleet.faultless || !chance(30))
+        return;
+    fleet.all_fail = chance(8);
+    fleet.has_bad_volume = chance(10);
+    fleet.orderly_volumes = fleet.all_fail ? 0 : random_below(2);
+    if (fleet.all_fail) /* long enough for demotions to run out */
+        fleet.calm_at = fleet.faults_end = 70 * SECOND;
+    trace_detail("a crowd calls%s", fleet.all_fail         ? ", and every call fails"
+                                    : fleet.has_bad_volume ? ", and one volume always fails"
+                                                           : "");
 }
 
 void settings_draw(enum router_home home)
@@ -116,6 +127,13 @@ void settings_draw(enum router_home home)
         fleet.multi_attach && !fleet.reaches_moved_disks && chance(fleet.has_claims ? 25 : 50);
     fleet.locks_each_node = fleet.multi_node && chance(50);
     fleet.honours_deadlines = chance(40);
+    fleet.freezes_in_mid_call = fleet.honours_deadlines && !fleet.has_claims && chance(30);
+    if (fleet.freezes_in_mid_call) {
+        front->call_timeout = random_between(2, 3) * SECOND;
+        front->fence_timeout = random_between(15, 25) * SECOND;
+        trace_detail("fronts instead have call %.0fs, fence %.0fs",
+                     (double)front->call_timeout / SECOND, (double)front->fence_timeout / SECOND);
+    }
     fleet.sees_pids = chance(50);
     fleet.long_ids = chance(6);
     fleet.store.knows_no_pods = chance(5);
@@ -123,13 +141,15 @@ void settings_draw(enum router_home home)
         "the ledger is in %s, and an exporter's in %s; fences cover a %s; drivers have %s%s",
         HOMES[home], HOMES[exporter->home], whole_volume ? "volume" : "node", LOCKS[fleet.locking],
         fleet.reaches_moved_disks ? ", and reach moved disks" : "");
-    trace_detail("volumes are %s-node; locks cover a %s; deadlines are %s",
+    trace_detail("volumes are %s-node; locks cover a %s; deadlines are %s%s",
                  fleet.multi_node ? "multi" : "single", fleet.locks_each_node ? "node" : "volume",
-                 fleet.honours_deadlines ? "honoured" : "ignored");
+                 fleet.honours_deadlines ? "honoured" : "ignored",
+                 fleet.long_ids ? "; ids are long" : "");
 
     if (fleet.has_claims)
         draw_audit();
     fleet.faultless = !fleet.multi_node && chance(6);
     fleet.calm_at = fleet.faults_end = random_between(10, 30) * SECOND;
+    draw_crowd();
     fleet.work_ends = fleet.faults_end + (chance(10) ? 25 * SECOND : 0);
 }
