@@ -1,5 +1,5 @@
 # `make` builds build/csimux and installs nothing. It honours CC, CFLAGS, CPPFLAGS and LDFLAGS.
-VERSION := 0.2.0
+VERSION := 0.3.0
 BUILD ?= build
 
 CFLAGS ?= -O2 -g
@@ -25,7 +25,7 @@ link_flags = $(shell $(PKG_CONFIG) $(PKG_CONFIG_FLAGS) --libs $(1) 2>/dev/null)
 LIBRARIES = $(call library_column,1)
 LIBRARY_CFLAGS := $(shell $(PKG_CONFIG) --cflags $(LIBRARIES) 2>/dev/null)
 # http-parser has no pkg-config module.
-LDLIBS = $(call link_flags,$(LIBRARIES)) -lhttp_parser
+LDLIBS = $(call link_flags,$(LIBRARIES)) -lhttp_parser -pthread
 
 # What c-ares has deprecated has no replacement in the version that Debian 12 has.
 PROJECT_CPPFLAGS = -std=c11 -D_GNU_SOURCE -DCARES_NO_DEPRECATED -DCSIMUX_VERSION='"$(VERSION)"' \

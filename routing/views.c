@@ -1,133 +1,105 @@
-/* Read-only pictures of the router's state. */
-#include "routing/internal.h"
+/* Read-only pictures of the rooms. */
+#include "routing/private.h"
 
-struct router_call_view call_view(const struct call *call)
+router_time router_next_tick(const struct router *router)
 {
-    return (struct router_call_view){
-        .request = call->request.user,
-        .kind = call->request.kind,
-        .volume = call->request.volume,
-        .node = call->request.node,
-        .wait = call->wait,
-        .replica = call->attempt ? call->attempt->replica->user : call->answered_by,
-        .arrived = call->arrived,
-        .callers = call->caller_count,
-        .callers_ever = call->callers_ever,
-        .replayed = call->replayed,
-        .answered = call->answered_by || call->kept_refusal,
-        .repair = call->request.is_repair,
-        .repeat = call->is_repeat,
-        .merged = call->merged,
-    };
-}
-
-struct router_fence_view fence_view(const struct router *router, const struct fence *fence)
-{
-    return (struct router_fence_view){
-        .id = entry_id(&fence->entry),
-        .kind = fence->kind,
-        .volume = fence->created ? fence->created->id : fence->volume->id,
-        .node = fence->node,
-        .name = fence->created ? fence->volume->id : (struct router_bytes){0},
-        .replica = fence->attempt ? fence->attempt->replica->user : NULL,
-        .route = &fence->entry.route->is,
-        .since = fence->since,
-        .expires = fence->expires,
-        .in_doubt = fence->in_doubt,
-        .whole_volume = fence->whole_volume || fences_cover_volume(router),
-        .proofs = proofs_possible(router, fence),
-    };
-}
-
-struct router_suspect_view suspect_view(const struct suspect *suspect)
-{
-    /* ALREADY_EXISTS means that this node has it; any other refusal, that another does. */
-    bool elsewhere =
-        suspect->cause == ROUTER_PUBLISH_REFUSED && suspect->code != ROUTER_ALREADY_EXISTS;
-    return (struct router_suspect_view){
-        .cause = suspect->cause,
-        .volume = suspect->volume->id,
-        .node = suspect->node,
-        .attached_to = suspect->attached_to,
-        .detach_from = elsewhere ? suspect->attached_to : suspect->node,
-        .code = suspect->code,
-        .route = &suspect->entry.route->is,
-        .since = suspect->since,
-    };
-}
-
-void router_replica_view(const struct router *router, const struct router_replica *replica,
-                         struct router_replica_view *view)
-{
-    *view = (struct router_replica_view){
-        .user = replica->user,
-        .state = replica->state,
-        .reason = replica->reason,
-        .since = replica->since,
-        .last_heartbeat = replica->last_heartbeat,
-        .round_trip = replica->round_trip,
-        .active = replica == router->active,
-        .removed = replica->removed,
-        .last_resort = replica->usable && replica->state != ROUTER_LIVE,
-        .demotion = replica->service.demotion,
-        .foreign = replica->foreign,
-        .plugin = replica->plugin,
-        .location = &replica->route->is.at,
-        .attempts = replica->attempts,
-    };
-    memcpy(view->beats, replica->beats, sizeof view->beats);
+    return timers_next(&router->base);
 }
 
 const struct router_stats *router_stats(const struct router *router)
 {
-    return &router->stats;
-}
-
-struct router_bytes router_plugin(const struct router *router)
-{
-    return router->plugin;
+    return &router->base.stats;
 }
 
 void router_each_replica(const struct router *router,
                          void (*visit)(void *, const struct router_replica_view *), void *context)
 {
-    const struct router_replica *replica;
-    TAILQ_FOREACH (replica, &router->replicas, by_rank) {
+    for (const struct router_replica *replica = NULL;
+         (replica = pool_next(router->pool, replica));) {
         struct router_replica_view view;
-        router_replica_view(router, replica, &view);
+        pool_view(router->pool, replica, &view);
         visit(context, &view);
     }
 }
 
-void router_each_call(const struct router *router, size_t limit,
-                      void (*visit)(void *, const struct router_call_view *), void *context)
+void router_replica_view(const struct router *router, const struct router_replica *replica,
+                         struct router_replica_view *view)
 {
-    const struct call *call = TAILQ_FIRST(&router->calls);
-    for (; call && limit--; call = TAILQ_NEXT(call, in_router)) {
-        struct router_call_view view = call_view(call);
-        visit(context, &view);
-    }
+    pool_view(router->pool, replica, view);
+}
+
+size_t router_reach(const struct router *router, struct router_hop hops[ROUTER_MAX_REACH])
+{
+    return pool_reach(router->pool, hops);
+}
+
+struct router_bytes router_plugin(const struct router *router)
+{
+    return pool_plugin(router->pool);
+}
+
+bool router_plugin_in_question(const struct router *router, router_time now)
+{
+    return pool_plugin_in_question(router->pool, now);
+}
+
+enum router_state router_best_state(const struct router *router)
+{
+    return pool_best_state(router->pool);
+}
+
+struct router_store_view router_store_view(const struct router *router, router_time now)
+{
+    return ledger_view(router->ledger, now);
+}
+
+uint64_t router_exporter_life(const struct router *router)
+{
+    return ledger_exporter_life(router->ledger);
 }
 
 void router_each_fence(const struct router *router, size_t limit,
                        void (*visit)(void *, const struct router_fence_view *), void *context)
 {
-    const struct fence *fence = TAILQ_FIRST(&router->fences);
-    for (; fence && limit; fence = TAILQ_NEXT(fence, in_router)) {
-        if (!fence_is_listed(fence))
-            continue;
-        limit--;
-        struct router_fence_view view = fence_view(router, fence);
-        visit(context, &view);
-    }
+    ledger_each_fence(router->ledger, limit, visit, context);
 }
 
 void router_each_suspect(const struct router *router, size_t limit,
                          void (*visit)(void *, const struct router_suspect_view *), void *context)
 {
-    const struct suspect *suspect = TAILQ_FIRST(&router->suspects);
-    for (; suspect && limit--; suspect = TAILQ_NEXT(suspect, in_router)) {
-        struct router_suspect_view view = suspect_view(suspect);
-        visit(context, &view);
-    }
+    ledger_each_suspect(router->ledger, limit, visit, context);
+}
+
+void router_each_call(const struct router *router, size_t limit,
+                      void (*visit)(void *, const struct router_call_view *), void *context)
+{
+    calls_each(router->calls, limit, visit, context);
+}
+
+void router_each_lead(const struct router *router,
+                      void (*visit)(void *, struct router_bytes volume, struct router_bytes node),
+                      void *context)
+{
+    calls_each_whereabouts(router->calls, visit, context);
+}
+
+struct audit_view router_audit_view(const struct router *router)
+{
+    return audit_view(router->audit);
+}
+
+bool router_audit_is_confirming(const struct router *router, uint64_t question)
+{
+    return audit_is_confirming(router->audit, question);
+}
+
+bool router_audit_is_candidate(const struct router *router, struct router_bytes volume)
+{
+    return audit_is_candidate(router->audit, volume);
+}
+
+void router_each_finding(const struct router *router, size_t limit,
+                         void (*visit)(void *, const struct audit_finding *), void *context)
+{
+    audit_each_finding(router->audit, limit, visit, context);
 }

@@ -16,6 +16,9 @@ LINT_PACKAGES = clang-format clang-tidy shellcheck pyflakes3 mypy libcmocka-dev
 $(BUILD)/tests/unit/%_test: $(BUILD)/tests/unit/%_test.o $(UNIT_HELPERS) $(CSIMUX_OBJECTS)
 	$(LINK) -o $@ $^ $(LDLIBS) -lcmocka
 
+$(BUILD)/stalling_disk.so: tests/blackbox/stalling_disk.c $(BUILD)/commands
+	$(CC) $(PROJECT_CPPFLAGS) $(WARNINGS) -O2 -shared -fPIC -o $@ $<
+
 test:
 	@$(NEED) $(TEST_PACKAGES)
 	@set -e; for part in lint docs purity unit sim teeth alloc store blackbox; do \
@@ -31,7 +34,7 @@ test-unit:
 # `make test-blackbox TESTS='-k fence'` runs a part.
 test-blackbox:
 	@$(NEED) $(TEST_PACKAGES)
-	@$(SUBMAKE) -s all tools
+	@$(SUBMAKE) -s all tools build/stalling_disk.so
 	@$(SUBMAKE) -s $(SANITIZED) all tools
 	CSIMUX_BUILD=build/asan $(PYTEST) -n 4 tests/blackbox tests/bench $(TESTS)
 
@@ -41,7 +44,7 @@ soak:
 COVERED = BUILD=build/coverage CFLAGS='-O0 -g --coverage'
 coverage:
 	@$(NEED) $(TEST_PACKAGES) gcovr
-	@$(SUBMAKE) -s all
+	@$(SUBMAKE) -s all build/stalling_disk.so
 	@$(SUBMAKE) -s $(COVERED) all build/coverage/router-sim
 	@find build/coverage -name '*.gcda' -delete
 	@$(SUBMAKE) -s $(COVERED) run-units
@@ -83,4 +86,4 @@ lint-quick:
 lint-tidy: $(TIDIED)
 
 format:
-	clang-format -i $(call sources,-name '*.[ch]')
+	@clang-format -i $(call sources,-name '*.[ch]')

@@ -99,6 +99,20 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} cannot use its ledger. `csimux status` says why."
 
+      - alert: CsimuxLedgerFull
+        expr: csimux_ledger_full == 1
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: "So many calls of {{ $labels.instance }} are open that some wait for room. `csimux status` lists them."
+
+      - alert: CsimuxLedgerSlow
+        expr: csimux_ledger_slow == 1
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: "Each attach and detach of {{ $labels.instance }} waits for a slow disk, store or admission webhook."
+
       - alert: CsimuxCertificateExpiring
         expr: csimux_certificate_expiry_timestamp_seconds - time() < 14 * 86400
         labels: {severity: warning}

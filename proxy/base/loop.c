@@ -7,7 +7,8 @@ static struct event_base *base;
 static TAILQ_HEAD(, deferred) queue = TAILQ_HEAD_INITIALIZER(queue);
 static router_time cached_now;
 static void (*before_wait)(void *context);
-static void *before_wait_context;
+static void (*after_events)(void *context);
+static void *pass_context;
 
 bool loop_start(void)
 {
@@ -39,31 +40,27 @@ void loop_pass(bool wait)
 {
     loop_refresh_clock();
     if (before_wait)
-        before_wait(before_wait_context);
+        before_wait(pass_context);
     if (!TAILQ_EMPTY(&queue))
         wait = false;
     loop_refresh_clock();
     event_base_loop(base, wait ? EVLOOP_ONCE : EVLOOP_ONCE | EVLOOP_NONBLOCK);
+    if (after_events)
+        after_events(pass_context);
     loop_run_deferred();
 }
 
-void loop_before_wait(void (*run)(void *context), void *context)
+void loop_around_events(void (*before)(void *), void (*after)(void *), void *context)
 {
-    before_wait = run;
-    before_wait_context = context;
+    before_wait = before;
+    after_events = after;
+    pass_context = context;
 }
 
 void loop_defer(struct deferred *deferred)
 {
     if (!deferred->queued)
         TAILQ_INSERT_TAIL(&queue, deferred, in_loop);
-    deferred->queued = true;
-}
-
-void loop_defer_first(struct deferred *deferred)
-{
-    if (!deferred->queued)
-        TAILQ_INSERT_HEAD(&queue, deferred, in_loop);
     deferred->queued = true;
 }
 

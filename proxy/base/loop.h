@@ -21,11 +21,10 @@ struct event_base *loop_base(void);
 /* Handles the events that are ready, first waiting for one if `wait`, then the deferred work. */
 void loop_pass(bool wait);
 void loop_run_deferred(void);
-/* Sets the one function that begins each pass; NULL for none. */
-void loop_before_wait(void (*run)(void *context), void *context);
+/* Sets the function that begins each pass, and the one that follows its events; NULL for none. */
+void loop_around_events(void (*before)(void *), void (*after)(void *), void *context);
 
 void loop_defer(struct deferred *deferred);
-void loop_defer_first(struct deferred *deferred); /* ahead of what is deferred already */
 void loop_cancel(struct deferred *deferred);
 
 /* Read once in each pass, and again after `loop_refresh_clock`. */

@@ -22,6 +22,7 @@ enum {
 };
 /* At the end of a drain, for the last answers to be read. */
 #define FAREWELL_TIME (250 * ROUTER_MILLISECOND)
+#define STORE_PATIENCE (3 * ROUTER_SECOND)
 
 struct server {
     struct options *options;
@@ -111,13 +112,19 @@ static void begin_drain(struct server *server)
     loop_set_timer(server->timer, server->options->drain_timeout);
 }
 
-/* A detach whose callers have gone is still worth finishing, and so is striking out its entry. */
+/* A write that fails is tried again for a moment. */
+static bool has_unsaved_ledger(const struct server *server)
+{
+    struct router_store_view ledger = home_status(&server->core->home).view;
+    return ledger.unsaved && (!ledger.has_failed || loop_now() - ledger.since < STORE_PATIENCE);
+}
+
+/* A detach whose callers have gone is still worth finishing, and so is closing its row. */
 static bool has_work(const struct server *server)
 {
-    struct router_store_view store = router_store_view(server->core->router);
     const struct clients *clients = &server->core->clients;
     return clients_count(clients) > clients->late_count || calls_left(server) ||
-           (store.unsaved && !store.problem);
+           has_unsaved_ledger(server);
 }
 
 static void run(struct server *server)
@@ -128,7 +135,8 @@ static void run(struct server *server)
             begin_drain(server);
         if (server->phase == DRAINING && !has_work(server))
             begin_farewell(server);
-        if (server->phase == FAREWELL && !clients_count(&server->core->clients))
+        if (server->phase == FAREWELL && !clients_count(&server->core->clients) &&
+            !has_unsaved_ledger(server))
             server->phase = DONE;
     }
 }
@@ -164,7 +172,7 @@ static bool load_files(struct server *server, struct buffer *error)
         buffer_format(error, "': %s", problem);
         return false;
     }
-    return ledger_start(&server->core->ledger, options, server->core->router, error) &&
+    return home_start(&server->core->home, options, server->core->router, error) &&
            auditor_start(server->core, error) &&
            discovery_start(&server->core->discovery, options, &server->core->replicas, error);
 }
@@ -224,8 +232,8 @@ int serve(struct options *options, struct buffer *error)
             log_line(LOG_WARN, "the limit of open files allows fewer than --max-connections",
                      LOG_NUMBER("connections", max_clients));
         run(server);
-        bool is_kept = ledger_home(options) != ROUTER_IN_MEMORY &&
-                       !ledger_status(&server->core->ledger).problem;
+        struct home_status home = home_status(&server->core->home);
+        bool is_kept = home.name && !home.problem;
         size_t fences = is_kept ? 0 : router_stats(server->core->router)->fences;
         log_line(fences ? LOG_WARN : LOG_INFO, "stopped", LOG_NUMBER("fences_forgotten", fences));
         log_flush();

@@ -6,7 +6,7 @@
 #include "proxy/config/orchestrator_settings.h"
 #include "proxy/net/listen_socket.h"
 #include "proxy/net/tls.h"
-#include "routing/audit.h"
+#include "routing/router.h"
 
 enum {
     EXIT_USAGE = 2,

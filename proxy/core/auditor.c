@@ -128,7 +128,7 @@ bool auditor_start(struct core *core, struct buffer *error)
     static const struct auditor_hooks hooks = {add_detach_command, note_repair};
     core->auditor = (struct auditor){.options = core->options,
                                      .router = core->router,
-                                     .orchestrator = core->ledger.orchestrator,
+                                     .orchestrator = core->home.orchestrator,
                                      .queries = &core->queries,
                                      .hooks = &hooks,
                                      .context = core};

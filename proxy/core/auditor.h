@@ -5,7 +5,7 @@
 #include "proxy/core/clients/client_stream.h"
 #include "proxy/core/core.h"
 
-/* After `ledger_start`. Fails, with `error`, if the secrets file is bad. */
+/* After `home_start`. Fails, with `error`, if the secrets file is bad. */
 bool auditor_start(struct core *core, struct buffer *error);
 void auditor_stop(struct core *core); /* after `ledger_stop`, and before the router goes */
 /* Answers `csimux audit`, once a new audit has ended. */

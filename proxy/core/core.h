@@ -4,7 +4,7 @@
 
 #include "proxy/core/clients/client.h"
 #include "proxy/core/history.h"
-#include "proxy/core/ledger.h"
+#include "proxy/core/home.h"
 #include "proxy/core/replicas/discovery.h"
 #include "proxy/core/served_identity.h"
 #include "proxy/net/listener.h"
@@ -27,7 +27,7 @@ struct core {
     struct replicas replicas;
     struct discovery discovery;
     struct served_identity served;
-    struct ledger ledger;
+    struct home home;
     struct driver_queries queries;
     struct auditor auditor;
     LIST_HEAD(, audit_waiter) audit_waiters;

@@ -85,14 +85,14 @@ static struct router_location locate_replica(void *context)
     return location;
 }
 
-static struct ledger *ledger_of(struct core *core)
+static struct home *home_of(struct core *core)
 {
-    return &core->ledger;
+    return &core->home;
 }
 
-static void flush_ledger(void *core)
+static void catch_up(void *core)
 {
-    ledger_flush(ledger_of(core));
+    home_catch_up(home_of(core));
 }
 
 static void *allocate(void *context, size_t size)
@@ -145,7 +145,7 @@ static void fail_caller(void *core, void *caller, const struct router_failure *f
     enum nomad_advice advice = NOMAD_NO_ADVICE;
     if (failure->code == GRPC_ABORTED)
         advice = NOMAD_TRY_LATER;
-    else if (failure->never_ran && failure->code != GRPC_INVALID_ARGUMENT)
+    else if (failure->never_ran)
         advice = NOMAD_TRY_ANOTHER;
     nomad_words_add(&text, stream->front_version ? NOMAD_NO_ADVICE : advice);
     answer_with_error(stream, failure->code, buffer_text(&text), failure->outcome,
@@ -169,24 +169,14 @@ static void let_request_go(void *context, void *request)
     request_drop(request);
 }
 
-static void enter(void *core, const struct router_entry *entry)
-{
-    ledger_enter(ledger_of(core), entry);
-}
-
-static void strike(void *core, struct router_id id)
-{
-    ledger_strike(ledger_of(core), id);
-}
-
 static void read_record(void *core)
 {
-    ledger_read(ledger_of(core));
+    home_read(home_of(core));
 }
 
 static void write_record(void *core, const struct router_record *record)
 {
-    ledger_write(ledger_of(core), record);
+    home_write(home_of(core), record);
 }
 
 static bool was_stopped(void *context)
@@ -202,12 +192,12 @@ static void ask_exporter(void *context, void *replica, uint64_t life,
 
 static void ask_place(void *core, const char *place)
 {
-    ledger_ask_place(ledger_of(core), place);
+    home_ask_place(home_of(core), place);
 }
 
 static bool has_ended(void *core, const char *process)
 {
-    return locality_has_ended(process, ledger_of(core)->file != NULL);
+    return locality_has_ended(process, home_of(core)->file != NULL);
 }
 
 static void dial(void *context, void *replica)
@@ -263,45 +253,40 @@ static struct router *start_router(struct core *core)
 {
     const struct router_actions actions = {
         .context = core,
-        .allocate = allocate,
-        .release = release,
-        .send = send_attempt,
-        .cancel = cancel_attempt,
-        .answer = answer_caller,
-        .fail = fail_caller,
-        .call_ended = end_call,
-        .interrupt = interrupt_attempt,
-        .keep = keep_request,
-        .let_go = let_request_go,
-        .enter = enter,
-        .strike = strike,
-        .read_record = read_record,
-        .write_record = write_record,
-        .was_stopped = was_stopped,
-        .ask_exporter = ask_exporter,
-        .ask_place = ask_place,
-        .has_ended = has_ended,
-        .unfenced = control_unfenced,
-        .dial = dial,
-        .retire = retire,
-        .ping = ping,
-        .probe = probe,
-        .has_successor = has_successor,
-        .demotion_changed = event_log_demotion_changed,
-        .replica_released = release_replica,
-        .replica_changed = event_log_replica_changed,
-        .active_changed = change_active,
-        .fence_changed = event_log_fence_changed,
-        .suspect_added = event_log_suspect_added,
-        .store_changed = event_log_store_changed,
-        .record_lost = event_log_record_lost,
+        .memory = {allocate, release},
+        .replicas = {.dial = dial,
+                     .retire = retire,
+                     .ping = ping,
+                     .probe = probe,
+                     .has_successor = has_successor,
+                     .replica_released = release_replica,
+                     .replica_changed = event_log_replica_changed,
+                     .demotion_changed = event_log_demotion_changed,
+                     .active_changed = change_active},
+        .ledger = {.read_record = read_record,
+                   .write_record = write_record,
+                   .was_stopped = was_stopped,
+                   .ask_exporter = ask_exporter,
+                   .ask_place = ask_place,
+                   .has_ended = has_ended,
+                   .unfenced = control_unfenced,
+                   .fence_changed = event_log_fence_changed,
+                   .suspect_added = event_log_suspect_added,
+                   .store_changed = event_log_store_changed,
+                   .record_lost = event_log_record_lost},
+        .calls = {.send = send_attempt,
+                  .cancel = cancel_attempt,
+                  .interrupt = interrupt_attempt,
+                  .answer = answer_caller,
+                  .fail = fail_caller,
+                  .call_ended = end_call,
+                  .keep = keep_request,
+                  .let_go = let_request_go},
     };
     struct router_config config = core->options->router;
     router_config_complete(&config);
     config.seed = config.life = core->life;
-    config.home = ledger_home(core->options);
-    config.record_is_named =
-        core->options->orchestrator.ledger || core->options->orchestrator.plugin_id;
+    home_configure(&config, core->options);
     locality_host(config.host);
     return router_new(&config, &actions);
 }
@@ -310,7 +295,7 @@ struct core *dispatch_start(const struct options *options, size_t max_clients, s
 {
     static const struct client_hooks client_hooks = {answer_own, describe_replicas, locate_replica,
                                                      review_health};
-    static const struct replica_hooks replica_hooks = {offer_identity, flush_ledger};
+    static const struct replica_hooks replica_hooks = {offer_identity};
     struct core *core = memory_zeroed(sizeof *core);
     core->options = options;
     core->life = new_life();
@@ -319,7 +304,7 @@ struct core *dispatch_start(const struct options *options, size_t max_clients, s
     core->router = start_router(core);
     core->tick = loop_new_timer(on_tick, core);
     core->tick_at = ROUTER_NEVER;
-    loop_before_wait(schedule_tick, core);
+    loop_around_events(schedule_tick, catch_up, core);
 
     core->replicas = (struct replicas){.transport = &core->transport,
                                        .router = core->router,
@@ -345,16 +330,15 @@ struct core *dispatch_start(const struct options *options, size_t max_clients, s
 void dispatch_shut_down(struct core *core)
 {
     core->shutting_down = core->queries.are_over = true;
-    ledger_freeze(&core->ledger);
     router_shut_down(core->router, loop_now());
 }
 
 void dispatch_stop(struct core *core)
 {
-    loop_before_wait(NULL, NULL);
+    loop_around_events(NULL, NULL, NULL);
     discovery_stop(&core->discovery);
     dispatch_shut_down(core);
-    ledger_stop(&core->ledger);
+    home_stop(&core->home);
     core->auditor.orchestrator = NULL; /* it has closed, and what follows can end a repair */
     driver_queries_stop(&core->queries);
     looks_free(core);

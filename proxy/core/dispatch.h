@@ -4,7 +4,7 @@
 
 #include "proxy/core/core.h"
 
-/* Needs the loop. Call `ledger_start` before the first pass. It has no replicas until
+/* Needs the loop. Call `home_start` before the first pass. It has no replicas until
  * `discovery_start`, and no clients until they are handed to `client_accept`. Past `max_clients`,
  * `max_overflow` more get only local answers. */
 struct core *dispatch_start(const struct options *options, size_t max_clients, size_t max_overflow);

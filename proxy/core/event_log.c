@@ -162,10 +162,10 @@ void event_log_store_changed(void *context, const char *problem)
 {
     struct core *core = context;
     const char *message = problem ? "ledger unreachable" : "ledger reachable";
-    log_write(problem ? LOG_ERROR : LOG_INFO, message,
-              LOG_FIELDS(LOG_TEXT("ledger", ledger_status(&core->ledger).name),
-                         LOG_TEXT("reason", problem)),
-              problem != NULL);
+    log_write(
+        problem ? LOG_ERROR : LOG_INFO, message,
+        LOG_FIELDS(LOG_TEXT("ledger", home_status(&core->home).name), LOG_TEXT("reason", problem)),
+        problem != NULL);
     history_add(&core->history, HISTORY_LEDGER, "%s%s%s", message, problem ? ": " : "",
                 problem ? problem : "");
 }
@@ -174,6 +174,6 @@ void event_log_record_lost(void *context)
 {
     static const char message[] = "the ledger's record was deleted or replaced; rebuilding it";
     struct core *core = context;
-    log_line(LOG_ERROR, message, LOG_TEXT("ledger", ledger_status(&core->ledger).name));
+    log_line(LOG_ERROR, message, LOG_TEXT("ledger", home_status(&core->home).name));
     history_add(&core->history, HISTORY_LEDGER, message);
 }

@@ -1,27 +1,17 @@
 #include "proxy/core/served_identity.h"
 
-#include "proxy/base/memory.h"
 #include "proxy/store/state/identity_file.h"
 
-#define RETRY_INTERVAL ROUTER_SECOND
-
-static void on_retry(evutil_socket_t fd, short events, void *save)
+static void encode(struct buffer *out, const void *identity)
 {
-    loop_defer(save);
-}
-
-static void save(struct deferred *deferred)
-{
-    const struct served_identity *served = CONTAINER_OF(deferred, struct served_identity, save);
-    if (!identity_file_save(served->state_dir, &served->identity))
-        loop_set_timer(served->retry, RETRY_INTERVAL);
+    identity_file_encode(out, identity);
 }
 
 void served_identity_start(struct served_identity *served, struct router *router,
                            const char *state_dir)
 {
-    *served = (struct served_identity){.router = router, .state_dir = state_dir, .save.run = save};
-    served->retry = loop_new_timer(on_retry, &served->save);
+    *served = (struct served_identity){
+        .router = router, .file = {state_dir, IDENTITY_FILE, encode, .subject = &served->identity}};
     if (state_dir)
         identity_file_load(state_dir, &served->identity);
     if (served->identity.answers[CSI_PLUGIN_INFO])
@@ -30,8 +20,7 @@ void served_identity_start(struct served_identity *served, struct router *router
 
 void served_identity_stop(struct served_identity *served)
 {
-    loop_cancel(&served->save);
-    event_free(served->retry);
+    saved_file_close(&served->file);
     identity_clear(&served->identity);
 }
 
@@ -39,9 +28,8 @@ void served_identity_stop(struct served_identity *served)
 void served_identity_offer(struct served_identity *served, const struct identity *identity,
                            const struct router_replica_view *from)
 {
-    if (!from->foreign && identity_merge(&served->identity, identity, from->active) &&
-        served->state_dir)
-        loop_defer(&served->save);
+    if (!from->foreign && identity_merge(&served->identity, identity, from->active))
+        saved_file_changed(&served->file);
 }
 
 struct reply *served_identity_answer(struct served_identity *served,

@@ -2,15 +2,13 @@
 #ifndef CORE_SERVED_IDENTITY_H
 #define CORE_SERVED_IDENTITY_H
 
-#include "proxy/base/loop.h"
+#include "proxy/store/state/saved_file.h"
 #include "proxy/wire/identity.h"
 
 struct served_identity {
     struct router *router;
-    const char *state_dir; /* or NULL */
     struct identity identity;
-    struct deferred save;
-    struct event *retry; /* of a save that failed */
+    struct saved_file file;
 };
 
 void served_identity_start(struct served_identity *served, struct router *router,

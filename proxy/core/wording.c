@@ -44,7 +44,6 @@ const char *wording_cause(enum router_cause cause)
         [ROUTER_SHUTDOWN] = "shutting down, and --drain-timeout has passed",
         [ROUTER_NO_STORE] = "the ledger cannot be used",
         [ROUTER_NO_ROOM] = "the ledger is full of other calls and fences",
-        [ROUTER_ID_TOO_LONG] = "an id is too long for the shared ledger, which takes 1024 bytes",
         [ROUTER_STALE] = "the call is stale: another front may have sent a newer one since",
         [ROUTER_BARRED] = "this exporter has ruled the attempt out, or has restarted",
     };
@@ -197,6 +196,30 @@ void wording_fenced(struct buffer *out, const struct router_fence_view *fence)
     text_add_duration(out, fence->expires > loop_now() ? fence->expires - loop_now() : 0);
 }
 
+/* Kubernetes passes writes, and not reads, through its admission webhooks. */
+static void add_webhook_hint(struct buffer *out, const struct home_status *home)
+{
+    if (strcmp(home->kind, "kubernetes") == 0)
+        buffer_add_text(out, " (an admission webhook may be holding up its ConfigMap)");
+}
+
+static void add_problem(struct buffer *out, const struct home_status *home)
+{
+    text_add_plain(out, bytes_of(home->problem), ROUTER_REASON_SIZE);
+    if (!home->view.only_writes_fail)
+        return;
+    buffer_add_text(out, "; only writes are affected");
+    add_webhook_hint(out, home);
+}
+
+static void add_slowness(struct buffer *out, const struct home_status *home)
+{
+    buffer_format(out, "a write to %s has taken ",
+                  strcmp(home->kind, "file") == 0 ? "the state directory" : "the store");
+    text_add_duration(out, home->view.slow_write);
+    add_webhook_hint(out, home);
+}
+
 static void add_progress(struct buffer *out, const struct core *core,
                          const struct router_failure *failure)
 {
@@ -204,10 +227,14 @@ static void add_progress(struct buffer *out, const struct core *core,
     if (failure->cause == ROUTER_OVERLOADED) {
         buffer_format(out, " (%zu)", core->options->router.max_calls);
     } else if (failure->cause == ROUTER_NO_STORE) {
-        struct ledger_status ledger = ledger_status(&core->ledger);
-        buffer_format(out, " (%s %s): %s", ledger.home, ledger.name ? ledger.name : "record",
-                      ledger.problem ? ledger.problem
-                                     : "it is slow to answer, busy, or being rebuilt");
+        struct home_status home = home_status(&core->home);
+        buffer_format(out, " (%s %s): ", home.kind, home.name ? home.name : "record");
+        if (home.problem)
+            add_problem(out, &home);
+        else if (home.view.slow_write)
+            add_slowness(out, &home);
+        else
+            buffer_add_text(out, "it is slow to answer, busy, or being rebuilt");
     } else if (call->wait == ROUTER_WAIT_REPAIR) {
         buffer_add_text(out,
                         "; the driver had refused it, and csimux was trying to free the volume");
@@ -265,6 +292,25 @@ static size_t list_lost_sockets(struct buffer *out, const struct core *core)
     return lost;
 }
 
+/* Only those that hold calls up. Without its file csimux serves on. */
+static void list_ledger_troubles(struct buffer *out, const struct core *core)
+{
+    struct home_status home = home_status(&core->home);
+    if (home.view.has_failed) {
+        begin_part(out);
+        buffer_add_text(out, "the ledger cannot be used: ");
+        add_problem(out, &home);
+    } else if (home.view.slow_write) {
+        begin_part(out);
+        buffer_add_text(out, "the ledger is slow: ");
+        add_slowness(out, &home);
+    }
+    if (home.view.is_full) {
+        begin_part(out);
+        buffer_format(out, "the ledger is full, with %zu calls open", home.view.open_rows);
+    }
+}
+
 static void count_demoted(void *count, const struct router_replica_view *replica)
 {
     *(size_t *)count += replica->demotion.until && !replica->removed;
@@ -279,6 +325,7 @@ enum health wording_health(struct buffer *out, const struct core *core)
         begin_part(&unfit);
         buffer_add_text(&unfit, CLIENTS_DRAINING);
     }
+    list_ledger_troubles(&unfit, core);
     size_t lost_sockets = list_lost_sockets(&unfit, core), demoted = 0;
     enum health health = unfit.size ? HEALTH_DEGRADED : HEALTH_HEALTHY;
     if (!stats->usable || (lost_sockets && lost_sockets == core->listener_count))
@@ -304,7 +351,7 @@ bool wording_detach_command(struct buffer *out, const struct options *options,
                             const struct router_suspect_view *suspect)
 {
     bytes volume = suspect->volume, node = suspect->detach_from;
-    if (holds_nul(volume) || holds_nul(node))
+    if (suspect->lacks_id || holds_nul(volume) || holds_nul(node))
         return false;
 
     struct buffer flags = {0};

@@ -194,7 +194,8 @@ static void count_name(void *count, const char *name, const char *problem)
 static void write_totals(struct buffer *out, const struct core *core)
 {
     const struct router_stats *stats = router_stats(core->router);
-    struct router_store_view store = router_store_view(core->router);
+    struct home_status home = home_status(&core->home);
+    struct router_store_view store = home.view;
     uint64_t unresolved = 0, lost_sockets = 0;
     discovery_each_unresolved(&core->discovery, count_name, &unresolved);
     for (size_t i = 0; i < core->listener_count; i++)
@@ -224,18 +225,24 @@ static void write_totals(struct buffer *out, const struct core *core)
          stats->fences_in_doubt},
         {"fences_total", "Fences set.", stats->fences_set},
         {"fences_expired_total", "Fences that ran out with no answer.", stats->fences_expired},
-        {"create_fences_dropped_total", "Doubtful creates forgotten to make room in the ledger.",
+        {"create_fences_dropped_total",
+         "Doubtful creates that expired before their volume's id was known.",
          stats->create_fences_dropped},
         {"suspect_attachments", "Attachments that may be stuck.", stats->suspects},
-        {"ledger_reachable", "1 while the ledger's file or store can be used.",
-         !ledger_status(&core->ledger).problem},
+        {"ledger_reachable", "1 while the ledger's file or store can be used.", !home.problem},
+        {"ledger_full", "1 while the ledger is short of rows, so that some nodes' calls wait.",
+         store.is_full},
+        {"ledger_slow", "1 while a write to the ledger takes, or has just taken, a second or more.",
+         store.slow_write > 0},
+        {"ledger_record_bytes", "The size of the shared record, as last read or written.",
+         core->home.record_size},
         {"ledger_entries", "Entries in the shared ledger, as last seen.", store.entries},
         {"ledger_reads_total", "Reads of the shared ledger.", store.reads},
         {"ledger_writes_total", "Writes to the shared ledger, successful or not.", store.writes},
         {"ledger_conflicts_total", "Writes that another front's came before.", store.conflicts},
         {"ledger_failures_total", "Reads and writes that failed.", store.failures},
         {"stale_calls_total", "Calls refused because another front may have overtaken them.",
-         store.stale_calls},
+         stats->stale_calls},
         {"connections", "Open client connections.", clients_count(&core->clients)},
         {"buffered_bytes", "Bytes counted against --max-buffered.", budget_used()},
         {"log_lines_dropped_total", "Log lines lost because stderr was not being read.",

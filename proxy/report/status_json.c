@@ -196,13 +196,17 @@ static void put_health(json_t *status, const struct core *core)
 
 static void put_ledger(json_t *status, const struct core *core)
 {
-    struct ledger_status ledger = ledger_status(&core->ledger);
+    struct home_status ledger = home_status(&core->home);
     json_t *object = json_object();
-    put_text(object, "home", ledger.home);
+    put_text(object, "home", ledger.kind);
     put_text(object, "name", ledger.name);
     put(object, "reachable", json_boolean(!ledger.problem));
     put_text(object, "problem", ledger.problem);
     put_text(object, "proof_problem", ledger.place_problem);
+    put_number(object, "open_rows", ledger.view.open_rows);
+    put(object, "full", json_boolean(ledger.view.is_full));
+    put(object, "slow", json_boolean(ledger.view.slow_write > 0));
+    put(object, "older_format", json_boolean(ledger.view.is_older));
     put(status, "ledger", object);
 }
 

@@ -39,39 +39,55 @@ static json_t *read_body(const struct buffer *body)
     return readable ? json_read(message) : NULL;
 }
 
+/* The digests are enough. Release 0.2.0 goes by the ids, and passes over a question with none. */
+static json_t *question_to_json(const struct router_question *question)
+{
+    json_t *item =
+        json_pack("{so sI so s[oI]}", "front", exact_from_u64(question->id.front), "number",
+                  (json_int_t)question->id.number, "call", exact_from_kind(question->key.kind),
+                  "digests", exact_from_u64(question->key.volume), (json_int_t)question->key.node);
+    if (question->volume.size)
+        json_object_update_new(item,
+                               json_pack("{so so}", "volume", exact_from_bytes(question->volume),
+                                         "node", exact_from_bytes(question->node)));
+    return item;
+}
+
 struct request *control_vouch_request(uint64_t life, const struct router_question *questions,
                                       size_t count)
 {
     json_t *attempts = json_array();
-    size_t size = 0; /* at most; the rest are asked when these have gone */
-    for (const struct router_question *each = questions; each < questions + count; each++) {
-        size += 128 + 6 * (each->volume.size + each->node.size);
-        if (size < CONTROL_MAX_MESSAGE - 1024)
-            json_array_append_new(attempts, json_pack("{so sI so so so}", "front",
-                                                      exact_from_u64(each->id.front), "number",
-                                                      (json_int_t)each->id.number, "call",
-                                                      exact_from_kind(each->kind), "volume",
-                                                      exact_from_bytes(each->volume), "node",
-                                                      exact_from_bytes(each->node)));
-    }
+    for (size_t i = 0; i < count; i++)
+        json_array_append_new(attempts, question_to_json(&questions[i]));
     return new_request(CONTROL_VOUCH,
                        json_pack("{so so}", "life", exact_from_u64(life), "attempts", attempts));
 }
 
-/* The question points into `ids`. */
-static bool read_question(const json_t *item, struct router_question *question, struct buffer *ids)
+static bool read_key(const json_t *item, struct router_key *key)
 {
-    ids->size = 0;
-    buffer_reserve(ids, 1);
-    bool readable = exact_to_bytes(json_object_get(item, "volume"), ids);
-    size_t volume_size = ids->size;
-    readable = readable && exact_to_bytes(json_object_get(item, "node"), ids) &&
-               exact_to_u64(json_object_get(item, "front"), &question->id.front) &&
-               exact_to_count(json_object_get(item, "number"), INT64_MAX, &question->id.number) &&
-               exact_to_kind(json_object_get(item, "call"), &question->kind);
-    question->volume = (bytes){ids->data, volume_size};
-    question->node = bytes_after(buffer_bytes(ids), volume_size);
+    const json_t *digests = json_object_get(item, "digests");
+    uint64_t node_digest;
+    if (digests) {
+        bool readable = exact_to_count(json_array_get(digests, 1), UINT32_MAX, &node_digest);
+        key->node = (uint32_t)node_digest;
+        return readable && exact_to_u64(json_array_get(digests, 0), &key->volume);
+    }
+    struct buffer volume = {0}, node = {0};
+    bool readable = exact_to_bytes(json_object_get(item, "volume"), &volume) &&
+                    exact_to_bytes(json_object_get(item, "node"), &node);
+    *key = router_key_of(key->kind, buffer_bytes(&volume), buffer_bytes(&node));
+    buffer_free(&volume);
+    buffer_free(&node);
     return readable;
+}
+
+static bool read_question(const json_t *item, struct router_question *question)
+{
+    *question = (struct router_question){0};
+    return exact_to_u64(json_object_get(item, "front"), &question->id.front) &&
+           exact_to_count(json_object_get(item, "number"), INT64_MAX, &question->id.number) &&
+           exact_to_kind(json_object_get(item, "call"), &question->key.kind) &&
+           read_key(item, &question->key);
 }
 
 struct reply *control_vouch_answer(const struct request *request,
@@ -86,14 +102,11 @@ struct reply *control_vouch_answer(const struct request *request,
         return NULL;
     }
     json_t *asked = json_object_get(message, "attempts"), *over = json_array();
-    struct buffer ids = {0};
     struct router_question question;
     for (size_t i = 0; i < json_array_size(asked); i++) {
-        if (read_question(json_array_get(asked, i), &question, &ids) &&
-            is_over(context, life, &question))
+        if (read_question(json_array_get(asked, i), &question) && is_over(context, life, &question))
             json_array_append(over, json_array_get(asked, i));
     }
-    buffer_free(&ids);
     json_decref(message);
     return control_new_reply(json_pack("{so}", "over", over));
 }
@@ -102,13 +115,11 @@ void control_each_vouched(const struct reply *reply,
                           void (*visit)(void *, const struct router_question *), void *context)
 {
     json_t *message = read_body(&reply->body), *over = json_object_get(message, "over");
-    struct buffer ids = {0};
     struct router_question question;
     for (size_t i = 0; i < json_array_size(over); i++) {
-        if (read_question(json_array_get(over, i), &question, &ids))
+        if (read_question(json_array_get(over, i), &question))
             visit(context, &question);
     }
-    buffer_free(&ids);
     json_decref(message);
 }
 

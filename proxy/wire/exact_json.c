@@ -55,45 +55,9 @@ bool exact_to_count(const json_t *value, uint64_t max, uint64_t *out)
     return json_is_integer(value) && json_integer_value(value) >= 0 && *out <= max;
 }
 
-const char *exact_kind(enum router_kind kind)
-{
-    return KINDS[kind];
-}
-
 json_t *exact_from_kind(enum router_kind kind)
 {
     return json_string_nocheck(KINDS[kind]);
-}
-
-void exact_add_count(struct buffer *out, char before, uint64_t count)
-{
-    char text[21], *start = text + sizeof text;
-    do
-        *--start = (char)('0' + count % 10);
-    while (count /= 10);
-    *--start = before;
-    buffer_add(out, start, (size_t)(text + sizeof text - start));
-}
-
-void exact_add_bytes(struct buffer *out, char before, bytes value)
-{
-    static const char DIGITS[] = "0123456789ABCDEF";
-    uint8_t *at = buffer_reserve(out, 3 * value.size + 3);
-    *at++ = (uint8_t)before;
-    *at++ = '"';
-    for (size_t i = 0; i < value.size; i++) {
-        uint8_t byte = value.data[i];
-        if (byte >= ' ' && byte <= '~' && byte != '%' && byte != '"' && byte != '\\' &&
-            byte != '<') {
-            *at++ = byte;
-            continue;
-        }
-        *at++ = '%';
-        *at++ = (uint8_t)DIGITS[byte >> 4];
-        *at++ = (uint8_t)DIGITS[byte & 15];
-    }
-    *at++ = '"';
-    out->size = (size_t)(at - out->data);
 }
 
 bool exact_to_index(const json_t *value, const char *const *words, size_t count, size_t *out)

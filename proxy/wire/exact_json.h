@@ -17,15 +17,9 @@ bool exact_to_u64(const json_t *value, uint64_t *out);
 bool exact_to_count(const json_t *value, uint64_t max, uint64_t *out);
 
 /* Of a call that has an entry in the ledger. */
-const char *exact_kind(enum router_kind kind);
 json_t *exact_from_kind(enum router_kind kind);
 bool exact_to_kind(const json_t *value, enum router_kind *out);
 /* Finds the value in a table of words, which may have gaps. */
 bool exact_to_index(const json_t *value, const char *const *words, size_t count, size_t *out);
-
-/* These write JSON text, after one character of punctuation. They are for the ledger's items and
- * marks, which every call pays for: as jansson values they cost more than the rest of the call. */
-void exact_add_count(struct buffer *out, char before, uint64_t count);
-void exact_add_bytes(struct buffer *out, char before, bytes value);
 
 #endif

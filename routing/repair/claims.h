@@ -3,7 +3,7 @@
 #ifndef ROUTING_REPAIR_CLAIMS_H
 #define ROUTING_REPAIR_CLAIMS_H
 
-#include "routing/cluster.h"
+#include "routing/repair/cluster.h"
 
 struct claim_attachment {
     bool says_attached, is_being_deleted, node_exists;

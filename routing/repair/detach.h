@@ -2,7 +2,7 @@
 #ifndef ROUTING_REPAIR_DETACH_H
 #define ROUTING_REPAIR_DETACH_H
 
-#include "routing/cluster.h"
+#include "routing/repair/cluster.h"
 
 /* The driver's word on the volume, beside the node that it is to leave. */
 enum detach_sight {

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 from harness import csi
-from harness.mux import NOTICE_FREEZES
-from harness.system import until
+from harness.mux import NOTICE_FREEZES, PLAIN
+from harness.system import ROOT, until
 
 DATA = Path(__file__).parent / "data"
 
@@ -103,8 +103,9 @@ def test_suspects_outlive_a_restart_until_they_are_cleared(world, state):
     assert world.mux(a, state_dir=state).status()["suspects"] == []
 
 
-def test_format_1_opens_whole(world, state):
-    shutil.copy(DATA / "ledger-v1", state / "ledger")
+@pytest.mark.parametrize("fixture", ["ledger-v1", "ledger-v2"])
+def test_each_format_opens_whole(world, state, fixture):
+    shutil.copy(DATA / fixture, state / "ledger")
     mux = world.mux(world.raw_replica(), state_dir=state, fence_hold="0s")
     assert fenced(mux) == [("ControllerPublishVolume", "données 100%", "node-2"),
                            ("ControllerUnpublishVolume", "vol-1", "node-1"),
@@ -116,19 +117,52 @@ def test_format_1_opens_whole(world, state):
     assert not mux.lines(level="error")
 
 
-@pytest.mark.parametrize("spoil, fences, kept", [
-    (lambda text: text + '[0,9,"unpubl', 3, False),
-    (lambda text: "", 0, False),
-    (lambda text: text.replace('"vol-1"', "vol-1"), 2, True),
-    (lambda text: text.replace('"version":1', '"version":2'), 0, True),
-], ids=["cut short", "empty", "one damaged line", "later format"])
-def test_a_spoiled_file_costs_no_more_than_it_must_and_is_kept(world, state, spoil, fences, kept):
-    text = spoil((DATA / "ledger-v1").read_text())
+@pytest.mark.parametrize("fixture, spoil, fences, kept", [
+    ("ledger-v1", lambda text: text + '[0,9,"unpubl', 3, False),
+    ("ledger-v2", lambda text: text + '{"rows":"AAAA', 3, False),
+    ("ledger-v1", lambda text: "", 0, False),
+    ("ledger-v1", lambda text: text.replace('"vol-1"', "vol-1"), 2, True),
+    ("ledger-v2", lambda text: text + '{"rows":"?"}\n', 3, True),
+    ("ledger-v2", lambda text: text.replace('"version":2', '"version":3'), 0, True),
+], ids=["1 cut short", "2 cut short", "empty", "1 damaged line", "2 damaged line", "later format"])
+def test_a_spoiled_file_costs_no_more_than_it_must_and_is_kept(world, state, fixture, spoil, fences, kept):
+    text = spoil((DATA / fixture).read_text())
     (state / "ledger").write_text(text)
     mux = world.mux(world.raw_replica(), state_dir=state)
     assert (len(fenced(mux)), len(mux.lines(level="error"))) == (fences, kept)
     aside = state / "ledger.unreadable"
     assert (aside.exists() and aside.read_text()) == (kept and text)
+
+
+def test_a_file_of_two_gibibytes_is_set_aside_unread(world, state):
+    with open(state / "ledger", "wb") as file:
+        file.truncate(2 << 30)
+    mux = world.mux(world.raw_replica(), state_dir=state, binary=PLAIN, prefix=["prlimit", f"--as={256 << 20}"])
+    [line] = mux.lines(level="error")
+    assert "over 64 MiB" in line["reason"] and line["kept_as"] == str(state / "ledger.unreadable")
+    mux.call(csi.publish()).ok()
+
+
+def test_a_stalled_state_directory_holds_up_only_the_calls_that_need_it(world, state):
+    a, gate = world.raw_replica(), world.path("gate")
+    gate.touch()
+    mux = world.mux(a, state_dir=state, binary=PLAIN, env={
+        "LD_PRELOAD": str(ROOT / "build/stalling_disk.so"), "STALL_GATE": str(gate), "STALL_DIRECTORY": str(state)})
+    try:
+        attach = mux.start(csi.publish())
+        mux.wait_metric("ledger_slow", 1)
+        assert "a write to the state directory has taken" in mux.http("/healthz").text
+        assert (mux.status()["health"], mux.waits(), a.calls) == ("degraded", ["ledger"], [])
+        a.wait_for_probes(5)
+        assert mux.client.ready() and mux.entry(a)["state"] == "live"
+        for method in csi.identity():
+            mux.call(csi.Request(method)).ok()
+        mux.call(csi.read()).ok()
+    finally:
+        gate.unlink()
+    attach.ok()
+    until((state / "identity").exists)
+    mux.until(lambda: mux.status()["health"] == "healthy", "a quick write")
 
 
 def test_it_serves_on_without_its_files_and_saves_both_once_it_can(world, state):

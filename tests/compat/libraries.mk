@@ -12,7 +12,7 @@ $(NEW_LIBRARIES)/lib/pkgconfig/libnghttp2.pc:
 
 test-new-libraries: $(NEW_LIBRARIES)/lib/pkgconfig/libnghttp2.pc
 	@$(NEED) $(TEST_PACKAGES)
-	@$(SUBMAKE) -s all
+	@$(SUBMAKE) -s all build/stalling_disk.so
 	@$(WITH_NEW_LIBRARIES) $(PKG_CONFIG) --print-provides libnghttp2 openssl libprotobuf-c
 	@$(WITH_NEW_LIBRARIES) $(SUBMAKE) -s $(SANITIZED) BUILD=build/new-libraries \
 		LDFLAGS=-Wl,-rpath,$(NEW_LIBRARIES)/lib all run-units

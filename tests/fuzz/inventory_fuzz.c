@@ -4,7 +4,7 @@
 #include "proxy/base/text.h"
 #include "proxy/store/orchestrator/kubernetes_survey.h"
 #include "proxy/store/orchestrator/nomad_survey.h"
-#include "routing/audit.h"
+#include "routing/router.h"
 #include "tests/fuzz/fuzz.h"
 
 #define TOKEN "s3cr3t"

@@ -6,37 +6,12 @@
 #include "proxy/wire/control.h"
 #include "tests/fuzz/fuzz.h"
 
-static void check_record(bytes text)
+static size_t count_runs(const struct router_record *record)
 {
-    struct ledger_record first, second = {0};
-    struct buffer written = {0}, again = {0};
-    if (!ledger_record_decode(&first, text)) {
-        ledger_record_encode(&written, &first.record);
-        assert(is_printable(buffer_bytes(&written)));
-        assert(!ledger_record_decode(&second, buffer_bytes(&written)));
-        assert(second.record.entry_count == first.record.entry_count);
-        for (size_t i = 0; i < first.record.entry_count; i++)
-            assert(bytes_same(first.entries[i].volume, second.entries[i].volume) &&
-                   bytes_same(first.entries[i].node, second.entries[i].node));
-        ledger_record_encode(&again, &second.record);
-        assert(bytes_same(buffer_bytes(&written), buffer_bytes(&again)));
-    }
-    ledger_record_free(&first);
-    ledger_record_free(&second);
-    buffer_free(&written);
-    buffer_free(&again);
-}
-
-static void check_journal(bytes text)
-{
-    struct ledger_journal first = {0}, second = {0};
-    ledger_journal_begin(&first);
-    ledger_journal_begin(&second);
-    ledger_journal_replay(text, ledger_journal_enter, &first);
-    assert(!ledger_journal_replay(buffer_bytes(&first.unwritten), ledger_journal_enter, &second));
-    assert(bytes_same(buffer_bytes(&first.unwritten), buffer_bytes(&second.unwritten)));
-    ledger_journal_free(&first);
-    ledger_journal_free(&second);
+    size_t count = 0;
+    for (size_t i = 0; i < record->item_count; i++)
+        count += record->items[i].is == ROUTER_RUN;
+    return count;
 }
 
 static void *allocate(void *context, size_t size)
@@ -49,12 +24,88 @@ static void release(void *context, void *memory)
     free(memory);
 }
 
+static void ignore_fence(void *context, const struct router_fence_view *fence,
+                         enum router_fence_change change)
+{
+}
+
+static void ignore_suspect(void *context, const struct router_suspect_view *suspect)
+{
+}
+
+static void write_file(void *out, const struct router_record *record)
+{
+    ledger_journal_write(out, &(struct ledger_routes){0}, record);
+}
+
+static bool restore(void *router, const struct router_record *part)
+{
+    return router_restore(router, 1, part);
+}
+
+static struct router *new_router(struct buffer *file)
+{
+    return router_new(&(struct router_config){.life = UINT64_MAX, .home = ROUTER_IN_FILE},
+                      &(struct router_actions){file,
+                                               {allocate, release},
+                                               .ledger = {.write_record = write_file,
+                                                          .fence_changed = ignore_fence,
+                                                          .suspect_added = ignore_suspect}});
+}
+
+/* The router has been given some parts. It must write a file that gives another all that it has. */
+static void check_restart(struct router *router, struct buffer *file)
+{
+    restore(router, NULL);
+    router_rewrite_file(router, 1);
+    router_sync(router, 1);
+    assert(contains(buffer_bytes(file), bytes_of("\"version\":2")));
+    struct router *next = new_router(NULL);
+    assert(!ledger_journal_read(buffer_bytes(file), restore, next));
+    restore(next, NULL);
+    assert(router_stats(next)->suspects == router_stats(router)->suspects);
+    assert(router_stats(next)->fences == router_stats(router)->fences);
+    router_free(next, 1);
+    router_free(router, 1);
+    buffer_free(file);
+}
+
+static void check_record(bytes text)
+{
+    struct ledger_part first, second = {0};
+    struct buffer written = {0}, again = {0}, file = {0};
+    bool is_readable = !ledger_record_decode(&first, text);
+    if (is_readable) {
+        struct router *router = new_router(&file);
+        restore(router, &first.record);
+        check_restart(router, &file);
+    }
+    if (is_readable && !first.record.is_older) {
+        assert(ledger_record_encode(&written, &first.record) &&
+               is_printable(buffer_bytes(&written)));
+        assert(!ledger_record_decode(&second, buffer_bytes(&written)));
+        assert(count_runs(&second.record) == count_runs(&first.record));
+        ledger_record_encode(&again, &second.record);
+        assert(bytes_same(buffer_bytes(&written), buffer_bytes(&again)));
+    }
+    ledger_part_free(&first);
+    ledger_part_free(&second);
+    buffer_free(&written);
+    buffer_free(&again);
+}
+
+static void check_journal(bytes text)
+{
+    struct buffer file = {0};
+    struct router *router = new_router(&file);
+    ledger_journal_read(text, restore, router);
+    check_restart(router, &file);
+}
+
 /* As a restart does. Returns whether the file was of use; if not, nothing of it may be kept. */
 static bool restore_and_save(bytes text, struct buffer *saved)
 {
-    struct router_config config = {.life = 1};
-    struct router *router =
-        router_new(&config, &(struct router_actions){.allocate = allocate, .release = release});
+    struct router *router = new_router(NULL);
     bool usable = !leads_file_decode(text, router);
     leads_file_encode(saved, router);
     assert(is_printable(buffer_bytes(saved)));

@@ -114,7 +114,7 @@ SEEDS = {
     ],
     "ledger": [
         *((Path(__file__).parents[1] / "blackbox/data" / name).read_bytes()
-          for name in ("ledger-v1", "record-v1", "attachments-v1")),
+          for name in ("ledger-v1", "record-v1", "ledger-v2", "record-v2", "attachments-v1")),
         b'{"format":"csimux-attachments","version":1,"attached":[["v","a"],["%00","%"],["v","b"],[""]]}',
         b'{"life":"1","volume":"v","node":"","lifted":1,"exporters_unreached":0,"attempts":'
         b'[{"front":"f","number":7,"call":"create","volume":"v%00","node":""}]}',

@@ -77,6 +77,7 @@ class FakeApi(Store):
         self._start_inventory()
         self.tls = self.ca = None
         self.latency = 0  # seconds, each way
+        self.write_delay = 0  # seconds more before a write, as with an admission webhook
         if transport == "https":
             identity = identity or world.pki.issue(f"api-{secrets.token_hex(4)}")
             self.tls, self.ca = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER), identity.ca
@@ -115,7 +116,7 @@ class FakeApi(Store):
     def serve(self, request):
         """The bytes to send, and whether to close after them."""
         self.requests.append(request)
-        time.sleep(self.latency)
+        time.sleep(self.latency + self.write_delay * (request.method != "GET"))
         self._thawed.wait()
         outcome = self._carry_out(request)
         time.sleep(self.latency)

@@ -41,9 +41,9 @@ class StoreContract:
         assert shell.write("three") == SAVED
 
     def test_the_largest_record_fits(self, shell, store):
-        text = '"<\\x' * (15 * 1024)
+        text = '"<\\x' * (256 * (63 if store.kind == "nomad" else 512))
         assert (shell.read(), shell.write(text)) == (NONE, SAVED)
-        assert "60 KiB" in reason(shell.write(text + "x"))
+        assert "too large" in reason(shell.write(text + "x"))
         assert shell.read() == ["loaded", text]
 
     def test_what_is_not_ours_is_never_overwritten(self, shell, store):

@@ -30,7 +30,7 @@ def answer_after_the_thaw(fleet, freeze_with_detach, seconds):
     first, second = fleet.fronts(site)
     first.call(csi.publish()).ok()
     if fleet.store:  # the answer comes first, and an entry left in the record would fence
-        until(lambda: '"items":[]' in fleet.store.record(), "the entry to be struck out")
+        until(lambda: '"ids"' not in fleet.store.record(), "the entry to be struck out")
     detach = freeze_with_detach(first, site)
     thaw_at = time.monotonic() + seconds
     second.call(csi.unpublish()).ok()

@@ -39,7 +39,7 @@ def test_a_pod_gets_the_disk_that_was_left_behind(world, kubernetes, fleet, stop
     first = fleet.front(driver, state_dir=state, repair="cluster")
     attach_to_old(kubernetes, first)
     until(lambda: (state / "attachments").exists(), "the lead to be saved")
-    until(lambda: '"items":[]' in kubernetes.record(), "the entry to be struck out")
+    until(lambda: '"ids"' not in kubernetes.record(), "the entry to be struck out")
     first.kill()
     move_with_no_detach(kubernetes)
     front = fleet.front(driver, state_dir=state, repair="cluster")

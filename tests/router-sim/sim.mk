@@ -36,5 +36,5 @@ test-purity:
 	@$(NEED) $(SIM_PACKAGES) binutils
 	@mkdir -p $(BUILD)
 	$(CC) -std=c11 -D_GNU_SOURCE -I. -O0 -fno-pie -fno-stack-protector -U_FORTIFY_SOURCE \
-		-no-pie -nostdlib -r -o $(BUILD)/routing-bare.o routing/*.c
+		-no-pie -nostdlib -r -o $(BUILD)/routing-bare.o $(ROUTING_SOURCES)
 	tests/router-sim/purity $(BUILD)/routing-bare.o

@@ -24,7 +24,8 @@ def front(fleet, site):
 
 
 def entered(store):
-    return [item[3] for item in json.loads(store.record())["items"]]
+    """The volumes whose ids the record has, which are those of open rows and suspects."""
+    return [id for id in json.loads(store.record()).get("ids", []) if not id.startswith("node-")]
 
 
 @pytest.mark.parametrize("writes", [False, True], ids=["everything", "writes"])
@@ -92,7 +93,7 @@ def test_a_deleted_record_is_rebuilt_with_its_fence(world, store, fleet):
 
 @pytest.mark.parametrize("spoil, why", [
     (lambda text: text[:-9], "damaged"),
-    (lambda text: json.dumps({**json.loads(text), "items": [[7]]}), "damaged"),
+    (lambda text: json.dumps({**json.loads(text), "rows": "gAAAAAAA"}), "damaged"),
     (lambda text: json.dumps({**json.loads(text), "version": 99}), "a later release"),
 ], ids=["cut", "bad-item", "later-format"])
 def test_an_unreadable_record_is_never_overwritten(store, fleet, site, front, spoil, why):

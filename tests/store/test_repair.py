@@ -33,7 +33,7 @@ def test_with_a_driver_that_tells_nothing_the_lead_outlasts_a_restart(world, clu
     first = fleet.front(driver, state_dir=state)
     first.call(ATTACH_OLD).ok()
     until(lambda: (state / "attachments").exists())
-    until(lambda: '"items":[]' in cluster.record(), "the entry to be struck out")
+    until(lambda: '"ids"' not in cluster.record(), "the entry to be struck out")
     first.kill()
     cluster.claim("data", "new", attached=False)
     fleet.front(driver, state_dir=state, repair="cluster").call(ATTACH_NEW).ok()

@@ -1,139 +1,213 @@
-/* The shared record's encoding: the stored format, and the bound that the router counts on. */
-#include "proxy/store/orchestrator/orchestrator.h"
+/* The ledger's stored formats, and the costs that the router counts on. */
+#include "proxy/store/state/ledger_journal.h"
 #include "proxy/store/state/ledger_record.h"
 #include "tests/unit/proxy_checks.h"
+#include "tests/unit/router_words.h"
 
-static void format_1_opens_whole_and_is_written_the_same(void **state)
+#define DATA "tests/blackbox/data/"
+
+static struct router_key key_of(enum router_kind kind, const char *volume, const char *node)
 {
-    struct buffer stored = {0}, again = {0};
-    struct ledger_record decoded;
-    assert_null(buffer_read_file(&stored, "tests/blackbox/data/record-v1", 4096));
-    assert_null(ledger_record_decode(&decoded, buffer_bytes(&stored)));
-    const struct router_record *record = &decoded.record;
-    const struct router_entry *entries = record->entries;
-    assert_true(record->epoch == 0xb40c6e1f7d29a853 && record->active == entries[0].route->at.key);
-    assert_int_equal(record->entry_count, 4);
-    assert_true(entries[0].kind == ROUTER_UNPUBLISH && entries[0].in_doubt &&
-                entries[0].route->place_seen);
-    assert_true(bytes_are(entries[1].volume, "donn\xc3\xa9"
-                                             "es 100%") &&
-                entries[1].whole_volume);
-    assert_true(entries[2].kind == ROUTER_CREATE && bytes_are(entries[2].node, "vol-9"));
-    assert_true(entries[3].is_suspect && bytes_are(entries[3].attached_to, "node-1"));
-    assert_true(record->marks[0].kind == ROUTER_UNPUBLISH && record->marks[0].sequence == 1195);
-    assert_int_equal(record->forgotten[ROUTER_UNPUBLISH], 655);
-
-    ledger_record_encode(&again, record);
-    buffer_add_char(&again, '\n');
-    expect_text(&again, buffer_text(&stored));
-    ledger_record_free(&decoded);
-    buffer_free(&stored);
+    return router_key_of(kind, bytes_of(volume), bytes_of(node));
 }
 
-static void every_byte_of_an_id_and_the_largest_number_come_back(void **state)
+static const struct router_item *find(const struct router_record *record, int is,
+                                      struct router_key key)
+{
+    for (const struct router_item *item = record->items; item < record->items + record->item_count;
+         item++) {
+        if ((int)item->is == is && memcmp(&item->key, &key, sizeof key) == 0)
+            return item;
+    }
+    fail_msg("the record lacks an item");
+    abort();
+}
+
+static void expect_id(const struct router_record *record, const char *id)
+{
+    size_t i = 0;
+    while (!bytes_are(record->ids[i], id))
+        assert_true(++i < record->id_count);
+}
+
+static void read_fixture(struct ledger_part *decoded, struct buffer *text, const char *path)
+{
+    assert_null(buffer_read_file(text, path, 4096));
+    assert_null(ledger_record_decode(decoded, buffer_bytes(text)));
+    const struct router_record *record = &decoded->record;
+    const struct router_item *detach =
+        find(record, ROUTER_RUN, key_of(ROUTER_UNPUBLISH, "vol-1", "node-1"));
+    assert_true(record->epoch == 0xb40c6e1f7d29a853 && record->active == detach->route->at.key);
+    assert_true(detach->in_doubt && detach->number == 1 && detach->route->place_seen);
+    assert_true(
+        find(record, ROUTER_RUN, key_of(ROUTER_PUBLISH, "données 100%", "node-2"))->whole_volume);
+    assert_int_equal(find(record, ROUTER_RUN, key_of(ROUTER_CREATE, "pvc-1", "vol-9"))->number, 4);
+    const struct router_item *suspect =
+        find(record, ROUTER_SUSPECT, key_of(ROUTER_PUBLISH, "vol-3", "node-2"));
+    assert_true(suspect->cause == ROUTER_PUBLISH_REFUSED &&
+                suspect->code == ROUTER_FAILED_PRECONDITION);
+    assert_int_equal(suspect->last_seen_on, key_of(ROUTER_PUBLISH, "", "node-1").node);
+    expect_id(record, "données 100%");
+    expect_id(record, "vol-9");
+}
+
+static void format_1_opens_whole(void **state)
+{
+    struct buffer text = {0};
+    struct ledger_part decoded;
+    read_fixture(&decoded, &text, DATA "record-v1");
+    assert_true(decoded.record.is_older);
+    assert_int_equal(decoded.record.item_count, 4);
+    assert_int_equal(decoded.record.forgotten[ROUTER_UNPUBLISH], 1195); /* its marks */
+    assert_int_equal(decoded.record.forgotten[ROUTER_PUBLISH], 1207);
+    ledger_part_free(&decoded);
+    buffer_free(&text);
+}
+
+static void format_2_opens_whole_and_is_written_the_same(void **state)
+{
+    struct buffer text = {0}, again = {0};
+    struct ledger_part decoded;
+    read_fixture(&decoded, &text, DATA "record-v2");
+    assert_false(decoded.record.is_older);
+    assert_true(ledger_record_encode(&again, &decoded.record));
+    buffer_add_char(&again, '\n');
+    expect_text(&again, buffer_text(&text));
+    ledger_part_free(&decoded);
+    buffer_free(&text);
+}
+
+static void every_byte_of_an_id_and_every_bit_of_an_item_come_back(void **state)
 {
     uint8_t id[256];
     for (size_t i = 0; i < sizeof id; i++)
         id[i] = (uint8_t)i;
-    struct router_route route = {0};
-    struct router_entry entry = {.route = &route,
-                                 .number = INT64_MAX,
-                                 .kind = ROUTER_PUBLISH,
-                                 .volume = {id, sizeof id},
-                                 .node = BYTES(" \"\\%41 ")};
+    struct router_route route = {.renewals = UINT32_MAX};
+    struct router_key key = {ROUTER_UNPUBLISH, UINT32_MAX, (UINT64_C(1) << ROUTER_VOLUME_BITS) - 1};
+    const struct router_item items[] = {
+        {ROUTER_ROW, key, 70000 - 65535, .lifted = true},
+        {ROUTER_RUN, key, .route = &route, .number = (UINT64_C(1) << 35) - 1, true, true},
+        {ROUTER_SUSPECT, key, .route = &route, .number = UINT32_MAX,
+         .cause = ROUTER_PUBLISH_UNFINISHED, 16, UINT32_MAX},
+    };
     struct buffer text = {0};
-    ledger_add_item(&text, &entry, 0);
-    json_t *json = json_read(buffer_bytes(&text));
-    struct ledger_item item;
-    assert_true(ledger_item_from_json(json, &route, 1, &item));
-    assert_true(bytes_same(item.entry.volume, entry.volume) &&
-                bytes_same(item.entry.node, entry.node) && item.entry.number == INT64_MAX);
-    ledger_item_free(&item);
-    json_decref(json);
+    struct ledger_part back;
+    ledger_record_encode(
+        &text, &(struct router_record){1, 70000, .items = items, 3, &(bytes){id, sizeof id}, 1});
+    assert_null(ledger_record_decode(&back, buffer_bytes(&text)));
+    assert_true(bytes_same(back.record.ids[0], (bytes){id, sizeof id}));
+    for (const struct router_item *item = items; item < items + 3; item++) {
+        const struct router_item *same = find(&back.record, item->is, key);
+        assert_true(same->sequence == item->sequence && same->lifted == item->lifted &&
+                    same->number == item->number && same->in_doubt == item->in_doubt &&
+                    same->whole_volume == item->whole_volume && same->cause == item->cause &&
+                    same->code == item->code && same->last_seen_on == item->last_seen_on);
+    }
+    assert_int_equal(back.record.items[1].route->renewals, UINT32_MAX);
+    ledger_part_free(&back);
     buffer_free(&text);
+}
+
+static const char *problem_with(const char *version, const char *rest)
+{
+    struct buffer text = {0};
+    struct ledger_part decoded;
+    buffer_format(&text,
+                  "{\"format\":\"csimux-ledger\",\"version\":%s,\"epoch\":\"1\",\"sequence\":1,"
+                  "\"active\":\"0\",\"forgotten\":[0,0,0]%s}",
+                  version, rest);
+    const char *problem = ledger_record_decode(&decoded, buffer_bytes(&text));
+    ledger_part_free(&decoded);
+    buffer_free(&text);
+    return problem ? problem : "";
 }
 
 static void a_later_or_damaged_record_is_named_as_such(void **state)
 {
-    struct ledger_record decoded;
-    assert_string_equal(
-        ledger_record_decode(&decoded, BYTES("{\"format\":\"csimux-ledger\",\"version\":2}")),
-        "its format is from a later release");
-    assert_string_equal(
-        ledger_record_decode(&decoded, BYTES("{\"format\":\"csimux-ledger\",\"version\":1}")),
-        LEDGER_DAMAGED);
-    assert_string_equal(ledger_record_decode(&decoded, BYTES("")), LEDGER_DAMAGED);
+    assert_string_equal(problem_with("2", ",\"rows\":\"\",\"later\":1"), "");
+    assert_string_equal(problem_with("3", ",\"rows\":\"\""), "its format is from a later release");
+    static const char *const DAMAGED[] = {
+        "", ",\"rows\":\"AAAAAAAA\"", ",\"rows\":\"AAAAAAA!AAAAAAAA\"",
+        ",\"rows\":\"AAAAAAAAAAAAAAAAgAAAAAAB\"", /* a run with no route */
+    };
+    for (size_t i = 0; i < sizeof DAMAGED / sizeof *DAMAGED; i++)
+        assert_string_equal(problem_with("2", DAMAGED[i]), LEDGER_DAMAGED);
+    assert_string_equal(problem_with("1", ""), LEDGER_DAMAGED);
 }
 
-static void a_later_releases_additions_do_not_make_it_unreadable(void **state)
+static void nothing_takes_more_than_the_router_reckons(void **state)
 {
-    struct router_route route = {0};
-    struct ledger_item item;
-    json_t *suspect = json_read(BYTES("[0,5,\"dangling\",\"v\",\"n\",\"\",0,\"more\"]"));
-    json_t *entry = json_read(BYTES("[0,5,\"unpublish\",\"v\",\"n\",0,65]"));
-    assert_true(ledger_item_from_json(suspect, &route, 1, &item) && item.entry.is_suspect);
-    ledger_item_free(&item);
-    assert_true(ledger_item_from_json(entry, &route, 1, &item) && item.entry.in_doubt);
-    ledger_item_free(&item);
-    json_decref(suspect);
-    json_decref(entry);
-}
-
-static size_t encoded_size(const struct router_record *record)
-{
-    struct buffer text = {0};
-    ledger_record_encode(&text, record);
-    size_t size = text.size;
-    buffer_free(&text);
-    return size;
-}
-
-static void no_item_takes_more_than_the_router_reckons(void **state)
-{
-    struct router_record record = {.epoch = 1};
-    size_t empty = encoded_size(&record);
     for (int byte = 0; byte < 256; byte++) {
-        char text[] = {(char)byte, (char)byte, (char)byte, 0};
-        struct router_route route = {.fence_timeout = ROUTER_SECOND * 3600 * 24 * 366};
-        memcpy(route.replica, text, sizeof text);
-        bytes id = {(const uint8_t *)text, 3};
-        const struct router_entry items[] = {
-            {&route, INT64_C(1) << 50, id, id, .kind = ROUTER_UNPUBLISH, .renewals = UINT32_MAX,
-             .in_doubt = true},
-            {&route, INT64_C(1) << 50, id, id, true, .cause = ROUTER_UNPUBLISH_FENCE_EXPIRED,
-             .code = INT32_MAX, .attached_to = id},
-        };
-        for (size_t i = 0; i < COUNT_OF(items); i++) {
-            record.entries = (struct router_entry[]){items[i], items[i]};
-            record.entry_count = 1;
-            size_t one = encoded_size(&record);
-            record.entry_count = 2;
-            size_t item = encoded_size(&record) - one;
-            assert_true(item + 3 <= router_entry_cost(&items[i])); /* with a longer route number */
-            assert_true(one - empty - item < router_route_cost(&route));
+        char three[] = {(char)byte, (char)byte, (char)byte, 0};
+        struct router_route route = {.fence_timeout = ROUTER_SECOND * 3600 * 24 * 366,
+                                     .renewals = UINT32_MAX};
+        memcpy(route.replica, three, sizeof three);
+        const struct router_item items[] = {{ROUTER_ROW, .key.kind = ROUTER_PUBLISH},
+                                            {ROUTER_RUN, .route = &route},
+                                            {ROUTER_SUSPECT, .route = &route}};
+        const bytes ids[] = {{(const uint8_t *)three, 3}, {(const uint8_t *)three, 3}};
+        const uint64_t large = UINT64_C(1) << 40;
+        struct router_record record = {
+            1, large, .forgotten = {[ROUTER_PUBLISH] = large, large, [ROUTER_CREATE] = large},
+            .items = items, .ids = ids};
+        size_t size = 0, cost = 0;
+        for (size_t step = 0; step < 6; step++) { /* each of which adds one thing */
+            record.item_count = step < 3 ? step : 3;
+            record.id_count = step - record.item_count;
+            struct buffer text = {0};
+            ledger_record_encode(&text, &record);
+            assert_true(text.size <= stored_size(&record));
+            assert_true(step == 4 || text.size - size <= stored_size(&record) - cost);
+            size = text.size;
+            cost = stored_size(&record);
+            buffer_free(&text);
         }
     }
 }
 
-static void a_full_record_fits_the_store(void **state)
+static bool count_runs(void *by_front, const struct router_record *part)
 {
-    struct router_mark marks[ROUTER_MAX_MARKS];
-    for (size_t i = 0; i < ROUTER_MAX_MARKS; i++)
-        marks[i] = (struct router_mark){1, UINT32_MAX, 0xffffff, 0xffff, ROUTER_CREATE};
-    struct router_record record = {
-        .epoch = 1, .sequence = INT64_C(1) << 36, .marks = marks, .mark_count = ROUTER_MAX_MARKS};
-    assert_true(encoded_size(&record) + ROUTER_RECORD_BUDGET * 33 / 32 <= ORCHESTRATOR_MAX_RECORD);
+    for (const struct router_item *item = part->items; item < part->items + part->item_count;
+         item++) {
+        if (item->is == ROUTER_RUN) {
+            assert_int_equal(item->route->front, item->key.volume % 1000);
+            ++*(size_t *)by_front;
+        }
+    }
+    return true;
+}
+
+static void a_file_holds_more_rows_and_routes_than_one_line_can(void **state)
+{
+    enum {
+        ROWS = 10000,
+        ROUTES = 1000
+    };
+    static struct router_route routes[ROUTES];
+    static struct router_item items[2 * ROWS];
+    for (uint64_t i = 0; i < ROWS; i++) {
+        routes[i % ROUTES] = (struct router_route){.serial = i % ROUTES, .front = i % ROUTES};
+        items[2 * i] = (struct router_item){ROUTER_ROW, .key = {ROUTER_PUBLISH, 1, i}};
+        items[2 * i + 1] = (struct router_item){ROUTER_RUN, .route = &routes[i % ROUTES]};
+    }
+    struct buffer text = {0};
+    ledger_journal_write(&text, &(struct ledger_routes){0},
+                         &(struct router_record){.items = items, .item_count = 2 * (size_t)ROWS});
+    size_t runs = 0;
+    assert_null(ledger_journal_read(buffer_bytes(&text), count_runs, &runs));
+    assert_int_equal(runs, ROWS);
+    buffer_free(&text);
 }
 
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(format_1_opens_whole_and_is_written_the_same),
-        cmocka_unit_test(every_byte_of_an_id_and_the_largest_number_come_back),
+        cmocka_unit_test(format_1_opens_whole),
+        cmocka_unit_test(format_2_opens_whole_and_is_written_the_same),
+        cmocka_unit_test(every_byte_of_an_id_and_every_bit_of_an_item_come_back),
         cmocka_unit_test(a_later_or_damaged_record_is_named_as_such),
-        cmocka_unit_test(a_later_releases_additions_do_not_make_it_unreadable),
-        cmocka_unit_test(no_item_takes_more_than_the_router_reckons),
-        cmocka_unit_test(a_full_record_fits_the_store),
+        cmocka_unit_test(nothing_takes_more_than_the_router_reckons),
+        cmocka_unit_test(a_file_holds_more_rows_and_routes_than_one_line_can),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,5 +1,4 @@
 /* Audits and repairs: the counts and limits that the simulator's three volumes cannot reach. */
-#include "routing/audit.h"
 #include "tests/unit/router_ledger_rig.h"
 
 #include <stdio.h>
@@ -177,8 +176,9 @@ static int audit_and_mend(void)
 
 static void refuse(int call, const char *text)
 {
-    router_attempt_refusal(rig_attempt(call, 'a'), bytes_of_text(text));
-    rig_answer(call, 'a', ROUTER_INTERNAL);
+    rig_end(call, 'a',
+            (struct router_result){ROUTER_END_ANSWERED, ROUTER_INTERNAL,
+                                   .refusal = bytes_of_text(text)});
     rig_pass(10);
 }
 

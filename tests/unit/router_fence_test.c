@@ -93,19 +93,19 @@ RIG_CASE(a_reset_does_not_lift_it_and_its_time_does)
     rig_expect("fence expired on a; cancel 1 on a; send 2 to b");
 }
 
-RIG_CASE(a_call_and_its_replay_each_leave_a_fence)
+RIG_CASE(a_replays_fence_on_the_same_connection_stands_for_both)
 {
     rig_start("a");
     rig_break(rig_call(ROUTER_PUBLISH, "v", "n"), 'a');
     rig_pass(10000);
     rig_break(1, 'a');
     rig_expect("send 1 to a; fence set on a; send 1 to a; "
-               "fail 1 UNAVAILABLE in-doubt; fence set on a");
+               "fail 1 UNAVAILABLE in-doubt; fence set on a; cancel 1 on a");
     rig_pass(289000);
     rig_call(ROUTER_UNPUBLISH, "v", "n");
-    rig_pass(1000);
-    rig_expect("fence expired on a; cancel 1 on a");
-    rig_pass(10000);
+    rig_pass(10999);
+    rig_expect("");
+    rig_pass(1);
     rig_expect("fence expired on a; cancel 1 on a; send 2 to a");
 }
 
@@ -121,7 +121,7 @@ int main(void)
         RIG_TEST(the_replicas_death_lifts_the_fence),
         RIG_TEST(a_late_refusal_lifts_the_fence),
         RIG_TEST(a_reset_does_not_lift_it_and_its_time_does),
-        RIG_TEST(a_call_and_its_replay_each_leave_a_fence),
+        RIG_TEST(a_replays_fence_on_the_same_connection_stands_for_both),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -3,23 +3,20 @@
 #include <stdio.h>
 #include <string.h>
 
-/* In a mark. They are part of the format, so they never change. */
 enum {
-    HASH_OF_V = 0x04c9bc,
-    HASH_OF_N1 = 0x0da6,
-    HASH_OF_N2 = 0x6554
-};
-
-struct item {
-    struct router_entry entry;
-    struct router_route route;
-    char volume[ROUTER_MAX_SHARED_ID + 1], node[ROUTER_MAX_SHARED_ID + 1];
+    MAX_ITEMS = 8192,
+    MAX_ROUTES = 8,
+    MAX_IDS = 4096,
+    ID_SIZE = 256,
 };
 
 struct copy {
     struct router_record record; /* epoch 0: there is none */
-    struct item items[STORE_CAPACITY];
-    struct router_mark marks[ROUTER_MAX_MARKS];
+    struct router_item items[MAX_ITEMS];
+    uint8_t route_of[MAX_ITEMS];
+    struct router_route routes[MAX_ROUTES];
+    size_t route_count;
+    char ids[MAX_IDS][ID_SIZE];
 };
 
 struct store_rig store_rig;
@@ -31,22 +28,27 @@ static struct {
     char place[ROUTER_PLACE_SIZE]; /* that has been asked about */
 } server;
 
-static void add_item(struct copy *copy, const struct router_entry *entry)
+static struct router_item *add_item(struct copy *copy, const struct router_item *item)
 {
-    assert_true(copy->record.entry_count < STORE_CAPACITY);
-    struct item *item = &copy->items[copy->record.entry_count++];
-    *item = (struct item){.entry = *entry, .route = *entry->route};
-    snprintf(item->volume, sizeof item->volume, "%.*s", BYTES_ARGS(entry->volume));
-    snprintf(item->node, sizeof item->node, "%.*s", BYTES_ARGS(entry->node));
+    size_t route = 0, at = copy->record.item_count++;
+    while (item->route && route < copy->route_count &&
+           (copy->routes[route].front != item->route->front ||
+            copy->routes[route].serial != item->route->serial))
+        route++;
+    assert_true(at < MAX_ITEMS && route < MAX_ROUTES);
+    if (item->route) {
+        copy->routes[route] = *item->route;
+        copy->route_count += route == copy->route_count;
+    }
+    copy->route_of[at] = (uint8_t)route;
+    copy->items[at] = *item;
+    return &copy->items[at];
 }
 
-static struct router_entry entry_of(const struct item *item)
+static void add_id(struct copy *copy, struct router_bytes id)
 {
-    struct router_entry entry = item->entry;
-    entry.route = &item->route;
-    entry.volume = bytes_of_text(item->volume);
-    entry.node = bytes_of_text(item->node);
-    return entry;
+    assert_true(copy->record.id_count < MAX_IDS && id.size < ID_SIZE);
+    snprintf(copy->ids[copy->record.id_count++], ID_SIZE, "%.*s", BYTES_ARGS(id));
 }
 
 static void read_record(void *context)
@@ -56,14 +58,14 @@ static void read_record(void *context)
 
 static void write_record(void *context, const struct router_record *record)
 {
+    struct copy *copy = &server.written;
     server.writing = true;
-    server.written.record = *record;
-    server.written.record.entry_count = 0;
-    for (size_t i = 0; i < record->entry_count; i++) {
-        if (!record->entries[i].is_suspect)
-            add_item(&server.written, &record->entries[i]);
-    }
-    memcpy(server.written.marks, record->marks, record->mark_count * sizeof *record->marks);
+    copy->record = *record;
+    copy->record.item_count = copy->record.id_count = copy->route_count = 0;
+    for (size_t i = 0; i < record->item_count; i++)
+        add_item(copy, &record->items[i]);
+    for (size_t i = 0; i < record->id_count; i++)
+        add_id(copy, record->ids[i]);
 }
 
 static bool was_stopped(void *context)
@@ -84,16 +86,26 @@ static void ignore_loss(void *context)
 {
 }
 
-static void load(void)
+static struct router_record stored_record(void)
 {
-    struct router_entry entries[STORE_CAPACITY];
-    struct router_record record = server.stored.record;
-    for (size_t i = 0; i < record.entry_count; i++)
-        entries[i] = entry_of(&server.stored.items[i]);
-    record.entries = entries;
-    record.marks = server.stored.marks;
-    server.seen_version = server.version;
-    router_record_loaded(rig.router, rig.now, record.epoch ? &record : NULL);
+    static struct router_bytes ids[MAX_IDS];
+    struct copy *copy = &server.stored;
+    struct router_record record = copy->record;
+    for (size_t i = 0; i < record.item_count; i++)
+        copy->items[i].route =
+            copy->items[i].is == ROUTER_ROW ? NULL : &copy->routes[copy->route_of[i]];
+    for (size_t i = 0; i < record.id_count; i++)
+        ids[i] = bytes_of_text(copy->ids[i]);
+    record.items = copy->items;
+    record.ids = ids;
+    return record;
+}
+
+static void save(void)
+{
+    server.stored = server.written;
+    server.seen_version = ++server.version;
+    assert_true(store_size() <= rig.config.record_size);
 }
 
 static void serve(void)
@@ -108,12 +120,17 @@ static void serve(void)
         if (store_rig.down || (store_rig.refuses_writes && !reading)) {
             router_record_failed(rig.router, rig.now, "it is down");
         } else if (reading) {
-            load();
+            struct router_record record = stored_record();
+            server.seen_version = server.version;
+            router_record_loaded(rig.router, rig.now, record.epoch ? &record : NULL);
         } else if (server.seen_version != server.version) {
             router_record_conflict(rig.router, rig.now);
+        } else if (store_rig.answers_to_lose) {
+            store_rig.answers_to_lose--;
+            save();
+            router_record_failed(rig.router, rig.now, "no answer");
         } else {
-            server.stored = server.written;
-            server.seen_version = ++server.version;
+            save();
             router_record_saved(rig.router, rig.now);
         }
     }
@@ -128,12 +145,12 @@ void store_start_rig(const char *replicas)
     };
     rig.config.home = ROUTER_IN_STORE;
     rig.config.record_is_named = true;
-    rig.actions.read_record = read_record;
-    rig.actions.write_record = write_record;
-    rig.actions.was_stopped = was_stopped;
-    rig.actions.ask_place = ask_place;
-    rig.actions.store_changed = ignore_problem;
-    rig.actions.record_lost = ignore_loss;
+    rig.actions.ledger.read_record = read_record;
+    rig.actions.ledger.write_record = write_record;
+    rig.actions.ledger.was_stopped = was_stopped;
+    rig.actions.ledger.ask_place = ask_place;
+    rig.actions.ledger.store_changed = ignore_problem;
+    rig.actions.ledger.record_lost = ignore_loss;
     rig.each_turn = serve;
     rig_start(replicas);
     for (const char *name = replicas; *name; name++)
@@ -147,37 +164,64 @@ static void note_write(void)
     server.version++;
 }
 
+static struct router_item *row_of(struct router_key key)
+{
+    struct copy *copy = &server.stored;
+    for (struct router_item *row = copy->items; row < copy->items + copy->record.item_count;
+         row++) {
+        if (row->is == ROUTER_ROW && row->key.kind == key.kind && row->key.volume == key.volume &&
+            (key.kind == ROUTER_CREATE || row->key.node == key.node))
+            return row;
+    }
+    return add_item(copy, &(struct router_item){ROUTER_ROW, .key = key});
+}
+
+static struct router_item *other_adds(int is, enum router_kind kind, const char *volume,
+                                      const char *node)
+{
+    struct router_key key = router_key_of(kind, bytes_of_text(volume), bytes_of_text(node));
+    note_write();
+    struct router_item *row = row_of(key);
+    row->sequence = is == ROUTER_RUN ? server.stored.record.sequence : row->sequence;
+    add_id(&server.stored, bytes_of_text(volume));
+    add_id(&server.stored, bytes_of_text(node));
+    return add_item(&server.stored, &(struct router_item){is, key, .route = &store_rig.others,
+                                                          .number = ++server.other_number});
+}
+
 uint64_t other_enters(enum router_kind kind, const char *volume, const char *node)
 {
-    struct router_entry entry = {
-        .route = &store_rig.others,
-        .number = ++server.other_number,
-        .kind = kind,
-        .volume = bytes_of_text(volume),
-        .node = bytes_of_text(node),
-    };
-    add_item(&server.stored, &entry);
+    return other_adds(ROUTER_RUN, kind, volume, node)->number;
+}
+
+void other_suspects(const char *volume, const char *node)
+{
+    other_adds(ROUTER_SUSPECT, ROUTER_UNPUBLISH, volume, node)->code = ROUTER_INTERNAL;
+}
+
+static struct router_key remove_run(struct router_id id)
+{
+    struct copy *copy = &server.stored;
+    size_t at = 0;
+    while (copy->items[at].is != ROUTER_RUN || copy->items[at].number != id.number ||
+           copy->routes[copy->route_of[at]].front != id.front)
+        assert_true(++at < copy->record.item_count);
+    struct router_key key = copy->items[at].key;
+    size_t after = --copy->record.item_count - at;
+    memmove(copy->items + at, copy->items + at + 1, after * sizeof *copy->items);
+    memmove(copy->route_of + at, copy->route_of + at + 1, after);
     note_write();
-    struct router_record *record = &server.stored.record;
-    server.stored.marks[record->mark_count++] = (struct router_mark){
-        .sequence = record->sequence,
-        .front = OTHER_LIFE,
-        .volume = strcmp(volume, "v") == 0 ? HASH_OF_V : 0,
-        .node = strcmp(node, "n1") == 0   ? HASH_OF_N1
-                : strcmp(node, "n2") == 0 ? HASH_OF_N2
-                                          : 0,
-        .kind = kind,
-    };
-    return entry.number;
+    return key;
 }
 
 void other_strikes(struct router_id id)
 {
-    struct item *item = server.stored.items;
-    while (item->route.front != id.front || item->entry.number != id.number)
-        assert_true(++item < server.stored.items + server.stored.record.entry_count);
-    *item = server.stored.items[--server.stored.record.entry_count];
-    note_write();
+    row_of(remove_run(id))->lifted |= id.front != OTHER_LIFE;
+}
+
+void store_lose_run(struct router_id id)
+{
+    remove_run(id);
 }
 
 void other_runs(enum router_kind kind, const char *volume, const char *node)
@@ -197,27 +241,63 @@ void store_lose_record(void)
     server.version++;
 }
 
+void store_make_older(void)
+{
+    server.stored.record.is_older = true;
+    note_write();
+}
+
+bool store_is_older(void)
+{
+    return server.stored.record.is_older;
+}
+
+static const char *id_with(struct router_key key, bool of_node)
+{
+    for (size_t i = 0; i < server.stored.record.id_count; i++) {
+        struct router_bytes id = bytes_of_text(server.stored.ids[i]);
+        struct router_key digests = router_key_of(ROUTER_PUBLISH, id, id);
+        if (of_node ? digests.node == key.node : digests.volume == key.volume)
+            return server.stored.ids[i];
+    }
+    return "?";
+}
+
 const char *store_entries(void)
 {
     static char text[1024];
     char *end = text;
     *end = '\0';
-    for (size_t i = 0; i < server.stored.record.entry_count; i++) {
-        const struct item *item = &server.stored.items[i];
+    for (size_t i = 0; i < server.stored.record.item_count; i++) {
+        const struct router_item *item = &server.stored.items[i];
         assert_true(end - text < 512);
-        end += snprintf(end, 256, "%s%s %.20s%s%.20s%s", i ? "; " : "",
-                        KIND_WORDS[item->entry.kind], item->volume, *item->node ? " " : "",
-                        item->node, item->entry.in_doubt ? " (in doubt)" : "");
+        if (item->is == ROUTER_RUN)
+            end +=
+                snprintf(end, 256, "%s%s %.20s%s%.20s%s", end > text ? "; " : "",
+                         KIND_WORDS[item->key.kind], id_with(item->key, false),
+                         item->key.node ? " " : "", item->key.node ? id_with(item->key, true) : "",
+                         item->in_doubt ? " (in doubt)" : "");
     }
     return text;
 }
 
-size_t store_cost(void)
+size_t store_count(int is)
 {
-    size_t cost = 0;
-    for (size_t i = 0; i < server.stored.record.entry_count; i++) {
-        struct router_entry entry = entry_of(&server.stored.items[i]);
-        cost += router_entry_cost(&entry);
-    }
-    return cost;
+    size_t count = 0;
+    for (size_t i = 0; i < server.stored.record.item_count; i++)
+        count += (int)server.stored.items[i].is == is;
+    return count;
+}
+
+bool store_has_id(const char *id)
+{
+    return strcmp(
+               id_with(router_key_of(ROUTER_PUBLISH, bytes_of_text(id), bytes_of_text("")), false),
+               id) == 0;
+}
+
+size_t store_size(void)
+{
+    struct router_record record = stored_record();
+    return stored_size(&record);
 }

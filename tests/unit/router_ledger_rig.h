@@ -6,13 +6,13 @@
 
 enum {
     OTHER_LIFE = 77, /* that of the other front */
-    STORE_CAPACITY = 64,
 };
 
 struct store_rig {
     bool frozen; /* a request waits, until `rig_pass` finds this false */
     bool down;   /* a request fails */
     bool refuses_writes;
+    int answers_to_lose;        /* of writes that succeed */
     enum router_place pod;      /* the answer about any place */
     struct router_route others; /* the way that the other front's attempts take */
 };
@@ -21,17 +21,22 @@ extern struct store_rig store_rig;
 /* As `rig_start`. Replica 'a' has key 'a', and so on. */
 void store_start_rig(const char *replicas);
 
-/* The other front's writes. `other_enters` returns the entry's number. Only for the volume "v" do
- * they leave a true mark. */
+/* The other front's writes. `other_enters` returns the entry's number. */
 uint64_t other_enters(enum router_kind kind, const char *volume, const char *node);
 void other_strikes(struct router_id id);
 void other_runs(enum router_kind kind, const char *volume, const char *node); /* both at once */
+void other_suspects(const char *volume, const char *node);
 void other_audits(void);
+void store_lose_run(struct router_id id); /* with no word that it was lifted */
+void store_make_older(void);
+bool store_is_older(void);
 void store_lose_record(void);
 
 /* The entries of the record, such as "unpublish v n (in doubt)", joined by "; ". */
 const char *store_entries(void);
-size_t store_cost(void); /* of those entries */
+size_t store_count(int is); /* of its rows, runs or suspects */
+bool store_has_id(const char *id);
+size_t store_size(void);
 #define store_expect(entries) assert_string_equal(store_entries(), entries)
 
 #endif

@@ -5,8 +5,8 @@
 
 static void answer_create(int call, char replica, const char *id)
 {
-    router_attempt_created(rig_attempt(call, replica), bytes_of_text(id));
-    rig_answer(call, replica, ROUTER_OK);
+    rig_end(call, replica,
+            (struct router_result){ROUTER_END_ANSWERED, .created = bytes_of_text(id)});
 }
 
 static int create(const char *name)
@@ -14,15 +14,6 @@ static int create(const char *name)
     struct router_request request = rig_request(ROUTER_CREATE, name, "");
     request.key_space = ROUTER_VOLUME_NAMES;
     return rig_submit(request);
-}
-
-/* Each byte takes six in the record. */
-static const char *costly_id(int index)
-{
-    static char ids[16][ROUTER_MAX_SHARED_ID];
-    memset(ids[index], '"', sizeof ids[index] - 1);
-    ids[index][0] = (char)('a' + index);
-    return ids[index];
 }
 
 RIG_CASE(an_attempt_is_entered_before_it_is_sent_and_struck_when_it_is_over)
@@ -49,11 +40,11 @@ RIG_CASE(a_strike_waits_a_moment_and_shares_the_next_calls_write)
     rig_answer(1, 'a', ROUTER_OK);
     rig_pass(1);
     store_expect("publish v n");
-    uint64_t writes = router_store_view(rig.router).writes;
+    uint64_t writes = router_store_view(rig.router, rig.now).writes;
     rig_call(ROUTER_PUBLISH, "w", "n");
     rig_pass(100);
     store_expect("publish w n");
-    assert_int_equal(router_store_view(rig.router).writes, writes + 1);
+    assert_int_equal(router_store_view(rig.router, rig.now).writes, writes + 1);
     rig_expect("send 1 to a; answer 1 OK; send 2 to a");
 }
 
@@ -146,19 +137,6 @@ RIG_CASE(a_fence_with_no_stream_lifts_when_its_repeat_succeeds)
     store_expect("");
 }
 
-RIG_CASE(a_call_waits_for_room_and_goes_once_another_front_makes_some)
-{
-    store_start_rig("a");
-    for (int i = 0; i < 5; i++)
-        other_enters(ROUTER_PUBLISH, costly_id(i), "n");
-    rig_call(ROUTER_PUBLISH, costly_id(5), "n");
-    rig_pass(1000);
-    rig_expect("");
-    other_strikes((struct router_id){OTHER_LIFE, 1});
-    rig_pass(300);
-    rig_expect("send 1 to a");
-}
-
 RIG_CASE(a_lost_record_is_rebuilt_before_new_calls_go)
 {
     store_start_rig("a");
@@ -173,32 +151,70 @@ RIG_CASE(a_lost_record_is_rebuilt_before_new_calls_go)
     rig_expect("send 1 to a");
 }
 
-RIG_CASE(entries_that_are_put_back_keep_within_the_budget)
+RIG_CASE(a_fence_that_the_record_merely_lacks_is_put_back)
 {
     store_start_rig("a");
-    for (int i = 0; i < 5; i++)
-        rig_call(ROUTER_PUBLISH, costly_id(i), "n");
+    rig_call(ROUTER_UNPUBLISH, "v", "n");
     rig_pass(10);
-    for (int i = 0; i < 5; i++) {
-        other_strikes(router_attempt_id(rig.router, rig_attempt(i + 1, 'a')));
-        other_enters(ROUTER_PUBLISH, costly_id(5 + i), "n");
-    }
-    rig_pass(1000);
+    rig_freeze('a');
     rig_break(1, 'a');
-    rig_pass(1000);
-    assert_in_range(store_cost(), 1, ROUTER_RECORD_BUDGET);
+    rig_pass(10);
+    store_lose_run(rig.sent_id);
+    rig_pass(1100);
+    store_expect("unpublish v n (in doubt)");
+    rig_take_trace();
+    other_strikes(rig.sent_id);
+    rig_pass(1100);
+    store_expect("");
+    rig_expect("fence lifted on a; cancel 1 on a");
 }
 
-RIG_CASE(long_volume_ids_keep_within_the_budget)
+RIG_CASE(a_close_that_meets_a_conflict_is_not_forgotten)
 {
     store_start_rig("a");
-    for (int i = 0; i < 8; i++)
-        other_enters(ROUTER_CREATE, "name", "");
-    create("name");
+    rig_call(ROUTER_PUBLISH, "v", "n");
     rig_pass(10);
-    answer_create(1, 'a', costly_id(0));
+    rig_answer(1, 'a', ROUTER_OK);
+    store_rig.frozen = true;
     rig_pass(10);
-    assert_in_range(store_cost(), ROUTER_RECORD_BUDGET / 2, ROUTER_RECORD_BUDGET);
+    other_runs(ROUTER_PUBLISH, "w", "n");
+    store_rig.frozen = false;
+    while (router_store_view(rig.router, rig.now).unsaved)
+        rig_pass(1);
+    assert_int_equal(router_store_view(rig.router, rig.now).conflicts, 1);
+    store_expect("");
+}
+
+RIG_CASE(a_fronts_own_write_makes_none_of_its_calls_stale_though_its_answer_was_lost)
+{
+    store_start_rig("a");
+    rig_kill('a');
+    rig_call(ROUTER_PUBLISH, "v", "n");
+    rig_call(ROUTER_UNPUBLISH, "v", "n");
+    rig_pass(1000);
+    store_rig.answers_to_lose = 1;
+    rig_revive('a');
+    rig_pass(1000);
+    store_expect("publish v n");
+    rig_answer(1, 'a', ROUTER_OK);
+    rig_pass(10);
+    rig_expect("send 1 to a; answer 1 OK; send 2 to a");
+}
+
+RIG_CASE(an_older_record_is_written_only_for_a_call)
+{
+    store_start_rig("a");
+    store_rig.others.fence_timeout = ROUTER_SECOND;
+    other_enters(ROUTER_UNPUBLISH, "v", "n");
+    store_make_older();
+    rig_pass(60000);
+    assert_int_equal(router_stats(rig.router)->fences_expired, 1);
+    assert_true(store_is_older() && !router_store_view(rig.router, rig.now).unsaved);
+    rig_call(ROUTER_PUBLISH, "w", "n");
+    rig_pass(10);
+    assert_false(store_is_older());
+    store_expect("publish w n");
+    assert_int_equal(store_count(ROUTER_SUSPECT), 1);
 }
 
 RIG_CASE(a_creates_id_fences_the_delete_for_a_create_that_this_front_had_not_seen)
@@ -222,7 +238,8 @@ RIG_CASE(a_delete_waits_until_the_record_has_lost_the_fence_that_was_lifted_here
     rig_pass(5000);
     rig_call(ROUTER_DELETE, "disk", "");
     struct router_question question = {
-        .id = {OTHER_LIFE, number}, .kind = ROUTER_CREATE, .volume = bytes_of_text("name")};
+        .id = {OTHER_LIFE, number},
+        .key = router_key_of(ROUTER_CREATE, bytes_of_text("name"), bytes_of_text(""))};
     store_rig.refuses_writes = true;
     router_exporter_vouched(rig.router, rig.now, &question);
     rig_pass(1000);
@@ -264,12 +281,11 @@ RIG_CASE(a_running_create_is_left_to_its_front_while_another_lacks_the_id)
 RIG_CASE(an_entry_from_the_file_is_a_fence)
 {
     rig_start("a");
-    router_restore(rig.router, rig.now,
-                   &(struct router_entry){.route = &(struct router_route){.front = OTHER_LIFE},
-                                          .number = 1,
-                                          .kind = ROUTER_UNPUBLISH,
-                                          .volume = bytes_of_text("v"),
-                                          .node = bytes_of_text("n")});
+    struct router_item run = {
+        ROUTER_RUN, router_key_of(ROUTER_UNPUBLISH, bytes_of_text("v"), bytes_of_text("n")),
+        .route = &(struct router_route){.front = OTHER_LIFE}, .number = 1};
+    router_restore(rig.router, rig.now, &(struct router_record){.items = &run, .item_count = 1});
+    router_restore(rig.router, rig.now, NULL);
     rig_call(ROUTER_PUBLISH, "v", "n");
     rig_pass(30000);
     rig_expect("fence set on none; fail 1 ABORTED fenced never-ran");
@@ -286,7 +302,8 @@ static int relay_detach(uint64_t number)
 static bool vouches_for_detach(uint64_t number)
 {
     struct router_question question = {
-        {OTHER_LIFE, number}, ROUTER_UNPUBLISH, bytes_of_text("v"), bytes_of_text("n")};
+        {OTHER_LIFE, number},
+        .key = router_key_of(ROUTER_UNPUBLISH, bytes_of_text("v"), bytes_of_text("n"))};
     return router_vouch(rig.router, rig.config.life, &question);
 }
 
@@ -375,7 +392,7 @@ RIG_CASE(the_same_call_is_no_proof_if_the_exporter_has_passed_to_a_successor)
     succeed_through_a_restarted_exporter();
     exporter_says(2, 'b');
     exporter_says(3, 'a');
-    store_expect("unpublish v n");
+    assert_int_equal(router_stats(rig.router)->fences, 1);
 }
 
 static int relay_attach(void)
@@ -415,10 +432,11 @@ int main(void)
         RIG_TEST(a_call_read_just_after_a_pause_counts_as_older_than_the_pause),
         RIG_TEST(a_pod_that_has_ended_lifts_the_fence_and_one_that_is_unknown_does_not),
         RIG_TEST(a_fence_with_no_stream_lifts_when_its_repeat_succeeds),
-        RIG_TEST(a_call_waits_for_room_and_goes_once_another_front_makes_some),
         RIG_TEST(a_lost_record_is_rebuilt_before_new_calls_go),
-        RIG_TEST(entries_that_are_put_back_keep_within_the_budget),
-        RIG_TEST(long_volume_ids_keep_within_the_budget),
+        RIG_TEST(a_fence_that_the_record_merely_lacks_is_put_back),
+        RIG_TEST(a_close_that_meets_a_conflict_is_not_forgotten),
+        RIG_TEST(a_fronts_own_write_makes_none_of_its_calls_stale_though_its_answer_was_lost),
+        RIG_TEST(an_older_record_is_written_only_for_a_call),
         RIG_TEST(a_creates_id_fences_the_delete_for_a_create_that_this_front_had_not_seen),
         RIG_TEST(a_delete_waits_until_the_record_has_lost_the_fence_that_was_lifted_here),
         RIG_TEST(a_fence_has_its_pod_asked_about_at_once_though_the_last_question_failed),

@@ -211,27 +211,25 @@ static void note_suspect(void *context, const struct router_suspect_view *suspec
 }
 
 static const struct router_actions ACTIONS = {
-    .allocate = rig_allocate,
-    .release = rig_release,
-    .send = note_send,
-    .cancel = note_cancel,
-    .interrupt = note_interrupt,
-    .answer = note_answer,
-    .fail = note_fail,
-    .call_ended = ignore_call_ended,
-    .keep = ignore_request,
-    .let_go = ignore_request,
-    .dial = note_dial,
-    .retire = note_retire,
-    .ping = note_ping,
-    .probe = note_probe,
-    .has_successor = has_successor,
-    .replica_released = note_released,
-    .replica_changed = note_state,
-    .demotion_changed = note_demotion,
-    .active_changed = note_active,
-    .fence_changed = note_fence,
-    .suspect_added = note_suspect,
+    .memory = {rig_allocate, rig_release},
+    .replicas = {.dial = note_dial,
+                 .retire = note_retire,
+                 .ping = note_ping,
+                 .probe = note_probe,
+                 .has_successor = has_successor,
+                 .replica_released = note_released,
+                 .replica_changed = note_state,
+                 .demotion_changed = note_demotion,
+                 .active_changed = note_active},
+    .ledger = {.fence_changed = note_fence, .suspect_added = note_suspect},
+    .calls = {.send = note_send,
+              .cancel = note_cancel,
+              .interrupt = note_interrupt,
+              .answer = note_answer,
+              .fail = note_fail,
+              .call_ended = ignore_call_ended,
+              .keep = ignore_request,
+              .let_go = ignore_request},
 };
 
 int rig_set_up(void **state)
@@ -249,6 +247,8 @@ int rig_set_up(void **state)
                    .fence_hold = 30 * ROUTER_SECOND,
                    .fence_timeout = 300 * ROUTER_SECOND,
                    .life = 1,
+                   .record_rows = 1500,
+                   .record_size = 63 * 1024,
                    .max_calls = 16384},
         .actions = ACTIONS,
         .watching = RIG_CALLS,
@@ -292,9 +292,11 @@ static void write_attempts(void)
     while (!rig.no_free_stream && script.first_unwritten < script.stream_count) {
         struct stream *stream = &script.streams[script.first_unwritten++];
         stream->written = true;
-        if (!stream->handle)
+        struct router_terms terms;
+        if (!stream->handle || !router_attempt_may_go(rig.router, rig.now, stream->handle, &terms))
             continue;
-        rig.sent_deadline = router_attempt_deadline(rig.router, rig.now, stream->handle);
+        rig.sent_deadline = terms.deadline;
+        rig.sent_id = terms.id;
         router_attempt_written(rig.router, rig.now, stream->handle);
     }
 }
@@ -389,11 +391,11 @@ void rig_remove(char name, bool blank)
     write_attempts();
 }
 
-static struct router_attempt *end_stream(struct stream *stream)
+static void end_stream(struct stream *stream, struct router_result result)
 {
-    struct router_attempt *handle = stream->handle;
-    stream->handle = NULL;
-    return handle;
+    stream->code = result.code;
+    if (router_attempt_ended(rig.router, rig.now, stream->handle, &result))
+        stream->handle = NULL;
 }
 
 void rig_kill(char name)
@@ -405,7 +407,7 @@ void rig_kill(char name)
     for (int i = 0; i < script.stream_count; i++) {
         struct stream *stream = &script.streams[i];
         if (stream->replica == replica && stream->handle && stream->written)
-            router_attempt_lost(rig.router, rig.now, end_stream(stream));
+            end_stream(stream, (struct router_result){.end = ROUTER_END_LOST});
     }
     write_attempts();
 }
@@ -476,27 +478,25 @@ struct router_attempt *rig_attempt(int call, char replica)
     return find_stream(call, replica)->handle;
 }
 
+void rig_end(int call, char replica, struct router_result result)
+{
+    end_stream(find_stream(call, replica), result);
+    write_attempts();
+}
+
 void rig_answer(int call, char replica, int code)
 {
-    struct stream *stream = find_stream(call, replica);
-    stream->code = code;
-    if (router_attempt_is_given_up(rig.router, rig.now, stream->handle, code))
-        router_attempt_broken(rig.router, rig.now, stream->handle);
-    else
-        router_attempt_answered(rig.router, rig.now, end_stream(stream), code);
-    write_attempts();
+    rig_end(call, replica, (struct router_result){ROUTER_END_ANSWERED, .code = code});
 }
 
 void rig_refuse(int call, char replica)
 {
-    router_attempt_refused(rig.router, rig.now, end_stream(find_stream(call, replica)));
-    write_attempts();
+    rig_end(call, replica, (struct router_result){.end = ROUTER_END_REFUSED});
 }
 
 void rig_break(int call, char replica)
 {
-    router_attempt_broken(rig.router, rig.now, rig_attempt(call, replica));
-    write_attempts();
+    rig_end(call, replica, (struct router_result){.end = ROUTER_END_BROKEN});
 }
 
 const char *rig_take_trace(void)

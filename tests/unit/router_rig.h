@@ -57,6 +57,7 @@ struct rig {
     bool over_network;
     bool no_free_stream;       /* attempts stay unwritten */
     router_time sent_deadline; /* of the last attempt to be written */
+    struct router_id sent_id;  /* likewise */
     char sent_to;
 };
 extern struct rig rig;
@@ -89,6 +90,7 @@ void rig_leave(int caller, bool cancelled);
 
 /* Each of these acts on the call's latest attempt on that replica. */
 struct router_attempt *rig_attempt(int call, char replica);
+void rig_end(int call, char replica, struct router_result result);
 void rig_answer(int call, char replica, int code);
 void rig_refuse(int call, char replica);
 void rig_break(int call, char replica);

@@ -27,7 +27,6 @@ const char *const CAUSE_WORDS[] = {
     [ROUTER_SHUTDOWN] = "shutdown",
     [ROUTER_NO_STORE] = "no-store",
     [ROUTER_NO_ROOM] = "no-room",
-    [ROUTER_ID_TOO_LONG] = "id-too-long",
     [ROUTER_STALE] = "stale",
     [ROUTER_BARRED] = "barred",
 };
@@ -79,4 +78,28 @@ const char *word_for_code(int code)
 struct router_bytes bytes_of_text(const char *text)
 {
     return (struct router_bytes){(const uint8_t *)text, strlen(text)};
+}
+
+size_t stored_size(const struct router_record *record)
+{
+    static const size_t COSTS[] = {[ROUTER_ROW] = ROUTER_ROW_COST,
+                                   [ROUTER_RUN] = ROUTER_RUN_COST,
+                                   [ROUTER_SUSPECT] = ROUTER_SUSPECT_COST};
+    const struct router_route *routes[ROUTER_MAX_ROUTES + 1];
+    size_t size = ROUTER_HEADING_COST, route_count = 0;
+    for (const struct router_item *item = record->items; item < record->items + record->item_count;
+         item++) {
+        size_t known = 0;
+        while (known < route_count && routes[known] != item->route)
+            known++;
+        if (item->route && known == route_count) {
+            if (route_count == ROUTER_MAX_ROUTES)
+                return SIZE_MAX;
+            size += router_route_cost(routes[route_count++] = item->route);
+        }
+        size += COSTS[item->is];
+    }
+    for (size_t i = 0; i < record->id_count; i++)
+        size += router_id_cost(record->ids[i]);
+    return size;
 }

@@ -8,6 +8,7 @@ extern const char *const KIND_WORDS[], *const STATE_WORDS[], *const CAUSE_WORDS[
 extern const char *const SWITCH_WORDS[], *const FENCE_WORDS[], *const SUSPICION_WORDS[];
 
 const char *word_for_code(int code);
+size_t stored_size(const struct router_record *record); /* at most, by the costs in terms.h */
 struct router_bytes bytes_of_text(const char *text);
 
 /* The two arguments of "%.*s". */

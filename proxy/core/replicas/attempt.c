@@ -4,7 +4,6 @@
 #include "proxy/core/clients/answer.h"
 #include "proxy/core/wording.h"
 #include "proxy/wire/nomad_words.h"
-#include "routing/audit.h"
 
 /* Up to this much of a reply is held back, so that a call can still be replayed, or can still
  * end at a message boundary. It must leave most of STREAM_WINDOW free. */
@@ -28,9 +27,12 @@ static bool may_go(struct replica_stream *stream)
 {
     const struct attempt *attempt = attempt_of(stream);
     struct router *router = attempt->replica->replicas->router;
-    stream->ticket = router_attempt_ticket(router, attempt->handle);
-    stream->deadline = router_attempt_deadline(router, loop_now(), attempt->handle);
-    return router_attempt_may_go(router, loop_now(), attempt->handle);
+    struct router_terms terms;
+    if (!router_attempt_may_go(router, loop_now(), attempt->handle, &terms))
+        return false;
+    stream->ticket = terms.ticket;
+    stream->deadline = terms.deadline;
+    return true;
 }
 
 static void on_written(struct replica_stream *stream)
@@ -66,68 +68,50 @@ static void complete_exporters_refusal(struct attempt *attempt)
     struct buffer text = {0};
     struct router_route route = {0};
     snprintf(route.replica, sizeof route.replica, "%s", attempt->replica->endpoint.name);
-    if (exporter_read(&stream->exporter_headers, &report) && report.fence.present)
-        wording_fenced(
-            &text, &(struct router_fence_view){.kind = report.fence.kind,
+    if (!exporter_read(&stream->exporter_headers, &report) || !report.fence.present)
+        return;
+    wording_fenced(&text,
+                   &(struct router_fence_view){.kind = report.fence.kind,
                                                .node = {report.fence.node, report.fence.node_size},
                                                .route = &route,
                                                .in_doubt = true,
                                                .expires = loop_now() + report.fence.time_left});
-    else
-        reply_add_status_text(stream->reply, &text); /* an older exporter has only its own words */
     nomad_words_add(&text, NOMAD_TRY_LATER);
     reply_drop(stream->reply);
     stream->reply = reply_new_error(GRPC_ABORTED, buffer_text(&text));
     buffer_free(&text);
 }
 
-static void report_answer(struct router *router, struct attempt *attempt)
+/* Adds a create's id, or a failed Publish's message, to `text`. */
+static struct router_result read_answer(struct attempt *attempt, struct buffer *text)
 {
     const struct replica_stream *stream = &attempt->stream;
     if (stream->outcome == ROUTER_OUTCOME_NOT_RUN && stream->reply->code == GRPC_ABORTED &&
         !attempt->reader)
         complete_exporters_refusal(attempt);
-    struct buffer created = {0};
+    struct router_result result = {ROUTER_END_ANSWERED, .code = stream->reply->code};
     bytes message;
-    if (stream->request->method->kind == ROUTER_CREATE && stream->reply->code == GRPC_OK &&
+    if (stream->request->method->kind == ROUTER_CREATE && result.code == GRPC_OK &&
         grpc_single_message(buffer_bytes(&stream->reply->body), &message)) {
-        csi_read_created(message, &created);
-        router_attempt_created(attempt->handle, buffer_bytes(&created));
+        csi_read_created(message, text);
+        result.created = buffer_bytes(text);
+    } else if (csi_is(stream->request->method, CSI_PUBLISH) && result.code != GRPC_OK) {
+        reply_add_status_text(stream->reply, text);
+        result.refusal = buffer_bytes(text);
     }
-    struct buffer refusal = {0};
-    if (csi_is(stream->request->method, CSI_PUBLISH) && stream->reply->code != GRPC_OK) {
-        reply_add_status_text(stream->reply, &refusal);
-        router_attempt_refusal(attempt->handle, buffer_bytes(&refusal));
-    }
-    router_attempt_answered(router, loop_now(), attempt->handle, stream->reply->code);
-    buffer_free(&refusal);
-    buffer_free(&created);
+    return result;
 }
 
 static void on_ended(struct replica_stream *stream, enum router_end end)
 {
     struct attempt *attempt = attempt_of(stream);
-    struct router *router = attempt->replica->replicas->router;
-    if (end == ROUTER_END_ANSWERED &&
-        router_attempt_is_given_up(router, loop_now(), attempt->handle, stream->reply->code))
-        end = ROUTER_END_BROKEN;
-    switch (end) {
-    case ROUTER_END_BROKEN:
-        router_attempt_broken(router, loop_now(), attempt->handle);
-        /* Servers reset a stream at its deadline. Let ours pass too, before a replay is written. */
-        router_tick(router, loop_now());
-        return;
-    case ROUTER_END_REFUSED:
-        router_attempt_refused(router, loop_now(), attempt->handle);
-        break;
-    case ROUTER_END_LOST:
-        router_attempt_lost(router, loop_now(), attempt->handle);
-        break;
-    case ROUTER_END_ANSWERED:
-        report_answer(router, attempt);
-        break;
-    }
-    attempt_release(attempt, false);
+    struct buffer text = {0};
+    struct router_result result = end == ROUTER_END_ANSWERED ? read_answer(attempt, &text)
+                                                             : (struct router_result){.end = end};
+    if (router_attempt_ended(attempt->replica->replicas->router, loop_now(), attempt->handle,
+                             &result))
+        attempt_release(attempt, false);
+    buffer_free(&text);
 }
 
 struct attempt *attempt_send(struct router_attempt *handle, struct replica *replica,

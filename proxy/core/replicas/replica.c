@@ -25,7 +25,6 @@ static void on_before_write(struct channel *channel)
         if (stream->events->written)
             stream->events->written(stream);
     }
-    replica->replicas->hooks->before_send(replica->replicas->context);
 }
 
 static void on_heard(struct channel *channel)

@@ -10,8 +10,6 @@
 struct replica_hooks {
     /* The replica has said something of itself that may be worth serving. */
     void (*learned)(void *context, const struct replica *replica);
-    /* Attempts have been written, and their bytes are about to leave. */
-    void (*before_send)(void *context);
 };
 
 struct replicas {

@@ -4,7 +4,7 @@
 #define PROXY_STORE_DRIVER_QUERY_H
 
 #include "proxy/wire/identity.h"
-#include "routing/audit.h"
+#include "routing/router.h"
 
 #include <sys/queue.h>
 

@@ -2,11 +2,11 @@
 #ifndef PROXY_STORE_LEADS_SAVER_H
 #define PROXY_STORE_LEADS_SAVER_H
 
-#include "proxy/base/loop.h"
+#include "proxy/store/state/saved_file.h"
 
 /* All zeroes saves nothing. */
 struct leads_saver {
-    const char *directory;
+    struct saved_file file;
     const struct router *router;
     struct event *timer;
     uint64_t saved_changes;

@@ -3,7 +3,7 @@
 #define PROXY_STORE_DRAFT_H
 
 #include "proxy/base/buffer.h"
-#include "routing/cluster.h"
+#include "routing/repair/cluster.h"
 
 #include <uthash.h>
 

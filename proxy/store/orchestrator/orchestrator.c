@@ -34,6 +34,13 @@ struct orchestrator {
     struct kubernetes_events *kubernetes_events;
 };
 
+/* A Nomad variable holds 64 KiB, and a ConfigMap 1 MiB. */
+struct orchestrator_room orchestrator_room(enum orchestrator_kind kind)
+{
+    return kind == ORCHESTRATOR_NOMAD ? (struct orchestrator_room){1500, 63 * 1024}
+                                      : (struct orchestrator_room){10000, 512 * 1024};
+}
+
 static void show_name(struct orchestrator *orchestrator)
 {
     bool qualified = orchestrator->dialect->shows_namespace;
@@ -151,9 +158,9 @@ static void on_written(void *context, const struct api_answer *answer)
 
 void orchestrator_write(struct orchestrator *orchestrator, bytes record)
 {
-    if (record.size == 0 || record.size > ORCHESTRATOR_MAX_RECORD) {
-        api_refuse(orchestrator->api, "the record is empty, or larger than 60 KiB", on_written,
-                   orchestrator);
+    if (record.size == 0 || record.size > orchestrator_room(orchestrator->dialect->kind).size) {
+        api_refuse(orchestrator->api, "the record would be too large, until some fences lift",
+                   on_written, orchestrator);
         return;
     }
     struct api_request request =

@@ -6,9 +6,12 @@
 #include "proxy/config/orchestrator_settings.h"
 #include "proxy/net/endpoint.h"
 
-enum {
-    ORCHESTRATOR_MAX_RECORD = 60 * 1024 /* a Nomad variable holds 64 KiB */
+/* The record's bounds. */
+struct orchestrator_room {
+    size_t rows; /* open ones, before they are short */
+    size_t size;
 };
+struct orchestrator_room orchestrator_room(enum orchestrator_kind kind);
 
 struct orchestrator;
 struct survey_subject;

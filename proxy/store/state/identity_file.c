@@ -2,7 +2,6 @@
 
 #include "proxy/base/log.h"
 #include "proxy/base/text.h"
-#include "proxy/store/state/state_dir.h"
 #include "proxy/wire/grpc.h"
 
 #include <unistd.h>
@@ -96,7 +95,7 @@ const char *identity_file_decode(struct identity *identity, bytes text)
 void identity_file_load(const char *directory, struct identity *identity)
 {
     struct buffer path = {0}, text = {0};
-    buffer_format(&path, "%s/identity", directory);
+    buffer_format(&path, "%s/" IDENTITY_FILE, directory);
     if (access(buffer_text(&path), F_OK) == 0) {
         const char *problem = buffer_read_file(&text, buffer_text(&path), MAX_FILE_SIZE);
         if (!problem)
@@ -107,13 +106,4 @@ void identity_file_load(const char *directory, struct identity *identity)
     }
     buffer_free(&path);
     buffer_free(&text);
-}
-
-bool identity_file_save(const char *directory, const struct identity *identity)
-{
-    struct buffer text = {0};
-    identity_file_encode(&text, identity);
-    bool saved = state_dir_save(directory, "identity", buffer_bytes(&text));
-    buffer_free(&text);
-    return saved;
 }

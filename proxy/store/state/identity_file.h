@@ -9,12 +9,13 @@
 
 #include "proxy/wire/identity.h"
 
+#define IDENTITY_FILE "identity"
+
 void identity_file_encode(struct buffer *out, const struct identity *identity);
 /* Returns NULL, or what is wrong, in which case `identity` is left empty. */
 const char *identity_file_decode(struct identity *identity, bytes text);
 
-/* Both log their problems and go on. */
+/* Logs its problems and goes on. */
 void identity_file_load(const char *directory, struct identity *identity);
-bool identity_file_save(const char *directory, const struct identity *identity);
 
 #endif

@@ -1,13 +1,11 @@
 #include "proxy/store/state/leads_file.h"
 
 #include "proxy/base/log.h"
-#include "proxy/store/state/state_dir.h"
 #include "proxy/wire/exact_json.h"
-#include "routing/audit.h"
+#include "routing/router.h"
 
 #include <unistd.h>
 
-#define NAME "attachments"
 #define FORMAT "csimux-attachments"
 enum {
     VERSION = 1,
@@ -45,7 +43,7 @@ const char *leads_file_decode(bytes text, struct router *router)
 void leads_file_load(const char *directory, struct router *router)
 {
     struct buffer path = {0}, text = {0};
-    buffer_format(&path, "%s/" NAME, directory);
+    buffer_format(&path, "%s/" LEADS_FILE, directory);
     if (access(buffer_text(&path), F_OK) == 0) {
         const char *problem = buffer_read_file(&text, buffer_text(&path), MAX_FILE_SIZE);
         problem = problem ? problem : leads_file_decode(buffer_bytes(&text), router);
@@ -57,10 +55,10 @@ void leads_file_load(const char *directory, struct router *router)
     buffer_free(&text);
 }
 
-static void add_lead(void *list, const struct audit_attachment *lead)
+static void add_lead(void *list, bytes volume, bytes node)
 {
-    json_array_append_new(
-        list, json_pack("[oo]", exact_from_bytes(lead->volume), exact_from_bytes(lead->node)));
+    json_array_append_new(list,
+                          json_pack("[oo]", exact_from_bytes(volume), exact_from_bytes(node)));
 }
 
 void leads_file_encode(struct buffer *out, const struct router *router)
@@ -69,13 +67,4 @@ void leads_file_encode(struct buffer *out, const struct router *router)
     router_each_lead(router, add_lead, list);
     json_write(out,
                json_pack("{ss si so}", "format", FORMAT, "version", VERSION, "attached", list));
-}
-
-bool leads_file_save(const char *directory, const struct router *router)
-{
-    struct buffer text = {0};
-    leads_file_encode(&text, router);
-    bool saved = state_dir_save(directory, NAME, buffer_bytes(&text));
-    buffer_free(&text);
-    return saved;
 }

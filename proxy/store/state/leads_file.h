@@ -8,11 +8,12 @@
 
 #include "proxy/base/buffer.h"
 
+#define LEADS_FILE "attachments"
+
 /* Gives the router each lead that can be read. Returns NULL, or why the file is of no use. */
 const char *leads_file_decode(bytes text, struct router *router);
 void leads_file_encode(struct buffer *out, const struct router *router);
 
 void leads_file_load(const char *directory, struct router *router);
-bool leads_file_save(const char *directory, const struct router *router);
 
 #endif

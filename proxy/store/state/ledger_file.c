@@ -1,8 +1,9 @@
 #include "proxy/store/state/ledger_file.h"
 
 #include "proxy/base/log.h"
-#include "proxy/base/loop.h"
 #include "proxy/base/memory.h"
+#include "proxy/store/state/disk.h"
+#include "proxy/store/state/ledger_journal.h"
 #include "proxy/store/state/state_dir.h"
 
 #include <errno.h>
@@ -16,21 +17,35 @@
 #define AWAIT_INTERVAL (20 * ROUTER_MILLISECOND)
 enum {
     SLACK = 1 << 20, /* it is rewritten at twice its last rewrite's size, and this much more */
-    MAX_FILE_SIZE = 1 << 30,
+    MAX_FILE_SIZE = 64 << 20,
+    KEPT_CAPACITY = 64 * 1024,
 };
 
 struct ledger_file {
     const char *directory;
     struct buffer path;
-    const struct ledger_file_hooks *hooks;
-    void *context;
-    int lock, fd; /* each -1 while it is not had */
+    struct router *router;
+    int lock, fd; /* the disk's thread's; each -1 while it is not had */
+
+    struct {
+        struct disk_job job;
+        struct buffer lines;
+        bool is_whole;
+        int error;
+    } write;
+    struct {
+        struct disk_job job;
+        int lock_error;
+        bool took_lock, needs_rewrite;
+        struct buffer text; /* of the file, as the lock was taken */
+        const char *problem;
+    } review;
+
+    struct event *review_timer;
     router_time await_until;
-    bool is_awaited;
+    bool is_awaited, has_lock;
     size_t size, rewrite_at;
-    struct ledger_journal journal;
-    struct deferred flush, rewrite;
-    struct event *review;
+    struct ledger_routes routes;
     char problem[ROUTER_REASON_SIZE];
 };
 
@@ -42,164 +57,164 @@ static void fail(struct ledger_file *file, const char *problem)
                                   : "ledger not saved; a restart would forget its fences",
                  LOG_TEXT("file", ledger_file_path(file)), LOG_TEXT("reason", problem));
     snprintf(file->problem, sizeof file->problem, "%s", problem);
-    if (file->fd >= 0)
-        close(file->fd);
-    file->fd = -1;
-    ledger_journal_free(&file->journal);
 }
 
-static void rewrite(struct deferred *deferred)
+static void write_lines(struct disk_job *job)
 {
-    struct ledger_file *file = CONTAINER_OF(deferred, struct ledger_file, rewrite);
-    ledger_journal_begin(&file->journal);
-    file->hooks->each_entry(file->context, ledger_journal_enter, &file->journal);
-    int fd = state_dir_replace(file->directory, NAME, buffer_bytes(&file->journal.unwritten));
-    if (fd < 0) {
-        fail(file, strerror(errno));
-        return;
-    }
-    if (file->fd >= 0)
+    struct ledger_file *file = CONTAINER_OF(job, struct ledger_file, write.job);
+    bytes lines = buffer_bytes(&file->write.lines);
+    int fd = file->fd;
+    errno = ENOSPC; /* what a short write means */
+    if (file->write.is_whole)
+        fd = state_dir_replace(file->directory, NAME, lines);
+    else if (fd >= 0 && write(fd, lines.data, lines.size) != (ssize_t)lines.size)
+        fd = -1;
+    file->write.error = fd < 0 && (file->write.is_whole || file->fd >= 0) ? errno : 0;
+    if (file->fd >= 0 && file->fd != fd)
         close(file->fd);
     file->fd = fd;
-    file->size = file->journal.unwritten.size;
-    file->rewrite_at = 2 * file->size + SLACK;
-    buffer_free(&file->journal.unwritten);
-    if (*file->problem)
-        log_line(LOG_INFO, "ledger saved again", LOG_TEXT("file", ledger_file_path(file)));
-    *file->problem = '\0';
 }
 
-/* A file that cannot be read whole is kept under another name, for a person or a later release. */
-static void load(struct ledger_file *file)
+static void on_written(struct disk_job *job)
 {
-    const char *path = ledger_file_path(file);
-    if (access(path, F_OK) != 0)
-        return;
-    struct buffer text = {0}, aside = {0};
-    const char *problem = buffer_read_file(&text, path, MAX_FILE_SIZE);
-    if (!problem && text.size) /* a power cut can leave it empty */
-        problem = ledger_journal_replay(buffer_bytes(&text), file->hooks->restore, file->context);
-    if (problem) {
-        buffer_format(&aside, "%s.unreadable", path);
-        log_line(LOG_ERROR, "ledger not read in full; fences may be missing",
-                 LOG_TEXT("file", path), LOG_TEXT("reason", problem),
-                 LOG_TEXT("kept_as",
-                          rename(path, buffer_text(&aside)) == 0 ? buffer_text(&aside) : NULL));
+    struct ledger_file *file = CONTAINER_OF(job, struct ledger_file, write.job);
+    struct buffer *lines = &file->write.lines;
+    file->size = (file->write.is_whole ? 0 : file->size) + lines->size;
+    if (file->write.error) {
+        fail(file, strerror(file->write.error));
+    } else if (file->write.is_whole) {
+        file->rewrite_at = 2 * file->size + SLACK;
+        if (*file->problem)
+            log_line(LOG_INFO, "ledger saved again", LOG_TEXT("file", ledger_file_path(file)));
+        *file->problem = '\0';
     }
-    buffer_free(&text);
-    buffer_free(&aside);
+    lines->size = 0;
+    if (lines->capacity > KEPT_CAPACITY)
+        buffer_free(lines);
+    if (file->has_lock && !*file->problem && file->size > file->rewrite_at)
+        router_rewrite_file(file->router, loop_now());
+    router_record_saved(file->router, loop_now());
+}
+
+void ledger_file_write(struct ledger_file *file, const struct router_record *record)
+{
+    file->write.is_whole = !record->is_part;
+    ledger_journal_write(&file->write.lines, &file->routes, record);
+    disk_submit(&file->write.job);
 }
 
 /* The lock is what makes an earlier writer dead, and not just slow. */
 static bool take_lock(struct ledger_file *file)
 {
-    file->lock = open(file->directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    bool taken = file->lock >= 0 && flock(file->lock, LOCK_EX | LOCK_NB) == 0;
-    /* A predecessor frees its socket at once, but has the fences until it has drained. */
-    file->is_awaited = !taken && errno == EWOULDBLOCK && loop_now() < file->await_until;
-    if (taken)
+    int lock = open(file->directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (lock >= 0 && flock(lock, LOCK_EX | LOCK_NB) == 0) {
+        file->lock = lock;
         return true;
-    fail(file, file->is_awaited       ? "another csimux has yet to let go of this --state-dir"
-               : errno == EWOULDBLOCK ? "another csimux is using this --state-dir"
-                                      : strerror(errno));
-    if (file->lock >= 0)
-        close(file->lock);
-    file->lock = -1;
+    }
+    file->review.lock_error = errno;
+    if (lock >= 0)
+        close(lock);
     return false;
 }
 
-static void review(evutil_socket_t fd, short events, void *argument)
+static void look(struct disk_job *job)
 {
-    struct ledger_file *file = argument;
-    bool was_awaited = file->is_awaited;
-    if (file->lock < 0 && take_lock(file))
-        load(file);
-    if (file->is_awaited != was_awaited)
-        file->hooks->awaited(file->context, file->is_awaited);
-    loop_set_timer(file->review, file->is_awaited ? AWAIT_INTERVAL : REVIEW_INTERVAL);
-    if (file->lock < 0)
-        return;
+    struct ledger_file *file = CONTAINER_OF(job, struct ledger_file, review.job);
+    const char *path = ledger_file_path(file);
     struct stat status;
-    if (file->fd < 0 || fstat(file->fd, &status) != 0 || status.st_nlink == 0)
-        rewrite(&file->rewrite);
+    file->review.lock_error = 0;
+    file->review.problem = NULL;
+    file->review.took_lock = file->lock < 0 && take_lock(file);
+    if (file->review.took_lock && stat(path, &status) == 0)
+        file->review.problem = status.st_size > MAX_FILE_SIZE
+                                   ? "it is over 64 MiB, which is more than csimux ever writes"
+                                   : buffer_read_file(&file->review.text, path, MAX_FILE_SIZE);
+    file->review.needs_rewrite =
+        file->lock >= 0 && (file->fd < 0 || fstat(file->fd, &status) != 0 || status.st_nlink == 0);
 }
 
-void ledger_file_flush(struct ledger_file *file)
+static bool restore(void *router, const struct router_record *part)
 {
-    struct buffer *lines = &file->journal.unwritten;
-    if (!lines->size)
-        return;
-    errno = ENOSPC; /* what a short write means */
-    if (write(file->fd, lines->data, lines->size) != (ssize_t)lines->size) {
-        fail(file, strerror(errno));
-        return;
-    }
-    file->size += lines->size;
-    lines->size = 0;
-    if (file->size > file->rewrite_at)
-        loop_defer(&file->rewrite);
+    return router_restore(router, loop_now(), part);
 }
 
-static void run_flush(struct deferred *deferred)
+/* A file that cannot be read whole is kept under another name, for a person or a later release. */
+static void load(struct ledger_file *file)
 {
-    ledger_file_flush(CONTAINER_OF(deferred, struct ledger_file, flush));
+    const char *path = ledger_file_path(file), *problem = file->review.problem;
+    if (!problem && file->review.text.size) /* a power cut can leave it empty */
+        problem = ledger_journal_read(buffer_bytes(&file->review.text), restore, file->router);
+    buffer_free(&file->review.text);
+    restore(file->router, NULL);
+    if (!problem)
+        return;
+    struct buffer aside = {0};
+    buffer_format(&aside, "%s.unreadable", path);
+    log_line(
+        LOG_ERROR, "ledger not read in full; fences may be missing", LOG_TEXT("file", path),
+        LOG_TEXT("reason", problem),
+        LOG_TEXT("kept_as", rename(path, buffer_text(&aside)) == 0 ? buffer_text(&aside) : NULL));
+    buffer_free(&aside);
 }
 
-void ledger_file_enter(struct ledger_file *file, const struct router_entry *entry)
+static void on_looked(struct disk_job *job)
 {
-    if (file->fd < 0)
-        return;
-    ledger_journal_enter(&file->journal, entry);
-    loop_defer_first(&file->flush);
+    struct ledger_file *file = CONTAINER_OF(job, struct ledger_file, review.job);
+    int error = file->review.lock_error;
+    /* A predecessor frees its socket at once, but has the fences until it has drained. */
+    file->is_awaited = error == EWOULDBLOCK && loop_now() < file->await_until;
+    file->has_lock = !error;
+    if (error)
+        fail(file, file->is_awaited       ? "another csimux has yet to let go of this --state-dir"
+                   : error == EWOULDBLOCK ? "another csimux is using this --state-dir"
+                                          : strerror(error));
+    if (file->review.took_lock)
+        load(file);
+    if (file->review.needs_rewrite)
+        router_rewrite_file(file->router, loop_now());
+    router_await_file(file->router, loop_now(), file->is_awaited);
+    loop_set_timer(file->review_timer, file->is_awaited ? AWAIT_INTERVAL : REVIEW_INTERVAL);
 }
 
-void ledger_file_strike(struct ledger_file *file, struct router_id id)
+static void on_review_due(evutil_socket_t fd, short events, void *job)
 {
-    if (file->fd < 0)
-        return;
-    ledger_journal_strike(&file->journal, id);
-    loop_defer_first(&file->flush);
+    disk_submit(job);
 }
 
 struct ledger_file *ledger_file_open(const char *directory, router_time patience,
-                                     const struct ledger_file_hooks *hooks, void *context)
+                                     struct router *router)
 {
     struct ledger_file *file = memory_allocate(sizeof *file);
     *file = (struct ledger_file){.directory = directory,
-                                 .hooks = hooks,
-                                 .context = context,
-                                 .await_until = loop_now() + patience,
+                                 .router = router,
                                  .lock = -1,
                                  .fd = -1,
-                                 .flush.run = run_flush,
-                                 .rewrite.run = rewrite,
-                                 .review = loop_new_timer(review, file)};
+                                 .write.job = {.run = write_lines, .done = on_written},
+                                 .review.job = {.run = look, .done = on_looked},
+                                 .review_timer = loop_new_timer(on_review_due, &file->review.job),
+                                 .await_until = loop_now() + patience,
+                                 .rewrite_at = SIZE_MAX};
     buffer_format(&file->path, "%s/" NAME, directory);
     buffer_text(&file->path);
-    review(-1, 0, file);
+    look(&file->review.job); /* here, since nothing is served before it is known */
+    on_looked(&file->review.job);
     return file;
-}
-
-void ledger_file_stop_rewriting(struct ledger_file *file)
-{
-    loop_cancel(&file->rewrite);
-    event_del(file->review);
-    file->rewrite_at = SIZE_MAX;
 }
 
 void ledger_file_close(struct ledger_file *file)
 {
     if (!file)
         return;
-    ledger_file_flush(file);
-    loop_cancel(&file->flush);
-    loop_cancel(&file->rewrite);
-    event_free(file->review);
+    do {
+        router_sync(file->router, loop_now());
+        disk_finish();
+    } while (router_store_view(file->router, loop_now()).unsaved);
+    event_free(file->review_timer);
     if (file->fd >= 0)
         close(file->fd);
     if (file->lock >= 0)
         close(file->lock);
-    ledger_journal_free(&file->journal);
+    buffer_free(&file->write.lines);
     buffer_free(&file->path);
     free(file);
 }

@@ -1,109 +1,49 @@
 #include "proxy/store/state/ledger_journal.h"
 
-#include "proxy/wire/exact_json.h"
-
-#include <inttypes.h>
+#include "proxy/store/state/ledger_v1.h"
 
 enum {
-    MAX_ROUTES = 64 * 1024,
-    KEY_SIZE = 40,
+    ITEMS_A_LINE = 4096,
+    IDS_A_LINE = 128,
+    MAX_LINE = 4 << 20, /* twice the longest that is ever written */
 };
 
-static void add_line(struct ledger_journal *journal, json_t *line)
+static void add_line(struct buffer *out, json_t *line)
 {
-    json_write(&journal->unwritten, line);
-    buffer_add_char(&journal->unwritten, '\n');
+    json_write(out, line);
+    buffer_add_char(out, '\n');
 }
 
-void ledger_journal_begin(struct ledger_journal *journal)
+static size_t items_for_a_line(const struct router_item *items, size_t left)
 {
-    ledger_journal_free(journal);
-    add_line(journal, ledger_heading());
+    size_t count = left < ITEMS_A_LINE ? left : ITEMS_A_LINE;
+    while (count < left && items[count].is != ROUTER_ROW)
+        count++;
+    return count;
 }
 
-void ledger_journal_enter(void *context, const struct router_entry *entry)
+/* An id names only the rows that come before it. */
+void ledger_journal_write(struct buffer *out, struct ledger_routes *routes,
+                          const struct router_record *record)
 {
-    struct ledger_journal *journal = context;
-    json_t *route;
-    size_t position = ledger_place_route(entry->route, &journal->routes, &route);
-    if (route)
-        add_line(journal, json_pack("{sI so}", "route", (json_int_t)position, "is", route));
-    ledger_add_item(&journal->unwritten, entry, position);
-    buffer_add_char(&journal->unwritten, '\n');
-}
-
-void ledger_journal_strike(struct ledger_journal *journal, struct router_id id)
-{
-    buffer_format(&journal->unwritten, "{\"strike\":[\"%016" PRIx64 "\",%" PRIu64 "]}\n", id.front,
-                  id.number);
-}
-
-void ledger_journal_free(struct ledger_journal *journal)
-{
-    buffer_free(&journal->unwritten);
-    buffer_free(&journal->routes);
-}
-
-struct replay {
-    struct buffer routes; /* of struct router_route; one whose line was damaged is all zeroes */
-    json_t *standing;     /* items by id, oldest first */
-};
-
-static size_t route_count(const struct replay *replay)
-{
-    return replay->routes.size / sizeof(struct router_route);
-}
-
-static bool read_item(const struct replay *replay, const json_t *line, struct ledger_item *item)
-{
-    return ledger_item_from_json(line, (const struct router_route *)replay->routes.data,
-                                 route_count(replay), item);
-}
-
-static const char *key_of(struct router_id id, char key[KEY_SIZE])
-{
-    snprintf(key, KEY_SIZE, "%" PRIx64 ".%" PRIx64, id.front, id.number);
-    return key;
-}
-
-static bool take_route(struct replay *replay, const json_t *line)
-{
-    struct router_route route = {0};
-    uint64_t position;
-    if (!exact_to_count(json_object_get(line, "route"), MAX_ROUTES, &position) ||
-        position < route_count(replay) || position > route_count(replay) + 16)
-        return false;
-    while (route_count(replay) < position)
-        buffer_add(&replay->routes, &route, sizeof route);
-    bool readable = ledger_route_from_json(json_object_get(line, "is"), &route);
-    route.serial = position;
-    if (readable)
-        buffer_add(&replay->routes, &route, sizeof route);
-    return readable;
-}
-
-static bool take_line(struct replay *replay, json_t *line)
-{
-    char key[KEY_SIZE];
-    struct router_id id;
-    const json_t *strike = json_object_get(line, "strike");
-    if (strike) {
-        bool readable = exact_to_u64(json_array_get(strike, 0), &id.front) &&
-                        exact_to_count(json_array_get(strike, 1), INT64_MAX, &id.number);
-        if (readable)
-            json_object_del(replay->standing, key_of(id, key));
-        return readable;
+    if (!record->is_part) {
+        routes->count = 0;
+        add_line(out, ledger_heading());
     }
-    if (!json_is_array(line))
-        return take_route(replay, line);
-    struct ledger_item item;
-    bool readable = read_item(replay, line, &item);
-    if (readable)
-        json_object_set(replay->standing,
-                        key_of((struct router_id){item.entry.route->front, item.entry.number}, key),
-                        line);
-    ledger_item_free(&item);
-    return readable;
+    size_t items = 0, ids = 0;
+    while (items < record->item_count || ids < record->id_count) {
+        json_t *line = json_object();
+        const struct router_item *next = record->items + items;
+        size_t count = items_for_a_line(next, record->item_count - items);
+        size_t put = ledger_put_items(line, next, count, 0, routes);
+        items += put ? put : count; /* no row has that many routes, but this must end */
+        if (items == record->item_count) {
+            count = record->id_count - ids < IDS_A_LINE ? record->id_count - ids : IDS_A_LINE;
+            ledger_put_ids(line, record->ids + ids, count);
+            ids += count;
+        }
+        add_line(out, line);
+    }
 }
 
 /* Returns false at the end of the whole lines. `*line` is NULL if one is not JSON. */
@@ -112,33 +52,49 @@ static bool next_line(bytes *rest, json_t **line)
     const uint8_t *end = rest->size ? memchr(rest->data, '\n', rest->size) : NULL;
     if (!end)
         return false;
-    *line = json_read((bytes){rest->data, (size_t)(end - rest->data)});
-    *rest = bytes_after(*rest, (size_t)(end - rest->data) + 1);
+    bytes text = {rest->data, (size_t)(end - rest->data)};
+    *line = text.size <= MAX_LINE ? json_read(text) : NULL;
+    *rest = bytes_after(*rest, text.size + 1);
     return true;
 }
 
-const char *ledger_journal_replay(bytes text, ledger_visit *visit, void *context)
+/* The next lines may refer to routes that a damaged one had. They still fence, with no proof. */
+static void lose_routes(struct ledger_part *part)
+{
+    part->routes.size = 0;
+    for (size_t i = 0; i < ROUTER_MAX_ROUTES; i++)
+        buffer_add(&part->routes, &(struct router_route){0}, sizeof(struct router_route));
+}
+
+const char *ledger_journal_read(bytes text, bool (*take)(void *, const struct router_record *),
+                                void *context)
 {
     json_t *line = NULL;
+    bool is_older, has_room = true;
     next_line(&text, &line);
-    const char *problem = ledger_check_heading(line), *key;
+    const char *problem = ledger_check_heading(line, &is_older);
     json_decref(line);
     if (problem)
         return problem;
 
-    struct replay replay = {.standing = json_object()};
-    while (next_line(&text, &line)) {
-        if (!take_line(&replay, line))
+    struct ledger_part part = {0};
+    json_t *standing = json_object();
+    while (has_room && next_line(&text, &line)) {
+        bool readable =
+            is_older ? ledger_v1_take_line(&part, standing, line) : ledger_part_read(&part, line);
+        if (!readable)
             problem = "some of its lines are damaged";
+        if (!is_older && readable)
+            has_room = take(context, &part.record);
+        else if (!is_older)
+            lose_routes(&part);
+        ledger_part_empty(&part);
         json_decref(line);
     }
-    json_object_foreach (replay.standing, key, line) {
-        struct ledger_item item;
-        if (read_item(&replay, line, &item))
-            visit(context, &item.entry);
-        ledger_item_free(&item);
-    }
-    json_decref(replay.standing);
-    buffer_free(&replay.routes);
+    ledger_v1_read_standing(&part, standing);
+    if (!has_room || !take(context, &part.record))
+        problem = "it has more rows than csimux ever writes";
+    json_decref(standing);
+    ledger_part_free(&part);
     return problem;
 }

@@ -1,9 +1,8 @@
 #include "proxy/store/state/state_dir.h"
 
-#include "proxy/base/log.h"
-
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
@@ -21,7 +20,8 @@ const char *state_dir_prepare(const char *directory)
 
 int state_dir_replace(const char *directory, const char *name, bytes text)
 {
-    struct buffer path = {0}, temporary = {0};
+    char storage[2][PATH_MAX];
+    struct buffer path = BUFFER_IN(storage[0]), temporary = BUFFER_IN(storage[1]);
     buffer_format(&path, "%s/%s", directory, name);
     buffer_format(&temporary, "%s/.%s.XXXXXX", directory, name);
     int fd = mkostemp((char *)buffer_text(&temporary), O_CLOEXEC | O_APPEND), error = errno;
@@ -37,18 +37,4 @@ int state_dir_replace(const char *directory, const char *name, bytes text)
     buffer_free(&temporary);
     errno = error;
     return fd;
-}
-
-bool state_dir_save(const char *directory, const char *name, bytes text)
-{
-    int fd = state_dir_replace(directory, name, text);
-    if (fd >= 0 && close(fd) == 0)
-        return true;
-    const char *reason = strerror(errno);
-    struct buffer path = {0};
-    buffer_format(&path, "%s/%s", directory, name);
-    log_repeating(LOG_WARN, "state file not saved", LOG_TEXT("reason", reason),
-                  LOG_TEXT("file", buffer_text(&path)));
-    buffer_free(&path);
-    return false;
 }

@@ -7,9 +7,7 @@
 /* Creates it if need be. Returns NULL, or why it cannot be used. */
 const char *state_dir_prepare(const char *directory);
 /* Replaces a file in one step, and returns it open for appending; or -1, with errno. There is no
- * fsync, which could stall the loop. */
+ * fsync, which every call would have to wait for. */
 int state_dir_replace(const char *directory, const char *name, bytes text);
-/* The same, but it closes the file, and logs a failure. */
-bool state_dir_save(const char *directory, const char *name, bytes text);
 
 #endif

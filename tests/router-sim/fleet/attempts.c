@@ -80,9 +80,10 @@ void attempts_write(struct link *link)
     struct router *router = link->csimux->router;
     struct attempt *attempt;
     while (link->identified && (attempt = TAILQ_FIRST(&link->queue))) {
-        if (!router_attempt_may_go(router, sim.now, attempt->handle))
+        struct router_terms terms;
+        if (!router_attempt_may_go(router, sim.now, attempt->handle, &terms))
             continue;
-        struct router_id id = router_attempt_id(router, attempt->handle);
+        struct router_id id = terms.id;
         if (id.number) {
             attempt->history = history_of(id);
             attempt->history->attempt = attempt;
@@ -94,7 +95,7 @@ void attempts_write(struct link *link)
         attempt->stream = ++fleet.streams;
         attempt->written = sim.now;
         attempt->call->attempts++;
-        router_time deadline = router_attempt_deadline(router, sim.now, attempt->handle);
+        router_time deadline = attempt->deadline = terms.deadline;
         watch_write(attempt, deadline);
         struct frame request = {
             .type = FRAME_CALL,
@@ -102,7 +103,7 @@ void attempts_write(struct link *link)
             .operation = attempt->call->request.operation,
             .relayed = channel->is_exporter,
             .timeout = deadline == ROUTER_NEVER ? 0 : latest(deadline - sim.now, 1),
-            .ticket = router_attempt_ticket(router, attempt->handle),
+            .ticket = terms.ticket,
             .order = attempt->call->request.order,
             .attempt = attempt,
         };
@@ -119,18 +120,25 @@ void attempts_write(struct link *link)
     }
 }
 
-static void note_answer(struct attempt *attempt)
+static struct router_result answer_of(struct attempt *attempt)
 {
     struct operation operation = attempt->call->request.operation;
-    attempt->answered = sim.now;
-    if (attempt->reply.code != ROUTER_OK && operation.kind == ROUTER_PUBLISH &&
+    struct router_result result = {.end = ROUTER_END_ANSWERED, .code = attempt->reply.code};
+    if (result.code != ROUTER_OK && operation.kind == ROUTER_PUBLISH &&
         audits(attempt->link->csimux))
-        auditor_note_refusal(attempt);
-    if (attempt->reply.code != ROUTER_OK)
-        return;
-    history_note_ok(attempt);
-    if (operation.kind == ROUTER_CREATE)
-        router_attempt_created(attempt->handle, name_of_disk(operation.volume));
+        result.refusal = auditor_word_refusal(attempt);
+    if (result.code == ROUTER_OK && operation.kind == ROUTER_CREATE)
+        result.created = name_of_disk(operation.volume);
+    return result;
+}
+
+/* Past the deadline, a failed attach or detach may only mean that the driver stopped waiting. */
+static bool is_given_up(const struct attempt *attempt)
+{
+    int code = attempt->reply.code;
+    bool stopped_waiting = code == ROUTER_DEADLINE_EXCEEDED || code == ROUTER_CANCELLED;
+    return is_attachment(attempt->call->request.operation) && code != ROUTER_OK &&
+           sim.now >= attempt->deadline - (stopped_waiting ? CLOCK_SLACK : 0);
 }
 
 static void end(struct attempt *attempt, enum router_end how)
@@ -144,27 +152,30 @@ static void end(struct attempt *attempt, enum router_end how)
     struct csimux *csimux = attempt->link->csimux;
     trace_detail("%s: call %d on %s is %s", name_of(csimux->process), attempt->call->request.order,
                  attempt->link->target->name, WORDS[how]);
+    struct router_result result = {.end = how};
+    if (how == ROUTER_END_ANSWERED)
+        result = answer_of(attempt);
+    if (how == ROUTER_END_ANSWERED && is_given_up(attempt)) {
+        sim.sightings[SAW_GIVEN_UP]++;
+        how = ROUTER_END_BROKEN;
+    }
     watch_end(attempt, how);
-    switch (how) {
-    case ROUTER_END_ANSWERED:
-        note_answer(attempt);
-        router_attempt_answered(csimux->router, sim.now, let_go(attempt), attempt->reply.code);
-        break;
-    case ROUTER_END_REFUSED:
-        attempt->call->was_refused = true;
-        router_attempt_refused(csimux->router, sim.now, let_go(attempt));
-        break;
-    case ROUTER_END_LOST:
-        router_attempt_lost(csimux->router, sim.now, let_go(attempt));
-        break;
-    case ROUTER_END_BROKEN: /* it stays on its channel, whose closing may yet prove it over */
+    if (how ==
+        ROUTER_END_BROKEN) { /* it stays on its channel, whose closing may yet prove it over */
         attempt->stream = 0;
         if (attempt->history && attempt->history->fenced)
             history_note_interruption(attempt->history);
-        router_attempt_broken(csimux->router, sim.now, attempt->handle);
-        router_tick(csimux->router, sim.now);
-        break;
+        if (router_attempt_ended(csimux->router, sim.now, attempt->handle, &result))
+            let_go(attempt);
+        return;
     }
+    attempt->call->was_refused |= how == ROUTER_END_REFUSED;
+    if (how == ROUTER_END_ANSWERED)
+        attempt->answered = sim.now;
+    if (how == ROUTER_END_ANSWERED && result.code == ROUTER_OK)
+        history_note_ok(attempt);
+    require(router_attempt_ended(csimux->router, sim.now, let_go(attempt), &result), HONEST_ANSWER,
+            "an answer in good time was thrown away");
 }
 
 static void take_reply(struct attempt *attempt, const struct frame *reply)
@@ -190,14 +201,6 @@ static void take_reply(struct attempt *attempt, const struct frame *reply)
     sim.sightings[SAW_EXPORTER_LOST] += reply->outcome == ROUTER_OUTCOME_LOST;
     sim.sightings[SAW_EXPORTER_UNKNOWN] += reply->outcome == ROUTER_OUTCOME_UNKNOWN;
     sim.sightings[SAW_ANSWER_ON_RETIRED] += reply->work && attempt->channel->retired;
-    if (how == ROUTER_END_ANSWERED &&
-        router_attempt_is_given_up(link->csimux->router, sim.now, attempt->handle, reply->code)) {
-        sim.sightings[SAW_GIVEN_UP]++;
-        require(reply->code != ROUTER_OK &&
-                    (!is_front(link->csimux) || sim.now >= attempt->times_out - CLOCK_SLACK),
-                HONEST_ANSWER, "an answer in good time was thrown away");
-        how = ROUTER_END_BROKEN;
-    }
     end(attempt, how);
 }
 

@@ -201,9 +201,9 @@ void auditor_start(struct csimux *csimux)
     }
 }
 
-static void save_lead(void *leads, const struct audit_attachment *lead)
+static void save_lead(void *leads, struct router_bytes volume, struct router_bytes node)
 {
-    ((struct router_bytes *)leads)[index_of(lead->volume)] = lasting_name(lead->node);
+    ((struct router_bytes *)leads)[index_of(volume)] = lasting_name(node);
 }
 
 void auditor_save_leads(const struct csimux *csimux)
@@ -214,13 +214,12 @@ void auditor_save_leads(const struct csimux *csimux)
     router_each_lead(csimux->router, save_lead, leads);
 }
 
-void auditor_note_refusal(struct attempt *attempt)
+struct router_bytes auditor_word_refusal(struct attempt *attempt)
 {
     const struct work *work = attempt->reply.work;
     int size = snprintf(attempt->refusal, sizeof attempt->refusal, "%s", "failed");
     if (work && work->holder.size && fleet.refusals_name_holder)
         size = snprintf(attempt->refusal, sizeof attempt->refusal, "%.*s has it, not n%d.",
                         NAME_ARGS(work->holder), work->request.operation.node);
-    router_attempt_refusal(attempt->handle,
-                           (struct router_bytes){(const uint8_t *)attempt->refusal, (size_t)size});
+    return (struct router_bytes){(const uint8_t *)attempt->refusal, (size_t)size};
 }

@@ -65,7 +65,8 @@ struct attempt {
     struct history *history;         /* once written, if it has an entry */
     uint64_t key;
     bool sent_in_calm;
-    bool is_repeat; /* the router's own call, made with the request of another */
+    router_time deadline; /* as the replica was told */
+    bool is_repeat;       /* the router's own call, made with the request of another */
     TAILQ_ENTRY(attempt) in_held;
     router_time sent, times_out, fenced_at;
     bool is_broken;                 /* no answer can arrive */
@@ -229,13 +230,16 @@ void attempts_refuse_after(struct channel *channel, int last_stream);
 void attempts_lose_channel(struct channel *channel);
 
 /* ledger.c */
-void file_enter(void *context, const struct router_entry *entry);
-void file_strike(void *context, struct router_id id);
+const struct router_record *lasting_record(struct csimux *csimux,
+                                           const struct router_record *record);
+void ledger_read(void *context);
+void ledger_write(void *context, const struct router_record *record);
+
+/* ledger_file.c */
+void file_write(struct csimux *csimux, const struct router_record *part);
 void file_restore(struct csimux *csimux);
 bool file_has(const struct csimux *csimux, struct router_id id);
 bool file_has_entries(const struct csimux *csimux);
-void ledger_read(void *context);
-void ledger_write(void *context, const struct router_record *record);
 
 /* proofs.c */
 void link_locate(struct channel *channel, const struct frame *reply);
@@ -250,7 +254,7 @@ bool process_has_ended(void *context, const char *pid);
 /* auditor.c */
 void auditor_start(struct csimux *csimux);
 void auditor_save_leads(const struct csimux *csimux);
-void auditor_note_refusal(struct attempt *attempt);
+struct router_bytes auditor_word_refusal(struct attempt *attempt);
 
 /* repair_checks.c */
 void check_repair_sent(const struct attempt *attempt);
@@ -261,7 +265,7 @@ void operator_hear(void *context, void *activity, size_t lifted, const char *pro
 
 /* history.c */
 struct history *history_of(struct router_id id);
-const struct router_entry *record_find(const struct router_record *record, struct router_id id);
+const struct router_item *record_find(const struct router_record *record, struct router_id id);
 void history_note_commit(const struct csimux *writer, const struct router_record *record,
                          router_time began);
 void history_note_deletion(void);
@@ -295,7 +299,7 @@ static inline bool audits(const struct csimux *csimux)
     return fleet.has_claims && is_front(csimux);
 }
 
-static inline struct router_id id_of(const struct router_entry *entry)
+static inline struct router_id id_of(const struct router_item *entry)
 {
     return (struct router_id){entry->route->front, entry->number};
 }
@@ -309,11 +313,21 @@ static inline bool same_id(struct router_id one, struct router_id other)
 #define ID_FORMAT "#%u.%u"
 #define ID_ARGS(id) (unsigned)((id).front & 0xffff), (unsigned)(id).number
 
-/* Entries come before suspects. `record` may be NULL. */
+/* `record` may be NULL, and `run` is for the first. */
+static inline const struct router_item *next_run(const struct router_record *record,
+                                                 const struct router_item *run)
+{
+    if (!record)
+        return NULL;
+    for (run = run ? run + 1 : record->items; run < record->items + record->item_count; run++) {
+        if (run->is == ROUTER_RUN)
+            return run;
+    }
+    return NULL;
+}
+
 #define FOREACH_ENTRY(each, record)                                                                \
-    for (const struct router_entry *(each) = (record) ? (record)->entries : NULL;                  \
-         (each) && (each) < (record)->entries + (record)->entry_count && !(each)->is_suspect;      \
-         (each)++)
+    for (const struct router_item *(each) = NULL; ((each) = next_run(record, each));)
 
 /* A story follows the fronts. What an exporter does shows in what they and the replicas see. */
 #define csimux_trace(csimux, format, ...)                                                          \

@@ -60,14 +60,13 @@ static bool has_grounds(const struct caller *caller, enum router_cause cause)
     case ROUTER_NO_STORE:
         return waits_for_ledger(call) && was_held_in_full(caller);
     case ROUTER_NO_ROOM:
-        return is_shared(csimux) && fleet.long_ids && was_held_in_full(caller);
+        return is_shared(csimux) && fleet.short_of_room && was_held_in_full(caller);
     case ROUTER_STALE: /* `never-stale-in-calm` says more */
         return is_shared(csimux) && waits_for_ledger(call);
     case ROUTER_BARRED:
         return caller->request.ticket.id.number && is_barred(caller);
-    default: /* no id here is too long */
-        return false;
     }
+    return false;
 }
 
 static int code_for(enum router_cause cause)

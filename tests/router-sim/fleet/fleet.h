@@ -3,7 +3,7 @@
 #ifndef TESTS_ROUTER_SIM_FLEET_FLEET_H
 #define TESTS_ROUTER_SIM_FLEET_FLEET_H
 
-#include "routing/audit.h"
+#include "routing/router.h"
 #include "tests/router-sim/fleet/network.h"
 
 enum {
@@ -194,6 +194,7 @@ struct fleet {
     int service_count, front_count, backend_count;
     bool small; /* each front has just the one replica, in its own pod */
     bool replicas_have_keys, sees_pids, long_ids;
+    bool short_of_room;        /* the shared record takes only a few rows */
     struct process *processes; /* newest first, the dead included */
     struct pod *pods[MAX_HOSTS];
     struct api_server store;
@@ -255,8 +256,10 @@ struct operation operation_named(enum router_kind kind, struct router_bytes volu
                                  struct router_bytes node);
 int index_of(struct router_bytes name);
 struct router_bytes lasting_name(struct router_bytes borrowed);
+struct router_bytes true_name(struct router_bytes shown); /* also for one that a view lacks */
+struct router_bytes name_with_digest(uint64_t digest);    /* empty for 0 */
 struct operation_text text_of(struct operation operation);
-#define NAME_ARGS(name) (name).size ? 2 : 0, (name).size ? (const char *)(name).data : ""
+#define NAME_ARGS(name) (name).size ? 2 : 0, (name).size ? (const char *)true_name(name).data : ""
 
 /* store.c */
 void store_delete_record(void);

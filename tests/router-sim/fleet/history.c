@@ -20,19 +20,19 @@ struct history *history_of(struct router_id id)
     return fleet.histories = history;
 }
 
-const struct router_entry *record_find(const struct router_record *record, struct router_id id)
+const struct router_item *record_find(const struct router_record *record, struct router_id id)
 {
-    for (size_t i = 0; record && i < record->entry_count; i++) {
-        if (same_id(id_of(&record->entries[i]), id))
-            return &record->entries[i];
+    FOREACH_ENTRY (entry, record) {
+        if (same_id(id_of(entry), id))
+            return entry;
     }
     return NULL;
 }
 
-static bool is_alone(const struct router_record *record, const struct router_entry *entry)
+static bool is_alone(const struct router_record *record, const struct router_item *entry)
 {
     FOREACH_ENTRY (other, record) {
-        if (other != entry && other->volume.data == entry->volume.data)
+        if (other != entry && other->key.volume == entry->key.volume)
             return false;
     }
     return true;
@@ -45,16 +45,17 @@ void history_note_commit(const struct csimux *writer, const struct router_record
                  name_of(writer->process));
     FOREACH_ENTRY (entry, record) {
         struct history *history = history_of(id_of(entry));
-        const struct router_entry *before = record_find(fleet.store.record, history->id);
+        const struct router_item *before = record_find(fleet.store.record, history->id);
         trace_detail("    " ID_FORMAT " %s %.*s %.*s on %s%s", ID_ARGS(history->id),
-                     KIND_WORDS[entry->kind], NAME_ARGS(entry->volume), NAME_ARGS(entry->node),
-                     entry->route->replica, entry->in_doubt ? ", in doubt" : "");
+                     KIND_WORDS[entry->key.kind], NAME_ARGS(name_with_digest(entry->key.volume)),
+                     NAME_ARGS(name_with_digest(entry->key.node)), entry->route->replica,
+                     entry->in_doubt ? ", in doubt" : "");
         if (history->committed == ROUTER_NEVER) {
             history->renewed = history->committed = sim.now;
             history->write_began = began;
             history->alone = is_alone(record, entry);
         }
-        if (before && before->renewals != entry->renewals && !entry->in_doubt)
+        if (before && before->route->renewals != entry->route->renewals && !entry->in_doubt)
             history->renewed = sim.now;
         if (!before && history->deleted != ROUTER_NEVER)
             history->put_back = sim.now;

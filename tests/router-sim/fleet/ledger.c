@@ -1,13 +1,6 @@
-/* Where a csimux keeps its ledger: its file, or the shared store. */
+/* A csimux's reads and writes of its ledger. */
 #include "tests/router-sim/fleet/csimux.h"
 #include "tests/router-sim/fleet/store.h"
-
-#include <string.h>
-
-struct line {
-    struct line *next;
-    struct router_entry entry;
-};
 
 /* Routes are large and change seldom, so entries share their copies. */
 struct stored_route {
@@ -19,7 +12,8 @@ static const struct router_route *lasting_route(struct csimux *csimux,
                                                 const struct router_route *route)
 {
     struct stored_route *copy = csimux->routes;
-    while (copy && (copy->is.serial != route->serial || copy->is.place_seen != route->place_seen))
+    while (copy && (copy->is.serial != route->serial || copy->is.place_seen != route->place_seen ||
+                    copy->is.renewals != route->renewals))
         copy = copy->next;
     if (!copy) {
         copy = fleet_allocate(sizeof *copy);
@@ -29,61 +23,25 @@ static const struct router_route *lasting_route(struct csimux *csimux,
     return &copy->is;
 }
 
-static struct router_entry lasting_entry(struct csimux *csimux, struct router_entry entry)
+const struct router_record *lasting_record(struct csimux *csimux,
+                                           const struct router_record *record)
 {
-    entry.route = lasting_route(csimux, entry.route);
-    entry.volume = lasting_name(entry.volume);
-    entry.node = lasting_name(entry.node);
-    entry.attached_to = lasting_name(entry.attached_to);
-    return entry;
-}
-
-static struct line **find_line(const struct csimux *csimux, struct router_id id)
-{
-    struct line **line = &csimux->process->service->file;
-    while (*line && !same_id(id_of(&(*line)->entry), id))
-        line = &(*line)->next;
-    return line;
-}
-
-void file_enter(void *context, const struct router_entry *entry)
-{
-    struct csimux *csimux = context;
-    if (csimux->process->dead)
-        return;
-    struct line **line = find_line(csimux, id_of(entry));
-    if (!*line)
-        *line = fleet_allocate(sizeof **line);
-    (*line)->entry = lasting_entry(csimux, *entry);
-}
-
-void file_strike(void *context, struct router_id id)
-{
-    const struct csimux *csimux = context;
-    struct line **line = find_line(csimux, id);
-    if (*line && !csimux->process->dead)
-        *line = (*line)->next;
-}
-
-bool file_has(const struct csimux *csimux, struct router_id id)
-{
-    return *find_line(csimux, id) != NULL;
-}
-
-bool file_has_entries(const struct csimux *csimux)
-{
-    const struct line *line = csimux->process->service->file;
-    while (line && line->entry.is_suspect)
-        line = line->next;
-    return line != NULL;
-}
-
-void file_restore(struct csimux *csimux)
-{
-    for (const struct line *line = csimux->process->service->file; line; line = line->next) {
-        sim.sightings[SAW_RESTORED] += !line->entry.is_suspect;
-        router_restore(csimux->router, sim.now, &line->entry);
+    struct router_record *copy =
+        fleet_allocate(sizeof *copy + record->item_count * sizeof *record->items +
+                       record->id_count * sizeof *record->ids);
+    struct router_item *items = (struct router_item *)(copy + 1);
+    struct router_bytes *ids = (struct router_bytes *)(items + record->item_count);
+    for (size_t i = 0; i < record->item_count; i++) {
+        items[i] = record->items[i];
+        if (items[i].route)
+            items[i].route = lasting_route(csimux, items[i].route);
     }
+    for (size_t i = 0; i < record->id_count; i++)
+        ids[i] = lasting_name(record->ids[i]);
+    *copy = *record;
+    copy->items = items;
+    copy->ids = ids;
+    return copy;
 }
 
 static void on_answer(void *subject)
@@ -137,14 +95,9 @@ void ledger_read(void *context)
 
 void ledger_write(void *context, const struct router_record *record)
 {
-    size_t marks_size = record->mark_count * sizeof *record->marks;
-    struct router_record *copy =
-        fleet_allocate(sizeof *copy + record->entry_count * sizeof *record->entries + marks_size);
-    struct router_entry *entries = (struct router_entry *)(copy + 1);
-    for (size_t i = 0; i < record->entry_count; i++)
-        entries[i] = lasting_entry(context, record->entries[i]);
-    *copy = *record;
-    copy->entries = entries;
-    copy->marks = memcpy(entries + record->entry_count, record->marks, marks_size);
-    ask(context, copy);
+    struct csimux *csimux = context;
+    if (csimux->config->home == ROUTER_IN_FILE)
+        file_write(csimux, lasting_record(csimux, record));
+    else
+        ask(csimux, lasting_record(csimux, record));
 }

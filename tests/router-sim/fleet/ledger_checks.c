@@ -87,19 +87,21 @@ void check_entered(struct attempt *attempt)
     }
 }
 
-static void check_bounds(const struct router_record *record)
+/* Runs that are put back into a lost record have no choice, but a new row has to fit. */
+static void check_bounds(const struct csimux *csimux, const struct router_record *record)
 {
-    size_t cost = 0;
-    for (size_t i = 0; i < record->entry_count; i++) {
-        const struct router_entry *entry = &record->entries[i];
-        size_t first = 0;
-        while (record->entries[first].route->serial != entry->route->serial)
-            first++;
-        cost += router_entry_cost(entry) + (first == i ? router_route_cost(entry->route) : 0);
-        require(record_find(record, id_of(entry)) == entry, BOUNDED, "an item is written twice");
+    size_t open_rows = 0, limit = csimux->config->record_rows;
+    bool opens_a_row = false;
+    for (const struct router_item *run = NULL; (run = next_run(record, run));) {
+        require(record_find(record, id_of(run)) == run, BOUNDED, "a run is written twice");
+        bool is_first = run[-1].is == ROUTER_ROW;
+        bool is_last = run + 1 == record->items + record->item_count || run[1].is != ROUTER_RUN;
+        open_rows += is_first;
+        opens_a_row |= is_first && is_last && history_of(id_of(run))->committed == ROUTER_NEVER;
     }
-    require(cost <= ROUTER_RECORD_BUDGET + ROUTER_RECORD_BUDGET / 32, BOUNDED,
-            "a record is over its budget");
+    require(!opens_a_row || open_rows <= limit + limit / 10 + 1, BOUNDED,
+            "a record has too many open rows");
+    require(stored_size(record) <= csimux->config->record_size, BOUNDED, "a record is too large");
 }
 
 static void check_failback(const struct csimux *csimux, const struct router_record *record)
@@ -120,12 +122,11 @@ void check_store_asked(struct csimux *csimux, const struct router_record *writte
 {
     require(!csimux->asks_store, BOUNDED, "a csimux has two requests for the record out");
     if (written) {
-        check_bounds(written);
+        check_bounds(csimux, written);
         check_failback(csimux, written);
     }
     const struct router_record *record = csimux->record;
-    bool idle = is_front(csimux) && record &&
-                (!record->entry_count || record->entries[0].is_suspect) &&
+    bool idle = is_front(csimux) && record && !next_run(record, NULL) &&
                 !router_stats(csimux->router)->calls && is_calm_since(sim.now - IDLE_GAP) &&
                 !(written && written->active != record->active);
     /* The first may follow a conflict, and the second may bring news that needs a write. */
@@ -148,22 +149,16 @@ void check_fence_expired(const struct csimux *csimux, const struct router_fence_
         history->expired = sim.now;
 }
 
-static void note_entry(void *found, const struct router_entry *entry)
-{
-    *(bool *)found |= !entry->is_suspect;
-}
-
 static bool exporter_would_vouch(const struct csimux *csimux, uint64_t life)
 {
     for (int i = 0; i < csimux->link_count; i++) {
         const struct process *process = csimux->links[i].target->process;
         if (!process || process->service->program != &CSIMUX)
             continue;
-        const struct router *exporter = ((const struct csimux *)process->state)->router;
-        bool has_entries = false;
-        router_each_entry(exporter, note_entry, &has_entries);
-        if (router_exporter_life(exporter) == life)
-            return !router_stats(exporter)->calls && !has_entries;
+        const struct csimux *exporter = process->state;
+        const struct router_stats *stats = router_stats(exporter->router);
+        if (router_exporter_life(exporter->router) == life)
+            return !stats->calls && !router_store_view(exporter->router, sim.now).open_rows;
     }
     return false;
 }

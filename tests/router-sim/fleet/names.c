@@ -2,6 +2,7 @@
  */
 #include "tests/router-sim/fleet/fleet.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 const char PLUGIN[] = "disk.csi", FOREIGN_PLUGIN[] = "other.csi";
@@ -10,14 +11,15 @@ static const char LETTERS[] = "vnpd"; /* a volume, a node, the name to create, a
 
 static struct router_bytes name(char letter, int index)
 {
-    static uint8_t names[sizeof LETTERS][MAX_DISKS][ROUTER_MAX_SHARED_ID];
+    static uint8_t names[sizeof LETTERS][MAX_DISKS][ROUTER_MAX_REMEMBERED_ID];
     uint8_t *text = names[strchr(LETTERS, letter) - LETTERS][index];
     if (!text[0]) {
-        memset(text, '"', ROUTER_MAX_SHARED_ID); /* as costly to store as any byte */
+        memset(text, '"', ROUTER_MAX_REMEMBERED_ID); /* as costly to store as any byte */
         text[0] = (uint8_t)letter;
         text[1] = (uint8_t)('0' + index);
     }
-    return (struct router_bytes){text, letter == 'v' && fleet.long_ids ? ROUTER_MAX_SHARED_ID : 2};
+    return (struct router_bytes){text,
+                                 letter == 'v' && fleet.long_ids ? ROUTER_MAX_REMEMBERED_ID : 2};
 }
 
 struct router_bytes name_of_disk(int index)
@@ -35,9 +37,35 @@ struct router_bytes name_of_node(int index)
     return name('n', index);
 }
 
+struct router_bytes name_with_digest(uint64_t digest)
+{
+    static struct router_key keys[2][sizeof LETTERS][MAX_DISKS];
+    for (int letter = 0; digest && LETTERS[letter]; letter++) {
+        for (int index = 0; index < MAX_DISKS; index++) {
+            struct router_bytes id = name(LETTERS[letter], index);
+            struct router_key *key = &keys[fleet.long_ids][letter][index];
+            if (!key->node)
+                *key = router_key_of(ROUTER_PUBLISH, id, id);
+            if (digest == key->volume || digest == key->node)
+                return id;
+        }
+    }
+    require(!digest, BOUNDED, "the ledger has a digest of no id");
+    return (struct router_bytes){0};
+}
+
+struct router_bytes true_name(struct router_bytes shown)
+{
+    if (!shown.size || shown.data[0] != '#')
+        return shown;
+    char digits[32];
+    snprintf(digits, sizeof digits, "%.*s", (int)shown.size - 1, shown.data + 1);
+    return name_with_digest(strtoull(digits, NULL, 16));
+}
+
 int index_of(struct router_bytes name)
 {
-    return name.data[1] - '0';
+    return true_name(name).data[1] - '0';
 }
 
 struct operation operation_named(enum router_kind kind, struct router_bytes volume,

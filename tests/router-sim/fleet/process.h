@@ -28,10 +28,10 @@ struct service {
     const char *name;
     const struct program *program;
     int host;
-    struct service *replica; /* for an exporter */
-    bool is_foreign;         /* a replica that starts as another plugin */
-    struct line *file;       /* its ledger */
-    struct process *process; /* NULL while it is dead */
+    struct service *replica;  /* for an exporter */
+    bool is_foreign;          /* a replica that starts as another plugin */
+    struct ledger_file *file; /* its ledger */
+    struct process *process;  /* NULL while it is dead */
     struct event restart;
 };
 

@@ -136,15 +136,19 @@ void settings_draw(enum router_home home)
     }
     fleet.sees_pids = chance(50);
     fleet.long_ids = chance(6);
+    fleet.short_of_room = chance(8);
+    front->record_rows = exporter->record_rows = fleet.short_of_room ? 1 + random_below(3) : 1500;
+    front->record_size = exporter->record_size = (fleet.short_of_room ? 24 : 63) * (size_t)1024;
     fleet.store.knows_no_pods = chance(5);
     trace_detail(
         "the ledger is in %s, and an exporter's in %s; fences cover a %s; drivers have %s%s",
         HOMES[home], HOMES[exporter->home], whole_volume ? "volume" : "node", LOCKS[fleet.locking],
         fleet.reaches_moved_disks ? ", and reach moved disks" : "");
-    trace_detail("volumes are %s-node; locks cover a %s; deadlines are %s%s",
-                 fleet.multi_node ? "multi" : "single", fleet.locks_each_node ? "node" : "volume",
-                 fleet.honours_deadlines ? "honoured" : "ignored",
-                 fleet.long_ids ? "; ids are long" : "");
+    trace_detail(
+        "volumes are %s-node; locks cover a %s; deadlines are %s%s; the record takes %zu rows",
+        fleet.multi_node ? "multi" : "single", fleet.locks_each_node ? "node" : "volume",
+        fleet.honours_deadlines ? "honoured" : "ignored", fleet.long_ids ? "; ids are long" : "",
+        front->record_rows);
 
     if (fleet.has_claims)
         draw_audit();

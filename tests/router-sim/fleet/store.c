@@ -84,6 +84,5 @@ void store_delete_record(void)
 
 bool store_has_entries(void)
 {
-    const struct router_record *record = fleet.store.record;
-    return record && record->entry_count && !record->entries[0].is_suspect;
+    return next_run(fleet.store.record, NULL) != NULL;
 }

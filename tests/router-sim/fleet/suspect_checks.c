@@ -126,7 +126,7 @@ void check_suspects(struct csimux *csimux)
 {
     size_t count = router_stats(csimux->router)->suspects;
     if (csimux->has_unsaved_suspects) {
-        struct router_store_view store = router_store_view(csimux->router);
+        struct router_store_view store = router_store_view(csimux->router, sim.now);
         csimux->has_unsaved_suspects = store.unsaved || store.problem || csimux->asks_store;
     }
     if (!csimux->suspects_changed && count == csimux->suspect_count)

@@ -100,7 +100,7 @@ static const struct sighting_kind SIGHTING_KINDS[SIGHTINGS] = {
     [SAW_REPEAT] = {.text = "calls repeated to lift a fence"},
     [SAW_BARRED] = {.text = "attempts refused by an exporter that had vouched"},
     [SAW_DELETE_FENCED] = {.text = "deletes stopped by the fence of a create"},
-    [SAW_RESTORED] = {.text = "entries restored from a file"},
+    [SAW_RESTORED] = {.text = "starts with fences from a file"},
     [SAW_STALE_CALL] = {.text = "calls refused as stale"},
     [SAW_NO_STORE] = {.text = "calls refused for want of the store"},
     [SAW_NO_ROOM] = {.text = "calls refused for want of room in the record"},

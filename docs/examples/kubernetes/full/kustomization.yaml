@@ -11,7 +11,7 @@ components:
   # - ../options/cert-manager
   # - ../options/pod-monitor
 images: # give each your own newName, and a newTag
-  - {name: example.com/csimux, newName: example.com/csimux, newTag: 0.2.0}
+  - {name: example.com/csimux, newName: example.com/csimux, newTag: 0.3.0}
   - {name: example.com/your-csi-driver, newName: example.com/your-csi-driver}
   - {name: example.com/csi-attacher, newName: example.com/csi-attacher}
   - {name: example.com/csi-provisioner, newName: example.com/csi-provisioner}

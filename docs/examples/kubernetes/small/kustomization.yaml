@@ -7,7 +7,7 @@ resources:
 components:
   # - ../options/pod-monitor
 images: # give it your own newName
-  - {name: example.com/csimux, newName: example.com/csimux, newTag: 0.2.0}
+  - {name: example.com/csimux, newName: example.com/csimux, newTag: 0.3.0}
 patches:
   # Added after the attacher's own flags, so these win and the rest stay. Without the first, a volume
   # can wait 5 minutes after its fence has lifted.

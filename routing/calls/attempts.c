@@ -1,0 +1,116 @@
+/* One try of a call on one replica: what it holds of the pool and the ledger, and for how long. */
+#include "routing/calls/private.h"
+
+void attempt_new(struct calls *calls, struct call *call, struct router_replica *replica)
+{
+    assert(!call->attempt && queue_lets_start(call));
+    struct router_attempt *attempt = call->attempt = base_allocate(calls->base, sizeof *attempt);
+    *attempt =
+        (struct router_attempt){.call = call, .expires = ROUTER_NEVER, .deadline = ROUTER_NEVER};
+    if (call->pass)
+        attempt->entry = entry_new(calls->ledger, call->pass, replica, attempt);
+    use_begin(calls->pool, &attempt->use, replica, &call->request);
+    queue_note_started(attempt);
+}
+
+static void leave_call(struct calls *calls, struct router_attempt *attempt)
+{
+    use_lose_call(calls->pool, &attempt->use);
+    queue_note_stopped(calls, attempt->call);
+    attempt->call->attempt = NULL;
+    attempt->call = NULL;
+}
+
+void attempt_free(struct calls *calls, struct router_attempt *attempt, enum router_proof proof)
+{
+    if (attempt->entry)
+        entry_end(calls->ledger, attempt->entry, proof);
+    if (attempt->call) {
+        leave_call(calls, attempt);
+    } else {
+        LIST_REMOVE(attempt, in_doubts);
+        bytes_clear(calls->base, &attempt->request.node);
+        volume_unpin(calls, attempt->volume);
+    }
+    use_end(&attempt->use);
+    base_release(calls->base, attempt);
+}
+
+void attempt_cancel(struct calls *calls, struct router_attempt *attempt)
+{
+    if (attempt->stream)
+        calls->actions.cancel(calls->base->context, attempt->stream);
+    attempt_free(calls, attempt, calls->base->stopping ? ROUTER_PROOFS : ROUTER_PROOF_ANSWER);
+}
+
+void attempt_doubt(struct calls *calls, struct router_attempt *attempt)
+{
+    const struct call *call = attempt->call;
+    attempt->request = (struct router_request){.kind = call->request.kind,
+                                               .relayed = call->request.relayed,
+                                               .multi_node = call->request.multi_node};
+    bytes_assign(calls->base, &attempt->request.node, call->request.node);
+    attempt->volume = call->volume;
+    attempt->volume->pins++;
+    LIST_INSERT_HEAD(&calls->doubts, attempt, in_doubts);
+    leave_call(calls, attempt);
+    entry_doubt(calls->ledger, attempt->entry, call->pass);
+}
+
+void attempt_break(struct calls *calls, struct router_attempt *attempt)
+{
+    attempt->broken = true;
+    if (attempt->entry)
+        entry_note_broken(calls->ledger, attempt->entry);
+}
+
+static router_time time_to_give_up(const struct base *base, const struct call *call)
+{
+    router_time timeout = base->now + base->config.call_timeout;
+    return call->request.deadline == ROUTER_NEVER ? timeout
+                                                  : later(timeout, call->request.deadline);
+}
+
+/* An attach or detach outlives its callers, so the driver is told of csimux's patience, not theirs.
+ */
+static router_time deadline_to_tell(const struct base *base, const struct call *call)
+{
+    bool outlives = is_attachment(call->request.kind) && !call->request.relayed;
+    return outlives ? time_to_give_up(base, call) : call->request.deadline;
+}
+
+bool calls_attempt_may_go(struct calls *calls, struct router_attempt *attempt,
+                          struct router_terms *terms)
+{
+    if (attempt->entry && !entry_may_go(calls->ledger, attempt->entry)) {
+        call_wake(calls, attempt->call);
+        attempt_cancel(calls, attempt);
+        return false;
+    }
+    struct router_id id = {calls->base->config.life, entry_number(attempt->entry)};
+    uint64_t exporter = pool_standing(attempt->use.replica)->at.exporter;
+    *terms = (struct router_terms){.id = id,
+                                   .ticket = {{id.front, exporter ? id.number : 0}, exporter},
+                                   .deadline = deadline_to_tell(calls->base, attempt->call)};
+    return true;
+}
+
+void calls_attempt_written(struct calls *calls, struct router_attempt *attempt)
+{
+    struct call *call = attempt->call;
+    use_note_written(&attempt->use);
+    if (attempt->entry)
+        entry_note_written(calls->ledger, attempt->entry, attempt->use.channel);
+    if (is_attachment(call->request.kind) || call->repeat)
+        attempt->expires = time_to_give_up(calls->base, call);
+    if (is_attachment(call->request.kind))
+        attempt->deadline = deadline_to_tell(calls->base, call);
+    call_wake(calls, call);
+}
+
+void *router_attempt_answering(struct router_attempt *attempt)
+{
+    assert(!leaves_fence(attempt->call->request.kind));
+    attempt->answering = true;
+    return TAILQ_FIRST(&attempt->call->callers)->user;
+}

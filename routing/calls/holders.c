@@ -1,0 +1,93 @@
+/* Calls that a part of the router has a say in. */
+#include "routing/calls/private.h"
+
+struct holder *calls_next_holder(struct calls *calls)
+{
+    struct holder *holder = TAILQ_FIRST(&calls->news);
+    if (holder) {
+        TAILQ_REMOVE(&calls->news, holder, in_news);
+        holder->has_news = false;
+    }
+    return holder;
+}
+
+void holder_submit(struct calls *calls, struct holder *holder, const struct router_request *request,
+                   const struct holder *before)
+{
+    struct call *call = holder->call = call_new(calls, request);
+    call->holder = holder;
+    call->volume = volume_get(calls, request->key_space, request->volume);
+    if (before->call)
+        TAILQ_INSERT_BEFORE(before->call, call, in_volume);
+    else
+        TAILQ_INSERT_TAIL(&call->volume->queue, call, in_volume);
+    call_take_pass(calls, call);
+    call_wake(calls, call);
+}
+
+void holder_let_go(struct calls *calls, struct holder *holder)
+{
+    holder->lets_go = true;
+    call_wake(calls, holder->call);
+}
+
+bool holder_never_ran(const struct holder *holder)
+{
+    return holder->call && call_never_ran(holder->call);
+}
+
+static void detach(struct calls *calls, struct holder *holder)
+{
+    if (holder->call)
+        holder->call->holder = NULL;
+    if (holder->has_news)
+        TAILQ_REMOVE(&calls->news, holder, in_news);
+    holder->call = NULL;
+    holder->has_news = false;
+}
+
+void holder_end(struct calls *calls, struct holder *holder, int code)
+{
+    struct call *call = holder->call;
+    detach(calls, holder);
+    if (call)
+        call_end(calls, call, (struct ending){call->was_kept ? ANSWERED : DROPPED, .code = code});
+}
+
+void *holder_keep(struct holder *holder, struct router_attempt *attempt)
+{
+    struct call *call = attempt->call;
+    if (call->was_kept || pass_is_stale(call->pass))
+        return NULL;
+    holder->call = call;
+    call->holder = holder;
+    call->was_kept = true;
+    call->past = call->past == NEVER_RAN ? MAY_HAVE_RUN : call->past;
+    return attempt->stream;
+}
+
+const struct router_request *holder_request(const struct holder *holder)
+{
+    return holder->call ? &holder->call->request : NULL;
+}
+
+bool holder_has_rival(const struct holder *holder)
+{
+    return holder->call && pass_has_rival(holder->call->pass);
+}
+
+void *holder_take_caller(struct calls *calls, struct holder *holder)
+{
+    struct router_caller *caller = holder->call ? TAILQ_FIRST(&holder->call->callers) : NULL;
+    return caller ? caller_take(calls, caller) : NULL;
+}
+
+bool holder_send_again(struct calls *calls, struct holder *holder)
+{
+    struct call *call = holder->call;
+    if (!call || !call->caller_count)
+        return false;
+    detach(calls, holder);
+    call_wake(calls, call);
+    return true;
+}

@@ -1,0 +1,34 @@
+/* The lifetime of the calls' room. */
+#include "routing/calls/private.h"
+
+struct calls *calls_new(struct base *base, struct pool *pool, struct ledger *ledger,
+                        const struct router_call_actions *actions)
+{
+    struct calls *calls = base_allocate(base, sizeof *calls);
+    *calls = (struct calls){.base = base, .pool = pool, .ledger = ledger, .actions = *actions};
+    TAILQ_INIT(&calls->all);
+    TAILQ_INIT(&calls->woken);
+    TAILQ_INIT(&calls->news);
+    TAILQ_INIT(&calls->remembered);
+    repeats_start(calls);
+    return calls;
+}
+
+void calls_fail_all(struct calls *calls)
+{
+    while (!TAILQ_EMPTY(&calls->all))
+        call_fail(calls, TAILQ_FIRST(&calls->all), ROUTER_SHUTDOWN);
+}
+
+void calls_free(struct calls *calls)
+{
+    assert(TAILQ_EMPTY(&calls->all) && TAILQ_EMPTY(&calls->news) && !calls->base->stats.callers);
+    FOREACH_SAFE (repeat, repeat, LIST_FIRST(&calls->repeats), LIST_NEXT, in_calls)
+        repeat_free(calls, repeat);
+    FOREACH_SAFE (router_attempt, attempt, LIST_FIRST(&calls->doubts), LIST_NEXT, in_doubts)
+        attempt_cancel(calls, attempt);
+    FOREACH_SAFE (volume, volume, TAILQ_FIRST(&calls->remembered), TAILQ_NEXT, in_remembered)
+        volume_forget(calls, volume);
+    timer_set(calls->base, &calls->repeat_timer, ROUTER_NEVER);
+    base_release(calls->base, calls);
+}

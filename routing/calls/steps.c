@@ -1,0 +1,253 @@
+/* What a call does next. */
+#include "routing/calls/private.h"
+
+#define LEDGER_PATIENCE ROUTER_SECOND /* before a call that waits for it counts as held */
+enum {
+    REFUSALS_BEFORE_MOVING_ON = 3
+};
+
+/* Parks the call until it is woken, at `review_at` if not before. It may end the call instead. */
+static void park(struct calls *calls, struct call *call, enum router_wait wait,
+                 router_time review_at)
+{
+    struct base *base = calls->base;
+    bool was_held = is_held(call->wait), held = is_held(wait);
+    bool hold_changed = held != was_held || (held && wait != call->wait);
+    call->wait = wait;
+    if (wait != ROUTER_WAIT_LEDGER && wait != ROUTER_WAIT_STORE && wait != ROUTER_WAIT_ROOM)
+        call->awaits_ledger_since = ROUTER_NEVER;
+    base->stats.held = base->stats.held + held - was_held;
+
+    if (held && call->request.relayed && call->caller_count) {
+        call_fail(calls, call, cause_of_hold(call));
+        return;
+    }
+    /* A run of refusals is one hold, or it could go on for ever. */
+    if (held && !was_held && (call->refusals == 0 || call->held_since == ROUTER_NEVER))
+        call->held_since = base->now;
+    if (held && !call->was_held) {
+        call->was_held = true;
+        base->stats.held_total++;
+    }
+    if (hold_changed)
+        callers_rearm(calls, call);
+
+    /* With nobody waiting, a replay is worth no longer a wait than a caller would have had. */
+    if (held && !is_written(call->attempt) && call->caller_count == 0) {
+        router_time give_up_at = call->held_since + (call->repeat ? 0 : base->config.hold_timeout);
+        if (base->now >= give_up_at) {
+            call_drop(calls, call);
+            return;
+        }
+        review_at = earlier(review_at, give_up_at);
+    }
+    timer_set(base, &call->timer, review_at);
+}
+
+static void review_running(struct calls *calls, struct call *call)
+{
+    struct router_attempt *attempt = call->attempt;
+    const struct standing *replica = pool_standing(attempt->use.replica);
+    if (pool_is_stranded(&attempt->use)) {
+        call_abandon_attempt(calls, call, true, ROUTER_CALL_IN_DOUBT);
+        return;
+    }
+    if (call->request.relayed && call->caller_count) {
+        park(calls, call, ROUTER_RUNNING, ROUTER_NEVER);
+        return;
+    }
+
+    bool live = pool_responds(attempt->use.replica);
+    if (calls->base->now >= attempt->expires && !attempt->overdue) {
+        if (live) {
+            call_time_out(calls, call);
+            return;
+        }
+        attempt->overdue = true;
+    }
+
+    bool other_is_live = calls->base->stats.usable > (size_t)replica->usable;
+    if (!replica->silenced && !attempt->overdue) {
+        park(calls, call, ROUTER_RUNNING, attempt->expires);
+    } else if (attempt->overdue && (live || (!other_is_live && call->caller_count == 0))) {
+        call_abandon_attempt(calls, call, false, ROUTER_CALL_TIMEOUT);
+    } else if (other_is_live) {
+        call_abandon_attempt(calls, call, true, ROUTER_CALL_IN_DOUBT);
+    } else {
+        call->refusals = 0;
+        park(calls, call, ROUTER_WAIT_DOUBT, attempt->overdue ? ROUTER_NEVER : attempt->expires);
+    }
+}
+
+static void await_ledger(struct calls *calls, struct call *call)
+{
+    router_time now = calls->base->now;
+    call->awaits_ledger_since = earlier(call->awaits_ledger_since, now);
+    router_time held_at = call->awaits_ledger_since + LEDGER_PATIENCE;
+    if (pass_is_blocked(calls->ledger, call->pass) || now >= held_at)
+        park(calls, call, ROUTER_WAIT_STORE, ROUTER_NEVER);
+    else
+        park(calls, call, ROUTER_WAIT_LEDGER, held_at);
+}
+
+static void send_when_saved(struct calls *calls, struct call *call)
+{
+    struct router_attempt *attempt = call->attempt;
+    struct holder *holder = call->holder;
+    if (entry_state(attempt->entry) == ENTRY_SAVING) {
+        await_ledger(calls, call);
+    } else if (holder && !holder->lets_go) {
+        if (!holder->is_entered)
+            holder_give_news(calls, holder);
+        holder->is_entered = true;
+        park(calls, call, ROUTER_WAIT_REPAIR, ROUTER_NEVER);
+    } else {
+        assert(entry_state(attempt->entry) == ENTRY_SAVED);
+        pool_dial(calls->pool, attempt->use.replica);
+        attempt->stream =
+            calls->actions.send(calls->base->context, attempt,
+                                pool_standing(attempt->use.replica)->user, call->request.user);
+        park(calls, call, ROUTER_WAIT_STREAM, ROUTER_NEVER);
+    }
+}
+
+static struct router_replica *choose(const struct calls *calls, const struct call *call)
+{
+    /* A call has just the one replay, which is not to be spent on a replica known to fail. */
+    struct wish wish = {.at_any_price = call->refusals >= REFUSALS_BEFORE_MOVING_ON};
+    wish.avoids = wish.at_any_price ? call->refused_by : call->failed_on;
+    if (leaves_fence(call->request.kind) && call->past != REPLAYED)
+        wish.prefers = pass_replica_for_proof(calls->ledger, call->pass);
+    return call->repeat ? wish.prefers : pool_choose(calls->pool, &call->request, wish);
+}
+
+static void fail_as_stale(struct calls *calls, struct call *call)
+{
+    calls->base->stats.stale_calls += call->caller_count > 0;
+    call_fail(calls, call, ROUTER_STALE);
+}
+
+static void enter(struct calls *calls, struct call *call)
+{
+    struct router_replica *replica = choose(calls, call);
+    if (!replica) { /* a repeat, which has lost its point */
+        call_drop(calls, call);
+        return;
+    }
+    switch (call->pass ? pass_judge(calls->ledger, call->pass, replica) : MAY_ENTER) {
+    case MAY_ENTER:
+        attempt_new(calls, call, replica);
+        send_when_saved(calls, call);
+        break;
+    case IS_STALE:
+        fail_as_stale(calls, call);
+        break;
+    case IS_FENCED:
+        /* Waiting here would hold up the calls for other nodes behind it. */
+        if (!call->repeat && queue_waits_behind(call))
+            call_fail(calls, call, ROUTER_FENCED);
+        else
+            park(calls, call, ROUTER_WAIT_FENCE, ROUTER_NEVER);
+        break;
+    case HAS_NO_ROOM:
+        park(calls, call, ROUTER_WAIT_ROOM, ROUTER_NEVER);
+        break;
+    case MUST_WAIT:
+        await_ledger(calls, call);
+        break;
+    }
+}
+
+/* The answer to a running call may be old news to a new caller: another front may have had proof
+ * of its end, and sent its opposite since. So they merge only on word that is newer. */
+static bool merge(struct calls *calls, struct call *call)
+{
+    if (!pass_is_shared(call->pass) || call->repeat || call->holder ||
+        !pass_is_checked(calls->ledger, call->pass))
+        return false;
+    struct call *before =
+        queue_call_to_join(TAILQ_PREV(call, call_queue, in_volume), &call->request);
+    if (!before || pass_is_stale(before->pass) ||
+        (is_written(before->attempt) && !entry_has_stood(before->attempt->entry)))
+        return false;
+    calls->base->stats.coalesced += call->caller_count;
+    callers_move(calls, call, before);
+    call_wake(calls, before);
+    call_end(calls, call, (struct ending){MERGED, .code = call->last_code});
+    return true;
+}
+
+static void try_to_start(struct calls *calls, struct call *call)
+{
+    router_time now = calls->base->now, ready_at = pool_ready_at(calls->pool);
+    if (call->repeat && call->refusals)
+        call_drop(calls, call); /* there will be another */
+    else if (pass_is_stale(call->pass))
+        fail_as_stale(calls, call);
+    else if (merge(calls, call))
+        return;
+    else if (calls->base->stats.usable == 0)
+        park(calls, call, ROUTER_WAIT_REPLICA, ROUTER_NEVER);
+    else if (!queue_lets_start(call)) /* a bad ledger holds them all at once, not each in turn */
+        park(calls, call,
+             pass_is_blocked(calls->ledger, call->pass) ? ROUTER_WAIT_STORE : ROUTER_WAIT_QUEUE,
+             ROUTER_NEVER);
+    else if (now < call->retry_at)
+        park(calls, call, call->refusals ? ROUTER_WAIT_RETRY : ROUTER_WAIT_PAUSE, call->retry_at);
+    else if (now < ready_at)
+        park(calls, call, ROUTER_WAIT_PAUSE, ready_at);
+    else
+        enter(calls, call);
+}
+
+static void advance(struct calls *calls, struct call *call)
+{
+    if (call->holder && call->request.kind == ROUTER_PUBLISH) {
+        park(calls, call, ROUTER_WAIT_REPAIR, ROUTER_NEVER);
+        return;
+    }
+    bool outlives_callers = call->repeat || call->holder ||
+                            (is_attachment(call->request.kind) && !call_never_ran(call));
+    if (call->caller_count == 0 && !outlives_callers) {
+        call_withdraw(calls, call, false);
+        return;
+    }
+    struct router_attempt *attempt = call->attempt;
+    if (attempt && !is_written(attempt) &&
+        (!pool_standing(attempt->use.replica)->usable || entry_state(attempt->entry) == ENTRY_VOID))
+        attempt_cancel(calls, attempt);
+
+    if (!call->attempt)
+        try_to_start(calls, call);
+    else if (is_written(call->attempt))
+        review_running(calls, call);
+    else if (!call->attempt->stream)
+        send_when_saved(calls, call);
+}
+
+static void take_news(struct calls *calls)
+{
+    struct call *call;
+    if (pool_take_change(calls->pool)) {
+        TAILQ_FOREACH (call, &calls->all, in_calls)
+            call_wake(calls, call);
+    }
+    for (struct router_attempt *attempt; (attempt = ledger_next_entry(calls->ledger));) {
+        if (attempt->call)
+            call_wake(calls, attempt->call);
+        else /* its fence is gone */
+            attempt_cancel(calls, attempt);
+    }
+    while ((call = ledger_next_pass(calls->ledger)))
+        call_wake(calls, call);
+}
+
+/* One call's end can start or end the next. A work list keeps that from recursing. */
+void calls_advance(struct calls *calls)
+{
+    for (struct call *call; take_news(calls), (call = TAILQ_FIRST(&calls->woken));) {
+        TAILQ_REMOVE(&calls->woken, call, in_woken);
+        call->woken = false;
+        advance(calls, call);
+    }
+}

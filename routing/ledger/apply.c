@@ -1,0 +1,300 @@
+/* The ledger's rules: which call may go, and what each operation does to a record. */
+#include "routing/ledger/record.h"
+
+enum {
+    RESERVE_PARTS = 10, /* past `record_rows` come a tenth more */
+    SHARE = 2,          /* of which a node gets none once it has this many rows */
+};
+
+bool would_undo(enum router_kind late, enum router_kind newer, bool same_node, bool whole_volume)
+{
+    if (!is_attachment(late) || !is_attachment(newer))
+        return false;
+    return same_node ? late != newer : whole_volume && newer == ROUTER_PUBLISH;
+}
+
+/* A create's name cannot be tied to a later delete, but that needs another create's answer. */
+bool overtakes(struct router_key newer, struct router_key late, bool whole_volume)
+{
+    return (newer.kind == ROUTER_CREATE && late.kind == ROUTER_CREATE) ||
+           would_undo(late.kind, newer.kind, same_node(late.node, newer.node), whole_volume);
+}
+
+bool record_overtakes(const struct record *record, struct router_key late, bool whole_volume,
+                      uint64_t sequence)
+{
+    /* A forgotten row could have been for this volume, and for this node or any other. */
+    for (enum router_kind kind = 0; kind < ROUTER_KINDS; kind++) {
+        if (record->forgotten[kind] > sequence &&
+            (overtakes((struct router_key){.kind = kind}, late, whole_volume) ||
+             would_undo(late.kind, kind, false, whole_volume)))
+            return true;
+    }
+    const struct name *volume = name_find(record->volumes, late.volume);
+    const struct row *row = volume ? LIST_FIRST(&volume->rows) : NULL;
+    while (row &&
+           !(row->notes.others_sequence > sequence && overtakes(row_key(row), late, whole_volume)))
+        row = LIST_NEXT(row, in_volume);
+    return row != NULL;
+}
+
+static bool holds_back(const struct record *record, const struct run *run,
+                       const struct operation *enter)
+{
+    bool is_own = run_is_own(record, run);
+    /* The front that relayed a call has looked at the shared record, and more recently. */
+    if (enter->is_relayed && !is_own && record->base->config.home == ROUTER_IN_STORE)
+        return false;
+    if (enter->key.kind == ROUTER_DELETE)
+        return SAFEGUARD(create_fence);
+    return (run_is_fence(record, run) || run->notes.is_repeat) && SAFEGUARD(fence) &&
+           would_undo(run->row->kind, enter->key.kind,
+                      enter->any_node || same_node(row_key(run->row).node, enter->key.node),
+                      run->whole_volume || enter->whole_volume);
+}
+
+struct run *record_fence(const struct record *record, const struct operation *enter)
+{
+    bool deletes = enter->key.kind == ROUTER_DELETE;
+    const struct name *name = deletes ? name_find(record->nodes, enter->key.node)
+                                      : name_find(record->volumes, enter->key.volume);
+    for (const struct row *row = name ? LIST_FIRST(&name->rows) : NULL; row;
+         row = deletes ? LIST_NEXT(row, in_made) : LIST_NEXT(row, in_volume)) {
+        struct run *run;
+        LIST_FOREACH (run, &row->runs, in_row) {
+            if (holds_back(record, run, enter))
+                return run;
+        }
+    }
+    return NULL;
+}
+
+size_t record_open_size(const struct record *record)
+{
+    size_t size = ROUTER_HEADING_COST + record->tally.open_rows * ROUTER_ROW_COST +
+                  record->tally.runs * ROUTER_RUN_COST;
+    const struct route *route;
+    LIST_FOREACH (route, record->routes, in_ledger)
+        size += route->runs ? route->cost : 0;
+    return size;
+}
+
+static size_t room_for_runs(const struct router_config *config)
+{
+    return config->record_size - room_for_suspects(config);
+}
+
+bool record_is_short(const struct record *record)
+{
+    const struct router_config *config = &record->base->config;
+    size_t room = room_for_runs(config);
+    return config->home == ROUTER_IN_STORE &&
+           (record->tally.open_rows >= config->record_rows ||
+            record_open_size(record) > room - room / RESERVE_PARTS);
+}
+
+static bool has_room_for_route(const struct record *record, const struct route *wanted)
+{
+    size_t count = 0;
+    const struct route *route;
+    LIST_FOREACH (route, record->routes, in_ledger)
+        count += route->runs > 0;
+    return wanted->runs || count < ROUTER_MAX_ROUTES / 2; /* the rest are for suspects */
+}
+
+/* Calls to dead nodes hang, and pile up. The last rows therefore go only to nodes that have next to
+ * none. Memory and the file are bounded by `max_calls`. */
+static bool has_room(const struct record *record, const struct operation *enter)
+{
+    const struct router_config *config = &record->base->config;
+    const struct row *row = row_find(record, enter->key);
+    if (row && row->run_count >= ROUTER_MAX_RUNS)
+        return false;
+    if (config->home != ROUTER_IN_STORE || enter->is_relayed || !SAFEGUARD(bounds))
+        return true;
+    bool is_open = row && row->run_count;
+    size_t cost = ROUTER_RUN_COST + (is_open ? 0 : ROUTER_ROW_COST) +
+                  (enter->route->runs ? 0 : enter->route->cost);
+    if (record_open_size(record) + cost > room_for_runs(config) ||
+        !has_room_for_route(record, enter->route))
+        return false;
+    if (is_open || !record_is_short(record))
+        return true;
+    const struct name *node = name_find(record->nodes, enter->key.node);
+    size_t has = !enter->key.node ? record->tally.open_for_no_node : node ? node->open_rows : 0;
+    return has < SHARE &&
+           record->tally.open_rows <= config->record_rows + config->record_rows / RESERVE_PARTS;
+}
+
+enum verdict record_judge(const struct record *record, const struct operation *enter)
+{
+    assert(enter->does == ENTER);
+    if (enter->is_overtaken)
+        return STALE;
+    if (record_fence(record, enter))
+        return FENCED;
+    /* A delete undoes nothing, so it needs no row. */
+    return enter->key.kind == ROUTER_DELETE || has_room(record, enter) ? GO : FULL;
+}
+
+static bool enter(struct record *record, const struct operation *operation)
+{
+    assert(record_judge(record, operation) == GO);
+    struct row *row = row_get(record, operation->key);
+    if (!row->run_count) /* a create's name may be in use for a second time */
+        row_set_made(record, row, 0);
+    run_add(record, row, operation);
+    /* A repeat is no newer than the call that it repeats. */
+    if (!operation->is_repeat && !operation->is_relayed)
+        row->sequence = operation->sequence;
+    return true;
+}
+
+static bool keep(struct record *record, struct run *run, const struct operation *operation)
+{
+    bool changed = !run || (operation->in_doubt && !run->in_doubt);
+    if (!run)
+        run = run_add(record, row_get(record, operation->key), operation);
+    else if (changed)
+        run_doubt(record, run);
+    if (row_is_listed(run->row) || !operation->key.node)
+        return changed;
+    row_set_made(record, run->row, operation->key.node);
+    return true;
+}
+
+static bool close_run(struct record *record, struct run *run)
+{
+    if (!run)
+        return false;
+    run->row->lifted |= !run_is_own(record, run);
+    run_remove(record, run);
+    return true;
+}
+
+/* Orders wrap round. 0 is no call of this front's. */
+static bool is_after(uint32_t order, uint32_t other)
+{
+    return order && order != other && order - other < UINT32_C(1) << 31;
+}
+
+static bool suspect(struct record *record, const struct operation *operation)
+{
+    struct row *row = row_get(record, operation->key);
+    struct operation latest = *operation;
+    const struct suspect *known = suspect_find(row, operation->cause);
+    if (known && known->route == operation->lister && is_after(known->order, operation->order))
+        latest.order = known->order;
+    suspect_put(record, row, &latest);
+    if (record->tally.suspects > ROUTER_MAX_SUSPECTS)
+        suspects_drop_one(record);
+    return true;
+}
+
+const struct name *suspect_holder(const struct suspect *suspect)
+{
+    /* ALREADY_EXISTS means that this node has it; any other refusal, that another does. */
+    bool elsewhere =
+        suspect->cause == ROUTER_PUBLISH_REFUSED && suspect->code != ROUTER_ALREADY_EXISTS;
+    return elsewhere ? suspect->last_seen_on : suspect->row->node;
+}
+
+static bool is_cleared_by(const struct suspect *suspect, const struct operation *success)
+{
+    /* A slow attach that lands after its detach gave up is the very case to keep listed. */
+    if (suspect->route == success->lister && is_after(suspect->order, success->order))
+        return false;
+    struct router_key key = success->key;
+    if (key.kind == ROUTER_DELETE || (key.kind == ROUTER_UNPUBLISH && !key.node))
+        return true;
+    const struct name *holder = suspect_holder(suspect);
+    uint32_t named = row_key(suspect->row).node;
+    /* After a Publish, the node is meant to have the volume: detaching it would do harm. */
+    if (key.kind == ROUTER_PUBLISH && same_node(named, key.node))
+        return true;
+    if (key.kind == ROUTER_UNPUBLISH && suspect->cause == ROUTER_PUBLISH_REFUSED && !holder)
+        return named != key.node; /* the holder is unknown, but is another node */
+    return holder && holder->digest == key.node;
+}
+
+/* Other fronts may have creates of that name. Those that are entered now fence the delete, and the
+ * mark makes stale those that are not. */
+static bool name_created(struct record *record, const struct operation *operation)
+{
+    struct row *row = row_get(record, operation->key);
+    row->sequence = operation->sequence;
+    row_set_made(record, row, operation->key.node);
+    row_touch(record, row);
+    return true;
+}
+
+static bool succeed(struct record *record, const struct operation *operation)
+{
+    if (operation->key.kind == ROUTER_CREATE)
+        return operation->key.node && name_created(record, operation);
+    bool changed = false;
+    const struct name *volume =
+        record->tally.suspects ? name_find(record->volumes, operation->key.volume) : NULL;
+    for (struct row *row = volume ? LIST_FIRST(&volume->rows) : NULL; row;
+         row = LIST_NEXT(row, in_volume)) {
+        FOREACH_SAFE (suspect, each, LIST_FIRST(&row->suspects), LIST_NEXT, in_row) {
+            if (is_cleared_by(each, operation)) {
+                suspect_remove(record, each);
+                changed = true;
+            }
+        }
+    }
+    return changed;
+}
+
+static bool clear(struct record *record, const struct operation *operation)
+{
+    struct suspect *known = suspect_find(row_find(record, operation->key), operation->cause);
+    if (!known || known->route != operation->lister || known->order != operation->order)
+        return false;
+    suspect_remove(record, known);
+    return true;
+}
+
+static struct run *run_of(const struct record *record, const struct operation *operation)
+{
+    return run_find(row_find(record, operation->key),
+                    (struct router_id){operation->route->is.front, operation->number});
+}
+
+static bool expire(struct record *record, const struct operation *operation)
+{
+    struct run *run = run_of(record, operation);
+    if (!run || run->in_doubt != operation->in_doubt ||
+        (!run->in_doubt && run->route->is.renewals != operation->renewals))
+        return false;
+    if (is_attachment(operation->key.kind) && !operation->is_relayed)
+        suspect(record, &(struct operation){.key = operation->key,
+                                            .lister = operation->lister,
+                                            .order = operation->order,
+                                            .cause = operation->key.kind == ROUTER_PUBLISH
+                                                         ? ROUTER_PUBLISH_FENCE_EXPIRED
+                                                         : ROUTER_UNPUBLISH_FENCE_EXPIRED});
+    return close_run(record, run);
+}
+
+bool record_apply(struct record *record, const struct operation *operation)
+{
+    switch (operation->does) {
+    case ENTER:
+        return enter(record, operation);
+    case KEEP:
+        return keep(record, run_of(record, operation), operation);
+    case CLOSE:
+        return close_run(record, run_of(record, operation));
+    case EXPIRE:
+        return expire(record, operation);
+    case SUCCEED:
+        return succeed(record, operation);
+    case SUSPECT:
+        return suspect(record, operation);
+    case CLEAR:
+        return clear(record, operation);
+    }
+    return false;
+}

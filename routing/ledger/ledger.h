@@ -1,0 +1,126 @@
+/* The ledger: which attempts may still be running, in the whole fleet, and so which calls may go.
+ * It calls nothing above it. What happens to a call or an entry waits here to be fetched. */
+#ifndef ROUTING_LEDGER_LEDGER_H
+#define ROUTING_LEDGER_LEDGER_H
+
+#include "routing/ledger/terms.h"
+#include "routing/replicas/pool.h"
+
+struct ledger;
+struct pass;  /* a call's standing here, from its arrival to its end */
+struct entry; /* an attempt's, from before it is sent until it is over */
+
+struct ledger *ledger_new(struct base *base, struct pool *pool,
+                          const struct router_ledger_actions *actions);
+void ledger_free(struct ledger *ledger);
+void ledger_note_time(struct ledger *ledger, router_time before); /* every event begins with this */
+void ledger_review(struct ledger *ledger);                        /* and ends with this */
+/* Each gives the `user` of one that should be looked at again, or NULL. */
+void *ledger_next_entry(struct ledger *ledger);
+void *ledger_next_pass(struct ledger *ledger);
+
+/* For an attach, detach, create or delete; otherwise NULL. It borrows the request's ids. `order`
+ * rises with arrival. */
+struct pass *pass_new(struct ledger *ledger, const struct router_request *request, uint32_t order,
+                      void *user);
+/* For making the same call again, as long as nothing has overtaken it. `user` may be NULL. */
+struct pass *pass_to_repeat(struct ledger *ledger, const struct pass *pass, void *user);
+void pass_free(struct ledger *ledger, struct pass *pass); /* takes NULL */
+bool pass_is_stale(const struct pass *pass);
+bool pass_is_shared(const struct pass *pass);
+/* Whether word has come from the store since the call arrived. Always, if it is not shared. */
+bool pass_is_checked(const struct ledger *ledger, const struct pass *pass);
+/* Whether another front's Publish of its volume may have met its claim just now. */
+bool pass_has_rival(const struct pass *pass);
+/* Whether the ledger cannot be used. If so, the pass is woken when that may have changed. */
+bool pass_is_blocked(const struct ledger *ledger, struct pass *pass);
+
+enum judgement {
+    MAY_ENTER,
+    IS_STALE,
+    /* With these, the pass is woken when it is worth asking again. */
+    IS_FENCED,
+    HAS_NO_ROOM,
+    MUST_WAIT,
+};
+enum judgement pass_judge(struct ledger *ledger, struct pass *pass,
+                          const struct router_replica *replica);
+struct router_fence_view pass_fence(const struct ledger *ledger, const struct pass *pass);
+/* Whether an attempt at the same call is a fence that a repeat might come to lift. */
+bool pass_has_like(const struct ledger *ledger, const struct pass *pass);
+/* The replica on which this call's success would lift such a fence, or NULL. */
+struct router_replica *pass_replica_for_proof(const struct ledger *ledger, const struct pass *pass);
+
+/* At once after MAY_ENTER. */
+struct entry *entry_new(struct ledger *ledger, struct pass *pass, struct router_replica *replica,
+                        void *user);
+enum entry_state {
+    ENTRY_SAVING,
+    ENTRY_SAVED,
+    ENTRY_VOID, /* the attempt must not be sent; or if it is a fence, that is gone */
+};
+enum entry_state entry_state(const struct entry *entry);
+uint64_t entry_number(const struct entry *entry);
+/* Whether the record has had it all along, so that nothing can have overtaken the attempt. */
+bool entry_has_stood(const struct entry *entry);
+bool entry_may_go(const struct ledger *ledger, const struct entry *entry);
+void entry_note_written(struct ledger *ledger, struct entry *entry, uint64_t channel);
+void entry_note_broken(struct ledger *ledger, struct entry *entry); /* no answer can come */
+void entry_doubt(struct ledger *ledger, struct entry *entry, const struct pass *pass);
+void entry_note_success(struct ledger *ledger, struct entry *entry, struct router_bytes created);
+/* The attempt is over. With ROUTER_PROOFS for `proof` it is not, and its run stays if it was
+ * written. */
+void entry_end(struct ledger *ledger, struct entry *entry, enum router_proof proof);
+size_t ledger_own_fences(const struct ledger *ledger); /* that no other front answers for */
+
+/* Suspects. `last_seen_on` may be empty. */
+void ledger_suspect(struct ledger *ledger, const struct pass *pass, enum router_suspicion cause,
+                    int code, struct router_bytes last_seen_on);
+/* The node to free the volume from, for its suspect at `position`; false past the last. */
+bool ledger_suspected_holder(const struct ledger *ledger, struct router_bytes volume,
+                             size_t position, struct router_bytes *holder);
+/* Gives an id to any digest of it. With `is_attached`, that volume's suspects count as new. */
+void ledger_learn_id(struct ledger *ledger, struct router_bytes id, bool is_attached);
+void ledger_clear_suspects(struct ledger *ledger, router_time raised_before,
+                           bool (*is_disproved)(const void *, const struct router_suspect_view *),
+                           const void *context);
+
+/* For audits. A moment is on the ledger's own count, and the answer errs towards true. */
+uint64_t ledger_moment(struct ledger *ledger);
+bool ledger_entered_since(const struct ledger *ledger, struct router_bytes volume, uint64_t moment);
+bool ledger_has_open_row(const struct ledger *ledger, struct router_bytes volume);
+void ledger_note_audit(struct ledger *ledger);
+bool ledger_take_others_audit(struct ledger *ledger);
+/* The detaches that the last read showed another front to have entered, and not taken back. */
+void ledger_each_new_detach(const struct ledger *ledger, void (*visit)(void *, struct router_key),
+                            void *context);
+
+/* As an exporter. */
+bool ledger_bars(const struct ledger *ledger, const struct router_ticket *ticket);
+/* It has lost track of a call that may still run, so it can vouch for nothing sent so far. */
+void ledger_begin_new_life(struct ledger *ledger);
+
+/* routing/router.h describes these. */
+void ledger_sync(struct ledger *ledger);
+void ledger_loaded(struct ledger *ledger, const struct router_record *stored);
+void ledger_saved(struct ledger *ledger);
+void ledger_conflict(struct ledger *ledger);
+void ledger_failed(struct ledger *ledger, const char *reason);
+bool ledger_restore(struct ledger *ledger, const struct router_record *part);
+void ledger_await_file(struct ledger *ledger, bool is_awaited);
+void ledger_rewrite_file(struct ledger *ledger);
+void ledger_located(struct ledger *ledger, const struct router_location *at, bool is_news);
+void ledger_vouched(struct ledger *ledger, const struct router_question *question);
+void ledger_place_answered(struct ledger *ledger, const char *place, enum router_place answer);
+void ledger_unfence(struct ledger *ledger, struct router_bytes volume, struct router_bytes node,
+                    void *user);
+void ledger_fail_unfencings(struct ledger *ledger, const char *problem);
+bool ledger_vouch(struct ledger *ledger, uint64_t life, const struct router_question *question);
+uint64_t ledger_exporter_life(const struct ledger *ledger);
+struct router_store_view ledger_view(const struct ledger *ledger, router_time now);
+void ledger_each_fence(const struct ledger *ledger, size_t limit,
+                       void (*visit)(void *, const struct router_fence_view *), void *context);
+void ledger_each_suspect(const struct ledger *ledger, size_t limit,
+                         void (*visit)(void *, const struct router_suspect_view *), void *context);
+
+#endif

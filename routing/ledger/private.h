@@ -1,0 +1,184 @@
+/* All that the ledger holds, and what its files call in one another. */
+#ifndef ROUTING_LEDGER_PRIVATE_H
+#define ROUTING_LEDGER_PRIVATE_H
+
+#include "routing/ledger/ledger.h"
+#include "routing/ledger/record.h"
+
+/* An entry allows its attempt to be written for this long after the write that made it began. So a
+ * front that has seen the run for longer knows that the attempt is out, or never will be. */
+#define SEND_WINDOW (2 * ROUTER_SECOND)
+#define PULSE (200 * ROUTER_MILLISECOND) /* so that a longer gap in time shows a pause */
+
+enum {
+    SHELVES = 1024
+};
+
+struct pass {
+    TAILQ_ENTRY(pass) in_ledger, in_woken;
+    LIST_ENTRY(pass) on_shelf;
+    void *user;
+    struct operation enter; /* but for its route and number */
+    struct router_bytes volume, node;
+    router_time arrived, looks_since; /* for its entry */
+    uint64_t arrived_in;              /* the last read or write to start before that */
+    bool is_shared;
+    bool placed; /* what other fronts enter from now on comes after it */
+    bool has_rival, was_fenced, waits, lacks_room, woken;
+};
+
+struct entry {
+    TAILQ_ENTRY(entry) in_saving, in_news;
+    void *user;
+    struct router_replica *replica;
+    struct operation run; /* as it entered */
+    enum entry_state state;
+    uint64_t saved_by; /* the write that it waits for */
+    uint64_t channel;  /* 0 until it is written */
+    router_time send_by, written_at;
+    router_time broken_at; /* ROUTER_NEVER while an answer can come */
+    bool lapsed, has_news;
+    struct timer expiry;
+};
+
+/* This front's side of the file or the store. Reads and writes are numbered together, from 1. */
+struct sync {
+    enum {
+        IDLE,
+        BOARDING, /* a write begins as this event ends, and calls may enter */
+        READING,
+        WRITING
+    } doing;
+    uint64_t started, synced; /* the last to start, and to succeed */
+    router_time started_at, ended_at, rest_until, backoff;
+    router_time changed_at; /* when the oldest change was made that no write has had */
+    router_time saved_at, save_took;
+    unsigned in_a_row, conflicts_in_a_row;
+    bool known;        /* the record; if not, it has to be read before it is written */
+    bool others_write; /* as the last read showed */
+    bool writes_fail;  /* and only a write can show that they work again */
+    struct timer next, pulse;
+
+    struct heading {
+        uint64_t epoch, sequence, active, audits;
+    } seen, writing;
+    bool is_older;
+    uint64_t lost_epoch;      /* that was rolled back, and must not be written again */
+    uint64_t read_before;     /* the sequence that the last read went on from */
+    uint64_t first_unsaved;   /* no attempt from this number on is known to have been saved */
+    router_time closed_until; /* to new entries, while a lost record is rebuilt */
+    router_time grace_until;  /* for other fronts to renew their runs, after an outage */
+
+    bool wants_entries, wants_read, wants_renewal, has_audited, another_audited;
+    router_time watching_since;  /* for another front's change; ROUTER_NEVER if no call is */
+    router_time just_woke_until; /* after a pause, with the record as it was known before that */
+    struct heading before_pause;
+
+    bool awaits_file, file_is_behind, wants_whole_file;
+    char problem[ROUTER_REASON_SIZE];
+    struct router_store_view view;
+};
+
+struct ledger {
+    struct base *base;
+    struct pool *pool;
+    struct router_ledger_actions actions;
+
+    struct record *record;              /* as last read, with `operations` applied */
+    TAILQ_HEAD(, operation) operations; /* that the store is not known to have */
+    size_t operation_count, being_written;
+    struct record *restored; /* from the file, so far */
+    struct routes routes;
+    struct route *lister; /* this front's, to no replica */
+    bool has_spare_routes;
+    struct sync sync;
+
+    TAILQ_HEAD(, pass) passes, woken;
+    LIST_HEAD(, pass) shelves[SHELVES]; /* the same, by volume */
+    size_t repeats, lacking_room;
+    TAILQ_HEAD(, entry) saving, news;
+    uint64_t next_number;
+    size_t entries_in_doubt;
+
+    uint32_t moment, all_entered_at, entered_at[SHELVES];
+    struct timer search;
+    router_time searched_at;
+    LIST_HEAD(, unfencing) unfencings;
+    uint64_t exporter_life;
+    struct bar *bars;
+};
+
+static inline bool is_in_store(const struct ledger *ledger)
+{
+    return ledger->base->config.home == ROUTER_IN_STORE;
+}
+
+static inline uint64_t shelf_mark(struct router_key key)
+{
+    return key.kind == ROUTER_DELETE ? key.node : key.volume;
+}
+
+static inline bool has_stream(const struct run *run)
+{
+    return run->notes.entry && run->notes.entry->broken_at == ROUTER_NEVER;
+}
+
+/* routes.c */
+struct route *route_of_this_front(struct ledger *ledger, const char *replica,
+                                  const struct router_location *at);
+struct route *route_to(struct ledger *ledger, const struct router_replica *replica);
+void routes_sweep(struct ledger *ledger);
+
+/* changes.c: every change to the record goes through `ledger_apply`. */
+bool ledger_apply(struct ledger *ledger, struct operation operation);
+struct operation operation_on(const struct run *run, int does);
+void operation_drop(struct ledger *ledger, struct operation *operation);
+void ledger_count(struct ledger *ledger);
+void pass_wake(struct ledger *ledger, struct pass *pass);
+void passes_wake_at(struct ledger *ledger, const struct row *row);
+void entry_become(struct ledger *ledger, struct entry *entry, enum entry_state state);
+
+/* fences.c */
+struct router_fence_view fence_view(const struct ledger *ledger, const struct run *run);
+router_time fence_expires(const struct ledger *ledger, const struct run *run);
+struct router_replica *exporter_of(const struct ledger *ledger, const struct route *route);
+void fence_announce(struct ledger *ledger, struct run *run);
+/* What follows from a run's leaving the record, but for that. `proof` is unused on expiry. */
+void fence_note_gone(struct ledger *ledger, struct run *run, enum router_fence_change change,
+                     enum router_proof proof);
+void fence_lift(struct ledger *ledger, struct run *run, enum router_proof proof);
+void fence_expire(struct ledger *ledger, struct run *run);
+void fences_expire_others(struct ledger *ledger, router_time as_of);
+
+/* suspects.c */
+void suspects_announce(struct ledger *ledger);
+
+/* proofs.c */
+/* The same call, written from then on, comes after it. */
+router_time proof_possible_from(const struct ledger *ledger, const struct run *run);
+void proofs_start(struct ledger *ledger);
+void proofs_seek(struct ledger *ledger); /* soon, and then for as long as there are fences */
+void proofs_ask_unseen_places(struct ledger *ledger);
+void proofs_note_success(struct ledger *ledger, const struct entry *entry);
+
+/* stale.c */
+void stale_note_arrival(struct ledger *ledger, struct pass *pass);
+void stale_note_entry(struct ledger *ledger, const struct pass *pass);
+/* For a record that has just been read, but whose sequence is not yet in `seen`. */
+void stale_review(struct ledger *ledger, bool replaced);
+void stale_note_word(struct ledger *ledger, struct pass *pass); /* at the end of a read or write */
+
+/* passes.c */
+struct operation pass_operation(const struct ledger *ledger, const struct pass *pass,
+                                struct route *route);
+
+/* load.c */
+void load_record(struct ledger *ledger, const struct router_record *stored);
+
+/* unfence.c */
+void unfencings_advance(struct ledger *ledger, bool saved);
+
+/* sync.c */
+void sync_start(struct ledger *ledger);
+
+#endif

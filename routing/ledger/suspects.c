@@ -1,0 +1,147 @@
+/* The attachments that may be stuck. They inform the operator, and give the audit leads. */
+#include "routing/ledger/private.h"
+
+static struct router_bytes id_of(const struct name *name)
+{
+    return name ? name->id : (struct router_bytes){0};
+}
+
+static struct router_suspect_view view_of(const struct suspect *suspect)
+{
+    const struct name *holder = suspect_holder(suspect);
+    return (struct router_suspect_view){
+        .cause = suspect->cause,
+        .volume = suspect->row->volume->id,
+        .node = id_of(suspect->row->node),
+        .attached_to = id_of(suspect->last_seen_on),
+        .detach_from = id_of(holder),
+        .lacks_id = !suspect->row->volume->is_known || (holder && !holder->is_known),
+        .code = suspect->code,
+        .route = &suspect->route->is,
+        .since = suspect->notes.since,
+    };
+}
+
+void ledger_each_suspect(const struct ledger *ledger, size_t limit,
+                         void (*visit)(void *, const struct router_suspect_view *), void *context)
+{
+    const struct suspect *suspect = TAILQ_LAST(&ledger->record->suspects, suspect_list);
+    for (; suspect && limit--; suspect = TAILQ_PREV(suspect, suspect_list, in_record)) {
+        struct router_suspect_view view = view_of(suspect);
+        visit(context, &view);
+    }
+}
+
+/* The new ones are last. */
+void suspects_announce(struct ledger *ledger)
+{
+    struct suspect *suspect, *first = NULL;
+    TAILQ_FOREACH_REVERSE (suspect, &ledger->record->suspects, suspect_list, in_record) {
+        if (suspect->notes.announced)
+            break;
+        first = suspect;
+    }
+    for (suspect = first; suspect; suspect = TAILQ_NEXT(suspect, in_record)) {
+        suspect->notes.announced = true;
+        struct router_suspect_view view = view_of(suspect);
+        ledger->actions.suspect_added(ledger->base->context, &view);
+    }
+}
+
+/* While no write takes them, failures must not pile up: the latest for a row stands for all. */
+static void make_way(struct ledger *ledger, const struct operation *raise)
+{
+    struct operation *oldest = NULL;
+    size_t position = 0, count = 0;
+    FOREACH_SAFE (operation, each, TAILQ_FIRST(&ledger->operations), TAILQ_NEXT, in_ledger) {
+        if (position++ < ledger->being_written || each->does != SUSPECT)
+            continue;
+        if (each->cause == raise->cause && memcmp(&each->key, &raise->key, sizeof each->key) == 0)
+            operation_drop(ledger, each);
+        else if (count++ == 0)
+            oldest = each;
+    }
+    if (count >= ROUTER_MAX_SUSPECTS)
+        operation_drop(ledger, oldest);
+}
+
+void ledger_suspect(struct ledger *ledger, const struct pass *pass, enum router_suspicion cause,
+                    int code, struct router_bytes last_seen_on)
+{
+    if (pass->volume.size > ROUTER_MAX_REMEMBERED_ID ||
+        pass->node.size > ROUTER_MAX_REMEMBERED_ID) {
+        ledger->base->stats.suspects_dropped++;
+        return;
+    }
+    struct operation raise = pass->enter;
+    raise.does = SUSPECT;
+    raise.cause = cause;
+    raise.code = code;
+    raise.last_seen_on = router_key_of(raise.key.kind, pass->volume, last_seen_on).node;
+    if (*ledger->sync.problem || ledger->sync.is_older || !ledger->sync.known)
+        make_way(ledger, &raise);
+    ledger_apply(ledger, raise);
+    record_learn_id(ledger->record, pass->volume);
+    record_learn_id(ledger->record, pass->node);
+    record_learn_id(ledger->record, last_seen_on);
+    suspects_announce(ledger);
+}
+
+static const struct row *first_row(const struct ledger *ledger, struct router_bytes volume)
+{
+    struct router_key key = router_key_of(ROUTER_PUBLISH, volume, (struct router_bytes){0});
+    const struct name *name = name_find(ledger->record->volumes, key.volume);
+    return name ? LIST_FIRST(&name->rows) : NULL;
+}
+
+bool ledger_has_open_row(const struct ledger *ledger, struct router_bytes volume)
+{
+    const struct row *row = first_row(ledger, volume);
+    while (row && !(row->run_count && is_attachment(row->kind)))
+        row = LIST_NEXT(row, in_volume);
+    return row != NULL;
+}
+
+bool ledger_suspected_holder(const struct ledger *ledger, struct router_bytes volume,
+                             size_t position, struct router_bytes *holder)
+{
+    for (const struct row *row = first_row(ledger, volume); row; row = LIST_NEXT(row, in_volume)) {
+        const struct suspect *suspect;
+        LIST_FOREACH (suspect, &row->suspects, in_row) {
+            const struct name *name = suspect_holder(suspect);
+            if (name && name->is_known && position-- == 0) {
+                *holder = name->id;
+                return true;
+            }
+        }
+    }
+    return false;
+}
+
+void ledger_learn_id(struct ledger *ledger, struct router_bytes id, bool is_attached)
+{
+    if (!ledger->record->tally.rows)
+        return;
+    record_learn_id(ledger->record, id);
+    for (const struct row *row = is_attached ? first_row(ledger, id) : NULL; row;
+         row = LIST_NEXT(row, in_volume)) {
+        struct suspect *suspect;
+        LIST_FOREACH (suspect, &row->suspects, in_row)
+            suspect->notes.raised_at = ledger->base->now;
+    }
+}
+
+void ledger_clear_suspects(struct ledger *ledger, router_time raised_before,
+                           bool (*is_disproved)(const void *, const struct router_suspect_view *),
+                           const void *context)
+{
+    FOREACH_SAFE (suspect, each, TAILQ_FIRST(&ledger->record->suspects), TAILQ_NEXT, in_record) {
+        struct router_suspect_view view = view_of(each);
+        if (each->notes.raised_at < raised_before && is_disproved(context, &view))
+            ledger_apply(ledger, (struct operation){.does = CLEAR,
+                                                    .key = row_key(each->row),
+                                                    .lister = each->route,
+                                                    .order = each->order,
+                                                    .cause = each->cause});
+    }
+}

@@ -1,0 +1,54 @@
+/* What the orchestrator knows of one plugin's volumes: all that an audit or a repair is told of it.
+ * Ids are the driver's, and names are the ones that people know. What is unknown is empty. */
+#ifndef ROUTING_REPAIR_CLUSTER_H
+#define ROUTING_REPAIR_CLUSTER_H
+
+#include "routing/base/terms.h"
+
+enum {
+    CLUSTER_MAX_VOLUMES = 100000,
+    CLUSTER_MAX_CLAIMS = 200000,
+    CLUSTER_MAX_NODES = 20000,
+};
+
+struct cluster_node {
+    struct router_bytes id, name; /* the id is never empty */
+};
+
+/* A VolumeAttachment in any state, with or without its node's `volumesInUse` entry, or such an
+ * entry alone; on Nomad, an allocation that the volume lists, ended or not. */
+struct cluster_claim {
+    struct router_bytes node, node_name;
+    struct router_bytes holder; /* the job, or the VolumeAttachment */
+    /* The orchestrator has yet to hear that the attach succeeded, and has not begun to undo it. */
+    bool is_pending;
+    bool is_attached;                    /* it has heard so, and has not begun to undo it */
+    bool is_stale;                       /* its allocation or node is long gone */
+    struct router_bytes release_command; /* the orchestrator's own, for a stale one */
+};
+
+/* One for each id, however many times that is registered. */
+struct cluster_volume {
+    struct router_bytes id;
+    struct router_bytes name;       /* the Nomad volume's id, or the PersistentVolume */
+    struct router_bytes claim_name; /* the PersistentVolumeClaim, as NAMESPACE/NAME */
+    const struct cluster_claim *claims;
+    size_t claim_count;
+};
+
+/* It is whole, or it is not given at all. */
+struct cluster {
+    const struct cluster_node *nodes; /* those that the cluster has now, and that run the plugin */
+    size_t node_count;
+    const struct cluster_volume *volumes; /* sorted by id: by size, and then by memcmp */
+    size_t volume_count;
+};
+
+/* Each of these gives NULL if there is none. */
+const struct cluster_volume *cluster_find_volume(const struct cluster *cluster,
+                                                 struct router_bytes id);
+const struct cluster_node *cluster_find_node(const struct cluster *cluster, struct router_bytes id);
+const struct cluster_claim *cluster_find_claim(const struct cluster_volume *volume,
+                                               struct router_bytes node);
+
+#endif

@@ -1,0 +1,119 @@
+/* When a replica is dialled, and what becomes of its connections and the calls on them. */
+#include "routing/replicas/private.h"
+
+/* How long a network connection gets to show life before another is tried. */
+#define REDIAL_AFTER (3 * ROUTER_SECOND)
+#define SHORT_LIVED (50 * ROUTER_MILLISECOND)
+enum {
+    MAX_UNUSED_DIALS = 3
+};
+
+void pool_dial(struct pool *pool, struct router_replica *replica)
+{
+    if (replica->channel.id || (replica->ever_live && !SAFEGUARD(redial)))
+        return;
+    replica->channel = (struct current_channel){
+        .id = ++pool->base->next_id, .dialled = pool->base->now, .awaits_name = true};
+    replica->readiness = (struct readiness){.patience = replica->readiness.patience};
+    replica->unused_dials++;
+    pool->actions.dial(pool->base->context, replica->is.user);
+}
+
+static struct router_channel *retire(struct pool *pool, struct router_replica *replica)
+{
+    struct router_channel *channel = base_allocate(pool->base, sizeof *channel);
+    *channel = (struct router_channel){.id = replica->channel.id, .mute_since = ROUTER_NEVER};
+    LIST_INSERT_HEAD(&replica->retired, channel, in_replica);
+    replica->channel = (struct current_channel){0};
+    channel->user = pool->actions.retire(pool->base->context, replica->is.user, channel);
+    return channel;
+}
+
+bool channel_follow_successor(struct pool *pool, struct router_replica *replica)
+{
+    if (!replica->channel.local ||
+        !pool->actions.has_successor(pool->base->context, replica->is.user))
+        return false;
+    struct router_channel *channel = retire(pool, replica);
+    if (replica->state == ROUTER_SILENT)
+        channel->mute_since = INT64_MIN / 2; /* for long enough already */
+    replica->ever_live = false; /* it is another process, with nothing to make up for */
+    pool_dial(pool, replica);
+    demotion_note_restart(pool, replica);
+    return true;
+}
+
+static router_time time_to_strand(const struct router_config *config)
+{
+    if (config->probe_timeout >= ROUTER_NEVER / config->probe_fall)
+        return ROUTER_NEVER;
+    return later(config->probe_timeout * config->probe_fall, REDIAL_AFTER);
+}
+
+void channels_strand_mute(struct pool *pool, const struct router_replica *replica)
+{
+    struct router_channel *channel;
+    LIST_FOREACH (channel, &replica->retired, in_replica) {
+        if (!channel->stranded && pool->base->stats.usable && channel->mute_since != ROUTER_NEVER &&
+            pool->base->now - channel->mute_since >= time_to_strand(&pool->base->config))
+            channel->stranded = pool->has_changed = true;
+    }
+}
+
+bool pool_is_stranded(const struct use *use)
+{
+    const struct router_channel *channel = LIST_FIRST(&use->replica->retired);
+    while (channel && channel->id != use->channel)
+        channel = LIST_NEXT(channel, in_replica);
+    return channel && channel->stranded && SAFEGUARD(stranding);
+}
+
+void channels_review(struct pool *pool, struct router_replica *replica)
+{
+    /* A half-open connection stays mute for minutes after the network heals. So heartbeats move to
+     * a new one, and the old stays open for the answers that would lift its fences. */
+    const struct current_channel *current = &replica->channel;
+    if (current->id && !current->local && pool->base->now - current->dialled >= REDIAL_AFTER &&
+        (!current->connected || replica->state == ROUTER_SILENT))
+        retire(pool, replica);
+
+    /* Heartbeats do not cover these, whose process may freeze while a successor answers. */
+    struct router_channel *channel;
+    LIST_FOREACH (channel, &replica->retired, in_replica) {
+        if (channel->mute_since == ROUTER_NEVER) {
+            channel->mute_since = pool->base->now;
+            pool->actions.ping(pool->base->context, channel->user);
+        }
+    }
+    channels_strand_mute(pool, replica);
+}
+
+void router_replica_connected(struct router_replica *replica, bool local)
+{
+    replica->channel.connected = true;
+    replica->channel.local = local;
+}
+
+void pool_going_away(struct pool *pool, struct router_replica *replica)
+{
+    bool short_lived = pool->base->now - replica->channel.dialled < SHORT_LIVED;
+    if (!short_lived)
+        replica->unused_dials = 0;
+    retire(pool, replica);
+    if (replica->unused_dials >= MAX_UNUSED_DIALS)
+        pool_down(pool, replica, "it sends GOAWAY on each new connection");
+    else if (!short_lived || replica->probing || replica->unwritten)
+        pool_dial(pool, replica); /* or the next call or heartbeat does: this cannot spin */
+}
+
+void router_channel_heard(struct router_channel *channel)
+{
+    channel->mute_since = ROUTER_NEVER;
+    channel->stranded = false;
+}
+
+void pool_channel_closed(struct pool *pool, struct router_channel *channel)
+{
+    LIST_REMOVE(channel, in_replica);
+    base_release(pool->base, channel);
+}
