@@ -85,7 +85,13 @@ def test_a_retried_attach_joins_the_one_that_its_caller_left(world, serve):
 
 @pytest.mark.parametrize("driver_says_so", [False, True], ids=["ignored", "obeyed"])
 def test_a_detach_that_is_given_up_at_its_deadline_fences(world, serve, driver_says_so):
-    a = world.replica().hold() if driver_says_so else world.raw_replica().hold()
+    def stay_busy_with_the_first(call):
+        """csimux soon repeats the detach. A repeat that was held too would be a second doubt."""
+        if call is not a.calls[0]:
+            call.answer(code="ABORTED") if driver_says_so else call.fail(ABORTED)
+
+    a = world.replica() if driver_says_so else world.raw_replica()
+    a.on_call = stay_busy_with_the_first
     mux = serve(a, call_timeout="300ms", fence_hold="0s")
     mux.call(csi.unpublish(), timeout=None).own_failure("DEADLINE_EXCEEDED", "--call-timeout")
     assert a.received().time_left < 0.31
