@@ -15,9 +15,9 @@ enum {
     MAX_REQUEST_SIZE = 16 * 1024,
     MAX_UNREAD = 2 * MAX_REQUEST_SIZE,
     MAX_UNSENT = 8 << 20, /* of all answers together; past it only short ones are given */
-    SHORT_ANSWER = 32 * 1024,
-    IDLE_SECONDS = 10
+    SHORT_ANSWER = 32 * 1024
 };
+static const struct timeval IDLE = {.tv_sec = 10};
 #define ACCEPT_PAUSE (100 * ROUTER_MILLISECOND)
 #define PLAIN_TEXT "text/plain; charset=utf-8"
 
@@ -47,23 +47,44 @@ static void on_sent(const void *data, size_t size, void *memory)
     free(memory);
 }
 
+static bool has_no_room_for(size_t answer_size)
+{
+    return answer_size > SHORT_ANSWER && unsent > MAX_UNSENT;
+}
+
+static void set_patience(struct evhttp_request *request, const struct timeval *for_reading)
+{
+    bufferevent_set_timeouts(
+        evhttp_connection_get_bufferevent(evhttp_request_get_connection(request)), for_reading,
+        &IDLE);
+}
+
+static void on_answered(struct evhttp_request *request, void *argument)
+{
+    set_patience(request, &IDLE);
+}
+
 static void on_request(struct evhttp_request *request, void *argument)
 {
     const struct http *http = argument;
     const struct evhttp_uri *uri = evhttp_request_get_evhttp_uri(request);
-    const char *path = evhttp_uri_get_path(uri), *type = PLAIN_TEXT;
+    const char *path = evhttp_uri_get_path(uri), *query = evhttp_uri_get_query(uri),
+               *type = PLAIN_TEXT;
     struct evkeyvalq *headers = evhttp_request_get_output_headers(request);
     enum evhttp_cmd_type method = evhttp_request_get_command(request);
     struct buffer body = {0};
     int status = HTTP_BADMETHOD;
+    bool is_refused = false;
     if (method == EVHTTP_REQ_GET || method == EVHTTP_REQ_HEAD) {
-        status =
-            routes_answer(http->core, path ? path : "", evhttp_uri_get_query(uri), &body, &type);
+        /* Making a long answer only to refuse it would hold up the loop, and for nothing. */
+        is_refused = has_no_room_for(routes_least_size(http->core, path ? path : "", query));
+        if (!is_refused)
+            status = routes_answer(http->core, path ? path : "", query, &body, &type);
     } else {
         evhttp_add_header(headers, "Allow", "GET, HEAD");
         buffer_add_text(&body, "every route is read-only\n");
     }
-    if (body.size > SHORT_ANSWER && unsent > MAX_UNSENT) {
+    if (is_refused || has_no_room_for(body.size)) {
         buffer_free(&body);
         buffer_add_text(&body, "too many long answers are waiting to be read\n");
         status = HTTP_SERVUNAVAIL;
@@ -80,6 +101,9 @@ static void on_request(struct evhttp_request *request, void *argument)
                                on_sent, body.data);
         body = (struct buffer){0};
     }
+    /* evhttp would take a visitor for idle that only reads its answer, and cut that short. */
+    set_patience(request, NULL);
+    evhttp_request_set_on_complete_cb(request, on_answered, NULL);
     evhttp_send_reply(request, status, NULL, NULL);
     buffer_free(&body);
 }
@@ -174,7 +198,7 @@ struct http *http_start(int fd, const struct core *core, size_t max_connections)
     http->server = evhttp_new(loop_base());
     evhttp_set_max_headers_size(http->server, MAX_REQUEST_SIZE);
     evhttp_set_max_body_size(http->server, MAX_REQUEST_SIZE);
-    evhttp_set_timeout(http->server, IDLE_SECONDS);
+    evhttp_set_timeout_tv(http->server, &IDLE);
     evhttp_set_bevcb(http->server, on_accepted, http);
     evhttp_set_gencb(http->server, on_request, http);
     http->listener = evconnlistener_new(loop_base(), NULL, NULL,

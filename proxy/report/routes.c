@@ -5,8 +5,13 @@
 #include "proxy/report/status_json.h"
 #include "proxy/report/status_page.h"
 #include "proxy/report/status_text.h"
+#include "proxy/store/audit/audit_json.h"
 
 #include <event2/http.h>
+
+enum {
+    SHORTEST_ITEM = 128 /* bytes; any item of the status's lists has more in its keys and nulls */
+};
 
 static int write_health(struct buffer *body, const struct core *core)
 {
@@ -29,6 +34,20 @@ static int write_whether_replicas_respond(struct buffer *body, const struct core
     return HTTP_SERVUNAVAIL;
 }
 
+static bool wants_uncut(const char *query)
+{
+    return query && strcmp(query, "all") == 0;
+}
+
+size_t routes_least_size(const struct core *core, const char *path, const char *query)
+{
+    if (strcmp(path, "/status") != 0 || !wants_uncut(query))
+        return 0;
+    const struct router_stats *stats = router_stats(core->router);
+    size_t findings = core->auditor.orchestrator ? audit_count_findings(&core->auditor) : 0;
+    return SHORTEST_ITEM * (stats->calls + stats->fences + stats->suspects + findings);
+}
+
 int routes_answer(const struct core *core, const char *path, const char *query, struct buffer *body,
                   const char **type)
 {
@@ -44,7 +63,7 @@ int routes_answer(const struct core *core, const char *path, const char *query, 
         status_text_write(body, status = status_json(core, false), false, false);
     } else if (strcmp(path, "/status") == 0) {
         *type = "application/json";
-        json_write(body, status_json(core, query && strcmp(query, "all") == 0));
+        json_write(body, status_json(core, wants_uncut(query)));
         buffer_add_char(body, '\n');
     } else if (strcmp(path, "/metrics") == 0) {
         *type = "text/plain; version=0.0.4; charset=utf-8";

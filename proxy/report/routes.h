@@ -8,5 +8,7 @@
  */
 int routes_answer(const struct core *core, const char *path, const char *query, struct buffer *body,
                   const char **type);
+/* The body would be no shorter than this, which costs nothing to find out. */
+size_t routes_least_size(const struct core *core, const char *path, const char *query);
 
 #endif

@@ -1,6 +1,10 @@
 """The HTTP routes, and gRPC health."""
 import datetime
+import http.client
+import json
 import re
+import select
+import socket
 import subprocess
 import time
 
@@ -127,6 +131,32 @@ def test_health_answers_with_ten_thousand_calls_held_and_other_clients_stalled(w
 
     until(long_answers_are_refused, "the bound on unread answers")
     assert mux.http("/livez").status == 200
+
+
+def test_a_visitor_that_is_still_reading_outlasts_one_that_has_gone_idle(world):
+    mux = world.mux(world.absent_replica(), wait=False, hold_timeout="5m")
+    clients = [mux.raw() for _ in range(10)]
+    for n in range(5000):  # for an answer of 11 MB, which the kernel's buffers cannot swallow
+        clients[n % 10].start(csi.unpublish(f"{n:01000}", "n" * 1000))
+    mux.wait_metric("held_calls", 5000)
+
+    def ask(path):
+        visitor = world.closing(http.client.HTTPConnection(mux.health_address, timeout=PATIENCE))
+        visitor.connect()
+        visitor.sock.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 256 << 10)
+        visitor.request("GET", path)
+        return visitor.sock, visitor.getresponse()
+
+    (_, slow), (idle, short) = ask("/status?all"), ask("/livez")
+    assert short.read() == b"ok\n"
+    body, began = bytearray(), time.monotonic()
+
+    def idle_one_is_closed():
+        body.extend(slow.read(max(0, int((time.monotonic() - began) * 400_000) - len(body))))
+        return select.select([idle], [], [], 0)[0]
+
+    until(idle_one_is_closed, "the idle connection to be closed")
+    assert len(json.loads(body + slow.read())["calls"]) == 5000
 
 
 def test_oversized_and_garbled_http_requests_are_turned_away(world):

@@ -50,6 +50,12 @@ static size_t count_findings(const struct audit_view *audit)
            audit->findings[AUDIT_STALE];
 }
 
+size_t audit_count_findings(const struct auditor *auditor)
+{
+    struct audit_view audit = router_audit_view(auditor->router);
+    return count_findings(&audit);
+}
+
 static void add_unseen(struct buffer *out, const struct audit_view *audit)
 {
     if (!audit->audits)

@@ -16,7 +16,8 @@ const char *audit_evidence_words(enum audit_evidence evidence);
 /* Adds the orchestrator's names for an item's ids; null for those that are not known. */
 void audit_put_names(json_t *item, const struct auditor *auditor, bytes volume, bytes node);
 
-/* These two need --orchestrator. */
+/* These need --orchestrator. */
+size_t audit_count_findings(const struct auditor *auditor);
 enum audit_result audit_summary(struct buffer *out, const struct auditor *auditor);
 json_t *audit_json(const struct auditor *auditor, size_t max_findings);
 
