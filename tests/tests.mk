@@ -8,10 +8,10 @@ PYTEST = $(TEST_PYTHON) -m pytest -c tests/pytest.ini
 PYTEST_PACKAGES = python3 python3-pytest python3-pytest-xdist python3-grpcio \
 	python3-h2 python3-dnslib
 TEST_PACKAGES = $(BUILD_PACKAGES) $(PYTEST_PACKAGES) libcmocka-dev binutils openssl iproute2 \
-	nftables util-linux prometheus chromium
+	nftables util-linux
 LINT_PACKAGES = clang-format clang-tidy shellcheck pyflakes3 mypy libcmocka-dev
 
-.PHONY: test test-unit test-blackbox run-units soak lint format coverage
+.PHONY: test test-unit test-blackbox test-viewers run-units soak lint format coverage
 
 $(BUILD)/tests/unit/%_test: $(BUILD)/tests/unit/%_test.o $(UNIT_HELPERS) $(CSIMUX_OBJECTS)
 	$(LINK) -o $@ $^ $(LDLIBS) -lcmocka
@@ -34,6 +34,12 @@ test-blackbox:
 	@$(SUBMAKE) -s all tools
 	@$(SUBMAKE) -s $(SANITIZED) all tools
 	CSIMUX_BUILD=build/asan $(PYTEST) -n 4 tests/blackbox tests/bench $(TESTS)
+
+# The page and the metrics, as the programs that they are for see them. Those are large to install.
+test-viewers:
+	@$(NEED) $(BUILD_PACKAGES) $(PYTEST_PACKAGES) openssl chromium prometheus
+	@$(SUBMAKE) -s $(SANITIZED) all
+	CSIMUX_BUILD=build/asan $(PYTEST) -m viewers tests/blackbox $(TESTS)
 
 soak:
 	@set -e; for part in sim chaos; do $(MAKE) --no-print-directory soak-$$part; done

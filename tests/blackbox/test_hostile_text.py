@@ -81,6 +81,7 @@ def test_a_hostile_id_stays_text_in_the_log_the_json_and_the_table(world, log_fo
         assert json.loads(line) if log_format == "json" else re.match(r"\d{4}-", line)
 
 
+@pytest.mark.viewers
 def test_a_hostile_id_stays_text_in_the_page(world):
     a = world.raw_replica()
     mux = world.mux(a, hold_timeout="200ms")
@@ -90,13 +91,16 @@ def test_a_hostile_id_stays_text_in_the_page(world):
     assert "img" not in [tag for tag, _ in page.elements]
 
 
-def test_an_id_in_utf_8_is_readable_wherever_it_is_shown(world):
+@pytest.mark.parametrize("page", [
+    pytest.param(lambda mux: mux.http("/").text, id="as sent"),
+    pytest.param(lambda mux: Page(mux).text, id="in a browser", marks=pytest.mark.viewers)])
+def test_an_id_in_utf_8_is_readable_wherever_it_is_shown(world, page):
     a = world.raw_replica()
     mux = world.mux(a, log_format="text", hold_timeout="200ms")
     refusal = make_trouble(mux, a, volume="données-7", node="ノード\u202e1")[1]
     asked = run("unfence", "--listen", mux.endpoint, "--yes", "données-7", "ノード\u202e1").stdout
     table, node = mux.command("status").stdout, "ノード\\xe2\\x80\\xae1"
-    for text in table, Page(mux).text, mux.log, asked:
+    for text in table, page(mux), mux.log, asked:
         assert "données-7" in text and node in text
         assert "\u202e" not in text and "\\xc3" not in text
     assert node in refusal

@@ -8,6 +8,7 @@ import socket
 import subprocess
 import time
 
+import pytest
 from harness import csi, frames
 from harness.system import PATIENCE, tool, until
 
@@ -71,7 +72,9 @@ def test_status_describes_replicas_calls_and_events(world):
     assert {"failover", "call_failed"} <= {event["kind"] for event in status["events"]}
 
 
-def test_metrics_count_calls_under_bounded_labels_and_pass_promtool(world):
+@pytest.fixture
+def measured(world):
+    """A front that has had several kinds of call, and its exporter."""
     a = world.raw_replica()
     exporter = world.exporter(a)
     mux = world.front(exporter, world.absent_replica(f'unix://{world.directory}/q"uo\\te'),
@@ -81,12 +84,19 @@ def test_metrics_count_calls_under_bounded_labels_and_pass_promtool(world):
         mux.call(csi.Request(f"/private.Service/Method{n}")).ok()
     a.on_call = lambda call: call.fail(5)
     mux.call(csi.read())
+    return mux, exporter
 
-    text = mux.http("/metrics").text
-    check = subprocess.run([tool("promtool"), "check", "metrics"], input=text, text=True,
-                           capture_output=True)
+
+@pytest.mark.viewers
+def test_metrics_pass_promtool(measured):
+    check = subprocess.run([tool("promtool"), "check", "metrics"], text=True, capture_output=True,
+                           input=measured[0].http("/metrics").text)
     assert (check.returncode, check.stderr) == (0, "")
-    assert "private" not in text
+
+
+def test_metrics_count_calls_under_bounded_labels(measured):
+    mux, exporter = measured
+    assert "private" not in mux.http("/metrics").text
     metrics = mux.metrics()
     for name, value in {
         'calls_total{method="ControllerPublishVolume",code="OK"}': 3,

@@ -1,5 +1,8 @@
 """The status page in a real browser."""
+import pytest
 from harness.browser import Page
+
+pytestmark = pytest.mark.viewers
 
 
 def test_the_page_in_each_state(three_states):
