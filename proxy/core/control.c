@@ -44,8 +44,7 @@ static void on_exporter_answered(void *context, const struct reply *reply)
 
 static bool ask_exporter(struct unfencing *unfencing, struct replica *replica)
 {
-    return replica->current && replica->current->says_location &&
-           exporter_call_start(&replica->exporter_calls, replica->current,
+    return exporter_call_start(&replica->exporter_calls, replica->current,
                                control_subject_request(CONTROL_UNFENCE,
                                                        buffer_bytes(&unfencing->volume),
                                                        buffer_bytes(&unfencing->node)),
@@ -81,7 +80,7 @@ static bool start_unfencing(struct core *core, struct client_stream *stream)
         return false;
     }
     unfencing->stream = stream;
-    unfencing->from_front = stream->front_version > 0;
+    unfencing->from_front = stream->is_front;
     stream->awaited_at = &unfencing->stream;
     client_stream_stop_reading(stream);
     bytes volume = buffer_bytes(&unfencing->volume), node = buffer_bytes(&unfencing->node);

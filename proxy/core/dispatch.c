@@ -147,7 +147,7 @@ static void fail_caller(void *core, void *caller, const struct router_failure *f
         advice = NOMAD_TRY_LATER;
     else if (failure->never_ran)
         advice = NOMAD_TRY_ANOTHER;
-    nomad_words_add(&text, stream->front_version ? NOMAD_NO_ADVICE : advice);
+    nomad_words_add(&text, stream->is_front ? NOMAD_NO_ADVICE : advice);
     answer_with_error(stream, failure->code, buffer_text(&text), failure->outcome,
                       failure->cause == ROUTER_FENCED ? &failure->fence : NULL);
     buffer_free(&text);

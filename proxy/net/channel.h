@@ -30,8 +30,7 @@ struct channel {
     size_t open_streams;
     struct replica_stream *reading_headers;
     bool is_tls, is_exporter, retired;
-    bool says_location; /* it is an exporter that also takes tickets and control calls */
-    bool says_expiry;   /* of its certificate, which may be newer than the handshake's */
+    bool says_expiry; /* of its certificate, which may be newer than the handshake's */
     unsigned unacknowledged_settings;
     char authority[ENDPOINT_NAME_SIZE];
 };

@@ -223,8 +223,7 @@ json_t *status_json(const struct core *core, bool uncut)
     const struct router *router = core->router;
     const struct router_stats *stats = router_stats(router);
     json_t *status = json_object();
-    put_text(status, "version",
-             CSIMUX_VERSION); /* first: `csimux status` 0.1.0 looks for it there */
+    put_text(status, "version", CSIMUX_VERSION);
     put_time(status, "time", loop_now());
     put_health(status, core);
     put_text(status, "policy", core->options->router.policy == ROUTER_SPREAD ? "spread" : "active");

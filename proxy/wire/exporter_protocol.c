@@ -32,12 +32,6 @@ bool exporter_is_header(bytes name)
            bytes_are(name, EXPORTER_TICKET_HEADER);
 }
 
-unsigned exporter_read_version(bytes value)
-{
-    uint64_t version;
-    return text_to_number(value, UINT16_MAX, &version) && version ? (unsigned)version : 1;
-}
-
 void exporter_write(struct buffer *list, enum router_state state, const char *reason,
                     enum router_outcome outcome)
 {

@@ -42,8 +42,6 @@ struct exporter_report {
 
 /* Whether the name is one of this protocol's, none of which is ever passed on. */
 bool exporter_is_header(bytes name);
-/* The version in the value of EXPORTER_FRONT_HEADER; at least 1. */
-unsigned exporter_read_version(bytes value);
 
 bytes exporter_write_ticket(const struct router_ticket *ticket, char storage[EXPORTER_TICKET_SIZE]);
 bool exporter_read_ticket(bytes value, struct router_ticket *ticket);

@@ -128,7 +128,7 @@ static void add_report(const struct client_stream *stream, struct buffer *list,
 static void send_own_reply(struct client_stream *stream, struct reply *reply,
                            enum router_outcome outcome)
 {
-    if (stream->front_version)
+    if (stream->is_front)
         add_report(stream, &reply->trailers, outcome);
     reply_recharge(reply);
     answer_without_report(stream, reply);
@@ -147,7 +147,7 @@ void answer_with_error(struct client_stream *stream, int code, const char *text,
         reply_set_error(reply, code, text); /* the error follows the whole messages so far */
     if (code == GRPC_UNIMPLEMENTED && reply->trailers_only)
         headers_add_text(&reply->headers, "grpc-accept-encoding", "identity");
-    if (fence && stream->front_version)
+    if (fence && stream->is_front)
         exporter_write_fence(&reply->trailers, fence, loop_now());
     send_own_reply(stream, reply, outcome);
 }

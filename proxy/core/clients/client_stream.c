@@ -57,7 +57,7 @@ void client_stream_refuse(struct client_stream *stream, int code, const char *fo
                   LOG_TEXT("code", grpc_code_name(code)), LOG_TEXT("reason", buffer_text(&text)));
 
     bool never_ran = !stream->dispatched;
-    nomad_words_add(&text, never_ran && code == GRPC_UNAVAILABLE && !stream->front_version
+    nomad_words_add(&text, never_ran && code == GRPC_UNAVAILABLE && !stream->is_front
                                ? NOMAD_TRY_ANOTHER
                                : NOMAD_NO_ADVICE);
     leave_router(stream, true);
@@ -162,12 +162,6 @@ static const char *read_pseudo_header(struct client_stream *stream, bytes name, 
     return NULL; /* :authority may be anything, even a socket path: a clean one goes upstream */
 }
 
-static void note_front(struct client_stream *stream, bytes name, bytes value)
-{
-    if (bytes_are(name, EXPORTER_FRONT_HEADER))
-        stream->front_version = exporter_read_version(value);
-}
-
 static const char *read_metadata(struct client_stream *stream, struct header header)
 {
     stream->past_pseudo_headers = true;
@@ -189,7 +183,7 @@ static const char *read_metadata(struct client_stream *stream, struct header hea
                                                                    : EXPORTER_TICKET_HEADER
                    " is malformed";
     if (exporter_is_header(header.name)) {
-        note_front(stream, header.name, header.value);
+        stream->is_front |= bytes_are(header.name, EXPORTER_FRONT_HEADER);
         return NULL;
     }
     /* A replica might drop the whole connection, and others' calls with it, over a bad field. */
@@ -214,7 +208,7 @@ void client_stream_on_header(struct client_stream *stream, bytes name, bytes val
 {
     stream->header_size += name.size + value.size + HEADER_OVERHEAD;
     if (!stream->request || stream->header_size > MAX_HEADER_SIZE) {
-        note_front(stream, name, value);
+        stream->is_front |= bytes_are(name, EXPORTER_FRONT_HEADER);
         return;
     }
     const char *problem =
@@ -317,7 +311,7 @@ static void dispatch(struct client_stream *stream)
     mark_finished(stream);
     /* A front must not hear "ready" from an exporter that would refuse its calls. */
     bool is_late = stream->client->is_late,
-         is_late_front = is_late && stream->front_version && !csi_is(stream->method, CSI_CONTROL);
+         is_late_front = is_late && stream->is_front && !csi_is(stream->method, CSI_CONTROL);
     if (stream->is_local && !is_late_front &&
         clients->hooks->answer_locally(clients->context, stream))
         return;
@@ -338,7 +332,7 @@ static void dispatch(struct client_stream *stream)
     struct router_request routed = {
         .kind = method->kind,
         .key_space = method->key_space,
-        .relayed = stream->front_version > 0,
+        .relayed = stream->is_front,
         .ticket = stream->ticket,
         .deadline = stream->deadline,
         .user = stream->request,

@@ -22,8 +22,8 @@ struct client_stream {
     size_t header_size;
     const char *problem; /* the first thing wrong with its headers */
     bool is_post, has_path, is_grpc, has_encoding, past_pseudo_headers;
-    unsigned front_version; /* 0 unless the client is a front */
-    bool unfinished;        /* --request-timeout is running */
+    bool is_front;
+    bool unfinished; /* --request-timeout is running */
     bool is_local, dispatched, request_ended;
 
     struct router_ticket ticket;

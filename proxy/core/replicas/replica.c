@@ -53,7 +53,6 @@ static void on_reported(struct channel *channel, const struct exporter_report *r
     struct router *router = replica->replicas->router;
     replica->is_exporter = true;
     const struct exporter_profile *profile = &report->profile;
-    channel->says_location = true;
     if (channel != replica->current)
         return;
     router_replica_located(router, replica->handle, &profile->location);
