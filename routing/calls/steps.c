@@ -150,6 +150,7 @@ static void enter(struct calls *calls, struct call *call)
             park(calls, call, ROUTER_WAIT_FENCE, ROUTER_NEVER);
         break;
     case HAS_NO_ROOM:
+        call->awaits_ledger_since = earlier(call->awaits_ledger_since, calls->base->now);
         park(calls, call, ROUTER_WAIT_ROOM, ROUTER_NEVER);
         break;
     case MUST_WAIT:
@@ -179,7 +180,8 @@ static bool merge(struct calls *calls, struct call *call)
 
 static void try_to_start(struct calls *calls, struct call *call)
 {
-    router_time now = calls->base->now, ready_at = pool_ready_at(calls->pool);
+    router_time now = calls->base->now,
+                starts_at = later(call->retry_at, pool_ready_at(calls->pool));
     if (call->repeat && call->refusals)
         call_drop(calls, call); /* there will be another */
     else if (pass_is_stale(call->pass))
@@ -192,12 +194,10 @@ static void try_to_start(struct calls *calls, struct call *call)
         park(calls, call,
              pass_is_blocked(calls->ledger, call->pass) ? ROUTER_WAIT_STORE : ROUTER_WAIT_QUEUE,
              ROUTER_NEVER);
-    else if (now < call->retry_at)
-        park(calls, call, call->refusals ? ROUTER_WAIT_RETRY : ROUTER_WAIT_PAUSE, call->retry_at);
-    else if (now < ready_at)
-        park(calls, call, ROUTER_WAIT_PAUSE, ready_at);
-    else
+    else if (now >= starts_at || pass_is_fenced(calls->ledger, call->pass))
         enter(calls, call);
+    else
+        park(calls, call, call->refusals ? ROUTER_WAIT_RETRY : ROUTER_WAIT_PAUSE, starts_at);
 }
 
 static void advance(struct calls *calls, struct call *call)

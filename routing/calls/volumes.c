@@ -44,7 +44,7 @@ void volume_release_if_unused(struct calls *calls, struct volume *volume)
 
 static void set_mode(struct calls *calls, struct volume *volume, bool multi_node)
 {
-    if (volume->multi_node && !multi_node)
+    if (volume->multi_node != multi_node)
         queue_wake_all(calls, volume);
     volume->multi_node = multi_node && volume->attached_to.data;
 }

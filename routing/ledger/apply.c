@@ -172,49 +172,15 @@ static bool close_run(struct record *record, struct run *run)
     return true;
 }
 
-/* Orders wrap round. 0 is no call of this front's. */
-static bool is_after(uint32_t order, uint32_t other)
-{
-    return order && order != other && order - other < UINT32_C(1) << 31;
-}
-
 static bool suspect(struct record *record, const struct operation *operation)
 {
-    struct row *row = row_get(record, operation->key);
-    struct operation latest = *operation;
-    const struct suspect *known = suspect_find(row, operation->cause);
-    if (known && known->route == operation->lister && is_after(known->order, operation->order))
-        latest.order = known->order;
-    suspect_put(record, row, &latest);
+    struct suspect *put = suspect_put(record, row_get(record, operation->key), operation);
+    if (operation->lister->is.front == record->base->config.life &&
+        !is_after(put->notes.own_order, operation->order))
+        put->notes.own_order = operation->order;
     if (record->tally.suspects > ROUTER_MAX_SUSPECTS)
         suspects_drop_one(record);
     return true;
-}
-
-const struct name *suspect_holder(const struct suspect *suspect)
-{
-    /* ALREADY_EXISTS means that this node has it; any other refusal, that another does. */
-    bool elsewhere =
-        suspect->cause == ROUTER_PUBLISH_REFUSED && suspect->code != ROUTER_ALREADY_EXISTS;
-    return elsewhere ? suspect->last_seen_on : suspect->row->node;
-}
-
-static bool is_cleared_by(const struct suspect *suspect, const struct operation *success)
-{
-    /* A slow attach that lands after its detach gave up is the very case to keep listed. */
-    if (suspect->route == success->lister && is_after(suspect->order, success->order))
-        return false;
-    struct router_key key = success->key;
-    if (key.kind == ROUTER_DELETE || (key.kind == ROUTER_UNPUBLISH && !key.node))
-        return true;
-    const struct name *holder = suspect_holder(suspect);
-    uint32_t named = row_key(suspect->row).node;
-    /* After a Publish, the node is meant to have the volume: detaching it would do harm. */
-    if (key.kind == ROUTER_PUBLISH && same_node(named, key.node))
-        return true;
-    if (key.kind == ROUTER_UNPUBLISH && suspect->cause == ROUTER_PUBLISH_REFUSED && !holder)
-        return named != key.node; /* the holder is unknown, but is another node */
-    return holder && holder->digest == key.node;
 }
 
 /* Other fronts may have creates of that name. Those that are entered now fence the delete, and the
@@ -226,25 +192,6 @@ static bool name_created(struct record *record, const struct operation *operatio
     row_set_made(record, row, operation->key.node);
     row_touch(record, row);
     return true;
-}
-
-static bool succeed(struct record *record, const struct operation *operation)
-{
-    if (operation->key.kind == ROUTER_CREATE)
-        return operation->key.node && name_created(record, operation);
-    bool changed = false;
-    const struct name *volume =
-        record->tally.suspects ? name_find(record->volumes, operation->key.volume) : NULL;
-    for (struct row *row = volume ? LIST_FIRST(&volume->rows) : NULL; row;
-         row = LIST_NEXT(row, in_volume)) {
-        FOREACH_SAFE (suspect, each, LIST_FIRST(&row->suspects), LIST_NEXT, in_row) {
-            if (is_cleared_by(each, operation)) {
-                suspect_remove(record, each);
-                changed = true;
-            }
-        }
-    }
-    return changed;
 }
 
 static bool clear(struct record *record, const struct operation *operation)
@@ -289,8 +236,8 @@ bool record_apply(struct record *record, const struct operation *operation)
         return close_run(record, run_of(record, operation));
     case EXPIRE:
         return expire(record, operation);
-    case SUCCEED:
-        return succeed(record, operation);
+    case NAME:
+        return name_created(record, operation);
     case SUSPECT:
         return suspect(record, operation);
     case CLEAR:

@@ -24,7 +24,8 @@ bool ledger_apply(struct ledger *ledger, struct operation operation)
     ledger_count(ledger);
     sync->file_is_behind = ledger->base->config.home == ROUTER_IN_FILE;
     /* A call enters for one write. If that fails it is judged afresh, under a new number. */
-    if (!is_in_store(ledger) || operation.is_relayed || operation.does == ENTER)
+    if (!is_in_store(ledger) || operation.is_relayed || operation.does == ENTER ||
+        (operation.does == SUSPECT && !SAFEGUARD(suspects_are_written)))
         return true;
     struct operation *listed = base_allocate(ledger->base, sizeof *listed);
     *listed = operation;

@@ -137,15 +137,15 @@ void entry_doubt(struct ledger *ledger, struct entry *entry, const struct pass *
 void entry_note_success(struct ledger *ledger, struct entry *entry, struct router_bytes created)
 {
     struct operation success = entry->run;
-    success.does = SUCCEED;
     proofs_note_success(ledger, entry);
     if (success.key.kind != ROUTER_CREATE) {
         if (!success.is_relayed) /* only the front sees how a call ends, and keeps the list */
-            ledger_apply(ledger, success);
+            suspects_disprove(ledger, &success);
         return;
     }
+    success.does = NAME;
     success.key.node = router_key_of(ROUTER_DELETE, created, created).node;
-    if (!ledger_apply(ledger, success))
+    if (!success.key.node || !ledger_apply(ledger, success))
         return;
     const struct row *row = row_find(ledger->record, success.key);
     name_learn(ledger->record, row->node, created);

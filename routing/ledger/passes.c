@@ -167,10 +167,20 @@ enum judgement pass_judge(struct ledger *ledger, struct pass *pass,
     return MAY_ENTER;
 }
 
-struct router_fence_view pass_fence(const struct ledger *ledger, const struct pass *pass)
+static const struct run *fence_before(const struct ledger *ledger, const struct pass *pass)
 {
     struct operation enter = pass_operation(ledger, pass, NULL);
-    const struct run *fence = record_fence(ledger->record, &enter);
+    return record_fence(ledger->record, &enter);
+}
+
+bool pass_is_fenced(const struct ledger *ledger, const struct pass *pass)
+{
+    return pass && fence_before(ledger, pass);
+}
+
+struct router_fence_view pass_fence(const struct ledger *ledger, const struct pass *pass)
+{
+    const struct run *fence = fence_before(ledger, pass);
     assert(fence);
     return fence_view(ledger, fence);
 }

@@ -151,6 +151,7 @@ void fence_expire(struct ledger *ledger, struct run *run);
 void fences_expire_others(struct ledger *ledger, router_time as_of);
 
 /* suspects.c */
+void suspects_disprove(struct ledger *ledger, const struct operation *success);
 void suspects_announce(struct ledger *ledger);
 
 /* proofs.c */

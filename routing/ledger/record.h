@@ -56,12 +56,13 @@ struct suspect {
     TAILQ_ENTRY(suspect) in_record;
     struct row *row;
     struct route *route;
-    uint32_t order; /* of the last of its front's calls to raise it */
+    uint32_t order; /* of the call that raised it last */
     enum router_suspicion cause;
     int code;
     struct name *last_seen_on; /* or NULL */
     struct {
         router_time since, raised_at;
+        uint32_t own_order; /* of the latest of this front's calls to raise it, or 0 */
         bool announced;
     } notes;
 };
@@ -106,11 +107,11 @@ struct record {
 struct operation {
     TAILQ_ENTRY(operation) in_ledger;
     enum {
-        ENTER,   /* a new run, if the verdict is GO */
-        KEEP,    /* a run that must be there, whatever else is: put back, or now in doubt */
-        CLOSE,   /* a run is over */
-        EXPIRE,  /* its time is up, unless it has been renewed; it leaves a suspect */
-        SUCCEED, /* clears the suspects that it disproves; a create names its volume */
+        ENTER,  /* a new run, if the verdict is GO */
+        KEEP,   /* a run that must be there, whatever else is: put back, or now in doubt */
+        CLOSE,  /* a run is over */
+        EXPIRE, /* its time is up, unless it has been renewed; it leaves a suspect */
+        NAME,   /* a create has succeeded, so the id that it made is known */
         SUSPECT,
         CLEAR, /* one suspect, unless it has been raised again */
     } does;
@@ -124,7 +125,7 @@ struct operation {
     bool any_node, is_repeat, is_relayed, is_overtaken; /* of the call that enters */
     uint32_t renewals;                                  /* when it expired */
 
-    /* The suspect, or the call that would clear it. */
+    /* The suspect, or the call that may raise or disprove one. */
     struct route *lister;
     uint32_t order;
     enum router_suspicion cause;
@@ -175,7 +176,6 @@ bool record_is_short(const struct record *record);
 enum verdict record_judge(const struct record *record, const struct operation *enter);
 /* Returns whether anything changed. An ENTER must have been judged GO on this very record. */
 bool record_apply(struct record *record, const struct operation *operation);
-const struct name *suspect_holder(const struct suspect *suspect); /* NULL if unknown, or all */
 
 /* routes.c */
 struct route *route_get(struct base *base, struct routes *routes, const struct router_route *like);
@@ -213,6 +213,12 @@ static inline bool row_is_listed(const struct row *row)
 static inline bool same_node(uint32_t one, uint32_t other)
 {
     return !one || !other || one == other;
+}
+
+/* Orders wrap round. 0 is no call of this front's. */
+static inline bool is_after(uint32_t order, uint32_t other)
+{
+    return order && order != other && order - other < UINT32_C(1) << 31;
 }
 
 /* The part of the store's room that open rows leave to suspects. */

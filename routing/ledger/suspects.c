@@ -1,6 +1,33 @@
 /* The attachments that may be stuck. They inform the operator, and give the audit leads. */
 #include "routing/ledger/private.h"
 
+/* NULL if unknown, or all. */
+static const struct name *suspect_holder(const struct suspect *suspect)
+{
+    /* ALREADY_EXISTS means that this node has it; any other refusal, that another does. */
+    bool elsewhere =
+        suspect->cause == ROUTER_PUBLISH_REFUSED && suspect->code != ROUTER_ALREADY_EXISTS;
+    return elsewhere ? suspect->last_seen_on : suspect->row->node;
+}
+
+static bool is_cleared_by(const struct suspect *suspect, const struct operation *success)
+{
+    /* A slow attach that lands after its detach gave up is the very case to keep listed. */
+    if (is_after(suspect->notes.own_order, success->order))
+        return false;
+    struct router_key key = success->key;
+    if (key.kind == ROUTER_DELETE || (key.kind == ROUTER_UNPUBLISH && !key.node))
+        return true;
+    const struct name *holder = suspect_holder(suspect);
+    uint32_t named = row_key(suspect->row).node;
+    /* After a Publish, the node is meant to have the volume: detaching it would do harm. */
+    if (key.kind == ROUTER_PUBLISH && same_node(named, key.node))
+        return true;
+    if (key.kind == ROUTER_UNPUBLISH && suspect->cause == ROUTER_PUBLISH_REFUSED && !holder)
+        return named != key.node; /* the holder is unknown, but is another node */
+    return holder && holder->digest == key.node;
+}
+
 static struct router_bytes id_of(const struct name *name)
 {
     return name ? name->id : (struct router_bytes){0};
@@ -94,6 +121,30 @@ static const struct row *first_row(const struct ledger *ledger, struct router_by
     return name ? LIST_FIRST(&name->rows) : NULL;
 }
 
+static void clear(struct ledger *ledger, const struct suspect *suspect)
+{
+    ledger_apply(ledger, (struct operation){.does = CLEAR,
+                                            .key = row_key(suspect->row),
+                                            .lister = suspect->route,
+                                            .order = suspect->order,
+                                            .cause = suspect->cause});
+}
+
+/* Just those that are listed now: the write may come much later, and meet newer ones. */
+void suspects_disprove(struct ledger *ledger, const struct operation *success)
+{
+    const struct record *record = ledger->record;
+    const struct name *volume =
+        record->tally.suspects ? name_find(record->volumes, success->key.volume) : NULL;
+    for (struct row *row = volume ? LIST_FIRST(&volume->rows) : NULL; row;
+         row = LIST_NEXT(row, in_volume)) {
+        FOREACH_SAFE (suspect, each, LIST_FIRST(&row->suspects), LIST_NEXT, in_row) {
+            if (is_cleared_by(each, success))
+                clear(ledger, each);
+        }
+    }
+}
+
 bool ledger_has_open_row(const struct ledger *ledger, struct router_bytes volume)
 {
     const struct row *row = first_row(ledger, volume);
@@ -138,10 +189,6 @@ void ledger_clear_suspects(struct ledger *ledger, router_time raised_before,
     FOREACH_SAFE (suspect, each, TAILQ_FIRST(&ledger->record->suspects), TAILQ_NEXT, in_record) {
         struct router_suspect_view view = view_of(each);
         if (each->notes.raised_at < raised_before && is_disproved(context, &view))
-            ledger_apply(ledger, (struct operation){.does = CLEAR,
-                                                    .key = row_key(each->row),
-                                                    .lister = each->route,
-                                                    .order = each->order,
-                                                    .cause = each->cause});
+            clear(ledger, each);
     }
 }

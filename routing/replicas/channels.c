@@ -52,9 +52,11 @@ static router_time time_to_strand(const struct router_config *config)
 
 void channels_strand_mute(struct pool *pool, const struct router_replica *replica)
 {
+    /* On a replica that responds, such a call would time out as if it had been heard from. */
+    bool is_worth_leaving = pool->base->stats.usable || pool_responds(replica);
     struct router_channel *channel;
     LIST_FOREACH (channel, &replica->retired, in_replica) {
-        if (!channel->stranded && pool->base->stats.usable && channel->mute_since != ROUTER_NEVER &&
+        if (!channel->stranded && is_worth_leaving && channel->mute_since != ROUTER_NEVER &&
             pool->base->now - channel->mute_since >= time_to_strand(&pool->base->config))
             channel->stranded = pool->has_changed = true;
     }

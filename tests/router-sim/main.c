@@ -45,6 +45,29 @@ static bool run_seeds(const struct world_kind *world, uint64_t count, const char
     return !failed && !too_tame;
 }
 
+/* Passes once each of the invariants, which are separated by spaces, has been broken. */
+static bool catch_mutant(const struct world_kind *world, uint64_t count, const char *invariants)
+{
+    uint64_t unbroken = 0;
+    for (size_t size; (size = strcspn(invariants += strspn(invariants, " "), " "));
+         invariants += size) {
+        int i = 0;
+        while (i < world->invariant_count &&
+               (strncmp(world->invariants[i], invariants, size) != 0 || world->invariants[i][size]))
+            i++;
+        unbroken |= UINT64_C(1) << i; /* an unknown one never is */
+    }
+    for (uint64_t seed = 1; unbroken && seed <= count; seed++) {
+        sim_run(world, seed, false, NO_STORY);
+        if (unbroken & sim.violated)
+            printf("%s\n", sim.first_violation);
+        unbroken &= ~sim.violated;
+        if (!unbroken)
+            return printf("caught in %" PRIu64 " seeds\n", seed) > 0;
+    }
+    return false;
+}
+
 static bool trace_seed(const struct world_kind *world, uint64_t seed)
 {
     sim_run(world, seed, true, NO_STORY);
@@ -127,6 +150,8 @@ int main(int argc, char **argv)
         printf("world: %s\n", world->name);
         if (shows)
             return !show_shortest(world, story);
+        if (counts && getenv("CAUGHT_BY"))
+            return !catch_mutant(world, number, getenv("CAUGHT_BY"));
         passed &= counts ? run_seeds(world, number, argv[0]) : trace_seed(world, number);
     }
     return found ? !passed : usage(argv[0]);

@@ -28,8 +28,8 @@ soak-sim:
 
 test-teeth:
 	@$(NEED) $(SIM_PACKAGES)
-	@$(SUBMAKE) $(BUILD)/router-sim
-	@CC='$(CC)' tests/router-sim/teeth $(BUILD)/teeth $(SIM_OBJECTS) $(ROUTING_OBJECTS)
+	@$(SUBMAKE) BUILD=build/mutants CPPFLAGS=-DROUTER_MUTANTS build/mutants/router-sim
+	@tests/router-sim/teeth build/mutants/router-sim build/mutants/logs
 
 # Built bare, since hardening, sanitizers and coverage all add symbols of their own.
 test-purity:

@@ -1,5 +1,6 @@
 /* The life of a front or an exporter, and its router's clock and notices. */
 #include "tests/router-sim/fleet/watch.h"
+#include "tests/router-sim/mutant.h"
 
 #include <string.h>
 
@@ -141,7 +142,7 @@ static void *start(struct process *process)
     config.seed = (uint64_t)random_between(0, INT32_MAX);
     config.life = config.seed << 16 | process->number;
     csimux->config = memcpy(fleet_allocate(sizeof config), &config, sizeof config);
-    const struct router_actions actions = {
+    struct router_actions actions = {
         .context = csimux,
         .memory = {allocate, release},
         .replicas = {.dial = link_dial,
@@ -173,6 +174,7 @@ static void *start(struct process *process)
                   .keep = request_keep,
                   .let_go = request_let_go},
     };
+    mutate_actions(&actions);
     csimux->router = router_new(&config, &actions);
 
     csimux->link_count = is_front(csimux) && !fleet.small ? fleet.backend_count : 1;

@@ -170,6 +170,7 @@ struct csimux {
     router_time first_saw_record, asked_store;
     router_time lost_record, regained_record; /* the last spell in which it knew of none */
     bool asks_store;
+    router_time write_failed; /* when one last did, or 0 */
     int idle_requests;        /* to the store, in a row */
     struct call_list calls;   /* that are open, in arrival order */
     struct attempt_list held; /* all that the router has sent, and is not done with */

@@ -25,13 +25,7 @@ static bool is_barred(const struct caller *caller)
 static bool doubt_has_grounds(const struct caller *caller)
 {
     const struct attempt *attempt = caller->call->current;
-    if (!attempt)
-        return false;
-    /* The record may say that the same create has succeeded through another front. */
-    if (kind_of(caller) == ROUTER_CREATE && is_shared(caller->csimux) &&
-        attachment_of(caller->request.operation)->changed_by)
-        return true;
-    return is_in_doubt(attempt) && (has_to_end(attempt) || was_held_in_full(caller));
+    return attempt && is_in_doubt(attempt) && (has_to_end(attempt) || was_held_in_full(caller));
 }
 
 static bool has_grounds(const struct caller *caller, enum router_cause cause)

@@ -55,9 +55,8 @@ static void find_blocking(void *context, const struct router_fence_view *fence)
 {
     struct search *search = context;
     const struct csimux *csimux = search->call->csimux;
-    /* An exporter leaves other fronts' attaches and detaches to the one that relayed the call. */
-    if (!is_front(csimux) && csimux->config->home == ROUTER_IN_STORE && !fence->replica &&
-        fence->kind != ROUTER_CREATE)
+    /* An exporter leaves other fronts' entries to the one that relayed the call. */
+    if (!is_front(csimux) && csimux->config->home == ROUTER_IN_STORE && !fence->replica)
         return;
     search->found |= fence->since <= search->set_by &&
                      could_undo(operation_named(fence->kind, fence->volume, fence->node),
@@ -72,13 +71,17 @@ static bool meets_fence(const struct caller *call, router_time set_by)
     return search.found;
 }
 
-/* A repeat may hold back its opposite after its own fence has gone. */
+/* A repeat may hold back its opposite after its own fence has gone. So does a create that still
+ * runs, once the same create has succeeded through another front. */
 bool is_fenced(const struct caller *call)
 {
     const struct attempt *other;
     TAILQ_FOREACH (other, &call->csimux->held, in_held) {
-        if (other->is_repeat && could_undo(other->call->request.operation, call,
-                                           other->call->is_repair || covers_volume(call->csimux)))
+        bool is_named = kind_of(other->call) == ROUTER_CREATE && is_shared(call->csimux) &&
+                        attachment_of(other->call->request.operation)->changed_by;
+        if ((other->is_repeat || is_named) &&
+            could_undo(other->call->request.operation, call,
+                       other->call->is_repair || covers_volume(call->csimux)))
             return true;
     }
     return meets_fence(call, sim.now);

@@ -55,6 +55,7 @@ static void on_answer(void *subject)
                                                      : "failed");
     csimux->asks_store = false;
     if (request->result == STORE_FAILED) {
+        csimux->write_failed = request->written ? sim.now : csimux->write_failed;
         router_record_failed(csimux->router, sim.now, "no answer");
     } else if (request->result == STORE_CONFLICT) {
         csimux->idle_requests = 0;

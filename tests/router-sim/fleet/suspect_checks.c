@@ -54,7 +54,8 @@ static bool had_publish(const struct csimux *csimux, int volume, router_time sin
     return csimux->publish_ended[volume] > since;
 }
 
-/* A stale detach is not listed. Only another front's Publish makes one so, or a lost record. */
+/* A stale detach is not listed. Only another front's Publish makes one so, or a lost record. A
+ * front's own can look like another's, if it never heard that its write was taken. */
 static bool may_be_stale(const struct caller *detach)
 {
     const struct csimux *csimux = detach->csimux;
@@ -64,7 +65,8 @@ static bool may_be_stale(const struct caller *detach)
     int volume = detach->request.operation.volume;
     for (const struct process *each = fleet.processes; each; each = each->older) {
         const struct csimux *other = as_front(each);
-        if (other && other != csimux && had_publish(other, volume, since))
+        if (other && (other != csimux || csimux->write_failed > since) &&
+            had_publish(other, volume, since))
             return true;
     }
     return fleet.store.deleted > since;
