@@ -16,7 +16,7 @@ struct call *call_new(struct calls *calls, const struct router_request *request)
         .arrived = base->now,
         .held_since = ROUTER_NEVER,
         .retry_at = base->now,
-        .awaits_ledger_since = ROUTER_NEVER,
+        .awaited_ledger_until = -1,
         .last_code = ROUTER_CANCELLED,
         .timer = {.fire = on_review_due, .room = calls},
     };
@@ -83,8 +83,9 @@ void call_end(struct calls *calls, struct call *call, struct ending ending)
     if (call->repeat) {
         call->repeat->call = NULL;
     } else if (call->volume) {
+        queue_wake(calls, TAILQ_NEXT(call, in_volume)); /* which may now merge */
         TAILQ_REMOVE(&call->volume->queue, call, in_volume);
-        queue_wake(calls, call->volume);
+        queue_wake(calls, TAILQ_FIRST(&call->volume->queue));
         volume_release_if_unused(calls, call->volume);
     }
     if (call->woken) /* last, since its own result can wake its queue */
@@ -156,7 +157,7 @@ bool calls_submit(struct calls *calls, const struct router_request *request, voi
         return true;
     }
     if (volume)
-        queue_wake(calls, volume); /* a fenced one must now give way */
+        queue_wake(calls, TAILQ_FIRST(&volume->queue)); /* a fenced one must now give way */
     call_wake(calls, call);
     return true;
 }

@@ -35,7 +35,7 @@ struct call {
     unsigned refusals; /* in a row */
     uint64_t failed_on, refused_by; /* replica ids */
     int last_code;                  /* what the latest caller to go was told */
-    router_time arrived, held_since, retry_at, awaits_ledger_since;
+    router_time arrived, held_since, retry_at, awaits_ledger_since, awaited_ledger_until;
     struct timer timer;
 };
 
@@ -149,7 +149,7 @@ bool queue_lets_start(const struct call *call);
 bool queue_waits_behind(const struct call *call);
 /* The call that `request` may join, if it came next after `last` in the queue; or NULL. */
 struct call *queue_call_to_join(struct call *last, const struct router_request *request);
-void queue_wake(struct calls *calls, const struct volume *volume);
+void queue_wake(struct calls *calls, struct call *call); /* and those that could run beside it */
 /* For when calls that could overlap no longer can, so that any of them may have to wait again. */
 void queue_wake_all(struct calls *calls, const struct volume *volume);
 void queue_note_started(struct router_attempt *attempt);

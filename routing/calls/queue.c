@@ -73,10 +73,9 @@ bool queue_waits_behind(const struct call *call)
     return behind != NULL;
 }
 
-void queue_wake(struct calls *calls, const struct volume *volume)
+void queue_wake(struct calls *calls, struct call *call)
 {
-    struct call *call;
-    TAILQ_FOREACH (call, &volume->queue, in_volume) {
+    for (; call; call = TAILQ_NEXT(call, in_volume)) {
         if (!call->attempt)
             call_wake(calls, call);
         if (!may_overlap_any(call))

@@ -6,6 +6,11 @@ enum {
     REFUSALS_BEFORE_MOVING_ON = 3
 };
 
+static bool is_for_ledger(enum router_wait wait)
+{
+    return wait == ROUTER_WAIT_LEDGER || wait == ROUTER_WAIT_STORE || wait == ROUTER_WAIT_ROOM;
+}
+
 /* Parks the call until it is woken, at `review_at` if not before. It may end the call instead. */
 static void park(struct calls *calls, struct call *call, enum router_wait wait,
                  router_time review_at)
@@ -13,9 +18,9 @@ static void park(struct calls *calls, struct call *call, enum router_wait wait,
     struct base *base = calls->base;
     bool was_held = is_held(call->wait), held = is_held(wait);
     bool hold_changed = held != was_held || (held && wait != call->wait);
+    if (is_for_ledger(call->wait))
+        call->awaited_ledger_until = base->now;
     call->wait = wait;
-    if (wait != ROUTER_WAIT_LEDGER && wait != ROUTER_WAIT_STORE && wait != ROUTER_WAIT_ROOM)
-        call->awaits_ledger_since = ROUTER_NEVER;
     base->stats.held = base->stats.held + held - was_held;
 
     if (held && call->request.relayed && call->caller_count) {
@@ -79,12 +84,17 @@ static void review_running(struct calls *calls, struct call *call)
     }
 }
 
-static void await_ledger(struct calls *calls, struct call *call)
+/* One wait for the ledger can turn into another and back, which does not start its time afresh. */
+static void await_ledger(struct calls *calls, struct call *call, bool lacks_room)
 {
     router_time now = calls->base->now;
-    call->awaits_ledger_since = earlier(call->awaits_ledger_since, now);
+    if (!is_for_ledger(call->wait) && call->awaited_ledger_until != now)
+        call->awaits_ledger_since = now;
     router_time held_at = call->awaits_ledger_since + LEDGER_PATIENCE;
-    if (pass_is_blocked(calls->ledger, call->pass) || now >= held_at)
+    bool is_blocked = pass_is_blocked(calls->ledger, call->pass);
+    if (lacks_room || (call->wait == ROUTER_WAIT_ROOM && !call->attempt && !is_blocked))
+        park(calls, call, ROUTER_WAIT_ROOM, ROUTER_NEVER);
+    else if (is_blocked || now >= held_at)
         park(calls, call, ROUTER_WAIT_STORE, ROUTER_NEVER);
     else
         park(calls, call, ROUTER_WAIT_LEDGER, held_at);
@@ -95,7 +105,7 @@ static void send_when_saved(struct calls *calls, struct call *call)
     struct router_attempt *attempt = call->attempt;
     struct holder *holder = call->holder;
     if (entry_state(attempt->entry) == ENTRY_SAVING) {
-        await_ledger(calls, call);
+        await_ledger(calls, call, false);
     } else if (holder && !holder->lets_go) {
         if (!holder->is_entered)
             holder_give_news(calls, holder);
@@ -150,11 +160,10 @@ static void enter(struct calls *calls, struct call *call)
             park(calls, call, ROUTER_WAIT_FENCE, ROUTER_NEVER);
         break;
     case HAS_NO_ROOM:
-        call->awaits_ledger_since = earlier(call->awaits_ledger_since, calls->base->now);
-        park(calls, call, ROUTER_WAIT_ROOM, ROUTER_NEVER);
+        await_ledger(calls, call, true);
         break;
     case MUST_WAIT:
-        await_ledger(calls, call);
+        await_ledger(calls, call, false);
         break;
     }
 }
@@ -182,6 +191,7 @@ static void try_to_start(struct calls *calls, struct call *call)
 {
     router_time now = calls->base->now,
                 starts_at = later(call->retry_at, pool_ready_at(calls->pool));
+    bool may_start = queue_lets_start(call);
     if (call->repeat && call->refusals)
         call_drop(calls, call); /* there will be another */
     else if (pass_is_stale(call->pass))
@@ -190,10 +200,10 @@ static void try_to_start(struct calls *calls, struct call *call)
         return;
     else if (calls->base->stats.usable == 0)
         park(calls, call, ROUTER_WAIT_REPLICA, ROUTER_NEVER);
-    else if (!queue_lets_start(call)) /* a bad ledger holds them all at once, not each in turn */
-        park(calls, call,
-             pass_is_blocked(calls->ledger, call->pass) ? ROUTER_WAIT_STORE : ROUTER_WAIT_QUEUE,
-             ROUTER_NEVER);
+    else if (!may_start && pass_is_blocked(calls->ledger, call->pass))
+        await_ledger(calls, call, false); /* a bad ledger holds them all at once, not in turn */
+    else if (!may_start)
+        park(calls, call, ROUTER_WAIT_QUEUE, ROUTER_NEVER);
     else if (now >= starts_at || pass_is_fenced(calls->ledger, call->pass))
         enter(calls, call);
     else
@@ -208,7 +218,10 @@ static void advance(struct calls *calls, struct call *call)
     }
     bool outlives_callers = call->repeat || call->holder ||
                             (is_attachment(call->request.kind) && !call_never_ran(call));
-    if (call->caller_count == 0 && !outlives_callers) {
+    /* By the time that a repeat is entered, it may be needless, or in another call's way. */
+    bool is_needless = call->repeat && !is_written(call->attempt) &&
+                       (call->volume->running || !pass_has_like(calls->ledger, call->pass));
+    if (is_needless || (call->caller_count == 0 && !outlives_callers)) {
         call_withdraw(calls, call, false);
         return;
     }

@@ -53,11 +53,10 @@ static bool holds_back(const struct record *record, const struct run *run,
                       run->whole_volume || enter->whole_volume);
 }
 
-struct run *record_fence(const struct record *record, const struct operation *enter)
+static struct run *fence_under(const struct record *record, const struct name *name,
+                               const struct operation *enter)
 {
     bool deletes = enter->key.kind == ROUTER_DELETE;
-    const struct name *name = deletes ? name_find(record->nodes, enter->key.node)
-                                      : name_find(record->volumes, enter->key.volume);
     for (const struct row *row = name ? LIST_FIRST(&name->rows) : NULL; row;
          row = deletes ? LIST_NEXT(row, in_made) : LIST_NEXT(row, in_volume)) {
         struct run *run;
@@ -67,6 +66,14 @@ struct run *record_fence(const struct record *record, const struct operation *en
         }
     }
     return NULL;
+}
+
+struct run *record_fence(const struct record *record, const struct operation *enter)
+{
+    if (enter->key.kind != ROUTER_DELETE)
+        return fence_under(record, name_find(record->volumes, enter->key.volume), enter);
+    struct run *fence = fence_under(record, name_find(record->nodes, enter->key.node), enter);
+    return fence ? fence : fence_under(record, name_find(record->nodes, ANY_ID), enter);
 }
 
 size_t record_open_size(const struct record *record)
@@ -196,8 +203,9 @@ static bool name_created(struct record *record, const struct operation *operatio
 
 static bool clear(struct record *record, const struct operation *operation)
 {
-    struct suspect *known = suspect_find(row_find(record, operation->key), operation->cause);
-    if (!known || known->route != operation->lister || known->order != operation->order)
+    struct suspect *known =
+        suspect_find(row_find(record, operation->key), operation->cause, operation->lister);
+    if (!known || known->order != operation->order)
         return false;
     suspect_remove(record, known);
     return true;

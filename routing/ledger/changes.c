@@ -4,7 +4,7 @@
 void ledger_count(struct ledger *ledger)
 {
     ledger->base->stats.fences = ledger->record->tally.fences;
-    ledger->base->stats.suspects = ledger->record->tally.suspects;
+    ledger->base->stats.suspects = ledger->record->tally.listed_suspects;
 }
 
 static void hold_routes(const struct operation *operation, int sign)
@@ -66,9 +66,20 @@ void pass_wake(struct ledger *ledger, struct pass *pass)
     pass->lacks_room = false;
 }
 
+void passes_wake_all(struct ledger *ledger)
+{
+    struct pass *pass;
+    TAILQ_FOREACH (pass, &ledger->passes, in_ledger) {
+        if (pass->waits)
+            pass_wake(ledger, pass);
+    }
+}
+
 /* A delete knows a create's row only by the id that it made. */
 void passes_wake_at(struct ledger *ledger, const struct row *row)
 {
+    if (fences_any_id(row))
+        passes_wake_all(ledger);
     uint64_t digests[] = {row->volume->digest, row_key(row).node};
     for (size_t i = 0; i < (row->kind == ROUTER_CREATE && row->node ? 2 : 1); i++) {
         struct pass *pass;

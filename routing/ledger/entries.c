@@ -145,9 +145,11 @@ void entry_note_success(struct ledger *ledger, struct entry *entry, struct route
     }
     success.does = NAME;
     success.key.node = router_key_of(ROUTER_DELETE, created, created).node;
-    if (!success.key.node || !ledger_apply(ledger, success))
+    if (!success.key.node)
         return;
-    const struct row *row = row_find(ledger->record, success.key);
+    const struct row *row = row_get(ledger->record, success.key);
+    passes_wake_at(ledger, row);
+    ledger_apply(ledger, success);
     name_learn(ledger->record, row->node, created);
     struct run *run;
     LIST_FOREACH (run, &row->runs, in_row) {

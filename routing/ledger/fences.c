@@ -51,7 +51,9 @@ struct router_fence_view fence_view(const struct ledger *ledger, const struct ru
     return (struct router_fence_view){
         .id = run_id(run),
         .kind = row->kind,
-        .volume = is_create ? node : row->volume->id,
+        .volume = !is_create           ? row->volume->id
+                  : fences_any_id(row) ? bytes_in("*")
+                                       : node,
         .node = is_create ? none : node,
         .name = is_create ? row->volume->id : none,
         .replica = run->notes.entry ? pool_standing(run->notes.entry->replica)->user : NULL,

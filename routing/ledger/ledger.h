@@ -45,7 +45,8 @@ enum judgement {
 };
 enum judgement pass_judge(struct ledger *ledger, struct pass *pass,
                           const struct router_replica *replica);
-bool pass_is_fenced(const struct ledger *ledger, const struct pass *pass);
+/* The pass is woken when that may have changed. */
+bool pass_is_fenced(const struct ledger *ledger, struct pass *pass);
 struct router_fence_view pass_fence(const struct ledger *ledger, const struct pass *pass);
 /* Whether an attempt at the same call is a fence that a repeat might come to lift. */
 bool pass_has_like(const struct ledger *ledger, const struct pass *pass);

@@ -70,7 +70,7 @@ static void put_back_suspects(struct ledger *ledger, const struct record *from)
 {
     const struct suspect *each;
     TAILQ_FOREACH (each, &from->suspects, in_record) {
-        if (!suspect_find(row_find(ledger->record, row_key(each->row)), each->cause))
+        if (!suspect_find(row_find(ledger->record, row_key(each->row)), each->cause, each->route))
             ledger_apply(ledger, (struct operation){.does = SUSPECT,
                                                     .key = row_key(each->row),
                                                     .lister = each->route,
@@ -111,14 +111,18 @@ static void carry_suspect_notes(struct record *to, const struct record *from)
 {
     const struct suspect *old;
     TAILQ_FOREACH_REVERSE (old, &from->suspects, suspect_list, in_record) {
-        struct suspect *suspect = suspect_find(row_find(to, row_key(old->row)), old->cause);
-        if (!suspect)
-            continue;
-        suspect->notes = old->notes;
-        if (suspect->route != old->route || suspect->order != old->order)
-            suspect->notes.raised_at = to->base->now;
-        TAILQ_REMOVE(&to->suspects, suspect, in_record);
-        TAILQ_INSERT_HEAD(&to->suspects, suspect, in_record);
+        const struct row *row = row_find(to, row_key(old->row));
+        for (struct suspect *each = suspect_find(row, old->cause, NULL); each;
+             each = LIST_NEXT(each, in_row)) {
+            const struct suspect *same = suspect_find(old->row, each->cause, each->route);
+            if (each->cause != old->cause || (same && same != old))
+                continue;
+            each->notes = old->notes;
+            if (!same || each->order != old->order)
+                each->notes.raised_at = to->base->now;
+            TAILQ_REMOVE(&to->suspects, each, in_record);
+            TAILQ_INSERT_HEAD(&to->suspects, each, in_record);
+        }
     }
 }
 
@@ -215,6 +219,9 @@ bool ledger_restore(struct ledger *ledger, const struct router_record *part)
     TAILQ_FOREACH (run, &restored->runs, in_record) {
         struct operation keep = operation_on(run, KEEP);
         keep.in_doubt = true;
+        /* One of them may have been answered, with no time left to write the id that it made. */
+        if (!row_is_listed(run->row) && run->row->run_count > 1)
+            keep.key.node = ANY_ID;
         ledger_apply(ledger, keep);
     }
     put_back_suspects(ledger, restored);

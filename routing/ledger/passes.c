@@ -173,9 +173,12 @@ static const struct run *fence_before(const struct ledger *ledger, const struct 
     return record_fence(ledger->record, &enter);
 }
 
-bool pass_is_fenced(const struct ledger *ledger, const struct pass *pass)
+bool pass_is_fenced(const struct ledger *ledger, struct pass *pass)
 {
-    return pass && fence_before(ledger, pass);
+    if (!pass)
+        return false;
+    pass->waits = true;
+    return fence_before(ledger, pass);
 }
 
 struct router_fence_view pass_fence(const struct ledger *ledger, const struct pass *pass)
@@ -214,7 +217,7 @@ struct router_replica *pass_replica_for_proof(const struct ledger *ledger, const
             continue;
         }
         /* Until some create of the name has succeeded, a repeat could make a disk nobody wants. */
-        if (row_is_listed(run->row) && !run->notes.repeated &&
+        if (row_is_listed(run->row) && !fences_any_id(run->row) && !run->notes.repeated &&
             ledger->base->now >= proof_possible_from(ledger, run) &&
             (!pool_is_demoted(replica) || replica == pool_active(ledger->pool)))
             return replica;

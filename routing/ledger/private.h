@@ -135,6 +135,7 @@ struct operation operation_on(const struct run *run, int does);
 void operation_drop(struct ledger *ledger, struct operation *operation);
 void ledger_count(struct ledger *ledger);
 void pass_wake(struct ledger *ledger, struct pass *pass);
+void passes_wake_all(struct ledger *ledger); /* that wait */
 void passes_wake_at(struct ledger *ledger, const struct row *row);
 void entry_become(struct ledger *ledger, struct entry *entry, enum entry_state state);
 

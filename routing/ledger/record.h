@@ -7,6 +7,11 @@
 #include "routing/base/base.h"
 #include "routing/ledger/terms.h"
 
+/* As the id that a create made, this digest stands for any. */
+enum {
+    ANY_ID = 1
+};
+
 /* Kept once, for all the records and operations of a front. */
 struct route {
     LIST_ENTRY(route) in_ledger;
@@ -51,6 +56,7 @@ struct run {
     } notes;
 };
 
+/* Fronts that raise the same one, each unaware of the other, have one each. It is listed once. */
 struct suspect {
     LIST_ENTRY(suspect) in_row;
     TAILQ_ENTRY(suspect) in_record;
@@ -97,6 +103,7 @@ struct record {
     struct tally {
         size_t rows, marks, runs, suspects;
         size_t open_rows, open_for_no_node;
+        size_t listed_suspects;
         size_t fences;          /* that are listed */
         size_t doubts;          /* the runs in doubt */
         size_t others_running;  /* other fronts' runs that are not */
@@ -157,7 +164,9 @@ struct run *run_find(const struct row *row, struct router_id id); /* `row` may b
 struct run *run_add(struct record *record, struct row *row, const struct operation *operation);
 void run_doubt(struct record *record, struct run *run);
 void run_remove(struct record *record, struct run *run);
-struct suspect *suspect_find(const struct row *row, enum router_suspicion cause); /* likewise */
+/* Likewise. With no `lister`, it finds the one that is listed. */
+struct suspect *suspect_find(const struct row *row, enum router_suspicion cause,
+                             const struct route *lister);
 struct suspect *suspect_put(struct record *record, struct row *row,
                             const struct operation *operation);
 void suspect_remove(struct record *record, struct suspect *suspect);
@@ -208,6 +217,11 @@ static inline bool run_is_fence(const struct record *record, const struct run *r
 static inline bool row_is_listed(const struct row *row)
 {
     return row->kind != ROUTER_CREATE || row->node;
+}
+
+static inline bool fences_any_id(const struct row *row)
+{
+    return row->node && row->node->digest == ANY_ID;
 }
 
 static inline bool same_node(uint32_t one, uint32_t other)

@@ -13,7 +13,7 @@ static uint64_t volume_digest(uint64_t hash)
 
 static uint32_t node_digest(uint64_t hash)
 {
-    return (uint32_t)hash ? (uint32_t)hash : 1;
+    return (uint32_t)hash > ANY_ID ? (uint32_t)hash : ANY_ID + 1;
 }
 
 struct router_key router_key_of(enum router_kind kind, struct router_bytes volume,
@@ -234,10 +234,11 @@ void run_remove(struct record *record, struct run *run)
     row_touch(record, row);
 }
 
-struct suspect *suspect_find(const struct row *row, enum router_suspicion cause)
+struct suspect *suspect_find(const struct row *row, enum router_suspicion cause,
+                             const struct route *lister)
 {
     struct suspect *suspect = row ? LIST_FIRST(&row->suspects) : NULL;
-    while (suspect && suspect->cause != cause)
+    while (suspect && (suspect->cause != cause || (lister && suspect->route != lister)))
         suspect = LIST_NEXT(suspect, in_row);
     return suspect;
 }
@@ -246,13 +247,18 @@ struct suspect *suspect_put(struct record *record, struct row *row,
                             const struct operation *operation)
 {
     assert(is_attachment(row->kind));
-    struct suspect *suspect = suspect_find(row, operation->cause);
-    if (suspect) {
-        suspect->route->suspects--;
-    } else {
+    struct suspect *suspect = suspect_find(row, operation->cause, operation->lister);
+    if (!suspect) {
+        const struct suspect *like = suspect_find(row, operation->cause, NULL);
         suspect = base_allocate(record->base, sizeof *suspect);
-        *suspect = (struct suspect){
-            .row = row, .cause = operation->cause, .notes.since = record->base->now};
+        *suspect = (struct suspect){.row = row,
+                                    .route = operation->lister,
+                                    .cause = operation->cause,
+                                    .notes.since = record->base->now};
+        if (like)
+            suspect->notes = like->notes;
+        record->tally.listed_suspects += !like;
+        suspect->route->suspects++;
         LIST_INSERT_HEAD(&row->suspects, suspect, in_row);
         TAILQ_INSERT_TAIL(&record->suspects, suspect, in_record);
         record->tally.suspects++;
@@ -261,8 +267,6 @@ struct suspect *suspect_put(struct record *record, struct row *row,
     suspect->last_seen_on =
         operation->last_seen_on ? name_use(record, &record->nodes, operation->last_seen_on) : NULL;
     name_drop(record, &record->nodes, before);
-    suspect->route = operation->lister;
-    suspect->route->suspects++;
     suspect->order = operation->order;
     suspect->code = operation->code;
     suspect->notes.raised_at = record->base->now;
@@ -275,6 +279,7 @@ void suspect_remove(struct record *record, struct suspect *suspect)
     LIST_REMOVE(suspect, in_row);
     TAILQ_REMOVE(&record->suspects, suspect, in_record);
     record->tally.suspects--;
+    record->tally.listed_suspects -= !suspect_find(suspect->row, suspect->cause, NULL);
     suspect->route->suspects--;
     name_drop(record, &record->nodes, suspect->last_seen_on);
     row_touch(record, suspect->row);

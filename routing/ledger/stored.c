@@ -189,11 +189,14 @@ void record_export(struct record *record, struct router_record *stored)
     struct base *base = record->base;
     const struct tally *tally = &record->tally;
     struct row *first = NULL;
-    size_t most = tally->marks + (stored->is_part ? 0 : tally->suspects) + 1;
+    size_t most = tally->marks + 1;
     for (struct row *row = TAILQ_LAST(&record->rows, row_list);
          row && (row->changed || !stored->is_part); row = TAILQ_PREV(row, row_list, in_record)) {
         first = row;
-        most += 1 + row->run_count + (stored->is_part ? ROUTER_SUSPICIONS : 0);
+        most += 1 + row->run_count;
+        for (const struct suspect *each = LIST_FIRST(&row->suspects); each;
+             each = LIST_NEXT(each, in_row))
+            most++;
     }
     struct draft draft = {record,
                           stored,

@@ -28,6 +28,11 @@ static bool is_cleared_by(const struct suspect *suspect, const struct operation 
     return holder && holder->digest == key.node;
 }
 
+static bool is_listed(const struct suspect *suspect)
+{
+    return suspect == suspect_find(suspect->row, suspect->cause, NULL);
+}
+
 static struct router_bytes id_of(const struct name *name)
 {
     return name ? name->id : (struct router_bytes){0};
@@ -53,9 +58,12 @@ void ledger_each_suspect(const struct ledger *ledger, size_t limit,
                          void (*visit)(void *, const struct router_suspect_view *), void *context)
 {
     const struct suspect *suspect = TAILQ_LAST(&ledger->record->suspects, suspect_list);
-    for (; suspect && limit--; suspect = TAILQ_PREV(suspect, suspect_list, in_record)) {
+    for (; suspect && limit; suspect = TAILQ_PREV(suspect, suspect_list, in_record)) {
         struct router_suspect_view view = view_of(suspect);
-        visit(context, &view);
+        if (is_listed(suspect)) {
+            visit(context, &view);
+            limit--;
+        }
     }
 }
 
@@ -71,8 +79,18 @@ void suspects_announce(struct ledger *ledger)
     for (suspect = first; suspect; suspect = TAILQ_NEXT(suspect, in_record)) {
         suspect->notes.announced = true;
         struct router_suspect_view view = view_of(suspect);
-        ledger->actions.suspect_added(ledger->base->context, &view);
+        if (is_listed(suspect))
+            ledger->actions.suspect_added(ledger->base->context, &view);
     }
+}
+
+static void clear(struct ledger *ledger, const struct suspect *suspect)
+{
+    ledger_apply(ledger, (struct operation){.does = CLEAR,
+                                            .key = row_key(suspect->row),
+                                            .lister = suspect->route,
+                                            .order = suspect->order,
+                                            .cause = suspect->cause});
 }
 
 /* While no write takes them, failures must not pile up: the latest for a row stands for all. */
@@ -108,6 +126,11 @@ void ledger_suspect(struct ledger *ledger, const struct pass *pass, enum router_
     if (*ledger->sync.problem || ledger->sync.is_older || !ledger->sync.known)
         make_way(ledger, &raise);
     ledger_apply(ledger, raise);
+    const struct row *row = row_find(ledger->record, raise.key);
+    FOREACH_SAFE (suspect, each, LIST_FIRST(&row->suspects), LIST_NEXT, in_row) {
+        if (each->cause == cause && each->route != raise.lister)
+            clear(ledger, each);
+    }
     record_learn_id(ledger->record, pass->volume);
     record_learn_id(ledger->record, pass->node);
     record_learn_id(ledger->record, last_seen_on);
@@ -119,15 +142,6 @@ static const struct row *first_row(const struct ledger *ledger, struct router_by
     struct router_key key = router_key_of(ROUTER_PUBLISH, volume, (struct router_bytes){0});
     const struct name *name = name_find(ledger->record->volumes, key.volume);
     return name ? LIST_FIRST(&name->rows) : NULL;
-}
-
-static void clear(struct ledger *ledger, const struct suspect *suspect)
-{
-    ledger_apply(ledger, (struct operation){.does = CLEAR,
-                                            .key = row_key(suspect->row),
-                                            .lister = suspect->route,
-                                            .order = suspect->order,
-                                            .cause = suspect->cause});
 }
 
 /* Just those that are listed now: the write may come much later, and meet newer ones. */

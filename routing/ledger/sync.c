@@ -128,15 +128,6 @@ static void begin_writing(struct ledger *ledger)
         record_forget_marks(ledger->record);
 }
 
-static void wake_waiting(struct ledger *ledger)
-{
-    struct pass *pass;
-    TAILQ_FOREACH (pass, &ledger->passes, in_ledger) {
-        if (pass->waits)
-            pass_wake(ledger, pass);
-    }
-}
-
 void ledger_sync(struct ledger *ledger)
 {
     struct sync *sync = &ledger->sync;
@@ -163,7 +154,7 @@ void ledger_sync(struct ledger *ledger)
     }
     sync->doing = BOARDING;
     sync->wants_entries = false;
-    wake_waiting(ledger);
+    passes_wake_all(ledger);
 }
 
 void ledger_review(struct ledger *ledger)
@@ -333,7 +324,7 @@ void ledger_failed(struct ledger *ledger, const char *reason)
 void ledger_await_file(struct ledger *ledger, bool is_awaited)
 {
     ledger->sync.awaits_file = is_awaited;
-    wake_waiting(ledger);
+    passes_wake_all(ledger);
 }
 
 void ledger_rewrite_file(struct ledger *ledger)

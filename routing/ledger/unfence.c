@@ -18,7 +18,7 @@ struct unfencing {
 static bool is_meant(const struct unfencing *unfencing, struct router_key key)
 {
     if (key.kind == ROUTER_CREATE)
-        return !unfencing->subject.node && key.node == unfencing->as_made;
+        return !unfencing->subject.node && (key.node == unfencing->as_made || key.node == ANY_ID);
     return key.volume == unfencing->subject.volume && same_node(key.node, unfencing->subject.node);
 }
 

@@ -33,7 +33,10 @@ static router_time entered(const struct attempt *attempt)
 static bool had_expired(const struct attempt *attempt, router_time by)
 {
     router_time since = has_store() ? attempt->history->renewed : attempt->written;
-    return attempt->history->expired <= by ||
+    const struct history *fence = attempt->history;
+    while (fence->superseded_by && fence->expired > by)
+        fence = fence->superseded_by;
+    return fence->expired <= by ||
            (is_create(attempt) && since + fleet.front_config.fence_timeout <= by);
 }
 
@@ -58,9 +61,11 @@ static int cause_of_release(const struct work *older, const struct attempt *newe
         return HARM_FENCE_EXPIRED;
     if (attempt->timed_out <= newer->written)
         return HARM_CALL_TIMEOUT;
-    /* One fence stands for all the creates of a name that were interrupted on a connection. */
+    /* One fence stands for all the attempts of a call that were interrupted on a connection. */
     router_time hung_up =
-        is_create(attempt) ? last_leg->channel->hung_up : last_leg->replica_hung_up;
+        is_create(attempt) || (last_leg->history && last_leg->history->superseded_by)
+            ? last_leg->channel->hung_up
+            : last_leg->replica_hung_up;
     if (hung_up <= newer->written || older->orphaned <= newer->written)
         return HARM_OUTLIVED;
     if (attempt->same_call_succeeded <= newer->written ||

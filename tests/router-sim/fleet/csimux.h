@@ -85,7 +85,8 @@ struct history {
     router_time expired;           /* as a fence, after its full time */
     router_time interrupted;       /* or 0 */
     const struct csimux *struck_by;
-    bool alone; /* no other entry was for its volume */
+    const struct history *superseded_by; /* whose fence stands for this one too, or NULL */
+    bool alone;                          /* no other entry was for its volume */
     bool vouched_for;
     bool fenced;                            /* by the router that sent it */
     const struct csimux *retried_through;   /* with success, in calm */

@@ -58,6 +58,10 @@ static void find_blocking(void *context, const struct router_fence_view *fence)
     /* An exporter leaves other fronts' entries to the one that relayed the call. */
     if (!is_front(csimux) && csimux->config->home == ROUTER_IN_STORE && !fence->replica)
         return;
+    if (is_any_disk(fence->volume)) {
+        search->found |= fence->since <= search->set_by && kind_of(search->call) == ROUTER_DELETE;
+        return;
+    }
     search->found |= fence->since <= search->set_by &&
                      could_undo(operation_named(fence->kind, fence->volume, fence->node),
                                 search->call, fence->whole_volume || covers_volume(csimux));
@@ -71,20 +75,33 @@ static bool meets_fence(const struct caller *call, router_time set_by)
     return search.found;
 }
 
+static bool repeat_could_undo(const struct caller *repeated, const struct caller *call)
+{
+    return could_undo(repeated->request.operation, call,
+                      repeated->is_repair || covers_volume(call->csimux));
+}
+
+static void find_entered_repeat(void *context, const struct router_call_view *view)
+{
+    struct search *search = context;
+    search->found |=
+        view->repeat && view->replica && repeat_could_undo(view->request, search->call);
+}
+
 /* A repeat may hold back its opposite after its own fence has gone. So does a create that still
  * runs, once the same create has succeeded through another front. */
 bool is_fenced(const struct caller *call)
 {
     const struct attempt *other;
     TAILQ_FOREACH (other, &call->csimux->held, in_held) {
-        bool is_named = kind_of(other->call) == ROUTER_CREATE && is_shared(call->csimux) &&
-                        attachment_of(other->call->request.operation)->changed_by;
-        if ((other->is_repeat || is_named) &&
-            could_undo(other->call->request.operation, call,
-                       other->call->is_repair || covers_volume(call->csimux)))
+        if (kind_of(other->call) == ROUTER_CREATE && is_shared(call->csimux) &&
+            attachment_of(other->call->request.operation)->changed_by &&
+            could_undo(other->call->request.operation, call, false))
             return true;
     }
-    return meets_fence(call, sim.now);
+    struct search search = {.call = call};
+    router_each_call(call->csimux->router, SIZE_MAX, find_entered_repeat, &search);
+    return search.found || meets_fence(call, sim.now);
 }
 
 /* A fence that is younger than the decision is that of a call which it could run beside. */
@@ -107,28 +124,32 @@ void check_fence_set(const struct attempt *attempt)
 }
 
 /* One fence can stand for the attempts of a call that have no stream on one connection. */
-static bool is_superseded(const struct attempt *attempt)
+static const struct attempt *superseder_of(const struct attempt *attempt)
 {
     const struct attempt *newer = attempt;
     while (!attempt->stream && (newer = TAILQ_NEXT(newer, in_held))) {
         if (newer->channel == attempt->channel && !newer->stream &&
             same_operation(newer->call->request.operation, attempt->call->request.operation))
-            return true;
+            return newer;
     }
-    return false;
+    return NULL;
 }
 
 void check_may_be_cancelled(const struct attempt *attempt)
 {
     const struct caller *call = attempt->call;
     const struct csimux *csimux = call->csimux;
+    const struct attempt *newer =
+        attempt->is_fence && !attempt->fence_is_over ? superseder_of(attempt) : NULL;
+    if (newer)
+        attempt->history->superseded_by = newer->history;
     if (csimux->shutting_down || kind_of(call) == ROUTER_CREATE)
         return;
     if (!is_attachment(call->request.operation))
         require(!call->callers || (is_in_doubt(attempt) && has_to_end(attempt)), CANCELLATION,
                 "a running call was taken from its caller");
     else if (attempt->is_fence)
-        require(attempt->fence_is_over || is_superseded(attempt), FENCING,
+        require(attempt->fence_is_over || newer, FENCING,
                 "an attempt in doubt was dropped while its fence stood");
     else
         require(kind_of(call) == ROUTER_PUBLISH && !covers_volume(csimux) &&

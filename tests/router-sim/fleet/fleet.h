@@ -331,6 +331,12 @@ void promise_make_if_latest(const struct frame *ok);
 void promise_release(struct operation operation);
 void promise_check(struct attachment *attachment);
 
+/* As the fence of a create shows its disk, once the id may have been lost with a process. */
+static inline bool is_any_disk(struct router_bytes shown)
+{
+    return shown.size == 1 && shown.data[0] == '*';
+}
+
 static inline bool is_provisioning(struct operation operation)
 {
     return operation.kind == ROUTER_CREATE ||

@@ -56,6 +56,8 @@ struct router_bytes name_with_digest(uint64_t digest)
 
 struct router_bytes true_name(struct router_bytes shown)
 {
+    if (is_any_disk(shown))
+        return bytes_of_text("d*");
     if (!shown.size || shown.data[0] != '#')
         return shown;
     char digits[32];

@@ -62,12 +62,17 @@ static bool may_be_stale(const struct caller *detach)
     router_time since = detach->read - TIME_TO_HEAR;
     if (!is_calm_since(since) || csimux->first_saw_record > detach->read)
         since = 0;
-    int volume = detach->request.operation.volume;
+    /* A mark that has been forgotten could have been any front's, and for any volume. */
+    bool any = fleet.short_of_room && !since;
     for (const struct process *each = fleet.processes; each; each = each->older) {
         const struct csimux *other = as_front(each);
-        if (other && (other != csimux || csimux->write_failed > since) &&
-            had_publish(other, volume, since))
-            return true;
+        if (!other || (other == csimux && !any && csimux->write_failed <= since))
+            continue;
+        for (int volume = 0; volume < MAX_VOLUMES; volume++) {
+            if ((any || volume == detach->request.operation.volume) &&
+                had_publish(other, volume, since))
+                return true;
+        }
     }
     return fleet.store.deleted > since;
 }

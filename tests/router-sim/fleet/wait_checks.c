@@ -37,8 +37,11 @@ static void note_wait(void *unused, const struct router_call_view *view)
     struct caller *call = view->request;
     if (view->repeat)
         return;
-    if (view->wait != call->wait)
+    if (view->wait != call->wait) {
         call->wait_since = sim.now;
+        trace_detail("%s: call %d is in wait %d", name_of(call->csimux->process),
+                     call->request.order, view->wait);
+    }
     call->wait = view->wait;
     call->has_replica = view->replica != NULL;
     if (!is_held(view->wait))
