@@ -18,7 +18,7 @@ struct unfencing {
 static bool is_meant(const struct unfencing *unfencing, struct router_key key)
 {
     if (key.kind == ROUTER_CREATE)
-        return !unfencing->subject.node && (key.node == unfencing->as_made || key.node == ANY_ID);
+        return !unfencing->subject.node && key.node == unfencing->as_made;
     return key.volume == unfencing->subject.volume && same_node(key.node, unfencing->subject.node);
 }
 
@@ -69,10 +69,13 @@ void ledger_unfence(struct ledger *ledger, struct router_bytes volume, struct ro
     LIST_FOREACH (unfencing, &ledger->unfencings, in_ledger)
         waiting++;
     unfencing = base_allocate(ledger->base, sizeof *unfencing);
-    *unfencing = (struct unfencing){.user = user,
-                                    .subject = router_key_of(ROUTER_UNPUBLISH, volume, node),
-                                    .as_made = router_key_of(ROUTER_DELETE, volume, node).node,
-                                    .asked_in = sync->started};
+    *unfencing =
+        (struct unfencing){.user = user,
+                           .subject = router_key_of(ROUTER_UNPUBLISH, volume, node),
+                           .as_made = bytes_equal(volume, bytes_in("*"))
+                                          ? ANY_ID
+                                          : router_key_of(ROUTER_DELETE, volume, node).node,
+                           .asked_in = sync->started};
     LIST_INSERT_HEAD(&ledger->unfencings, unfencing, in_ledger);
     record_learn_id(ledger->record, volume);
     record_learn_id(ledger->record, node);

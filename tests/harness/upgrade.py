@@ -23,7 +23,7 @@ class Release(NamedTuple):
 
 
 OLD = Release(OLD_TREE / "build/csimux", OLD_TREE / "docs/examples", record_version=1)
-TODAY = Release(BUILD / "csimux", ROOT / "docs/examples", record_version=1)
+TODAY = Release(BUILD / "csimux", ROOT / "docs/examples", record_version=2)
 
 
 def record_version(items):

@@ -133,7 +133,7 @@ def test_creates_that_were_given_up_cannot_fill_the_record(world, fleet):
         front.wait_callers(0)
     a.release()
     front.call(csi.publish()).ok()
-    assert front.metric("create_fences_dropped_total") > 0
+    assert front.metric("create_fences_dropped_total") == 0
     assert all(pending.ok() for pending in [front.start(create) for create in creates])
 
 

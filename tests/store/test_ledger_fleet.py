@@ -140,7 +140,10 @@ def test_no_secret_reaches_the_store(store, fleet):
     a.replica.freeze()
     detach.ok()
     sent = json.dumps([request.body for request in store.requests])
-    assert "doubted" in sent and "publish-refused" in sent
+    assert "doubted" in sent
+    reader = fleet.front(b)
+    reader.wait_metric("suspect_attachments", 1)
+    assert [each["cause"] for each in reader.status()["suspects"]] == ["publish-refused"]
     for form in "password", "hunter2", b"hunter2".hex(), base64.b64encode(b"hunter").decode():
         assert form not in sent
 
