@@ -219,8 +219,8 @@ bool ledger_restore(struct ledger *ledger, const struct router_record *part)
     TAILQ_FOREACH (run, &restored->runs, in_record) {
         struct operation keep = operation_on(run, KEEP);
         keep.in_doubt = true;
-        /* One of them may have been answered, with no time left to write the id that it made. */
-        if (!row_is_listed(run->row) && run->row->run_count > 1)
+        /* It may have been answered, with no time left to write the id that fences the others. */
+        if (!run->in_doubt && !row_is_listed(run->row) && run->row->run_count > 1)
             keep.key.node = ANY_ID;
         ledger_apply(ledger, keep);
     }
