@@ -291,6 +291,35 @@ RIG_CASE(an_entry_from_the_file_is_a_fence)
     rig_expect("fence set on none; fail 1 ABORTED fenced never-ran");
 }
 
+static void restore_two_creates(bool second_is_in_doubt)
+{
+    struct router_key key = router_key_of(ROUTER_CREATE, bytes_of_text("name"), bytes_of_text(""));
+    const struct router_route route = {.front = OTHER_LIFE};
+    const struct router_item runs[] = {
+        {ROUTER_RUN, key, .route = &route, .number = 1, .in_doubt = true},
+        {ROUTER_RUN, key, .route = &route, .number = 2, .in_doubt = second_is_in_doubt}};
+    rig_start("a");
+    router_restore(rig.router, rig.now, &(struct router_record){.items = runs, .item_count = 2});
+    router_restore(rig.router, rig.now, NULL);
+    rig_call(ROUTER_DELETE, "any", "");
+}
+
+RIG_CASE(a_create_that_may_have_been_answered_unsaved_fences_every_delete)
+{
+    restore_two_creates(false);
+    rig_expect("fence set on none; fence set on none");
+    router_unfence(rig.router, rig.now, bytes_of_text("any"), bytes_of_text(""), NULL);
+    assert_int_equal(router_stats(rig.router)->held, 1);
+    router_unfence(rig.router, rig.now, bytes_of_text("*"), bytes_of_text(""), NULL);
+    assert_int_equal(router_stats(rig.router)->held, 0);
+}
+
+RIG_CASE(creates_that_were_all_in_doubt_fence_no_delete)
+{
+    restore_two_creates(true);
+    rig_expect("send 1 to a");
+}
+
 static int relay_detach(uint64_t number)
 {
     struct router_request request = rig_request(ROUTER_UNPUBLISH, "v", "n");

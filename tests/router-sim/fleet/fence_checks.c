@@ -67,7 +67,7 @@ static void find_blocking(void *context, const struct router_fence_view *fence)
                                 search->call, fence->whole_volume || covers_volume(csimux));
 }
 
-static bool meets_fence(const struct caller *call, router_time set_by)
+bool meets_fence(const struct caller *call, router_time set_by)
 {
     struct search search = {call, set_by, false};
     if (router_stats(call->csimux->router)->fences)

@@ -163,9 +163,11 @@ static bool exporter_would_vouch(const struct csimux *csimux, uint64_t life)
     return false;
 }
 
+/* A retry that came too soon to prove anything is repeated, but not on a demoted replica. */
 static bool retry_would_prove(const struct csimux *csimux, const struct history *history)
 {
-    if (history->retried_through != csimux || router_stats(csimux->router)->fences > 1)
+    if (history->retried_through != csimux || router_stats(csimux->router)->fences > 1 ||
+        during(fleet.demoted_until))
         return false;
     const struct attempt *attempt = history->attempt;
     const struct activity *activity = activity_of(attempt->call->request.operation);

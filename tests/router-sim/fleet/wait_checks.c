@@ -95,7 +95,7 @@ static void check_unsent(struct caller *call, bool any_usable)
         (call->wait == ROUTER_WAIT_LEDGER || call->wait == ROUTER_WAIT_STORE ||
          call->wait == ROUTER_WAIT_ROOM)) {
         check_ledger_wait(call);
-    } else if (is_fenced(call)) {
+    } else if (call->wait == ROUTER_WAIT_FENCE ? is_fenced(call) : meets_fence(call, sim.now)) {
         require(is_held(call->wait), IN_TIME, "a call waits at a fence, and its hold does not run");
         require(!holds_up_others(call, false), NO_NEEDLESS_WAIT, "a fenced call holds up others");
     } else {

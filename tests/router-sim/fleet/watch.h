@@ -39,7 +39,8 @@ void check_turn(struct attempt *attempt);
 /* fence_checks.c */
 bool is_in_doubt(const struct attempt *attempt);
 bool has_to_end(const struct attempt *attempt); /* of one in doubt: its call cannot wait for it */
-bool is_fenced(const struct caller *call);
+bool meets_fence(const struct caller *call, router_time set_by); /* one that is listed */
+bool is_fenced(const struct caller *call);                       /* or may be, by one that is not */
 void check_passes_no_fence(const struct attempt *attempt);
 void check_fence_set(const struct attempt *attempt);
 void check_may_be_cancelled(const struct attempt *attempt);
