@@ -143,7 +143,7 @@ def test_no_secret_reaches_the_store(store, fleet):
     assert "doubted" in sent
     reader = fleet.front(b)
     reader.wait_metric("suspect_attachments", 1)
-    assert [each["cause"] for each in reader.status()["suspects"]] == ["publish-refused"]
+    assert [each["cause"] for each in reader.status()["suspects"]] == ["attach refused"]
     for form in "password", "hunter2", b"hunter2".hex(), base64.b64encode(b"hunter").decode():
         assert form not in sent
 

@@ -471,6 +471,8 @@ int main(void)
         RIG_TEST(a_fence_has_its_pod_asked_about_at_once_though_the_last_question_failed),
         RIG_TEST(a_running_create_is_left_to_its_front_while_another_lacks_the_id),
         RIG_TEST(an_entry_from_the_file_is_a_fence),
+        RIG_TEST(a_create_that_may_have_been_answered_unsaved_fences_every_delete),
+        RIG_TEST(creates_that_were_all_in_doubt_fence_no_delete),
         RIG_TEST(an_exporter_refuses_what_it_has_vouched_for),
         RIG_TEST(an_exporter_does_not_repeat_a_call_or_vouch_for_it_once_its_fence_expires),
         RIG_TEST(an_exporter_does_not_vouch_for_a_call_that_it_timed_out),
