@@ -304,13 +304,22 @@ static void restore_two_creates(bool second_is_in_doubt)
     rig_call(ROUTER_DELETE, "any", "");
 }
 
+static void count_lifted(void *context, void *count, size_t lifted, const char *problem)
+{
+    *(size_t *)count = lifted;
+}
+
 RIG_CASE(a_create_that_may_have_been_answered_unsaved_fences_every_delete)
 {
+    size_t lifted;
+    rig.actions.ledger.unfenced = count_lifted;
     restore_two_creates(false);
     rig_expect("fence set on none; fence set on none");
-    router_unfence(rig.router, rig.now, bytes_of_text("any"), bytes_of_text(""), NULL);
+    router_unfence(rig.router, rig.now, bytes_of_text("any"), bytes_of_text(""), &lifted);
+    assert_int_equal(lifted, 0);
     assert_int_equal(router_stats(rig.router)->held, 1);
-    router_unfence(rig.router, rig.now, bytes_of_text("*"), bytes_of_text(""), NULL);
+    router_unfence(rig.router, rig.now, bytes_of_text("*"), bytes_of_text(""), &lifted);
+    assert_int_equal(lifted, 2);
     assert_int_equal(router_stats(rig.router)->held, 0);
 }
 
