@@ -184,6 +184,8 @@ void load_record(struct ledger *ledger, const struct router_record *stored)
     record_import(record, &ledger->routes, stored);
     note_new_marks(ledger, TAILQ_FIRST(&record->rows));
     note_new_marks(ledger, TAILQ_FIRST(&record->marks));
+    if (stored->sequence != was.sequence) /* no earlier write can land now */
+        sync->first_unsaved = ledger->next_number + 1;
     if (replaced || record->forgotten[ROUTER_PUBLISH] > sync->read_before ||
         record->forgotten[ROUTER_UNPUBLISH] > sync->read_before)
         ledger->all_entered_at = ledger->moment;

@@ -65,7 +65,7 @@ struct sync {
     bool is_older;
     uint64_t lost_epoch;      /* that was rolled back, and must not be written again */
     uint64_t read_before;     /* the sequence that the last read went on from */
-    uint64_t first_unsaved;   /* no attempt from this number on is known to have been saved */
+    uint64_t first_unsaved;   /* a write with attempts from this number on may yet land */
     router_time closed_until; /* to new entries, while a lost record is rebuilt */
     router_time grace_until;  /* for other fronts to renew their runs, after an outage */
 

@@ -359,6 +359,8 @@ struct router_store_view ledger_view(const struct ledger *ledger, router_time no
     view.is_full = ledger->lacking_room || record_is_short(ledger->record);
     view.is_older = sync->is_older;
     view.open_rows = ledger->record->tally.open_rows;
-    view.unsaved = has_changes(ledger) || sync->doing == WRITING;
+    /* The write that won may be an earlier one of this front's, with runs that it has to close. */
+    view.unsaved =
+        has_changes(ledger) || sync->doing == WRITING || (!sync->known && sync->conflicts_in_a_row);
     return view;
 }

@@ -165,6 +165,16 @@ def test_a_stalled_state_directory_holds_up_only_the_calls_that_need_it(world, s
     mux.until(lambda: mux.status()["health"] == "healthy", "a quick write")
 
 
+def test_a_state_directory_that_hangs_does_not_keep_csimux_from_stopping(world, state):
+    gate = world.path("gate")
+    gate.touch()
+    mux = world.mux(world.raw_replica(), state_dir=state, drain_timeout="0s", binary=PLAIN, env={
+        "LD_PRELOAD": str(ROOT / "build/stalling_disk.so"), "STALL_GATE": str(gate), "STALL_DIRECTORY": str(state)})
+    mux.signal("SIGTERM")
+    mux.exits(1)
+    assert "the state directory does not answer" in mux.log
+
+
 def test_it_serves_on_without_its_files_and_saves_both_once_it_can(world, state):
     a = world.absent_replica().hold()
     mux = world.mux(a, state_dir=state, wait=False)

@@ -199,6 +199,25 @@ static void a_file_holds_more_rows_and_routes_than_one_line_can(void **state)
     buffer_free(&text);
 }
 
+static void a_row_with_far_more_runs_than_a_front_enters_is_damage(void **state)
+{
+    static struct router_item items[2 + 4 * ROUTER_MAX_RUNS] = {
+        {ROUTER_ROW, .key = {ROUTER_PUBLISH, 2, 3}}};
+    static const struct router_route route;
+    for (size_t i = 1; i < COUNT_OF(items); i++)
+        items[i] = (struct router_item){ROUTER_RUN, .route = &route, .number = i};
+    for (size_t count = COUNT_OF(items) - 1; count <= COUNT_OF(items); count++) {
+        struct buffer text = {0};
+        struct ledger_part read;
+        ledger_record_encode(&text,
+                             &(struct router_record){1, .items = items, .item_count = count});
+        assert_int_equal(ledger_record_decode(&read, buffer_bytes(&text)) != NULL,
+                         count == COUNT_OF(items));
+        ledger_part_free(&read);
+        buffer_free(&text);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -206,6 +225,7 @@ int main(void)
         cmocka_unit_test(format_2_opens_whole_and_is_written_the_same),
         cmocka_unit_test(every_byte_of_an_id_and_every_bit_of_an_item_come_back),
         cmocka_unit_test(a_later_or_damaged_record_is_named_as_such),
+        cmocka_unit_test(a_row_with_far_more_runs_than_a_front_enters_is_damage),
         cmocka_unit_test(nothing_takes_more_than_the_router_reckons),
         cmocka_unit_test(a_file_holds_more_rows_and_routes_than_one_line_can),
     };

@@ -201,6 +201,26 @@ RIG_CASE(a_fronts_own_write_makes_none_of_its_calls_stale_though_its_answer_was_
     rig_expect("send 1 to a; answer 1 OK; send 2 to a");
 }
 
+RIG_CASE(a_write_whose_answer_was_lost_does_not_hide_another_fronts_entry_in_its_row)
+{
+    store_start_rig("a");
+    rig_kill('a');
+    rig_call(ROUTER_PUBLISH, "v", "n");
+    rig_call(ROUTER_UNPUBLISH, "v", "n");
+    rig_pass(1000);
+    store_rig.answers_to_lose = 1;
+    rig_replica('a')->manner = RIG_READY;
+    while (store_rig.answers_to_lose)
+        rig_pass(1);
+    rig_leave(1, true);
+    store_rig.refuses_writes = true;
+    rig_pass(1000);
+    other_runs(ROUTER_PUBLISH, "v", "n");
+    store_rig.refuses_writes = false;
+    rig_pass(3000);
+    rig_expect("fail 2 ABORTED stale never-ran");
+}
+
 RIG_CASE(an_older_record_is_written_only_for_a_call)
 {
     store_start_rig("a");
@@ -474,6 +494,7 @@ int main(void)
         RIG_TEST(a_fence_that_the_record_merely_lacks_is_put_back),
         RIG_TEST(a_close_that_meets_a_conflict_is_not_forgotten),
         RIG_TEST(a_fronts_own_write_makes_none_of_its_calls_stale_though_its_answer_was_lost),
+        RIG_TEST(a_write_whose_answer_was_lost_does_not_hide_another_fronts_entry_in_its_row),
         RIG_TEST(an_older_record_is_written_only_for_a_call),
         RIG_TEST(a_creates_id_fences_the_delete_for_a_create_that_this_front_had_not_seen),
         RIG_TEST(a_delete_waits_until_the_record_has_lost_the_fence_that_was_lifted_here),

@@ -1,5 +1,6 @@
 #include "proxy/store/state/disk.h"
 
+#include "proxy/base/log.h"
 #include "proxy/base/memory.h"
 
 #include <pthread.h>
@@ -10,6 +11,7 @@
 
 /* A disk that takes longer is not waited for again, until it has been twice as quick. */
 #define PATIENCE (100 * ROUTER_MILLISECOND)
+#define LAST_PATIENCE (5 * ROUTER_SECOND)
 enum {
     STACK_SIZE = 256 * 1024
 };
@@ -70,6 +72,8 @@ static bool conclude_one(router_time until)
     struct disk_job *job = TAILQ_FIRST(&disk.finished);
     if (job)
         TAILQ_REMOVE(&disk.finished, job, in_queue);
+    if (!TAILQ_EMPTY(&disk.finished)) /* those that were awaited have not rung */
+        eventfd_write(event_get_fd(disk.bell), 1);
     pthread_mutex_unlock(&disk.mutex);
     loop_refresh_clock();
     if (!job)
@@ -133,8 +137,13 @@ void disk_finish(void)
 {
     if (!disk.bell)
         return;
-    while (disk.out)
-        conclude_one(loop_now() + ROUTER_SECOND);
+    loop_refresh_clock();
+    while (disk.out) {
+        if (conclude_one(loop_now() + LAST_PATIENCE))
+            continue;
+        log_last_words("csimux: the state directory does not answer; stopping without it\n");
+        _exit(EXIT_FAILURE);
+    }
     pthread_mutex_lock(&disk.mutex);
     disk.is_ending = true;
     pthread_mutex_unlock(&disk.mutex);

@@ -18,6 +18,7 @@ void disk_submit(struct disk_job *job); /* jobs run in order */
 /* While the disk is quick, this waits for it, so that what a pass of the loop has changed is in the
  * file before the pass's answers go out. */
 void disk_catch_up(void);
-void disk_finish(void); /* waits for every job, however long that takes, and ends the thread */
+/* Waits for every job, and ends the thread. If one takes 5 s, it ends the process. */
+void disk_finish(void);
 
 #endif

@@ -11,6 +11,7 @@ enum {
     WORD_SIZE = 6,
     WORD_TEXT = 8,
     SUSPECT_TAG = 3,
+    MAX_RUNS = 4 * ROUTER_MAX_RUNS, /* in a row; each costs the router a walk through the others */
     OLDEST = 0xffff, /* an older row passes for that age, which errs towards calls being stale */
 };
 
@@ -244,8 +245,11 @@ static bool read_rows(struct ledger_part *part, bytes text)
     uint8_t *words = memory_allocate(text.size + 1);
     bytes rest = {words, text.size / WORD_TEXT * WORD_SIZE};
     bool readable = EVP_DecodeBlock(words, text.data, (int)text.size) == (int)rest.size;
+    size_t runs = 0;
     for (struct router_item item = {0}; readable && rest.size;) {
-        if ((readable = take_item(part, &rest, &item)))
+        readable = take_item(part, &rest, &item);
+        runs = item.is == ROUTER_ROW ? 0 : runs + (item.is == ROUTER_RUN);
+        if ((readable &= runs <= MAX_RUNS))
             ledger_part_add_item(part, &item);
     }
     free(words);
