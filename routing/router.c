@@ -141,6 +141,12 @@ void router_replica_down(struct router *router, router_time now, struct router_r
     settle(router);
 }
 
+void router_replica_refused(struct router *router, router_time now, struct router_replica *replica)
+{
+    begin(router, now);
+    pool_refused(router->pool, replica);
+}
+
 void router_replica_reported(struct router *router, router_time now, struct router_replica *replica,
                              enum router_state state, const char *reason)
 {
@@ -162,7 +168,7 @@ bool router_replica_turned_back(struct router *router, router_time now,
 void router_replica_located(struct router *router, struct router_replica *replica,
                             const struct router_location *location)
 {
-    ledger_located(router->ledger, location, pool_located(router->pool, replica, location));
+    pool_located(router->pool, replica, location);
 }
 
 void router_replica_leads_to(struct router *router, struct router_replica *replica,
@@ -267,6 +273,32 @@ void router_record_failed(struct router *router, router_time now, const char *re
     settle(router);
 }
 
+void router_take_seat(struct router *router, router_time now, uint64_t seat)
+{
+    begin(router, now);
+    ledger_take_seat(router->ledger, seat);
+}
+
+void router_note_loss(struct router *router, router_time now)
+{
+    begin(router, now);
+    ledger_note_loss(router->ledger);
+    settle(router);
+}
+
+void router_expect_record(struct router *router)
+{
+    ledger_expect_record(router->ledger);
+}
+
+bool router_share(struct router *router, router_time now)
+{
+    begin(router, now);
+    bool is_shared = ledger_share(router->ledger);
+    settle(router);
+    return is_shared;
+}
+
 bool router_restore(struct router *router, router_time now, const struct router_record *part)
 {
     begin(router, now);
@@ -313,7 +345,7 @@ void router_unfence(struct router *router, router_time now, struct router_bytes 
     settle(router);
 }
 
-bool router_vouch(struct router *router, uint64_t life, const struct router_question *question)
+bool router_vouch(struct router *router, uint64_t life, struct router_question *question)
 {
     return ledger_vouch(router->ledger, life, question);
 }

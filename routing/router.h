@@ -65,6 +65,8 @@ void router_replica_going_away(struct router *router, router_time now,
 /* It was lost or refused. Report this before the attempts on it. */
 void router_replica_down(struct router *router, router_time now, struct router_replica *replica,
                          const char *reason);
+/* Just before that, if its address turned the connection away. It only takes note. */
+void router_replica_refused(struct router *router, router_time now, struct router_replica *replica);
 
 /* A retired channel. */
 void router_channel_closed(struct router *router, struct router_channel *channel);
@@ -104,12 +106,23 @@ void router_record_loaded(struct router *router, router_time now,
                           const struct router_record *record);
 void router_record_saved(struct router *router, router_time now);
 void router_record_conflict(struct router *router, router_time now);
-/* Also for a record that cannot be understood, which is then never overwritten. */
+/* Also for a record that cannot be understood, which is then never overwritten. Until a write to
+ * the file works again, which will be a whole one, calls that need the ledger are held. */
 void router_record_failed(struct router *router, router_time now, const char *reason);
+/* A seat is a number, not 0, that is kept in the file and passes with its lock. So any other life
+ * that had it has ended. It comes before `router_restore`, and at most once. */
+void router_take_seat(struct router *router, router_time now, uint64_t seat);
 /* What an earlier life left in the file, part by part, and then NULL. False if it can take no more.
  */
 bool router_restore(struct router *router, router_time now, const struct router_record *part);
-/* While its last writer has it, no call goes that one of its rows might fence. */
+/* The file was damaged, so it may have had any fence. */
+void router_note_loss(struct router *router, router_time now);
+/* Before the first read: an earlier life saw the record, so if there is none it has been lost. */
+void router_expect_record(struct router *router);
+/* Moves the ledger from memory or the file into the store. False while the file is being written.
+ */
+bool router_share(struct router *router, router_time now);
+/* While this is set, no call goes that the ledger might fence, and the file is not written. */
 void router_await_file(struct router *router, router_time now, bool is_awaited);
 void router_rewrite_file(struct router *router, router_time now); /* the next write is whole */
 
@@ -123,9 +136,11 @@ void router_place_answered(struct router *router, router_time now, const char *p
 void router_unfence(struct router *router, router_time now, struct router_bytes volume,
                     struct router_bytes node, void *user);
 
-/* As an exporter. True means that the attempt is over, or has not come and will be refused. */
-bool router_vouch(struct router *router, uint64_t life, const struct router_question *question);
+/* As an exporter. True means that the driver has let go of the attempt, or that it has not come and
+ * will be refused. It then sets `has_settled`. */
+bool router_vouch(struct router *router, uint64_t life, struct router_question *question);
 uint64_t router_exporter_life(const struct router *router);
+uint64_t router_exporter_seat(const struct router *router); /* or 0 */
 
 /* Audits and repairs, which need the shared ledger. */
 void router_audit_start(struct router *router, router_time now, const struct audit_config *config,
@@ -154,6 +169,7 @@ void router_restore_lead(struct router *router, const struct audit_attachment *l
 /* Views. They are valid until the next event. */
 const struct router_stats *router_stats(const struct router *router);
 struct router_store_view router_store_view(const struct router *router, router_time now);
+const struct router_traits *router_traits(const struct router *router); /* in force */
 /* The name being served; `data` is NULL until one is known. */
 struct router_bytes router_plugin(const struct router *router);
 /* Whether a better-ranked replica, still on its first try, may yet change that name. */

@@ -58,6 +58,16 @@ uint64_t router_exporter_life(const struct router *router)
     return ledger_exporter_life(router->ledger);
 }
 
+uint64_t router_exporter_seat(const struct router *router)
+{
+    return ledger_exporter_seat(router->ledger);
+}
+
+const struct router_traits *router_traits(const struct router *router)
+{
+    return &router->base.traits;
+}
+
 void router_each_fence(const struct router *router, size_t limit,
                        void (*visit)(void *, const struct router_fence_view *), void *context)
 {

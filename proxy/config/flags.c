@@ -3,6 +3,7 @@
 #include "proxy/base/memory.h"
 #include "proxy/base/text.h"
 #include "proxy/base/units.h"
+#include "proxy/config/traits.h"
 
 #include <grp.h>
 #include <stdlib.h>
@@ -46,6 +47,11 @@ static const char *read_fence_scope(void *field, const char *value)
     static const char *const words[] = {
         [ROUTER_SCOPE_NODE] = "node", [ROUTER_SCOPE_VOLUME] = "volume"};
     READ_WORD(enum router_scope, words, "use node or volume");
+}
+
+static const char *read_traits(void *field, const char *value)
+{
+    return traits_parse(field, value);
 }
 
 static const char *read_orchestrator(void *field, const char *value)
@@ -249,10 +255,14 @@ const struct flag flags[] = {
      .help = "health needed before a preferred replica takes back"},
     {FLAG("hold-timeout", "DURATION", read_duration, router.hold_timeout, "30s"),
      .help = "longest wait for a live replica or the ledger"},
-    {FLAG("call-timeout", "DURATION", read_positive_duration, router.call_timeout, "2m"),
-     .help = "how long an attach or detach may run"},
+    {FLAG("call-timeout", "DURATION", read_positive_duration, router.call_timeout, NULL),
+     .help = "how long an attach, detach or create may run (default: by the plugin, or 2m)"},
+    {FLAG("settle-time", "DURATION", read_duration, router.settle_time, "2m"),
+     .help = "how long a provider may work on after its driver has let go"},
+    {FLAG("driver-traits", "LIST|none", read_traits, router.traits, NULL),
+     .help = "what sets the driver apart (default: by the plugin)"},
     {FLAG("fence-timeout", "DURATION", read_duration, router.fence_timeout, "5m"),
-     .help = "how long a doubtful call blocks its opposite"},
+     .help = "when a fence lifts with no proof; unless given, never one that guards a live disk"},
     {FLAG("fence-hold", "DURATION", read_duration, router.fence_hold, NULL),
      .help = "longest wait at a fence (default: --hold-timeout; 2s under Nomad)"},
     {FLAG("fence-scope", "node|volume", read_fence_scope, router.fence_scope, NULL),

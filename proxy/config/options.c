@@ -254,6 +254,11 @@ static bool check(struct parser *parser)
     return check_endpoints(parser, "--backend", &options->backends, options_check_backend);
 }
 
+static bool is_given(const struct parser *parser, const char *name)
+{
+    return parser->given[find_flag(bytes_of(name)) - flags];
+}
+
 /* Nomad runs one call at a time for a plugin, so a held call would hold up every other volume's. */
 static void default_fence_hold(struct options *options)
 {
@@ -283,9 +288,10 @@ bool options_parse(struct options *options, int argc, char **argv, struct buffer
     if (!parse_environment(&parser))
         return false;
     default_fence_hold(options);
+    options->router.all_fences_expire = is_given(&parser, "fence-timeout");
+    options->router.has_traits = is_given(&parser, "driver-traits");
     /* Whoever chose a --probe-timeout has said how long a pause to put up with. */
-    if (!options->router.silence_timeout &&
-        !parser.given[find_flag(bytes_of("probe-timeout")) - flags])
+    if (!options->router.silence_timeout && !is_given(&parser, "probe-timeout"))
         options->router.silence_timeout = SILENCE_TIMEOUT;
     return check(&parser);
 }

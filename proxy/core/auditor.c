@@ -33,11 +33,6 @@ static void ask_driver(void *core, uint64_t number, bytes volume)
     auditor_ask_driver(auditor_of(core), number, volume);
 }
 
-static void make_detach(void *core, struct router_request *routed, void *publish)
-{
-    auditor_make_detach(auditor_of(core), routed, publish);
-}
-
 static void on_repair_ended(void *core, const struct audit_repair_view *repair)
 {
     repair_log_ended(auditor_of(core), repair);
@@ -119,7 +114,6 @@ bool auditor_start(struct core *core, struct buffer *error)
     static const struct audit_actions actions = {
         .read_cluster = read_cluster,
         .ask_driver = ask_driver,
-        .make_detach = make_detach,
         .keep_refusal = keep_refusal,
         .answer_refusal = answer_refusal,
         .audited = on_audited,

@@ -90,7 +90,7 @@ static bool start_unfencing(struct core *core, struct client_stream *stream)
     return true;
 }
 
-static bool is_over(void *router, uint64_t life, const struct router_question *question)
+static bool is_over(void *router, uint64_t life, struct router_question *question)
 {
     return router_vouch(router, life, question);
 }

@@ -82,6 +82,7 @@ static struct router_location locate_replica(void *context)
         location = *replica_view(only).location;
     memcpy(location.host, core->replicas.here.host, sizeof location.host);
     location.exporter = router_exporter_life(core->router);
+    location.seat = router_exporter_seat(core->router);
     return location;
 }
 
@@ -159,14 +160,10 @@ static void end_call(void *core, const struct router_call_view *call, int code)
     request_drop(call->request);
 }
 
-static void keep_request(void *context, void *request)
+static void make_detach(void *context, struct router_request *routed, void *publish)
 {
-    request_hold(request);
-}
-
-static void let_request_go(void *context, void *request)
-{
-    request_drop(request);
+    struct core *core = context;
+    auditor_make_detach(&core->auditor, routed, publish);
 }
 
 static void read_record(void *core)
@@ -195,9 +192,9 @@ static void ask_place(void *core, const char *place)
     home_ask_place(home_of(core), place);
 }
 
-static bool has_ended(void *core, const char *process)
+static enum router_place look_for_process(void *context, const char *process, bool was_here)
 {
-    return locality_has_ended(process, home_of(core)->file != NULL);
+    return locality_has_ended(process, was_here) ? ROUTER_PLACE_ENDED : ROUTER_PLACE_PRESENT;
 }
 
 static void dial(void *context, void *replica)
@@ -268,7 +265,7 @@ static struct router *start_router(struct core *core)
                    .was_stopped = was_stopped,
                    .ask_exporter = ask_exporter,
                    .ask_place = ask_place,
-                   .has_ended = has_ended,
+                   .look_for_process = look_for_process,
                    .unfenced = control_unfenced,
                    .fence_changed = event_log_fence_changed,
                    .suspect_added = event_log_suspect_added,
@@ -280,8 +277,7 @@ static struct router *start_router(struct core *core)
                   .answer = answer_caller,
                   .fail = fail_caller,
                   .call_ended = end_call,
-                  .keep = keep_request,
-                  .let_go = let_request_go},
+                  .make_detach = make_detach},
     };
     struct router_config config = core->options->router;
     router_config_complete(&config);
@@ -306,7 +302,8 @@ struct core *dispatch_start(const struct options *options, size_t max_clients, s
     core->tick_at = ROUTER_NEVER;
     loop_around_events(schedule_tick, catch_up, core);
 
-    core->replicas = (struct replicas){.transport = &core->transport,
+    core->replicas = (struct replicas){.options = options,
+                                       .transport = &core->transport,
                                        .router = core->router,
                                        .hooks = &replica_hooks,
                                        .context = core};

@@ -2,6 +2,7 @@
 
 #include "proxy/base/loop.h"
 #include "proxy/base/text.h"
+#include "proxy/core/fence_wording.h"
 #include "proxy/core/wording.h"
 #include "proxy/wire/grpc.h"
 #include "proxy/wire/message.h"
@@ -37,7 +38,7 @@ void event_log_call_ended(void *context, const struct router_call_view *call, in
     if (call->merged || call->repair) /* which has a line of its own */
         return;
     if (log_wants(level))
-        log_line(level, call->repeat ? "call repeated, to lift a fence" : "call",
+        log_line(level, call->finishes ? "detach sent again, to settle an earlier one" : "call",
                  LOG_TEXT("method", request->method->name),
                  LOG_BYTES("path", log_unless_empty(buffer_bytes(&request->path))),
                  LOG_BYTES("volume", log_unless_empty(call->volume)),
@@ -46,7 +47,7 @@ void event_log_call_ended(void *context, const struct router_call_view *call, in
                  LOG_TEXT("replica", wording_replica(call->replica)),
                  LOG_NUMBER("callers", call->callers_ever), LOG_NUMBER("replays", call->replayed),
                  LOG_NUMBER("ms", (loop_now() - call->arrived) / ROUTER_MILLISECOND));
-    if (code == GRPC_OK || call->repeat)
+    if (code == GRPC_OK || call->finishes)
         return;
 
     char storage[HISTORY_TEXT_SIZE];
@@ -119,20 +120,32 @@ void event_log_demotion_changed(void *context, const struct router_replica_view 
     buffer_free(&reason);
 }
 
+static void tell_of_wait(struct core *core, const struct router_fence_view *fence)
+{
+    struct buffer text = {0};
+    fence_wording_in_the_way(&text, core->options, fence);
+    log_line(LOG_ERROR, "fence in the way", LOG_BYTES("volume", fence->volume),
+             LOG_TEXT("detail", buffer_text(&text)));
+    buffer_free(&text);
+}
+
 void event_log_fence_changed(void *context, const struct router_fence_view *fence,
                              enum router_fence_change change)
 {
     static const char *const messages[] = {[ROUTER_FENCE_SET] = "fence set",
                                            [ROUTER_FENCE_LIFTED] = "fence lifted",
-                                           [ROUTER_FENCE_EXPIRED] = "fence expired"};
+                                           [ROUTER_FENCE_EXPIRED] = "fence expired",
+                                           [ROUTER_FENCE_LET_GO] = "fence settling"};
     struct core *core = context;
+    if (change == ROUTER_FENCE_IN_THE_WAY) {
+        tell_of_wait(core, fence);
+        return;
+    }
     const char *method = wording_attachment(fence->kind), *proof = NULL;
-    for (enum router_proof each = 0; change == ROUTER_FENCE_LIFTED && each < ROUTER_PROOFS;
-         each++) {
-        if (fence->proofs >> each & 1) {
-            proof = wording_proof(each);
-            core->fences_lifted[each]++;
-        }
+    if (change == ROUTER_FENCE_LIFTED || change == ROUTER_FENCE_LET_GO) {
+        enum router_proof which = (enum router_proof)__builtin_ctz(fence->proofs);
+        proof = wording_proof(which);
+        core->fences_lifted[which] += change == ROUTER_FENCE_LIFTED;
     }
     bool is_proven = proof && !(fence->proofs >> ROUTER_PROOF_OPERATOR & 1);
     log_line(is_proven ? LOG_INFO : LOG_WARN, messages[change], LOG_TEXT("method", method),

@@ -1,6 +1,7 @@
 #include "proxy/core/wording.h"
 
 #include "proxy/base/text.h"
+#include "proxy/core/fence_wording.h"
 
 /* gRPC clients commonly refuse more than 8 KiB of trailers. */
 enum {
@@ -26,6 +27,7 @@ const char *wording_wait(enum router_wait wait)
         [ROUTER_WAIT_RETRY] = "retry",     [ROUTER_WAIT_DOUBT] = "doubt",
         [ROUTER_WAIT_LEDGER] = "ledger",   [ROUTER_WAIT_STORE] = "ledger",
         [ROUTER_WAIT_ROOM] = "room",       [ROUTER_WAIT_REPAIR] = "repair",
+        [ROUTER_WAIT_NODE] = "node",
     };
     return names[wait];
 }
@@ -75,7 +77,8 @@ const char *wording_proof(enum router_proof proof)
         [ROUTER_PROOF_ANSWER] = "answer",      [ROUTER_PROOF_ENDED] = "replica_ended",
         [ROUTER_PROOF_EXPORTER] = "exporter",  [ROUTER_PROOF_SAME_CALL] = "same_call",
         [ROUTER_PROOF_PLACE] = "orchestrator", [ROUTER_PROOF_FRONT] = "front",
-        [ROUTER_PROOF_OPERATOR] = "unfence",
+        [ROUTER_PROOF_OPERATOR] = "unfence",   [ROUTER_PROOF_AWAKE] = "awake",
+        [ROUTER_PROOF_SETTLED] = "settled",
     };
     return names[proof];
 }
@@ -176,26 +179,6 @@ void wording_replicas(struct buffer *out, const struct core *core)
         buffer_add_text(out, "no replica is listed");
 }
 
-void wording_fenced(struct buffer *out, const struct router_fence_view *fence)
-{
-    buffer_format(out, "csimux: %s: an earlier %s for ", wording_cause(ROUTER_FENCED),
-                  wording_attachment(fence->kind));
-    bytes subject = fence->kind == ROUTER_CREATE ? fence->name : fence->node;
-    buffer_add_text(out, fence->kind == ROUTER_CREATE ? "its name "
-                         : subject.size               ? "node "
-                                                      : "every node");
-    if (subject.size)
-        text_add_word(out, subject, LONGEST_NAME);
-    buffer_add_text(out, " may still be running on ");
-    text_add_plain(out, bytes_of(fence->route->replica), ROUTER_NAME_SIZE);
-    if (!fence->replica && fence->route->front_host[0]) {
-        buffer_add_text(out, ", sent by a csimux on ");
-        text_add_word(out, bytes_of(fence->route->front_host), ROUTER_HOST_SIZE);
-    }
-    buffer_add_text(out, ", and would undo this call; the fence lifts when that ends, or in ");
-    text_add_duration(out, fence->expires > loop_now() ? fence->expires - loop_now() : 0);
-}
-
 /* Kubernetes passes writes, and not reads, through its admission webhooks. */
 static void add_webhook_hint(struct buffer *out, const struct home_status *home)
 {
@@ -246,6 +229,8 @@ static void add_progress(struct buffer *out, const struct core *core,
             buffer_add_text(out, " as its one replay");
     } else if (call->wait == ROUTER_WAIT_QUEUE && failure->cause < ROUTER_NO_STORE) {
         buffer_add_text(out, "; it was waiting behind another call on its volume");
+    } else if (call->wait == ROUTER_WAIT_NODE && failure->cause < ROUTER_NO_STORE) {
+        buffer_add_text(out, "; it was waiting behind another call on its node");
     } else if (!failure->never_ran) {
         buffer_add_text(out, "; an earlier attempt may have taken effect");
     }
@@ -255,7 +240,7 @@ void wording_failure(struct buffer *out, const struct core *core,
                      const struct router_failure *failure)
 {
     if (failure->cause == ROUTER_FENCED) {
-        wording_fenced(out, &failure->fence);
+        fence_wording_refusal(out, core->options, &failure->fence);
         return;
     }
     buffer_format(out, "csimux: %s", wording_cause(failure->cause));
@@ -292,7 +277,6 @@ static size_t list_lost_sockets(struct buffer *out, const struct core *core)
     return lost;
 }
 
-/* Only those that hold calls up. Without its file csimux serves on. */
 static void list_ledger_troubles(struct buffer *out, const struct core *core)
 {
     struct home_status home = home_status(&core->home);
@@ -311,6 +295,24 @@ static void list_ledger_troubles(struct buffer *out, const struct core *core)
     }
 }
 
+static void list_fence(void *context, const struct router_fence_view *fence)
+{
+    struct listing *listing = context;
+    if (!fence->is_in_the_way || listing->left_out++)
+        return;
+    begin_part(listing->out);
+    fence_wording_in_the_way(listing->out, listing->core->options, fence);
+}
+
+static void list_fences_in_the_way(struct buffer *out, const struct core *core)
+{
+    struct listing listing = {.core = core, .out = out};
+    if (router_stats(core->router)->fences_in_doubt)
+        router_each_fence(core->router, SIZE_MAX, list_fence, &listing);
+    if (listing.left_out > 1)
+        buffer_format(out, " ; calls wait at %zu more such fences", listing.left_out - 1);
+}
+
 static void count_demoted(void *count, const struct router_replica_view *replica)
 {
     *(size_t *)count += replica->demotion.until && !replica->removed;
@@ -327,6 +329,7 @@ enum health wording_health(struct buffer *out, const struct core *core)
     }
     list_ledger_troubles(&unfit, core);
     size_t lost_sockets = list_lost_sockets(&unfit, core), demoted = 0;
+    list_fences_in_the_way(&unfit, core); /* last, since it ends in a command */
     enum health health = unfit.size ? HEALTH_DEGRADED : HEALTH_HEALTHY;
     if (!stats->usable || (lost_sockets && lost_sockets == core->listener_count))
         health = HEALTH_DOWN;

@@ -27,7 +27,6 @@ void wording_replicas(struct buffer *out, const struct core *core);
 /* The messages of csimux's own errors. */
 void wording_failure(struct buffer *out, const struct core *core,
                      const struct router_failure *failure);
-void wording_fenced(struct buffer *out, const struct router_fence_view *fence);
 
 /* Appends what follows the health word and a colon. */
 enum health wording_health(struct buffer *out, const struct core *core);

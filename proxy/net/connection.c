@@ -85,7 +85,8 @@ void connection_close_for_errno(struct connection *connection, int error)
         reason = "no such file: the socket does not exist";
     else if (error == EAGAIN)
         reason = "not accepting connections: its backlog is full";
-    connection_close(connection, CONNECTION_FAILED, reason);
+    connection_close(connection, error == ECONNREFUSED ? CONNECTION_REFUSED : CONNECTION_FAILED,
+                     reason);
 }
 
 static void on_timeout(evutil_socket_t fd, short events, void *argument)

@@ -46,6 +46,7 @@ enum connection_state {
 enum connection_end {
     CONNECTION_FINISHED,  /* by us, with nothing wrong */
     CONNECTION_PEER_LEFT, /* the peer's own close or reset */
+    CONNECTION_REFUSED,   /* nothing listens there */
     CONNECTION_FAILED,    /* anything else: it says nothing about the peer's work */
 };
 

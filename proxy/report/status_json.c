@@ -1,5 +1,6 @@
 #include "proxy/report/status_json.h"
 
+#include "proxy/config/traits.h"
 #include "proxy/core/wording.h"
 #include "proxy/store/audit/audit_json.h"
 #include "proxy/wire/exact_json.h"
@@ -145,6 +146,7 @@ static void add_fence(void *context, const struct router_fence_view *fence)
     put_text(item, "scope",
              fence->whole_volume || fence->kind == ROUTER_CREATE ? "volume" : "node");
     put(item, "in_doubt", json_boolean(fence->in_doubt));
+    put(item, "let_go", json_boolean(fence->let_go));
     json_t *proofs = json_array();
     for (enum router_proof proof = 0; proof < ROUTER_PROOFS; proof++) {
         if (fence->proofs >> proof & 1)
@@ -152,7 +154,10 @@ static void add_fence(void *context, const struct router_fence_view *fence)
     }
     put(item, "lifts_on", proofs);
     put_milliseconds(item, "age_ms", loop_now() - fence->since);
-    put_milliseconds(item, "expires_in_ms", fence->expires - loop_now());
+    if (fence->expires == ROUTER_NEVER)
+        put(item, "expires_in_ms", json_null());
+    else
+        put_milliseconds(item, "expires_in_ms", fence->expires - loop_now());
 }
 
 static void add_suspect(void *context, const struct router_suspect_view *suspect)
@@ -226,8 +231,12 @@ json_t *status_json(const struct core *core, bool uncut)
     put_text(status, "version", CSIMUX_VERSION);
     put_time(status, "time", loop_now());
     put_health(status, core);
-    put_text(status, "policy", core->options->router.policy == ROUTER_SPREAD ? "spread" : "active");
+    const struct router_traits *traits = router_traits(router);
+    bool spreads = core->options->router.policy == ROUTER_SPREAD && !traits->sticky;
+    put_text(status, "policy", spreads ? "spread" : "active");
     put_id(status, "plugin", router_plugin(router));
+    put(status, "driver_traits", traits_json(traits));
+    put_milliseconds(status, "call_timeout_ms", traits->call_timeout);
     put_number(status, "uptime_seconds", (uint64_t)((loop_now() - core->started) / ROUTER_SECOND));
     put(status, "certificate_expires",
         json_from_time(core->transport.tls.own_expiry * ROUTER_SECOND));

@@ -181,7 +181,9 @@ static void proofs_cell(struct row *row)
         {"answer", "its answer"},
         {"replica_ended", "the replica's end"},
         {"exporter", "its exporter's word"},
-        {"same_call", "the same call's success there"},
+        {"same_call", "the same call's success"},
+        {"awake", "the replica being seen awake"},
+        {"settled", "--settle-time"},
         {"orchestrator", "the end of its pod or allocation"},
         {"front", "its front's word"},
         {"unfence", "csimux unfence"},
@@ -224,13 +226,18 @@ static void fill_fence(struct row *row)
     struct cell *call = text_cell(row, "method", "-");
     if (json_is_false(json_object_get(row->item, "in_doubt")))
         buffer_add_text(&call->text, " (running)");
+    if (json_is_true(json_object_get(row->item, "let_go")))
+        buffer_add_text(&call->text, " (settling)");
     struct cell *replica = text_cell(row, "replica", "-");
     bytes host = json_text_at(row->item, "replica_host");
     buffer_add_text(&replica->text, host.size ? " on " : "");
     text_add_plain(&replica->text, host, LONGEST_ID);
     front_cell(row);
     milliseconds_cell(row, "age_ms");
-    milliseconds_cell(row, "expires_in_ms");
+    if (json_is_null(json_object_get(row->item, "expires_in_ms")))
+        text_cell(row, "expires_in_ms", "never");
+    else
+        milliseconds_cell(row, "expires_in_ms");
     proofs_cell(row);
 }
 
@@ -238,6 +245,7 @@ static void wait_cell(struct row *row)
 {
     static const char *const waits[][2] = {
         {"queue", "an earlier call on the volume"},
+        {"node", "an earlier call on the node"},
         {"stream", "a free stream"},
         {"replica", "a live replica"},
         {"fence", "a fence to lift"},
@@ -355,6 +363,12 @@ void status_add_byline(struct buffer *out, const json_t *status)
         buffer_add_text(out, ", serving ");
         text_add_utf8_word(out, plugin, LONGEST_ID);
     }
+    const json_t *traits = json_object_get(status, "driver_traits");
+    for (size_t i = 0; i < json_array_size(traits) && i < MAX_COLUMNS; i++) {
+        buffer_add_text(out, i ? ", " : " (");
+        add_meaning(out, json_array_get(traits, i), NULL, 0);
+    }
+    buffer_add_text(out, json_array_size(traits) ? ")" : "");
     add_expiry(out, "; own ", status, time_of(status));
 }
 

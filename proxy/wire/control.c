@@ -83,7 +83,8 @@ static bool read_key(const json_t *item, struct router_key *key)
 
 static bool read_question(const json_t *item, struct router_question *question)
 {
-    *question = (struct router_question){0};
+    *question =
+        (struct router_question){.has_settled = json_is_true(json_object_get(item, "settled"))};
     return exact_to_u64(json_object_get(item, "front"), &question->id.front) &&
            exact_to_count(json_object_get(item, "number"), INT64_MAX, &question->id.number) &&
            exact_to_kind(json_object_get(item, "call"), &question->key.kind) &&
@@ -91,8 +92,7 @@ static bool read_question(const json_t *item, struct router_question *question)
 }
 
 struct reply *control_vouch_answer(const struct request *request,
-                                   bool (*is_over)(void *, uint64_t life,
-                                                   const struct router_question *),
+                                   bool (*is_over)(void *, uint64_t life, struct router_question *),
                                    void *context)
 {
     json_t *message = read_body(&request->body);
@@ -104,8 +104,11 @@ struct reply *control_vouch_answer(const struct request *request,
     json_t *asked = json_object_get(message, "attempts"), *over = json_array();
     struct router_question question;
     for (size_t i = 0; i < json_array_size(asked); i++) {
-        if (read_question(json_array_get(asked, i), &question) && is_over(context, life, &question))
-            json_array_append(over, json_array_get(asked, i));
+        json_t *item = json_array_get(asked, i);
+        if (!read_question(item, &question) || !is_over(context, life, &question))
+            continue;
+        json_object_set_new(item, "settled", json_boolean(question.has_settled));
+        json_array_append(over, item);
     }
     json_decref(message);
     return control_new_reply(json_pack("{so}", "over", over));

@@ -26,8 +26,7 @@ struct request *control_vouch_request(uint64_t life, const struct router_questio
                                       size_t count);
 /* Returns NULL if the request cannot be read. */
 struct reply *control_vouch_answer(const struct request *request,
-                                   bool (*is_over)(void *, uint64_t life,
-                                                   const struct router_question *),
+                                   bool (*is_over)(void *, uint64_t life, struct router_question *),
                                    void *context);
 void control_each_vouched(const struct reply *reply,
                           void (*visit)(void *, const struct router_question *), void *context);

@@ -160,6 +160,48 @@ static bool is_multi_node(bytes capability)
     return mode >= MULTI_NODE_READER_ONLY && mode <= MULTI_NODE_MULTI_WRITER;
 }
 
+/* GCE's driver has it so in the volume's context, and reads it as Go reads a boolean. */
+static bool is_forced(const Csimux__Publish *request)
+{
+    bool forced = false;
+    for (size_t i = 0; i < request->n_context; i++) {
+        bytes value = from_field(request->context[i]->value);
+        if (bytes_are(from_field(request->context[i]->key), "force-attach"))
+            forced = bytes_begin(value, "t") || bytes_begin(value, "T") || bytes_are(value, "1");
+    }
+    return forced;
+}
+
+static void sort_topologies(Csimux__Create__Topology **topologies, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        sort_map(topologies[i]->segments, topologies[i]->n_segments);
+}
+
+static void read_create(struct arena *arena, bytes message, struct buffer *out,
+                        struct csi_keys *keys)
+{
+    ProtobufCBinaryData no_node = {0};
+    Csimux__Create *request = unpack(arena, &csimux__create__descriptor, message);
+    if (!request) { /* a more lenient driver may run it, so it must still be queued */
+        arena_free(arena);
+        Csimux__FirstKey *name = unpack(arena, &csimux__first_key__descriptor, message);
+        if (name && take_ids(out, keys, &name->key, &no_node))
+            add_fingerprint(out, &name->base);
+    } else if (take_ids(out, keys, &request->name, &no_node)) {
+        sort_map(request->parameters, request->n_parameters);
+        sort_map(request->secrets, request->n_secrets);
+        sort_map(request->mutable_parameters, request->n_mutable_parameters);
+        for (size_t i = 0; i < request->n_requirement; i++) {
+            sort_topologies(request->requirement[i]->requisite,
+                            request->requirement[i]->n_requisite);
+            sort_topologies(request->requirement[i]->preferred,
+                            request->requirement[i]->n_preferred);
+        }
+        add_fingerprint(out, &request->base);
+    }
+}
+
 static void read_unpublish(struct arena *arena, bytes message, struct buffer *out,
                            struct csi_keys *keys)
 {
@@ -182,6 +224,7 @@ static void read_publish(struct arena *arena, bytes message, struct buffer *out,
     } else if (take_ids(out, keys, &request->volume, &request->node)) {
         keys->multi_node =
             request->n_capability == 1 && is_multi_node(from_field(request->capability[0]));
+        keys->takes = is_forced(request);
         sort_map(request->secrets, request->n_secrets);
         sort_map(request->context, request->n_context);
         add_fingerprint(out, &request->base);
@@ -198,6 +241,8 @@ enum csi_keys_result csi_read_keys(const struct csi_method *method, bytes messag
         read_unpublish(&arena, message, out, keys);
     } else if (method->kind == ROUTER_PUBLISH) {
         read_publish(&arena, message, out, keys);
+    } else if (method->kind == ROUTER_CREATE) {
+        read_create(&arena, message, out, keys);
     } else if (method->key_space == SNAPSHOT_NAMES) { /* the first field is its source volume */
         Csimux__TwoKeys *two = unpack(&arena, &csimux__two_keys__descriptor, message);
         if (two)

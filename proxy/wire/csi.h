@@ -53,9 +53,10 @@ static inline bool csi_is_health(const struct csi_method *method)
 }
 
 /* Identical ones share a call. */
-static inline bool csi_is_attachment(const struct csi_method *method)
+static inline bool csi_is_shared(const struct csi_method *method)
 {
-    return csi_is(method, CSI_PUBLISH) || csi_is(method, CSI_UNPUBLISH);
+    return method->kind == ROUTER_PUBLISH || method->kind == ROUTER_UNPUBLISH ||
+           method->kind == ROUTER_CREATE;
 }
 
 static inline size_t csi_index(const struct csi_method *method)
@@ -72,6 +73,7 @@ enum csi_keys_result {
 struct csi_keys {
     size_t volume_size, node_size;
     bool multi_node; /* a Publish's access mode */
+    bool takes;      /* it asks for the disk to be taken from its holder */
 };
 
 /* Appends the queue's key, then the node, then for a Publish or Unpublish the rest of the message

@@ -84,9 +84,9 @@ void exporter_write_profile(struct buffer *list, const struct exporter_profile *
         json_array_append_new(hops, json_pack("[oI]", exact_from_u64(profile->hops[i].life),
                                               (json_int_t)profile->hops[i].distance));
     add_json(list, PROFILE_HEADER,
-             json_pack("{so so so so sb so sI}", "life", exact_from_u64(location->exporter), "key",
-                       exact_from_u64(location->key), "host",
-                       exact_from_bytes(bytes_of(location->host)), "place",
+             json_pack("{so so so so so sb so sI}", "life", exact_from_u64(location->exporter),
+                       "seat", exact_from_u64(location->seat), "key", exact_from_u64(location->key),
+                       "host", exact_from_bytes(bytes_of(location->host)), "place",
                        exact_from_bytes(bytes_of(location->place)), "last_resort",
                        profile->last_resort, "reach", hops, "certificate_expires",
                        (json_int_t)profile->certificate_expiry));
@@ -114,6 +114,8 @@ static void read_profile(bytes value, struct exporter_profile *profile)
         !exact_to_text(json_object_get(object, "host"), location->host, sizeof location->host) ||
         !exact_to_text(json_object_get(object, "place"), location->place, sizeof location->place))
         *location = (struct router_location){0};
+    else
+        exact_to_u64(json_object_get(object, "seat"), &location->seat);
     profile->last_resort = json_is_true(json_object_get(object, "last_resort"));
     int64_t expiry = json_integer_at(object, "certificate_expires");
     profile->certificate_expiry = expiry > 0 && expiry <= LATEST_EXPIRY ? expiry : 0;
@@ -124,10 +126,13 @@ static void read_profile(bytes value, struct exporter_profile *profile)
 void exporter_write_fence(struct buffer *list, const struct router_fence_view *fence,
                           router_time now)
 {
+    json_t *left = fence->expires == ROUTER_NEVER
+                       ? json_null()
+                       : json_integer((fence->expires - now) / ROUTER_MILLISECOND);
     add_json(list, FENCE_HEADER,
-             json_pack("{so so sI}", "call", exact_from_kind(fence->kind), "node",
-                       json_from_text(fence->node, EXPORTER_LONGEST_NODE), "expires_in_ms",
-                       (json_int_t)((fence->expires - now) / ROUTER_MILLISECOND)));
+             json_pack("{so so so sb}", "call", exact_from_kind(fence->kind), "node",
+                       json_from_text(fence->node, EXPORTER_LONGEST_NODE), "expires_in_ms", left,
+                       "let_go", fence->let_go));
 }
 
 static void read_fence(bytes value, struct exporter_fence *fence)
@@ -137,6 +142,9 @@ static void read_fence(bytes value, struct exporter_fence *fence)
     int64_t left = json_integer_at(object, "expires_in_ms");
     fence->present = exact_to_kind(json_object_get(object, "call"), &fence->kind);
     fence->time_left = left > 0 && left < LONGEST_TIME_LEFT ? left * ROUTER_MILLISECOND : 0;
+    if (json_is_null(json_object_get(object, "expires_in_ms")))
+        fence->time_left = ROUTER_NEVER;
+    fence->let_go = json_is_true(json_object_get(object, "let_go"));
     fence->node_size = node.size < sizeof fence->node ? node.size : sizeof fence->node;
     if (node.data)
         memcpy(fence->node, node.data, fence->node_size);

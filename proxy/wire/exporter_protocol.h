@@ -17,7 +17,8 @@ enum {
 struct exporter_fence {
     bool present;
     enum router_kind kind;
-    router_time time_left;
+    router_time time_left; /* or ROUTER_NEVER */
+    bool let_go;
     size_t node_size;
     uint8_t node[EXPORTER_LONGEST_NODE]; /* for people to read, so perhaps cut */
 };

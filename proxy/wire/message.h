@@ -14,6 +14,7 @@ struct request {
     struct buffer headers; /* those to pass on */
     struct buffer body;    /* framed, and kept whole so that it can be sent again */
     struct buffer keys;    /* what the router borrows */
+    size_t volume_size;    /* with which those begin */
     bool complete;
     bool is_own;                    /* csimux itself is the caller, and wants the reply whole */
     struct reply *refusal;          /* of a Publish, kept while its volume is being repaired */

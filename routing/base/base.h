@@ -42,7 +42,8 @@ struct timer {
 struct base {
     struct router_config config;
     struct router_memory memory;
-    void *context; /* of every action */
+    void *context;               /* of every action */
+    struct router_traits traits; /* in force */
     struct router_stats stats;
     router_time now;
     uint64_t random, next_id;
@@ -76,11 +77,7 @@ void bytes_clear(const struct base *base, struct router_bytes *owned);
 uint64_t hash_bytes(struct router_bytes bytes);
 uint64_t hash_mix(uint64_t value);
 
-/* What sets a driver apart. */
-struct traits {
-    bool whole_volume; /* a late call takes the disk from whichever node has it by then */
-};
-struct traits traits_of(const struct router_config *config, struct router_bytes plugin);
+struct router_traits traits_of(const struct router_config *config, struct router_bytes plugin);
 
 static inline bool bytes_equal(struct router_bytes a, struct router_bytes b)
 {
@@ -97,7 +94,7 @@ static inline bool is_attachment(enum router_kind kind)
     return kind == ROUTER_PUBLISH || kind == ROUTER_UNPUBLISH;
 }
 
-/* Whether a late one can undo another call. */
+/* Whether a late one can undo another call. These also outlive their callers, and are shared. */
 static inline bool leaves_fence(enum router_kind kind)
 {
     return is_attachment(kind) || kind == ROUTER_CREATE;

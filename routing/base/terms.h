@@ -28,10 +28,13 @@ enum {
     ROUTER_UNKNOWN = 2,
     ROUTER_INVALID_ARGUMENT = 3,
     ROUTER_DEADLINE_EXCEEDED = 4,
+    ROUTER_NOT_FOUND = 5,
     ROUTER_ALREADY_EXISTS = 6,
     ROUTER_PERMISSION_DENIED = 7,
+    ROUTER_RESOURCE_EXHAUSTED = 8,
     ROUTER_FAILED_PRECONDITION = 9,
     ROUTER_ABORTED = 10,
+    ROUTER_UNIMPLEMENTED = 12,
     ROUTER_INTERNAL = 13,
     ROUTER_UNAVAILABLE = 14,
     ROUTER_DATA_LOSS = 15,
@@ -50,7 +53,7 @@ enum router_kind {
     ROUTER_DELETE,    /* as MUTATE; its success forgets the volume */
     ROUTER_MUTATE,    /* queued; never replayed */
     ROUTER_OPAQUE,    /* effect unknown: no queue; never replayed */
-    ROUTER_CREATE,    /* as MUTATE; fences a DELETE of the volume that its name turns out to have */
+    ROUTER_CREATE,    /* as Publish, with no replay; fences a DELETE of the volume that it makes */
     ROUTER_KINDS
 };
 
@@ -75,7 +78,9 @@ struct router_request {
     uint8_t key_space;               /* 0 for volume ids; keeps names and snapshot ids apart */
     bool relayed;    /* from a front, which does the holding, replaying and timing out */
     bool multi_node; /* a Publish whose access mode lets several nodes have the volume */
+    bool takes;      /* a Publish that is to take the disk from whichever node has it */
     bool is_repair;  /* the router's own Unpublish, which holds back a Publish to any node */
+    bool finishes;   /* the router's own Unpublish, which is to settle an earlier one */
     struct router_ticket ticket;
     router_time deadline; /* or ROUTER_NEVER */
     void *user;
@@ -100,6 +105,16 @@ enum router_scope {
     ROUTER_SCOPE_VOLUME,
 };
 
+/* What sets a driver apart. */
+struct router_traits {
+    bool ordered;      /* its provider keeps a disk's operations in order */
+    bool whole_volume; /* a late call can reach a disk that has moved */
+    bool whole_node;   /* a late call can undo any disk of its node; this implies `whole_volume` */
+    bool one_per_node; /* a node takes one change at a time */
+    bool sticky;       /* a process caches each node's disks */
+    router_time call_timeout;
+};
+
 struct router_config {
     enum router_policy policy;
     router_time probe_interval, probe_timeout;
@@ -108,9 +123,14 @@ struct router_config {
     unsigned probe_fall, probe_rise;
     unsigned demote_after;      /* failed calls in a row; 0: never */
     router_time failback_after; /* ROUTER_NEVER: off */
-    router_time hold_timeout, call_timeout, fence_timeout, fence_hold;
+    router_time hold_timeout, fence_timeout, fence_hold, settle_time;
+    bool all_fences_expire;   /* also those that guard a live disk */
+    router_time call_timeout; /* 0: by the plugin */
+    bool has_traits;          /* in place of the plugin's */
+    struct router_traits traits;
     enum router_scope fence_scope;
     enum router_home home;
+    bool may_have_peers;  /* other fronts, of which it knows nothing until it is in the store */
     bool record_is_named; /* otherwise the store is left alone until the plugin's name is known */
     size_t record_rows;   /* open ones, from which on the store's rows are short */
     size_t record_size;   /* the most that the store takes, in bytes */

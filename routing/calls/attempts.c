@@ -21,14 +21,15 @@ static void leave_call(struct calls *calls, struct router_attempt *attempt)
     attempt->call = NULL;
 }
 
-void attempt_free(struct calls *calls, struct router_attempt *attempt, enum router_proof proof)
+void attempt_free(struct calls *calls, struct router_attempt *attempt)
 {
     if (attempt->entry)
-        entry_end(calls->ledger, attempt->entry, proof);
+        entry_free(calls->ledger, attempt->entry);
     if (attempt->call) {
         leave_call(calls, attempt);
     } else {
         LIST_REMOVE(attempt, in_doubts);
+        timer_set(calls->base, &attempt->timeout, ROUTER_NEVER);
         bytes_clear(calls->base, &attempt->request.node);
         volume_unpin(calls, attempt->volume);
     }
@@ -40,12 +41,20 @@ void attempt_cancel(struct calls *calls, struct router_attempt *attempt)
 {
     if (attempt->stream)
         calls->actions.cancel(calls->base->context, attempt->stream);
-    attempt_free(calls, attempt, calls->base->stopping ? ROUTER_PROOFS : ROUTER_PROOF_ANSWER);
+    attempt_free(calls, attempt);
+}
+
+static void on_timeout(void *calls, struct timer *timer)
+{
+    attempt_call_off(calls, CONTAINER_OF(timer, struct router_attempt, timeout));
 }
 
 void attempt_doubt(struct calls *calls, struct router_attempt *attempt)
 {
-    const struct call *call = attempt->call;
+    struct call *call = attempt->call;
+    call->is_unfinished = true;
+    attempt->timeout = (struct timer){.fire = on_timeout, .room = calls};
+    timer_set(calls->base, &attempt->timeout, attempt->expires);
     attempt->request = (struct router_request){.kind = call->request.kind,
                                                .relayed = call->request.relayed,
                                                .multi_node = call->request.multi_node};
@@ -64,19 +73,39 @@ void attempt_break(struct calls *calls, struct router_attempt *attempt)
         entry_note_broken(calls->ledger, attempt->entry);
 }
 
+/* That the driver is told to stop is no proof that it has. */
+void attempt_call_off(struct calls *calls, struct router_attempt *attempt)
+{
+    if (attempt->broken)
+        return;
+    calls->actions.interrupt(calls->base->context, attempt->stream);
+    attempt_break(calls, attempt);
+}
+
+void attempts_call_off_like(struct calls *calls, const struct call *call)
+{
+    for (struct router_attempt *each = call->volume->pins ? LIST_FIRST(&calls->doubts) : NULL; each;
+         each = LIST_NEXT(each, in_doubts)) {
+        if (each->volume == call->volume && each->request.kind == call->request.kind &&
+            bytes_equal(each->request.node, call->request.node))
+            attempt_call_off(calls, each);
+    }
+}
+
 static router_time time_to_give_up(const struct base *base, const struct call *call)
 {
-    router_time timeout = base->now + base->config.call_timeout;
+    router_time timeout = base->now + base->traits.call_timeout;
     return call->request.deadline == ROUTER_NEVER ? timeout
                                                   : later(timeout, call->request.deadline);
 }
 
-/* An attach or detach outlives its callers, so the driver is told of csimux's patience, not theirs.
- */
+/* If a call outlives its callers, the driver is told of csimux's patience, not theirs. */
 static router_time deadline_to_tell(const struct base *base, const struct call *call)
 {
-    bool outlives = is_attachment(call->request.kind) && !call->request.relayed;
-    return outlives ? time_to_give_up(base, call) : call->request.deadline;
+    const struct router_request *request = &call->request;
+    return leaves_fence(request->kind) && !request->relayed && !is_open_ended(request)
+               ? time_to_give_up(base, call)
+               : request->deadline;
 }
 
 bool calls_attempt_may_go(struct calls *calls, struct router_attempt *attempt,
@@ -99,12 +128,13 @@ void calls_attempt_written(struct calls *calls, struct router_attempt *attempt)
 {
     struct call *call = attempt->call;
     use_note_written(&attempt->use);
+    attempt->is_exported = pool_standing(attempt->use.replica)->at.exporter;
     if (attempt->entry)
         entry_note_written(calls->ledger, attempt->entry, attempt->use.channel);
-    if (is_attachment(call->request.kind) || call->repeat)
+    if (leaves_fence(call->request.kind)) {
         attempt->expires = time_to_give_up(calls->base, call);
-    if (is_attachment(call->request.kind))
         attempt->deadline = deadline_to_tell(calls->base, call);
+    }
     call_wake(calls, call);
 }
 

@@ -19,7 +19,7 @@ struct router_call_view call_view(const struct call *call)
         .callers_ever = call->callers_ever,
         .replayed = call->past == REPLAYED,
         .repair = call->request.is_repair,
-        .repeat = call->repeat != NULL,
+        .finishes = call->request.finishes,
     };
 }
 

@@ -6,7 +6,7 @@ static void on_review_due(void *calls, struct timer *timer)
     call_wake(calls, CONTAINER_OF(timer, struct call, timer));
 }
 
-struct call *call_new(struct calls *calls, const struct router_request *request)
+static struct call *call_new(struct calls *calls, const struct router_request *request)
 {
     struct base *base = calls->base;
     struct call *call = base_allocate(base, sizeof *call);
@@ -44,13 +44,15 @@ static void list_suspect(struct calls *calls, const struct call *call, struct en
 {
     const struct router_request *request = &call->request;
     if (!is_attachment(request->kind) || ending.code == ROUTER_OK || ending.how == MERGED ||
-        request->relayed || call->repeat || pass_is_stale(call->pass) ||
+        request->relayed || request->finishes || pass_is_stale(call->pass) ||
         (request->is_repair && !was_sent))
         return;
-    enum router_suspicion cause = request->kind == ROUTER_UNPUBLISH ? ROUTER_UNPUBLISH_FAILED
-                                  : ending.unfinished               ? ROUTER_PUBLISH_UNFINISHED
-                                                                    : ROUTER_PUBLISH_REFUSED;
-    if (cause != ROUTER_PUBLISH_REFUSED || says_it_is_attached(call, ending.code))
+    enum router_suspicion cause = ROUTER_UNPUBLISH_FAILED;
+    if (request->kind == ROUTER_PUBLISH && says_it_is_attached(call, ending.code))
+        cause = ROUTER_PUBLISH_REFUSED;
+    else if (request->kind == ROUTER_PUBLISH)
+        cause = ROUTER_PUBLISH_UNFINISHED;
+    if (cause != ROUTER_PUBLISH_UNFINISHED || call->is_unfinished)
         ledger_suspect(calls->ledger, call->pass, cause, ending.code, call->volume->attached_to);
 }
 
@@ -70,7 +72,7 @@ void call_end(struct calls *calls, struct call *call, struct ending ending)
     view.replica = view.replica ? view.replica : ending.replica;
     view.answered = ending.how == ANSWERED;
     view.merged = ending.how == MERGED;
-    bool was_sent = view.answered || ending.unfinished || !call_never_ran(call);
+    bool was_sent = view.answered || call->is_unfinished || !call_never_ran(call);
     if (call->attempt)
         attempt_cancel(calls, call->attempt);
     timer_set(base, &call->timer, ROUTER_NEVER);
@@ -80,9 +82,7 @@ void call_end(struct calls *calls, struct call *call, struct ending ending)
     list_suspect(calls, call, ending, was_sent);
     pass_free(calls->ledger, call->pass);
 
-    if (call->repeat) {
-        call->repeat->call = NULL;
-    } else if (call->volume) {
+    if (call->volume) {
         queue_wake(calls, TAILQ_NEXT(call, in_volume)); /* which may now merge */
         TAILQ_REMOVE(&call->volume->queue, call, in_volume);
         queue_wake(calls, TAILQ_FIRST(&call->volume->queue));
@@ -107,10 +107,28 @@ void call_fail(struct calls *calls, struct call *call, enum router_cause cause)
     call_drop(calls, call);
 }
 
-void call_take_pass(struct calls *calls, struct call *call)
+static void call_take_pass(struct calls *calls, struct call *call)
 {
     calls->arrivals += calls->arrivals == UINT32_MAX ? 2 : 1; /* never 0 */
     call->pass = pass_new(calls->ledger, &call->request, calls->arrivals, call);
+}
+
+struct call *call_own_detach(struct calls *calls, struct router_request request,
+                             struct call *before)
+{
+    request.kind = ROUTER_UNPUBLISH;
+    request.deadline = ROUTER_NEVER;
+    calls->actions.make_detach(calls->base->context, &request,
+                               before ? before->request.user : NULL);
+    struct call *call = call_new(calls, &request);
+    call->volume = volume_get(calls, 0, request.volume);
+    if (before)
+        TAILQ_INSERT_BEFORE(before, call, in_volume);
+    else
+        TAILQ_INSERT_TAIL(&call->volume->queue, call, in_volume);
+    call_take_pass(calls, call);
+    call_wake(calls, call);
+    return call;
 }
 
 static bool join(struct calls *calls, const struct volume *volume,
@@ -119,7 +137,7 @@ static bool join(struct calls *calls, const struct volume *volume,
     /* With a shared ledger they merge a moment later, once each is known not to be stale. */
     if (!volume || (calls->base->config.home == ROUTER_IN_STORE && !request->relayed))
         return false;
-    struct call *call = queue_call_to_join(TAILQ_LAST(&volume->queue, call_queue), request);
+    struct call *call = queue_call_to_join(calls, TAILQ_LAST(&volume->queue, call_queue), request);
     if (!call)
         return false;
     calls->base->stats.coalesced++;

@@ -40,9 +40,10 @@ struct holder {
     int code;
 };
 struct holder *calls_next_holder(struct calls *calls); /* or NULL */
-/* It queues just ahead of `before`'s call, if there is one. */
-void holder_submit(struct calls *calls, struct holder *holder, const struct router_request *request,
-                   const struct holder *before);
+/* A repair's. It has the secrets of `before`'s call, if there is one, and queues just ahead of it.
+ */
+void holder_detach(struct calls *calls, struct holder *holder, struct router_bytes volume,
+                   struct router_bytes node, const struct holder *before);
 void holder_let_go(struct calls *calls, struct holder *holder);
 bool holder_never_ran(const struct holder *holder);
 /* Ends its call, if it has one, with `code`, and leaves it with no news. */
@@ -64,7 +65,7 @@ bool holder_send_again(struct calls *calls, struct holder *holder);   /* if it h
 struct whereabouts {
     struct router_bytes node; /* empty if unknown */
     bool multi_node;          /* as last published */
-    bool is_busy;             /* with a call, or a repeat */
+    bool is_busy;             /* with a call, or an attempt in doubt */
 };
 struct whereabouts calls_whereabouts(const struct calls *calls, struct router_bytes volume);
 void calls_note_whereabouts(struct calls *calls, struct router_bytes volume,

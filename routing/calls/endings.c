@@ -22,61 +22,32 @@ enum router_end router_end_of_outcome(enum router_outcome outcome, int code)
 /* A front sees what became of the calls that it relays, and has the choice of replica. */
 static bool judges_replica(const struct call *call)
 {
-    return !call->request.relayed && !call->repeat;
+    return !call->request.relayed && !call->request.finishes;
 }
 
 static void judge_replica(struct calls *calls, const struct call *call, int code)
 {
     /* A caller may ask for less time than a healthy replica needs. */
     if (judges_replica(call) &&
-        (is_attachment(call->request.kind) || calls->base->now < call->request.deadline))
-        pool_note_answer(calls->pool, &call->attempt->use,
-                         call->volume ? call->volume->id : (struct router_bytes){0}, code);
+        (leaves_fence(call->request.kind) || calls->base->now < call->request.deadline))
+        pool_note_answer(calls->pool, &call->attempt->use, &call->request, code);
 }
 
-static void leave_as_fence(struct calls *calls, struct call *call)
+void call_withdraw(struct calls *calls, struct call *call)
 {
-    attempt_doubt(calls, call->attempt);
-    if (call->repeat) /* it may be what brought the replica down */
-        call->repeat->is_over = true;
-    else
-        repeat_keep_request(calls, call);
-}
-
-/* A late Publish only leaves a disk attached, and a fence would keep it from being detached. But
- * where fences cover a volume, it takes the disk from the node that has it by then. */
-static bool fences_if_withdrawn(const struct calls *calls, const struct call *call)
-{
-    enum router_kind kind = call->request.kind;
-    return kind == ROUTER_CREATE || call->repeat ||
-           (kind == ROUTER_UNPUBLISH && SAFEGUARD(given_up_detach_fences)) ||
-           (kind == ROUTER_PUBLISH && pool_traits(calls->pool).whole_volume &&
-            SAFEGUARD(given_up_move_fences));
-}
-
-void call_withdraw(struct calls *calls, struct call *call, bool unfinished)
-{
-    struct router_attempt *attempt = call->attempt;
-    if (is_written(attempt) && fences_if_withdrawn(calls, call)) {
-        /* That the driver is told to stop is no proof that it has. */
-        if (!attempt->broken)
-            calls->actions.interrupt(calls->base->context, attempt->stream);
-        attempt_break(calls, attempt);
-        leave_as_fence(calls, call);
-    } else if (call->request.relayed && !call_never_ran(call) &&
-               (call->callers_ever > 1 || unfinished)) {
-        /* The front that gave it up knows, but not one that shared it, or lost its stream. */
-        ledger_begin_new_life(calls->ledger);
+    if (is_written(call->attempt) && leaves_fence(call->request.kind)) {
+        attempt_call_off(calls, call->attempt);
+        attempt_doubt(calls, call->attempt);
     }
-    call_end(calls, call, (struct ending){DROPPED, call->last_code, .unfinished = unfinished});
+    call_drop(calls, call);
 }
 
 void call_time_out(struct calls *calls, struct call *call)
 {
-    if (judges_replica(call))
-        pool_note_timeout(calls->pool, &call->attempt->use, call->volume->id);
+    if (judges_replica(call) && is_attachment(call->request.kind))
+        pool_note_timeout(calls->pool, &call->attempt->use, &call->request);
     callers_fail(calls, call, ROUTER_CALL_TIMEOUT);
-    call_withdraw(calls, call, true);
+    call_withdraw(calls, call);
 }
 
 /* Only once, so that a call which crashes replicas cannot crash them all. */
@@ -85,7 +56,7 @@ static bool may_be_replayed(const struct call *call)
     enum router_kind kind = call->request.kind;
     return (kind == ROUTER_READ || is_attachment(kind)) &&
            (call->past != REPLAYED || !SAFEGUARD(one_replay)) && !call->request.relayed &&
-           !call->repeat && !call->request.is_repair && !call->attempt->answering;
+           !is_own(&call->request) && !call->attempt->answering;
 }
 
 /* Fails the callers while the attempt can still name its replica. Returns whether to replay. */
@@ -111,7 +82,7 @@ void call_abandon_attempt(struct calls *calls, struct call *call, bool may_repla
 {
     bool replay = replay_or_fail_callers(calls, call, may_replay, cause);
     if (leaves_fence(call->request.kind))
-        leave_as_fence(calls, call);
+        attempt_doubt(calls, call->attempt);
     else
         attempt_cancel(calls, call->attempt);
     if (!replay)
@@ -123,13 +94,11 @@ void calls_caller_left(struct calls *calls, struct router_caller *caller, bool c
     struct call *call = caller->call;
     call->last_code = ROUTER_CANCELLED;
     caller_take(calls, caller);
-    /* A front cancels a stream only once its own call or fence timeout has run out. */
-    if (!call->request.relayed || !cancelled || call->caller_count)
-        call_wake(calls, call);
-    else if (is_written(call->attempt) && !pool_responds(call->attempt->use.replica))
-        call_abandon_attempt(calls, call, false, ROUTER_CALL_TIMEOUT);
+    /* A front cancels a stream only once it has given the attempt up, or has no more use for it. */
+    if (call->request.relayed && cancelled && !call->caller_count)
+        call_withdraw(calls, call);
     else
-        call_withdraw(calls, call, false);
+        call_wake(calls, call);
 }
 
 static bool stopped_waiting(int code)
@@ -137,14 +106,12 @@ static bool stopped_waiting(int code)
     return code == ROUTER_DEADLINE_EXCEEDED || code == ROUTER_CANCELLED;
 }
 
-/* A failure that only says that the deadline has passed is no answer: the provider may go on. That
- * holds for a fence too, since a replica that thaws past the deadline fails the call at once. */
+/* A failure at csimux's own deadline is the call timeout, and the callers are told that. */
 static bool is_given_up(const struct calls *calls, const struct router_attempt *attempt,
                         const struct router_result *result)
 {
     /* The driver's timer can run out a little before this one, as gRPC counts in milliseconds. */
-    return result->end == ROUTER_END_ANSWERED && result->code != ROUTER_OK &&
-           (attempt->call || SAFEGUARD(deadline_is_no_proof)) &&
+    return result->end == ROUTER_END_ANSWERED && result->code != ROUTER_OK && attempt->call &&
            calls->base->now >=
                attempt->deadline - (stopped_waiting(result->code) ? CLOCK_SLACK : 0);
 }
@@ -162,7 +129,7 @@ const struct router_request *calls_refused_publish(struct calls *calls,
     const struct call *call = attempt->call;
     if (!call || result->end != ROUTER_END_ANSWERED || result->code == ROUTER_OK ||
         stopped_waiting(result->code) || is_given_up(calls, attempt, result) ||
-        goes_again_alone(attempt, result->code) || call->repeat)
+        goes_again_alone(attempt, result->code))
         return NULL;
     const struct router_request *request = &call->request;
     return request->kind == ROUTER_PUBLISH && !request->relayed && !request->multi_node &&
@@ -174,10 +141,12 @@ const struct router_request *calls_refused_publish(struct calls *calls,
 static void take_answer(struct calls *calls, struct call *call, const struct router_result *result)
 {
     struct router_attempt *attempt = call->attempt;
+    if (attempt->entry)
+        entry_note_answer(calls->ledger, attempt->entry, result->code, result->created);
     if (goes_again_alone(attempt, result->code)) {
         call->goes_alone = true;
         calls->base->stats.retries++;
-        attempt_free(calls, attempt, ROUTER_PROOF_ANSWER);
+        attempt_free(calls, attempt);
         queue_wake_all(calls, call->volume);
         return;
     }
@@ -186,18 +155,30 @@ static void take_answer(struct calls *calls, struct call *call, const struct rou
     while (call->caller_count && !is_kept)
         calls->actions.answer(calls->base->context, caller_take(calls, TAILQ_FIRST(&call->callers)),
                               attempt->stream);
-    if (result->code == ROUTER_OK && attempt->entry) {
-        entry_note_success(calls->ledger, attempt->entry, result->created);
+    if (result->code == ROUTER_OK && attempt->entry)
         volume_note_success(calls, call->volume, &call->request);
-    }
-    repeat_note_answer(calls, call, result->code);
-    struct ending ending = {ANSWERED, result->code, pool_standing(attempt->use.replica)->user,
-                            stopped_waiting(result->code)};
-    attempt_free(calls, attempt, ROUTER_PROOF_ANSWER);
+    /* So that a replica which wakes does not begin on it. */
+    if (result->code == ROUTER_OK && is_attachment(call->request.kind))
+        attempts_call_off_like(calls, call);
+    call->is_unfinished |= !code_is_verdict(result->code);
+    struct ending ending = {ANSWERED, result->code, pool_standing(attempt->use.replica)->user};
+    attempt_free(calls, attempt);
     if (is_kept)
         call_wake(calls, call);
     else
         call_end(calls, call, ending);
+}
+
+/* It was refused or lost. Only a unix socket or an exporter shows that the driver closed it. */
+static void end_unanswered(struct calls *calls, struct router_attempt *attempt, enum router_end end)
+{
+    if (attempt->entry && end == ROUTER_END_REFUSED)
+        entry_note_refused(calls->ledger, attempt->entry);
+    else if (attempt->entry)
+        entry_note_lost(calls->ledger, attempt->entry,
+                        attempt->use.is_local || attempt->is_exported ||
+                            !SAFEGUARD(networks_lose_connections));
+    attempt_free(calls, attempt);
 }
 
 static void take_refusal(struct calls *calls, struct call *call)
@@ -209,18 +190,17 @@ static void take_refusal(struct calls *calls, struct call *call)
         call->held_since = ROUTER_NEVER;
     call->refused_by = pool_standing(call->attempt->use.replica)->id;
     calls->base->stats.retries++;
-    attempt_free(calls, call->attempt, ROUTER_PROOF_ANSWER);
+    end_unanswered(calls, call->attempt, ROUTER_END_REFUSED);
     call_wake(calls, call);
 }
 
 static void take_loss(struct calls *calls, struct call *call)
 {
     judge_replica(calls, call, ROUTER_NO_STATUS);
-    if (call->repeat)
-        call->repeat->is_over = true;
+    call->is_unfinished = true;
     bool replay = replay_or_fail_callers(calls, call, true, ROUTER_CALL_LOST);
     call->retry_at = calls->base->now + calls->base->config.replay_pause;
-    attempt_free(calls, call->attempt, ROUTER_PROOF_ENDED);
+    end_unanswered(calls, call->attempt, ROUTER_END_LOST);
     if (!replay)
         call_drop(calls, call);
 }
@@ -242,12 +222,14 @@ static void take_break(struct calls *calls, struct router_attempt *attempt, bool
 static void end_doubt(struct calls *calls, struct router_attempt *attempt,
                       const struct router_result *result)
 {
-    if (result->end == ROUTER_END_ANSWERED && result->code == ROUTER_OK) {
-        entry_note_success(calls->ledger, attempt->entry, result->created);
-        volume_note_success(calls, attempt->volume, &attempt->request);
+    if (result->end != ROUTER_END_ANSWERED) {
+        end_unanswered(calls, attempt, result->end);
+        return;
     }
-    attempt_free(calls, attempt,
-                 result->end == ROUTER_END_LOST ? ROUTER_PROOF_ENDED : ROUTER_PROOF_ANSWER);
+    entry_note_answer(calls->ledger, attempt->entry, result->code, result->created);
+    if (result->code == ROUTER_OK)
+        volume_note_success(calls, attempt->volume, &attempt->request);
+    attempt_free(calls, attempt);
 }
 
 bool calls_attempt_ended(struct calls *calls, struct router_attempt *attempt,

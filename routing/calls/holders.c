@@ -11,18 +11,13 @@ struct holder *calls_next_holder(struct calls *calls)
     return holder;
 }
 
-void holder_submit(struct calls *calls, struct holder *holder, const struct router_request *request,
-                   const struct holder *before)
+void holder_detach(struct calls *calls, struct holder *holder, struct router_bytes volume,
+                   struct router_bytes node, const struct holder *before)
 {
-    struct call *call = holder->call = call_new(calls, request);
-    call->holder = holder;
-    call->volume = volume_get(calls, request->key_space, request->volume);
-    if (before->call)
-        TAILQ_INSERT_BEFORE(before->call, call, in_volume);
-    else
-        TAILQ_INSERT_TAIL(&call->volume->queue, call, in_volume);
-    call_take_pass(calls, call);
-    call_wake(calls, call);
+    holder->call = call_own_detach(
+        calls, (struct router_request){.volume = volume, .node = node, .is_repair = true},
+        before->call);
+    holder->call->holder = holder;
 }
 
 void holder_let_go(struct calls *calls, struct holder *holder)

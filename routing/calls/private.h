@@ -22,7 +22,6 @@ struct call {
     struct pass *pass;     /* NULL for one that the ledger does not care about */
     struct router_attempt *attempt;
     struct holder *holder;
-    struct repeat *repeat; /* that it carries out, in no queue and with no callers */
 
     enum router_wait wait;
     enum {
@@ -31,8 +30,9 @@ struct call {
         REPLAYED
     } past;
     bool woken, was_held, was_kept;
-    bool goes_alone;   /* the driver turned it away while it ran another on the volume */
-    unsigned refusals; /* in a row */
+    bool is_unfinished; /* an attempt has ended with no verdict, or is in doubt */
+    bool goes_alone;    /* the driver turned it away while it ran another on the volume */
+    unsigned refusals;  /* in a row */
     uint64_t failed_on, refused_by; /* replica ids */
     int last_code;                  /* what the latest caller to go was told */
     router_time arrived, held_since, retry_at, awaits_ledger_since, awaited_ledger_until;
@@ -46,8 +46,7 @@ struct ending {
         MERGED /* its callers have joined the call before it */
     } how;
     int code;
-    void *replica;   /* that answered */
-    bool unfinished; /* there is no word on whether the provider will finish it */
+    void *replica; /* that answered */
 };
 
 /* Belongs to a call, or once it is in doubt, to its volume. */
@@ -58,39 +57,29 @@ struct router_attempt {
     struct entry *entry; /* NULL if its call has no pass */
     void *stream;        /* NULL until its entry is saved */
     router_time expires;
-    router_time deadline; /* that the driver was told for an attach or detach, or ROUTER_NEVER */
+    router_time deadline; /* that the driver was told, if the call outlives its callers */
     bool broken;          /* no answer can come */
+    bool is_exported;
     bool answering;
     bool had_company; /* another of its volume's calls ran beside it */
     bool overdue;     /* it reached the call timeout while its replica was not live */
 
     struct volume *volume;         /* pinned, while in doubt */
     struct router_request request; /* likewise; only its `node`, which is owned, and its flags */
-};
-
-/* A request that is kept, to lift a fence with. */
-struct repeat {
-    LIST_ENTRY(repeat) in_calls, in_volume;
-    struct volume *volume; /* pinned */
-    struct router_request request;
-    struct pass *pass;
-    struct call *call;
-    bool is_over;
-    router_time at, gap;
+    struct timer timeout;          /* likewise */
 };
 
 /* Exists while it has calls, pins or a remembered attachment. */
 struct volume {
     UT_hash_handle hh, by_digest;
     TAILQ_HEAD(call_queue, call) queue;
-    LIST_HEAD(, repeat) repeats;
     unsigned pins;
     size_t running; /* calls in the queue that have an attempt */
 
     TAILQ_ENTRY(volume) in_remembered;
     struct router_bytes attached_to; /* owned; `data` is set just while in `remembered` */
     bool multi_node;                 /* as last published; only while in `remembered` */
-    uint64_t digest;                 /* likewise, with a shared ledger */
+    uint64_t digest;                 /* likewise, with a shared ledger; otherwise 0 */
 
     uint8_t key_space;
     struct router_bytes id; /* points into `storage` */
@@ -107,8 +96,6 @@ struct calls {
     TAILQ_HEAD(, holder) news;
     uint32_t arrivals;
     LIST_HEAD(, router_attempt) doubts;
-    LIST_HEAD(, repeat) repeats;
-    struct timer repeat_timer;
 
     struct volume *volumes[ROUTER_KEY_SPACES], *by_digest;
     TAILQ_HEAD(, volume) remembered;
@@ -130,6 +117,17 @@ static inline bool call_never_ran(const struct call *call)
     return call->past == NEVER_RAN && !is_written(call->attempt);
 }
 
+static inline bool is_own(const struct router_request *request)
+{
+    return request->is_repair || request->finishes;
+}
+
+/* A create may take hours, as from a snapshot. It has as long as its caller gives it. */
+static inline bool is_open_ended(const struct router_request *request)
+{
+    return request->kind == ROUTER_CREATE && request->deadline == ROUTER_NEVER;
+}
+
 static inline void call_wake(struct calls *calls, struct call *call)
 {
     if (!call->woken)
@@ -148,7 +146,8 @@ static inline void holder_give_news(struct calls *calls, struct holder *holder)
 bool queue_lets_start(const struct call *call);
 bool queue_waits_behind(const struct call *call);
 /* The call that `request` may join, if it came next after `last` in the queue; or NULL. */
-struct call *queue_call_to_join(struct call *last, const struct router_request *request);
+struct call *queue_call_to_join(const struct calls *calls, struct call *last,
+                                const struct router_request *request);
 void queue_wake(struct calls *calls, struct call *call); /* and those that could run beside it */
 /* For when calls that could overlap no longer can, so that any of them may have to wait again. */
 void queue_wake_all(struct calls *calls, const struct volume *volume);
@@ -175,29 +174,25 @@ enum router_cause cause_of_hold(const struct call *call);
 
 /* attempts.c */
 void attempt_new(struct calls *calls, struct call *call, struct router_replica *replica);
-void attempt_free(struct calls *calls, struct router_attempt *attempt, enum router_proof proof);
+void attempt_free(struct calls *calls, struct router_attempt *attempt);
 void attempt_cancel(struct calls *calls, struct router_attempt *attempt);
 void attempt_doubt(struct calls *calls,
                    struct router_attempt *attempt); /* parts it from its call */
 void attempt_break(struct calls *calls, struct router_attempt *attempt);
+void attempt_call_off(struct calls *calls, struct router_attempt *attempt);
+void attempts_call_off_like(struct calls *calls, const struct call *call); /* those in doubt */
 
 /* calls.c */
-struct call *call_new(struct calls *calls, const struct router_request *request);
-void call_take_pass(struct calls *calls, struct call *call);
+/* With the secrets of `before`, and just ahead of it, if that is not NULL. */
+struct call *call_own_detach(struct calls *calls, struct router_request request,
+                             struct call *before);
 /* Each of these frees the call, and cancels an attempt that it still has. */
 void call_end(struct calls *calls, struct call *call, struct ending ending);
 void call_drop(struct calls *calls, struct call *call);
 void call_fail(struct calls *calls, struct call *call, enum router_cause cause);
 
-/* repeats.c */
-void repeats_start(struct calls *calls);
-void repeat_keep_request(struct calls *calls,
-                         const struct call *call); /* if there is a use for it */
-void repeat_note_answer(struct calls *calls, const struct call *call, int code);
-void repeat_free(struct calls *calls, struct repeat *repeat);
-
 /* endings.c */
-void call_withdraw(struct calls *calls, struct call *call, bool unfinished); /* nobody wants it */
+void call_withdraw(struct calls *calls, struct call *call); /* nobody wants it */
 void call_time_out(struct calls *calls, struct call *call); /* on a replica that responds */
 /* Gives up on an attempt that may still be running; the call is replayed or failed. */
 void call_abandon_attempt(struct calls *calls, struct call *call, bool may_replay,

@@ -4,7 +4,7 @@
 
 static bool is_for_one_of_many(const struct volume *volume, const struct router_request *request)
 {
-    if (!request->node.size || request->is_repair)
+    if (!request->node.size || is_own(request))
         return false;
     return request->kind == ROUTER_PUBLISH
                ? request->multi_node || !SAFEGUARD(single_node_goes_alone)
@@ -34,7 +34,7 @@ static struct call *call_to_follow(struct call *last, const struct router_reques
 
 bool queue_lets_start(const struct call *call)
 {
-    if (!call->volume || call->repeat)
+    if (!call->volume)
         return true;
     struct call *before = TAILQ_PREV(call, call_queue, in_volume);
     if (may_overlap_any(call))
@@ -44,21 +44,29 @@ bool queue_lets_start(const struct call *call)
 
 static bool is_identical(const struct call *call, const struct router_request *request)
 {
-    return is_attachment(request->kind) && call->request.kind == request->kind &&
-           !request->is_repair && !call->request.is_repair &&
-           call->request.relayed == request->relayed &&
+    return leaves_fence(request->kind) && call->request.kind == request->kind && !is_own(request) &&
+           !is_own(&call->request) && call->request.relayed == request->relayed &&
            call->request.multi_node == request->multi_node &&
            bytes_equal(call->request.node, request->node) &&
            bytes_equal(call->request.fingerprint, request->fingerprint);
 }
 
+/* An exporter does not see all calls. Where a detach from any node takes the disk, one may have
+ * done so since this attach succeeded. */
+static bool may_have_old_news(const struct calls *calls, const struct call *call)
+{
+    return call->request.relayed && call->request.kind == ROUTER_PUBLISH &&
+           calls->base->traits.whole_volume && is_written(call->attempt);
+}
+
 /* Joining any call before that one would jump over it. */
-struct call *queue_call_to_join(struct call *last, const struct router_request *request)
+struct call *queue_call_to_join(const struct calls *calls, struct call *last,
+                                const struct router_request *request)
 {
     struct call *call = call_to_follow(last, request);
     while (!SAFEGUARD(joining_only_the_last) && call && !is_identical(call, request))
         call = TAILQ_PREV(call, call_queue, in_volume);
-    return call && is_identical(call, request) ? call : NULL;
+    return call && is_identical(call, request) && !may_have_old_news(calls, call) ? call : NULL;
 }
 
 bool queue_waits_behind(const struct call *call)
@@ -95,7 +103,7 @@ void queue_wake_all(struct calls *calls, const struct volume *volume)
 void queue_note_started(struct router_attempt *attempt)
 {
     struct volume *volume = attempt->call->volume;
-    if (!volume || attempt->call->repeat || ++volume->running == 1)
+    if (!volume || ++volume->running == 1)
         return;
     attempt->had_company = true;
     /* With more than two, the others know already. */
@@ -109,6 +117,12 @@ void queue_note_started(struct router_attempt *attempt)
 void queue_note_stopped(struct calls *calls, const struct call *call)
 {
     struct volume *volume = call->volume;
-    if (volume && !call->repeat && --volume->running == 0 && TAILQ_FIRST(&volume->queue) != call)
+    if (volume && --volume->running == 0 && TAILQ_FIRST(&volume->queue) != call)
         call_wake(calls, TAILQ_FIRST(&volume->queue)); /* it may have been waiting to go alone */
+    bool frees_node = calls->base->traits.one_per_node && is_attachment(call->request.kind);
+    for (struct call *each = frees_node ? TAILQ_FIRST(&calls->all) : NULL; each;
+         each = TAILQ_NEXT(each, in_calls)) {
+        if (each->wait == ROUTER_WAIT_NODE && bytes_equal(each->request.node, call->request.node))
+            call_wake(calls, each);
+    }
 }

@@ -10,7 +10,6 @@ struct calls *calls_new(struct base *base, struct pool *pool, struct ledger *led
     TAILQ_INIT(&calls->woken);
     TAILQ_INIT(&calls->news);
     TAILQ_INIT(&calls->remembered);
-    repeats_start(calls);
     return calls;
 }
 
@@ -23,12 +22,9 @@ void calls_fail_all(struct calls *calls)
 void calls_free(struct calls *calls)
 {
     assert(TAILQ_EMPTY(&calls->all) && TAILQ_EMPTY(&calls->news) && !calls->base->stats.callers);
-    FOREACH_SAFE (repeat, repeat, LIST_FIRST(&calls->repeats), LIST_NEXT, in_calls)
-        repeat_free(calls, repeat);
     FOREACH_SAFE (router_attempt, attempt, LIST_FIRST(&calls->doubts), LIST_NEXT, in_doubts)
         attempt_cancel(calls, attempt);
     FOREACH_SAFE (volume, volume, TAILQ_FIRST(&calls->remembered), TAILQ_NEXT, in_remembered)
         volume_forget(calls, volume);
-    timer_set(calls->base, &calls->repeat_timer, ROUTER_NEVER);
     base_release(calls->base, calls);
 }

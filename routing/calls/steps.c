@@ -39,7 +39,7 @@ static void park(struct calls *calls, struct call *call, enum router_wait wait,
 
     /* With nobody waiting, a replay is worth no longer a wait than a caller would have had. */
     if (held && !is_written(call->attempt) && call->caller_count == 0) {
-        router_time give_up_at = call->held_since + (call->repeat ? 0 : base->config.hold_timeout);
+        router_time give_up_at = call->held_since + base->config.hold_timeout;
         if (base->now >= give_up_at) {
             call_drop(calls, call);
             return;
@@ -63,7 +63,9 @@ static void review_running(struct calls *calls, struct call *call)
     }
 
     bool live = pool_responds(attempt->use.replica);
-    if (calls->base->now >= attempt->expires && !attempt->overdue) {
+    router_time expires =
+        is_open_ended(&call->request) && call->caller_count ? ROUTER_NEVER : attempt->expires;
+    if (calls->base->now >= expires && !attempt->overdue) {
         if (live) {
             call_time_out(calls, call);
             return;
@@ -73,14 +75,14 @@ static void review_running(struct calls *calls, struct call *call)
 
     bool other_is_live = calls->base->stats.usable > (size_t)replica->usable;
     if (!replica->silenced && !attempt->overdue) {
-        park(calls, call, ROUTER_RUNNING, attempt->expires);
+        park(calls, call, ROUTER_RUNNING, expires);
     } else if (attempt->overdue && (live || (!other_is_live && call->caller_count == 0))) {
         call_abandon_attempt(calls, call, false, ROUTER_CALL_TIMEOUT);
     } else if (other_is_live) {
         call_abandon_attempt(calls, call, true, ROUTER_CALL_IN_DOUBT);
     } else {
         call->refusals = 0;
-        park(calls, call, ROUTER_WAIT_DOUBT, attempt->overdue ? ROUTER_NEVER : attempt->expires);
+        park(calls, call, ROUTER_WAIT_DOUBT, attempt->overdue ? ROUTER_NEVER : expires);
     }
 }
 
@@ -126,9 +128,7 @@ static struct router_replica *choose(const struct calls *calls, const struct cal
     /* A call has just the one replay, which is not to be spent on a replica known to fail. */
     struct wish wish = {.at_any_price = call->refusals >= REFUSALS_BEFORE_MOVING_ON};
     wish.avoids = wish.at_any_price ? call->refused_by : call->failed_on;
-    if (leaves_fence(call->request.kind) && call->past != REPLAYED)
-        wish.prefers = pass_replica_for_proof(calls->ledger, call->pass);
-    return call->repeat ? wish.prefers : pool_choose(calls->pool, &call->request, wish);
+    return pool_choose(calls->pool, &call->request, wish);
 }
 
 static void fail_as_stale(struct calls *calls, struct call *call)
@@ -137,13 +137,33 @@ static void fail_as_stale(struct calls *calls, struct call *call)
     call_fail(calls, call, ROUTER_STALE);
 }
 
+static bool is_being_cleared(const struct call *call)
+{
+    const struct call *before = call->volume ? TAILQ_PREV(call, call_queue, in_volume) : NULL;
+    return before && before->request.finishes;
+}
+
+/* An attach that waits for a provider which keeps order has csimux finish the detach ahead of it.
+ */
+static void wait_at_fence(struct calls *calls, struct call *call)
+{
+    struct router_request detach = {.volume = call->request.volume, .finishes = true};
+    router_time finish_at = is_being_cleared(call) || calls->base->stopping
+                                ? ROUTER_NEVER
+                                : pass_finish(calls->ledger, call->pass, &detach.node);
+    if (finish_at <= calls->base->now) {
+        call_own_detach(calls, detach, call);
+        finish_at = ROUTER_NEVER;
+    }
+    if (queue_waits_behind(call)) /* waiting here would hold up the calls for other nodes */
+        call_fail(calls, call, ROUTER_FENCED);
+    else
+        park(calls, call, ROUTER_WAIT_FENCE, finish_at);
+}
+
 static void enter(struct calls *calls, struct call *call)
 {
     struct router_replica *replica = choose(calls, call);
-    if (!replica) { /* a repeat, which has lost its point */
-        call_drop(calls, call);
-        return;
-    }
     switch (call->pass ? pass_judge(calls->ledger, call->pass, replica) : MAY_ENTER) {
     case MAY_ENTER:
         attempt_new(calls, call, replica);
@@ -153,11 +173,7 @@ static void enter(struct calls *calls, struct call *call)
         fail_as_stale(calls, call);
         break;
     case IS_FENCED:
-        /* Waiting here would hold up the calls for other nodes behind it. */
-        if (!call->repeat && queue_waits_behind(call))
-            call_fail(calls, call, ROUTER_FENCED);
-        else
-            park(calls, call, ROUTER_WAIT_FENCE, ROUTER_NEVER);
+        wait_at_fence(calls, call);
         break;
     case HAS_NO_ROOM:
         await_ledger(calls, call, true);
@@ -172,11 +188,11 @@ static void enter(struct calls *calls, struct call *call)
  * of its end, and sent its opposite since. So they merge only on word that is newer. */
 static bool merge(struct calls *calls, struct call *call)
 {
-    if (!pass_is_shared(call->pass) || call->repeat || call->holder ||
+    if (!pass_is_shared(call->pass) || is_own(&call->request) || call->holder ||
         !pass_is_checked(calls->ledger, call->pass))
         return false;
     struct call *before =
-        queue_call_to_join(TAILQ_PREV(call, call_queue, in_volume), &call->request);
+        queue_call_to_join(calls, TAILQ_PREV(call, call_queue, in_volume), &call->request);
     if (!before || pass_is_stale(before->pass) ||
         (is_written(before->attempt) && !entry_has_stood(before->attempt->entry)))
         return false;
@@ -191,10 +207,9 @@ static void try_to_start(struct calls *calls, struct call *call)
 {
     router_time now = calls->base->now,
                 starts_at = later(call->retry_at, pool_ready_at(calls->pool));
-    bool may_start = queue_lets_start(call);
-    if (call->repeat && call->refusals)
-        call_drop(calls, call); /* there will be another */
-    else if (pass_is_stale(call->pass))
+    bool may_start = queue_lets_start(call),
+         is_node_busy = pool_node_is_busy(calls->pool, &call->request);
+    if (pass_is_stale(call->pass))
         fail_as_stale(calls, call);
     else if (merge(calls, call))
         return;
@@ -202,10 +217,14 @@ static void try_to_start(struct calls *calls, struct call *call)
         park(calls, call, ROUTER_WAIT_REPLICA, ROUTER_NEVER);
     else if (!may_start && pass_is_blocked(calls->ledger, call->pass))
         await_ledger(calls, call, false); /* a bad ledger holds them all at once, not in turn */
+    else if (!may_start && is_being_cleared(call) && pass_is_fenced(calls->ledger, call->pass))
+        wait_at_fence(calls, call);
     else if (!may_start)
         park(calls, call, ROUTER_WAIT_QUEUE, ROUTER_NEVER);
-    else if (now >= starts_at || pass_is_fenced(calls->ledger, call->pass))
+    else if ((now >= starts_at && !is_node_busy) || pass_is_fenced(calls->ledger, call->pass))
         enter(calls, call);
+    else if (is_node_busy)
+        park(calls, call, ROUTER_WAIT_NODE, ROUTER_NEVER);
     else
         park(calls, call, call->refusals ? ROUTER_WAIT_RETRY : ROUTER_WAIT_PAUSE, starts_at);
 }
@@ -216,13 +235,10 @@ static void advance(struct calls *calls, struct call *call)
         park(calls, call, ROUTER_WAIT_REPAIR, ROUTER_NEVER);
         return;
     }
-    bool outlives_callers = call->repeat || call->holder ||
-                            (is_attachment(call->request.kind) && !call_never_ran(call));
-    /* By the time that a repeat is entered, it may be needless, or in another call's way. */
-    bool is_needless = call->repeat && !is_written(call->attempt) &&
-                       (call->volume->running || !pass_has_like(calls->ledger, call->pass));
-    if (is_needless || (call->caller_count == 0 && !outlives_callers)) {
-        call_withdraw(calls, call, false);
+    bool outlives_callers =
+        is_own(&call->request) || (leaves_fence(call->request.kind) && !call_never_ran(call));
+    if (call->caller_count == 0 && !outlives_callers) {
+        call_withdraw(calls, call);
         return;
     }
     struct router_attempt *attempt = call->attempt;
@@ -241,6 +257,7 @@ static void advance(struct calls *calls, struct call *call)
 static void take_news(struct calls *calls)
 {
     struct call *call;
+    ledger_set_aside_stale(calls->ledger);
     if (pool_take_change(calls->pool)) {
         TAILQ_FOREACH (call, &calls->all, in_calls)
             call_wake(calls, call);
@@ -248,7 +265,7 @@ static void take_news(struct calls *calls)
     for (struct router_attempt *attempt; (attempt = ledger_next_entry(calls->ledger));) {
         if (attempt->call)
             call_wake(calls, attempt->call);
-        else /* its fence is gone */
+        else /* its driver has let go, or its fence is gone */
             attempt_cancel(calls, attempt);
     }
     while ((call = ledger_next_pass(calls->ledger)))

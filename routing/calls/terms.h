@@ -1,6 +1,6 @@
 /* Calls, as the router's user sees them. A caller is one client waiting for an answer. A call is
- * one piece of work, which identical Publishes or Unpublishes share. An attempt is one try of a
- * call on one replica. */
+ * one piece of work, which identical Publishes, Unpublishes or creates share. An attempt is one try
+ * of a call on one replica. */
 #ifndef ROUTING_CALLS_TERMS_H
 #define ROUTING_CALLS_TERMS_H
 
@@ -16,6 +16,7 @@ struct router_attempt;
 enum router_wait {
     ROUTER_RUNNING,
     ROUTER_WAIT_QUEUE,  /* behind an earlier call on its volume */
+    ROUTER_WAIT_NODE,   /* behind another on its node, which takes one change at a time */
     ROUTER_WAIT_STREAM, /* given to a live replica, which has no free stream yet */
     ROUTER_WAIT_PAUSE,  /* in `replay_pause` or `start_grace` */
     ROUTER_WAIT_LEDGER, /* for the file or the store, which has not taken long yet */
@@ -40,7 +41,7 @@ struct router_call_view {
     size_t callers_ever; /* including those answered or gone */
     bool replayed;
     bool answered; /* in `call_ended`: the code is the replica's own */
-    bool repeat;   /* the router's own, made to lift a fence */
+    bool finishes; /* the router's own, made to settle an earlier detach */
     bool repair;   /* the router's own, made to free a volume */
     bool merged;   /* in `call_ended`: its callers have joined the call before it */
 };
@@ -89,7 +90,7 @@ struct router_terms {
 enum router_end {
     ROUTER_END_ANSWERED,
     ROUTER_END_REFUSED, /* it never ran */
-    ROUTER_END_LOST,    /* the replica's own connection closed, so it is no longer running */
+    ROUTER_END_LOST,    /* the replica's own connection closed */
     ROUTER_END_BROKEN,  /* no word on its fate: a reset, no status, or a lost exporter */
 };
 /* For a reply with a status, which may be an exporter's own. */
@@ -120,9 +121,9 @@ struct router_call_actions {
     void (*fail)(void *context, void *caller, const struct router_failure *failure);
     /* The router is done with the request. */
     void (*call_ended)(void *context, const struct router_call_view *call, int code);
-    /* The router needs the request for longer: until one more `call_ended`, or a `let_go`. */
-    void (*keep)(void *context, void *request);
-    void (*let_go)(void *context, void *request);
+    /* Sets `user` to a new Unpublish, which ends in `call_ended` like any other, and points
+     * `volume` and `node` at copies in it. It takes its secrets from `publish`, if not NULL. */
+    void (*make_detach)(void *context, struct router_request *request, void *publish);
 };
 
 #endif

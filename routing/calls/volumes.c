@@ -37,7 +37,7 @@ void volume_release_if_unused(struct calls *calls, struct volume *volume)
     const struct base *base = calls->base;
     if (!TAILQ_EMPTY(&volume->queue) || volume->pins || volume->attached_to.data)
         return;
-    assert(!volume->running && LIST_EMPTY(&volume->repeats));
+    assert(!volume->running);
     HASH_DEL(calls->volumes[volume->key_space], volume);
     base_release(base, volume);
 }
@@ -57,8 +57,9 @@ void volume_forget(struct calls *calls, struct volume *volume)
     bytes_clear(base, &volume->attached_to);
     set_mode(calls, volume, false);
     TAILQ_REMOVE(&calls->remembered, volume, in_remembered);
-    if (base->config.home == ROUTER_IN_STORE)
+    if (volume->digest)
         HASH_DELETE(by_digest, calls->by_digest, volume);
+    volume->digest = 0;
     calls->remembered_count--;
     base->stats.lead_changes++;
     volume_release_if_unused(calls, volume);
@@ -78,10 +79,10 @@ static void remember(struct calls *calls, struct volume *volume, struct router_b
     bytes_assign(base, &volume->attached_to, node);
     set_mode(calls, volume, multi_node);
     TAILQ_INSERT_TAIL(&calls->remembered, volume, in_remembered);
-    if (base->config.home == ROUTER_IN_STORE) {
+    if (base->config.home == ROUTER_IN_STORE)
         volume->digest = router_key_of(ROUTER_PUBLISH, volume->id, (struct router_bytes){0}).volume;
+    if (volume->digest)
         HASH_ADD(by_digest, calls->by_digest, digest, sizeof volume->digest, volume);
-    }
     calls->remembered_count++;
     base->stats.lead_changes++;
 }

@@ -38,42 +38,92 @@ bool record_overtakes(const struct record *record, struct router_key late, bool 
     return row != NULL;
 }
 
-static bool holds_back(const struct record *record, const struct run *run,
-                       const struct operation *enter)
+/* The front that relayed a call has looked at the shared record, and more recently. It also knows
+ * best whether the provider has settled, since the same call may have gone by another way. */
+static bool is_left_to_front(const struct record *record, const struct run *run,
+                             const struct operation *enter)
 {
-    bool is_own = run_is_own(record, run);
-    /* The front that relayed a call has looked at the shared record, and more recently. */
-    if (enter->is_relayed && !is_own && record->base->config.home == ROUTER_IN_STORE)
-        return false;
-    if (enter->key.kind == ROUTER_DELETE)
-        return SAFEGUARD(create_fence);
-    return (run_is_fence(record, run) || run->notes.is_repeat) && SAFEGUARD(fence) &&
-           would_undo(run->row->kind, enter->key.kind,
-                      enter->any_node || same_node(row_key(run->row).node, enter->key.node),
-                      run->whole_volume || enter->whole_volume);
+    return enter->is_relayed &&
+           ((run->let_go && run->notes.is_relayed) ||
+            (!run_is_own(record, run) && record->base->config.home == ROUTER_IN_STORE));
 }
 
-static struct run *fence_under(const struct record *record, const struct name *name,
+static bool could_undo_on_volume(const struct record *record, const struct run *run,
+                                 const struct operation *enter)
+{
+    bool same = enter->any_node || same_node(row_key(run->row).node, enter->key.node);
+    if (run->let_go && run->row->kind == ROUTER_PUBLISH && (same || !run->whole_volume))
+        return false;
+    return run_is_fence(record, run) && SAFEGUARD(fence) &&
+           would_undo(run->row->kind, enter->key.kind, same,
+                      run->whole_volume || record->base->traits.whole_volume);
+}
+
+/* One process takes a node's changes in turn. Another's list of disks would lack this one's. */
+static bool could_undo_on_node(const struct record *record, const struct run *run,
                                const struct operation *enter)
 {
-    bool deletes = enter->key.kind == ROUTER_DELETE;
+    const struct row *row = run->row;
+    return is_attachment(row->kind) && run_is_listed(run) &&
+           process_at(&run->route->is.at) != enter->process &&
+           !(row->kind == enter->key.kind && row->volume->digest == enter->key.volume);
+}
+
+static bool could_make_again(const struct record *record, const struct run *run,
+                             const struct operation *enter)
+{
+    return run->row->kind == ROUTER_CREATE && SAFEGUARD(create_fence);
+}
+
+struct search {
+    const struct record *record;
+    const struct operation *enter;
+    struct run *found; /* if there is a choice, one that is not let go */
+};
+
+static void search_rows(struct search *search, bool of_node, uint64_t digest,
+                        bool (*could_undo)(const struct record *, const struct run *,
+                                           const struct operation *))
+{
+    const struct record *record = search->record;
+    const struct name *name = name_find(of_node ? record->nodes : record->volumes, digest);
     for (const struct row *row = name ? LIST_FIRST(&name->rows) : NULL; row;
-         row = deletes ? LIST_NEXT(row, in_made) : LIST_NEXT(row, in_volume)) {
+         row = of_node ? LIST_NEXT(row, in_node) : LIST_NEXT(row, in_volume)) {
         struct run *run;
         LIST_FOREACH (run, &row->runs, in_row) {
-            if (holds_back(record, run, enter))
-                return run;
+            if ((!search->found || search->found->let_go > run->let_go) &&
+                !is_left_to_front(record, run, search->enter) &&
+                could_undo(record, run, search->enter))
+                search->found = run;
         }
     }
-    return NULL;
 }
 
 struct run *record_fence(const struct record *record, const struct operation *enter)
 {
-    if (enter->key.kind != ROUTER_DELETE)
-        return fence_under(record, name_find(record->volumes, enter->key.volume), enter);
-    struct run *fence = fence_under(record, name_find(record->nodes, enter->key.node), enter);
-    return fence ? fence : fence_under(record, name_find(record->nodes, ANY_ID), enter);
+    struct search search = {record, enter, NULL};
+    struct router_key key = enter->key;
+    if (key.kind == ROUTER_DELETE) {
+        search_rows(&search, true, key.node, could_make_again);
+        search_rows(&search, true, ANY_ID, could_make_again);
+        return search.found;
+    }
+    if (key.kind == ROUTER_PUBLISH && !enter->is_relayed && record->tally.doubts)
+        search_rows(&search, false, ANY_ID, could_undo_on_volume);
+    search_rows(&search, false, key.volume, could_undo_on_volume);
+    if (is_attachment(key.kind) && !enter->is_relayed && record->base->traits.whole_node)
+        search_rows(&search, true, key.node, could_undo_on_node);
+    return search.found;
+}
+
+bool row_may_be_finished(const struct row *row)
+{
+    if (!row || row->kind != ROUTER_UNPUBLISH || !row->run_count)
+        return false;
+    const struct run *run = LIST_FIRST(&row->runs);
+    while (run && run->let_go && (!run->is_final || !SAFEGUARD(finishing_has_an_end)))
+        run = LIST_NEXT(run, in_row);
+    return !run;
 }
 
 size_t record_open_size(const struct record *record)
@@ -136,7 +186,8 @@ static bool has_room(const struct record *record, const struct operation *enter)
 enum verdict record_judge(const struct record *record, const struct operation *enter)
 {
     assert(enter->does == ENTER);
-    if (enter->is_overtaken)
+    if (enter->is_overtaken ||
+        (enter->finishes && !row_may_be_finished(row_find(record, enter->key))))
         return STALE;
     if (record_fence(record, enter))
         return FENCED;
@@ -151,19 +202,22 @@ static bool enter(struct record *record, const struct operation *operation)
     if (!row->run_count) /* a create's name may be in use for a second time */
         row_set_made(record, row, 0);
     run_add(record, row, operation);
-    /* A repeat is no newer than the call that it repeats. */
-    if (!operation->is_repeat && !operation->is_relayed)
+    /* To finish a detach is no newer a wish than that detach. */
+    if (!operation->finishes && !operation->is_relayed)
         row->sequence = operation->sequence;
     return true;
 }
 
 static bool keep(struct record *record, struct run *run, const struct operation *operation)
 {
-    bool changed = !run || (operation->in_doubt && !run->in_doubt);
-    if (!run)
+    bool changed = !run;
+    if (!run) {
+        /* While it was missing the volume may have been attached, and be in use by now. */
         run = run_add(record, row_get(record, operation->key), operation);
-    else if (changed)
-        run_doubt(record, run);
+        run->is_final |= !operation->has_stood;
+    } else if (operation->in_doubt) {
+        changed = run_advance(record, run, operation->let_go, operation->is_final);
+    }
     if (row_is_listed(run->row) || !operation->key.node)
         return changed;
     row_set_made(record, run->row, operation->key.node);
@@ -223,7 +277,8 @@ static bool expire(struct record *record, const struct operation *operation)
     if (!run || run->in_doubt != operation->in_doubt ||
         (!run->in_doubt && run->route->is.renewals != operation->renewals))
         return false;
-    if (is_attachment(operation->key.kind) && !operation->is_relayed)
+    if (is_attachment(operation->key.kind) && !operation->is_relayed && run_is_listed(run) &&
+        operation->key.volume != ANY_ID)
         suspect(record, &(struct operation){.key = operation->key,
                                             .lister = operation->lister,
                                             .order = operation->order,
@@ -233,6 +288,11 @@ static bool expire(struct record *record, const struct operation *operation)
     return close_run(record, run);
 }
 
+static bool advance(struct record *record, struct run *run, const struct operation *operation)
+{
+    return run && run_advance(record, run, operation->does == LET_GO, operation->is_final);
+}
+
 bool record_apply(struct record *record, const struct operation *operation)
 {
     switch (operation->does) {
@@ -240,6 +300,9 @@ bool record_apply(struct record *record, const struct operation *operation)
         return enter(record, operation);
     case KEEP:
         return keep(record, run_of(record, operation), operation);
+    case DOUBT:
+    case LET_GO:
+        return advance(record, run_of(record, operation), operation);
     case CLOSE:
         return close_run(record, run_of(record, operation));
     case EXPIRE:

@@ -24,16 +24,21 @@ bool ledger_apply(struct ledger *ledger, struct operation operation)
     ledger_count(ledger);
     sync->file_is_behind = ledger->base->config.home == ROUTER_IN_FILE;
     /* A call enters for one write. If that fails it is judged afresh, under a new number. */
-    if (!is_in_store(ledger) || operation.is_relayed || operation.does == ENTER ||
-        (operation.does == SUSPECT && !SAFEGUARD(suspects_are_written)))
-        return true;
+    bool is_for_one_write = operation.does == ENTER || operation.is_for_one_write;
+    if (is_in_store(ledger) && !operation.is_relayed && !is_for_one_write &&
+        (operation.does != SUSPECT || SAFEGUARD(suspects_are_written)))
+        operation_list(ledger, operation);
+    return true;
+}
+
+void operation_list(struct ledger *ledger, struct operation operation)
+{
     struct operation *listed = base_allocate(ledger->base, sizeof *listed);
     *listed = operation;
     hold_routes(listed, 1);
     TAILQ_INSERT_TAIL(&ledger->operations, listed, in_ledger);
     if (ledger->operation_count++ == ledger->being_written)
-        sync->changed_at = ledger->base->now;
-    return true;
+        ledger->sync.changed_at = ledger->base->now;
 }
 
 void operation_drop(struct ledger *ledger, struct operation *operation)
@@ -51,16 +56,30 @@ struct operation operation_on(const struct run *run, int does)
                               .route = run->route,
                               .number = run->number,
                               .in_doubt = run->in_doubt,
+                              .let_go = run->let_go,
                               .whole_volume = run->whole_volume,
+                              .is_final = run->is_final,
                               .is_relayed = run->notes.is_relayed,
                               .renewals = run->route->is.renewals};
 }
 
+struct operation operation_to_list(const struct suspect *suspect)
+{
+    const struct name *seen_on = suspect->last_seen_on;
+    return (struct operation){.does = SUSPECT,
+                              .key = row_key(suspect->row),
+                              .lister = suspect->route,
+                              .order = suspect->order,
+                              .cause = suspect->cause,
+                              .code = suspect->code,
+                              .last_seen_on = seen_on ? (uint32_t)seen_on->digest : 0};
+}
+
 void pass_wake(struct ledger *ledger, struct pass *pass)
 {
-    if (pass->user && !pass->woken)
+    if (!pass->woken)
         TAILQ_INSERT_TAIL(&ledger->woken, pass, in_woken);
-    pass->woken = pass->user != NULL;
+    pass->woken = true;
     pass->waits = false;
     ledger->lacking_room -= pass->lacks_room;
     pass->lacks_room = false;
@@ -78,8 +97,14 @@ void passes_wake_all(struct ledger *ledger)
 /* A delete knows a create's row only by the id that it made. */
 void passes_wake_at(struct ledger *ledger, const struct row *row)
 {
-    if (fences_any_id(row))
+    if (fences_any_id(row) || row->volume->digest == ANY_ID)
         passes_wake_all(ledger);
+    bool fences_node = ledger->base->traits.whole_node && is_attachment(row->kind);
+    for (struct pass *pass = fences_node ? TAILQ_FIRST(&ledger->passes) : NULL; pass;
+         pass = TAILQ_NEXT(pass, in_ledger)) {
+        if (pass->waits && pass->enter.key.node == row_key(row).node)
+            pass_wake(ledger, pass);
+    }
     uint64_t digests[] = {row->volume->digest, row_key(row).node};
     for (size_t i = 0; i < (row->kind == ROUTER_CREATE && row->node ? 2 : 1); i++) {
         struct pass *pass;

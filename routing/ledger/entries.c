@@ -7,13 +7,6 @@ static struct run *run_of(const struct ledger *ledger, const struct entry *entry
                     (struct router_id){ledger->base->config.life, entry->run.number});
 }
 
-static void on_expired(void *ledger, struct timer *timer)
-{
-    struct run *run = run_of(ledger, CONTAINER_OF(timer, struct entry, expiry));
-    assert(run);
-    fence_expire(ledger, run);
-}
-
 static struct run *attach(struct ledger *ledger, struct entry *entry, const struct pass *pass)
 {
     struct run *run = run_of(ledger, entry);
@@ -22,6 +15,26 @@ static struct run *attach(struct ledger *ledger, struct entry *entry, const stru
     name_learn(ledger->record, run->row->volume, pass->volume);
     name_learn(ledger->record, run->row->node, pass->node);
     return run;
+}
+
+static bool is_settling(const struct row *row)
+{
+    const struct run *run = LIST_FIRST(&row->runs);
+    while (run && !run->let_go)
+        run = LIST_NEXT(run, in_row);
+    return run != NULL;
+}
+
+static void note_what_is_settling(struct entry *entry, const struct row *own)
+{
+    const struct row *row;
+    LIST_FOREACH (row, &own->volume->rows, in_volume) {
+        if (!is_settling(row))
+            continue;
+        entry->follows_its_like |= row == own;
+        entry->follows_an_attach |= own->kind == ROUTER_UNPUBLISH && row->kind == ROUTER_PUBLISH &&
+                                    same_node(row_key(row).node, row_key(own).node);
+    }
 }
 
 struct entry *entry_new(struct ledger *ledger, struct pass *pass, struct router_replica *replica,
@@ -33,20 +46,26 @@ struct entry *entry_new(struct ledger *ledger, struct pass *pass, struct router_
                             .replica = replica,
                             .run = pass_operation(ledger, pass, route_to(ledger, replica)),
                             .state = ENTRY_SAVED,
+                            .made_in = ++ledger->base->next_id,
                             .saved_by = sync->started + 1,
                             .send_by = ROUTER_NEVER,
-                            .broken_at = ROUTER_NEVER,
-                            .expiry = {.fire = on_expired, .room = ledger}};
+                            .broken_at = ROUTER_NEVER};
     entry->run.route->operations++;
     bool has_row = entry->run.key.kind != ROUTER_DELETE;
     if (has_row) {
         entry->run.number = ++ledger->next_number;
         ledger_apply(ledger, entry->run);
-        attach(ledger, entry, pass);
+        const struct run *run = attach(ledger, entry, pass);
+        if (ledger->record->tally.doubts)
+            note_what_is_settling(entry, run->row);
         stale_note_entry(ledger, pass);
     }
-    /* A delete rides a write too. That shows the record to be fresh, and takes out of it any fence
-     * that was lifted here, which another front could otherwise yet repeat. */
+    uint64_t key = entry->run.route->is.at.key;
+    if (has_row && key && ledger->base->traits.sticky && !pass->enter.is_relayed)
+        caches_note_entry(ledger, key);
+    else if (has_row && key && pass->is_shared && replica == pool_active(ledger->pool))
+        sync->writing.active = key;
+    /* A delete rides a write too, which shows the record to be fresh. */
     bool is_saved_first = pass->is_shared
                               ? SAFEGUARD(write_before_send)
                               : has_row && sync->file_is_behind && SAFEGUARD(file_before_send);
@@ -55,9 +74,6 @@ struct entry *entry_new(struct ledger *ledger, struct pass *pass, struct router_
         entry->state = ENTRY_SAVING;
         TAILQ_INSERT_TAIL(&ledger->saving, entry, in_saving);
     }
-    uint64_t key = entry->run.route->is.at.key;
-    if (pass->is_shared && has_row && key && replica == pool_active(ledger->pool))
-        sync->writing.active = key;
     return entry;
 }
 
@@ -89,60 +105,33 @@ void entry_note_written(struct ledger *ledger, struct entry *entry, uint64_t cha
     assert(entry->state == ENTRY_SAVED && !entry->channel);
     assert(!entry->run.number || run_of(ledger, entry)); /* nothing goes that is not entered */
     entry->channel = channel;
-    entry->written_at = ledger->base->now;
-}
-
-/* With no stream, whatever proves this attempt over proves so of an older one on its connection.
- * One run stands for both, so that a call which keeps timing out does not fill its row. */
-static void absorb_older(struct ledger *ledger, const struct entry *entry)
-{
-    const struct run *newest = run_of(ledger, entry);
-    if (!newest || !newest->in_doubt || has_stream(newest))
-        return;
-    FOREACH_SAFE (run, run, LIST_FIRST(&newest->row->runs), LIST_NEXT, in_row) {
-        const struct entry *older = run->notes.entry;
-        if (!older || !run->in_doubt || has_stream(run) || run->number >= newest->number ||
-            run->route != newest->route || older->channel != entry->channel ||
-            run->notes.is_relayed != newest->notes.is_relayed ||
-            (run->whole_volume && !newest->whole_volume))
-            continue;
-        ledger->base->stats.fences_in_doubt -= run->notes.announced;
-        run->notes.announced = false;
-        fence_lift(ledger, run, ROUTER_PROOF_SAME_CALL);
-    }
 }
 
 void entry_note_broken(struct ledger *ledger, struct entry *entry)
 {
     entry->broken_at = ledger->base->now;
-    absorb_older(ledger, entry);
+    if (entry->run.in_doubt)
+        proofs_seek(ledger);
 }
 
 void entry_doubt(struct ledger *ledger, struct entry *entry, const struct pass *pass)
 {
-    struct base *base = ledger->base;
     assert(entry->channel && entry->run.number && !entry->run.in_doubt);
     entry->run.does = KEEP;
     entry->run.in_doubt = true;
-    ledger->entries_in_doubt++;
     ledger_apply(ledger, entry->run);
     struct run *run = attach(ledger, entry, pass);
-    run->notes.since = base->now;
-    timer_set(base, &entry->expiry, base->now + base->config.fence_timeout);
+    run->notes.since = ledger->base->now;
     fence_announce(ledger, run);
-    absorb_older(ledger, entry);
+    if (run->let_go) /* on the word of another front, so there is nothing left to hear */
+        fence_release_entry(ledger, run);
     proofs_seek(ledger);
 }
 
-void entry_note_success(struct ledger *ledger, struct entry *entry, struct router_bytes created)
+static void note_created(struct ledger *ledger, const struct entry *entry,
+                         struct router_bytes created)
 {
     struct operation success = entry->run;
-    proofs_note_success(ledger, entry);
-    if (success.key.kind != ROUTER_CREATE) {
-        if (!success.is_relayed) /* only the front sees how a call ends, and keeps the list */
-            suspects_disprove(ledger, &success);
-        return;
-    }
     success.does = NAME;
     success.key.node = router_key_of(ROUTER_DELETE, created, created).node;
     if (!success.key.node)
@@ -158,28 +147,85 @@ void entry_note_success(struct ledger *ledger, struct entry *entry, struct route
     }
 }
 
-void entry_end(struct ledger *ledger, struct entry *entry, enum router_proof proof)
+static void note_success(struct ledger *ledger, const struct entry *entry,
+                         struct router_bytes created)
+{
+    settling_note_success(ledger, entry);
+    if (entry->run.key.kind == ROUTER_CREATE)
+        note_created(ledger, entry, created);
+    else if (!entry->run.is_relayed) /* only the front sees how a call ends, and keeps the list */
+        suspects_note_success(ledger, &entry->run, entry->follows_an_attach);
+}
+
+/* With any other code the driver may only have stopped waiting. */
+bool code_is_verdict(int code)
+{
+    return code == ROUTER_OK || code == ROUTER_ABORTED || code == ROUTER_INVALID_ARGUMENT ||
+           code == ROUTER_NOT_FOUND || code == ROUTER_ALREADY_EXISTS ||
+           code == ROUTER_FAILED_PRECONDITION || code == ROUTER_RESOURCE_EXHAUSTED ||
+           code == ROUTER_UNAUTHENTICATED || code == ROUTER_PERMISSION_DENIED ||
+           code == ROUTER_UNIMPLEMENTED || !SAFEGUARD(failure_is_no_verdict);
+}
+
+void entry_note_answer(struct ledger *ledger, struct entry *entry, int code,
+                       struct router_bytes created)
+{
+    if (code == ROUTER_OK)
+        note_success(ledger, entry, created);
+    struct run *run = run_of(ledger, entry);
+    if (!run)
+        return;
+    /* ABORTED says that the earlier one is still under way, so its time starts again. */
+    bool is_pending = code == ROUTER_ABORTED && entry->follows_its_like && SAFEGUARD(aborted_waits);
+    run->notes.finishes &= !is_pending;
+    if (code_is_verdict(code) && !is_pending)
+        fence_lift(ledger, run, ROUTER_PROOF_ANSWER);
+    else
+        fence_let_go(ledger, run, ROUTER_PROOF_ANSWER);
+    if (is_pending || entry->run.finishes)
+        settling_put_off_finishing(ledger, entry->run.key, !is_pending && code != ROUTER_OK);
+}
+
+void entry_note_refused(struct ledger *ledger, struct entry *entry)
 {
     struct run *run = run_of(ledger, entry);
-    if (run && entry->channel && proof == ROUTER_PROOFS) {
-        assert(
-            ledger->base->stopping); /* nothing else gives up on an attempt that may be running */
+    if (run)
+        fence_lift(ledger, run, ROUTER_PROOF_ANSWER);
+}
+
+void entry_note_lost(struct ledger *ledger, struct entry *entry, bool was_by_driver)
+{
+    struct run *run = run_of(ledger, entry);
+    if (run && was_by_driver) {
+        fence_let_go(ledger, run, ROUTER_PROOF_ENDED);
+    } else if (run) {
+        ledger_apply(ledger, operation_on(run, DOUBT));
+        run->notes.lost_at = ledger->base->now;
+        fence_announce(ledger, run);
+        proofs_seek(ledger);
+    }
+}
+
+void entry_free(struct ledger *ledger, struct entry *entry)
+{
+    struct run *run = run_of(ledger, entry);
+    if (run && !entry->channel) {
+        fence_lift(ledger, run, ROUTER_PROOF_ANSWER);
+    } else if (run) {
+        assert(run->in_doubt || ledger->base->stopping); /* or it would hold nothing back */
         run->notes.entry = NULL;
         run->notes.is_left = true;
-    } else if (run) {
-        fence_lift(ledger, run, proof);
     }
     if (entry->state == ENTRY_SAVING)
         TAILQ_REMOVE(&ledger->saving, entry, in_saving);
     if (entry->has_news)
         TAILQ_REMOVE(&ledger->news, entry, in_news);
-    timer_set(ledger->base, &entry->expiry, ROUTER_NEVER);
-    ledger->entries_in_doubt -= entry->run.in_doubt;
     entry->run.route->operations--;
     base_release(ledger->base, entry);
 }
 
 size_t ledger_own_fences(const struct ledger *ledger)
 {
-    return is_in_store(ledger) ? ledger->entries_in_doubt : ledger->record->tally.doubts;
+    const struct tally *tally = &ledger->record->tally;
+    return is_in_store(ledger) ? tally->own_doubts : tally->doubts;
 }

@@ -1,11 +1,11 @@
-/* Runs as fences: what is said of them, and their two ways out, proof and expiry. */
+/* Runs as fences: what is said of them, and how they are let go, lifted and expired. */
 #include "routing/ledger/private.h"
 
 /* A running attempt's run lasts at least this long, since it is renewed no faster. */
 #define SHORTEST_LEASE (6 * ROUTER_SECOND)
 
 /* No clocks are compared. Another front's run is timed from when this one last saw it change. */
-router_time fence_expires(const struct ledger *ledger, const struct run *run)
+static router_time lease_ends(const struct ledger *ledger, const struct run *run)
 {
     if (!is_in_store(ledger) || run_is_own(ledger->record, run))
         return run->notes.doubted_at + ledger->base->config.fence_timeout;
@@ -16,26 +16,48 @@ router_time fence_expires(const struct ledger *ledger, const struct run *run)
                                                      later(timeout, SHORTEST_LEASE));
 }
 
-struct router_replica *exporter_of(const struct ledger *ledger, const struct route *route)
+/* An exporter that forgot one attempt could vouch for no other, so it leaves that to the front. */
+router_time fence_times_out(const struct ledger *ledger, const struct run *run)
 {
-    uint64_t life = route->is.at.exporter;
-    struct router_replica *replica = life ? pool_next(ledger->pool, NULL) : NULL;
-    while (replica && pool_standing(replica)->at.exporter != life)
+    bool stays = run->let_go || run->notes.is_relayed ||
+                 (run_guards_disk(run) && SAFEGUARD(guards_do_not_expire));
+    return row_is_of_process(run->row) || (stays && !ledger->base->config.all_fences_expire)
+               ? ROUTER_NEVER
+               : lease_ends(ledger, run);
+}
+
+router_time streamless_since(const struct ledger *ledger, const struct run *run)
+{
+    if (run->notes.entry)
+        return run->notes.entry->broken_at;
+    if (is_predecessors(ledger, run->route))
+        return ledger->seated_at;
+    return run->notes.lost_at ? run->notes.lost_at : ROUTER_NEVER;
+}
+
+static bool has_exporter(const struct ledger *ledger, const struct route *route)
+{
+    const struct router_replica *replica = pool_next(ledger->pool, NULL);
+    while (replica && !may_vouch_for(pool_standing(replica), route))
         replica = pool_next(ledger->pool, replica);
-    return replica;
+    return replica != NULL;
 }
 
 static unsigned possible_proofs(const struct ledger *ledger, const struct run *run)
 {
     const struct router_location *at = &run->route->is.at;
+    bool is_held = !run->let_go, has_none = streamless_since(ledger, run) != ROUTER_NEVER;
     const bool possible[ROUTER_PROOFS] = {
-        [ROUTER_PROOF_ANSWER] = has_stream(run),
-        [ROUTER_PROOF_ENDED] = at->process[0] || has_stream(run),
-        [ROUTER_PROOF_EXPORTER] = exporter_of(ledger, run->route) != NULL,
-        [ROUTER_PROOF_SAME_CALL] = at->key && !has_stream(run),
-        [ROUTER_PROOF_PLACE] = at->place[0] && is_in_store(ledger),
+        [ROUTER_PROOF_ANSWER] = is_held && run->notes.entry && !has_none,
+        [ROUTER_PROOF_ENDED] = is_held && !at->exporter && (at->key || run->notes.entry),
+        [ROUTER_PROOF_EXPORTER] = is_held && has_exporter(ledger, run->route),
+        [ROUTER_PROOF_SAME_CALL] =
+            run->let_go && (ledger->base->traits.ordered || run->row->kind == ROUTER_CREATE),
+        [ROUTER_PROOF_PLACE] = is_held && at->place[0] && is_in_store(ledger),
         [ROUTER_PROOF_FRONT] = is_in_store(ledger) && !run_is_own(ledger->record, run),
         [ROUTER_PROOF_OPERATOR] = true,
+        [ROUTER_PROOF_AWAKE] = is_held && has_none && !at->exporter,
+        [ROUTER_PROOF_SETTLED] = run->let_go,
     };
     unsigned proofs = 0;
     for (unsigned proof = 0; proof < ROUTER_PROOFS; proof++)
@@ -46,22 +68,30 @@ static unsigned possible_proofs(const struct ledger *ledger, const struct run *r
 struct router_fence_view fence_view(const struct ledger *ledger, const struct run *run)
 {
     const struct row *row = run->row;
+    const struct router_traits *traits = &ledger->base->traits;
     struct router_bytes none = {0}, node = row->node ? row->node->id : none;
-    bool is_create = row->kind == ROUTER_CREATE;
+    bool is_create = row->kind == ROUTER_CREATE, is_for_loss = row->volume->digest == ANY_ID;
+    router_time expires = earlier(fence_times_out(ledger, run), settles_at(ledger, run));
     return (struct router_fence_view){
         .id = run_id(run),
         .kind = row->kind,
-        .volume = !is_create           ? row->volume->id
-                  : fences_any_id(row) ? bytes_in("*")
-                                       : node,
+        .volume = is_for_loss || fences_any_id(row) ? bytes_in("*")
+                  : is_create                       ? node
+                                                    : row->volume->id,
         .node = is_create ? none : node,
         .name = is_create ? row->volume->id : none,
+        .lacks_id = !is_for_loss && !is_create && !row->volume->is_known,
         .replica = run->notes.entry ? pool_standing(run->notes.entry->replica)->user : NULL,
         .route = &run->route->is,
         .since = run->notes.since,
-        .expires = fence_expires(ledger, run),
+        .expires = expires,
         .in_doubt = run->in_doubt,
-        .whole_volume = run->whole_volume || pool_traits(ledger->pool).whole_volume,
+        .let_go = run->let_go,
+        .is_for_loss = is_for_loss,
+        .is_in_the_way = is_for_loss || (expires == ROUTER_NEVER && run->notes.announced &&
+                                         run->notes.has_held_up),
+        .whole_volume = run->whole_volume || traits->whole_volume,
+        .whole_node = traits->whole_node && !is_create,
         .proofs = possible_proofs(ledger, run),
     };
 }
@@ -71,7 +101,7 @@ void ledger_each_fence(const struct ledger *ledger, size_t limit,
 {
     const struct run *run = TAILQ_FIRST(&ledger->record->runs);
     for (; run && limit; run = TAILQ_NEXT(run, in_record)) {
-        if (run_is_fence(ledger->record, run) && row_is_listed(run->row)) {
+        if (run_is_fence(ledger->record, run) && run_is_listed(run)) {
             struct router_fence_view view = fence_view(ledger, run);
             visit(context, &view);
             limit--;
@@ -83,19 +113,39 @@ static void notify(struct ledger *ledger, const struct run *run, enum router_fen
                    enum router_proof proof)
 {
     struct router_fence_view view = fence_view(ledger, run);
-    if (change == ROUTER_FENCE_LIFTED)
+    if (proof != ROUTER_PROOFS)
         view.proofs = 1U << proof;
     ledger->actions.fence_changed(ledger->base->context, &view, change);
 }
 
 void fence_announce(struct ledger *ledger, struct run *run)
 {
-    if (run->notes.announced || !row_is_listed(run->row))
+    if (run->notes.announced || !run_is_listed(run))
         return;
     run->notes.announced = true;
     ledger->base->stats.fences_in_doubt++;
     ledger->base->stats.fences_set++;
     notify(ledger, run, ROUTER_FENCE_SET, ROUTER_PROOFS);
+}
+
+void fence_note_held_up(struct ledger *ledger, struct run *run)
+{
+    run->notes.has_held_up = true;
+    if (run->notes.was_in_the_way || !fence_view(ledger, run).is_in_the_way)
+        return;
+    run->notes.was_in_the_way = true;
+    notify(ledger, run, ROUTER_FENCE_IN_THE_WAY, ROUTER_PROOFS);
+}
+
+void fence_release_entry(struct ledger *ledger, const struct run *run)
+{
+    struct entry *entry = run->notes.entry;
+    if (!entry)
+        return;
+    entry->lapsed = true;
+    /* A call that is running goes on to its answer. */
+    if (entry->state != ENTRY_VOID && (!entry->channel || entry->run.in_doubt))
+        entry_become(ledger, entry, ENTRY_VOID);
 }
 
 void fence_note_gone(struct ledger *ledger, struct run *run, enum router_fence_change change,
@@ -104,38 +154,83 @@ void fence_note_gone(struct ledger *ledger, struct run *run, enum router_fence_c
     if (run->notes.announced) {
         ledger->base->stats.fences_in_doubt--;
         notify(ledger, run, change, proof);
+        run->notes.announced = false;
     }
     passes_wake_at(ledger, run->row);
-    struct entry *entry = run->notes.entry;
-    if (!entry)
-        return;
-    entry->lapsed = true;
-    timer_set(ledger->base, &entry->expiry, ROUTER_NEVER);
-    /* A call that is running goes on to its answer. */
-    if (entry->state != ENTRY_VOID && (!entry->channel || entry->run.in_doubt))
-        entry_become(ledger, entry, ENTRY_VOID);
+    fence_release_entry(ledger, run);
+}
+
+/* A front that dies never puts its runs in doubt, so nothing has been said of them yet. An exporter
+ * also vouches for a live front's calls as they end, which is news only to one held up. */
+static void announce_anothers(struct ledger *ledger, struct run *run, enum router_proof proof)
+{
+    if (!run_is_own(ledger->record, run) &&
+        (proof != ROUTER_PROOF_EXPORTER || run->notes.has_held_up))
+        fence_announce(ledger, run);
 }
 
 void fence_lift(struct ledger *ledger, struct run *run, enum router_proof proof)
 {
-    /* A front that dies never puts its runs in doubt, so nothing has been said of them yet. An
-     * exporter also vouches for a live front's calls as they end, which is news only to one held
-     * up.
-     */
-    if (!run_is_own(ledger->record, run) &&
-        (proof != ROUTER_PROOF_EXPORTER || run->notes.has_held_up))
-        fence_announce(ledger, run);
+    announce_anothers(ledger, run, proof);
     fence_note_gone(ledger, run, ROUTER_FENCE_LIFTED, proof);
+    if (run->let_go)
+        suspects_note_settled(ledger, run->row);
     ledger_apply(ledger, operation_on(run, CLOSE));
+}
+
+void fence_note_let_go(struct ledger *ledger, struct run *run, enum router_proof proof)
+{
+    if (!run_is_listed(run)) {
+        fence_note_gone(ledger, run, ROUTER_FENCE_LIFTED, proof);
+        return;
+    }
+    if (run->notes.announced)
+        notify(ledger, run, ROUTER_FENCE_LET_GO, proof);
+    fence_announce(ledger, run);
+    passes_wake_at(ledger, run->row);
+    fence_release_entry(ledger, run);
+}
+
+/* What can only leak is not worth the room that a live disk may need. */
+static bool has_to_settle(const struct ledger *ledger, const struct run *run,
+                          enum router_proof proof)
+{
+    if (run->row->kind == ROUTER_CREATE)
+        return proof == ROUTER_PROOF_AWAKE || proof == ROUTER_PROOF_EXPORTER;
+    return SAFEGUARD(settling) &&
+           (run_guards_disk(run) ||
+            (ledger->record->tally.doubts <= ledger->base->config.max_calls / 2 &&
+             !record_is_short(ledger->record)));
+}
+
+void fence_let_go(struct ledger *ledger, struct run *run, enum router_proof proof)
+{
+    run->notes.driver_ended |= proof == ROUTER_PROOF_ENDED || proof == ROUTER_PROOF_PLACE;
+    if (run->let_go)
+        return;
+    if (!has_to_settle(ledger, run, proof)) {
+        fence_lift(ledger, run, proof);
+        return;
+    }
+    announce_anothers(ledger, run, proof);
+    struct operation let_go = operation_on(run, LET_GO);
+    let_go.is_final |= run->notes.finishes || run->notes.is_relayed;
+    ledger_apply(ledger, let_go);
+    fence_note_let_go(ledger, run, proof);
+    if (run->notes.entry && run->notes.entry->channel)
+        settling_absorb(ledger, run, run->notes.entry);
+    proofs_seek(ledger);
 }
 
 void fence_expire(struct ledger *ledger, struct run *run)
 {
     struct operation expiry = operation_on(run, EXPIRE);
     expiry.lister = ledger->lister;
-    expiry.order = run->notes.entry ? run->notes.entry->run.order : 0;
-    if (run->notes.is_relayed)
+    expiry.order = run->notes.order;
+    if (run->notes.is_relayed && !run->let_go) {
         ledger_begin_new_life(ledger);
+        ledger->has_forgotten = true;
+    }
     struct router_stats *stats = &ledger->base->stats;
     ++*(row_is_listed(run->row) ? &stats->fences_expired : &stats->create_fences_dropped);
     fence_announce(ledger, run);
@@ -144,13 +239,20 @@ void fence_expire(struct ledger *ledger, struct run *run)
     suspects_announce(ledger);
 }
 
-void fences_expire_others(struct ledger *ledger, router_time as_of)
+/* A run that nobody renews is in doubt, even if it may not expire. */
+void fences_time_others(struct ledger *ledger, router_time as_of)
 {
     const struct tally *tally = &ledger->record->tally;
     if (!tally->doubts && !tally->others_running)
         return;
     FOREACH_SAFE (run, run, TAILQ_FIRST(&ledger->record->runs), TAILQ_NEXT, in_record) {
-        if (!run_is_own(ledger->record, run) && as_of >= fence_expires(ledger, run))
+        if (run_is_own(ledger->record, run))
+            continue;
+        if (as_of >= fence_times_out(ledger, run)) {
             fence_expire(ledger, run);
+        } else if (!run->in_doubt && as_of >= lease_ends(ledger, run)) {
+            ledger_apply(ledger, operation_on(run, DOUBT));
+            fence_announce(ledger, run);
+        }
     }
 }

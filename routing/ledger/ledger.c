@@ -24,7 +24,7 @@ struct ledger *ledger_new(struct base *base, struct pool *pool,
 void ledger_free(struct ledger *ledger)
 {
     struct base *base = ledger->base;
-    assert(TAILQ_EMPTY(&ledger->passes) && !ledger->entries_in_doubt && !ledger->restored);
+    assert(TAILQ_EMPTY(&ledger->passes) && !ledger->restored);
     FOREACH_SAFE (operation, each, TAILQ_FIRST(&ledger->operations), TAILQ_NEXT, in_ledger)
         operation_drop(ledger, each);
     record_free(ledger->record);

@@ -15,6 +15,7 @@ struct ledger *ledger_new(struct base *base, struct pool *pool,
 void ledger_free(struct ledger *ledger);
 void ledger_note_time(struct ledger *ledger, router_time before); /* every event begins with this */
 void ledger_review(struct ledger *ledger);                        /* and ends with this */
+void ledger_set_aside_stale(struct ledger *ledger);               /* before any call's next step */
 /* Each gives the `user` of one that should be looked at again, or NULL. */
 void *ledger_next_entry(struct ledger *ledger);
 void *ledger_next_pass(struct ledger *ledger);
@@ -23,8 +24,6 @@ void *ledger_next_pass(struct ledger *ledger);
  * rises with arrival. */
 struct pass *pass_new(struct ledger *ledger, const struct router_request *request, uint32_t order,
                       void *user);
-/* For making the same call again, as long as nothing has overtaken it. `user` may be NULL. */
-struct pass *pass_to_repeat(struct ledger *ledger, const struct pass *pass, void *user);
 void pass_free(struct ledger *ledger, struct pass *pass); /* takes NULL */
 bool pass_is_stale(const struct pass *pass);
 bool pass_is_shared(const struct pass *pass);
@@ -46,12 +45,11 @@ enum judgement {
 enum judgement pass_judge(struct ledger *ledger, struct pass *pass,
                           const struct router_replica *replica);
 /* The pass is woken when that may have changed. */
-bool pass_is_fenced(const struct ledger *ledger, struct pass *pass);
+bool pass_is_fenced(const struct ledger *ledger, struct pass *pass); /* for the active replica */
 struct router_fence_view pass_fence(const struct ledger *ledger, const struct pass *pass);
-/* Whether an attempt at the same call is a fence that a repeat might come to lift. */
-bool pass_has_like(const struct ledger *ledger, const struct pass *pass);
-/* The replica on which this call's success would lift such a fence, or NULL. */
-struct router_replica *pass_replica_for_proof(const struct ledger *ledger, const struct pass *pass);
+/* For one that is fenced: when a detach from `*node` may be sent to settle what holds it back, or
+ * ROUTER_NEVER. If that is now, the caller is taken to send it. The node is valid until then. */
+router_time pass_finish(struct ledger *ledger, const struct pass *pass, struct router_bytes *node);
 
 /* At once after MAY_ENTER. */
 struct entry *entry_new(struct ledger *ledger, struct pass *pass, struct router_replica *replica,
@@ -59,7 +57,7 @@ struct entry *entry_new(struct ledger *ledger, struct pass *pass, struct router_
 enum entry_state {
     ENTRY_SAVING,
     ENTRY_SAVED,
-    ENTRY_VOID, /* the attempt must not be sent; or if it is a fence, that is gone */
+    ENTRY_VOID, /* the attempt must not be sent; or if it is in doubt, it need not be watched */
 };
 enum entry_state entry_state(const struct entry *entry);
 uint64_t entry_number(const struct entry *entry);
@@ -69,10 +67,14 @@ bool entry_may_go(const struct ledger *ledger, const struct entry *entry);
 void entry_note_written(struct ledger *ledger, struct entry *entry, uint64_t channel);
 void entry_note_broken(struct ledger *ledger, struct entry *entry); /* no answer can come */
 void entry_doubt(struct ledger *ledger, struct entry *entry, const struct pass *pass);
-void entry_note_success(struct ledger *ledger, struct entry *entry, struct router_bytes created);
-/* The attempt is over. With ROUTER_PROOFS for `proof` it is not, and its run stays if it was
- * written. */
-void entry_end(struct ledger *ledger, struct entry *entry, enum router_proof proof);
+/* One of these three ends an attempt that was written, unless it is void or csimux is stopping. */
+void entry_note_answer(struct ledger *ledger, struct entry *entry, int code,
+                       struct router_bytes created);
+void entry_note_refused(struct ledger *ledger, struct entry *entry);
+/* Its connection closed: by the driver or with it, or else perhaps by a network. */
+void entry_note_lost(struct ledger *ledger, struct entry *entry, bool was_by_driver);
+void entry_free(struct ledger *ledger, struct entry *entry);
+bool code_is_verdict(int code);                        /* it succeeded, or nothing was begun */
 size_t ledger_own_fences(const struct ledger *ledger); /* that no other front answers for */
 
 /* Suspects. `last_seen_on` may be empty. */
@@ -99,8 +101,6 @@ void ledger_each_new_detach(const struct ledger *ledger, void (*visit)(void *, s
 
 /* As an exporter. */
 bool ledger_bars(const struct ledger *ledger, const struct router_ticket *ticket);
-/* It has lost track of a call that may still run, so it can vouch for nothing sent so far. */
-void ledger_begin_new_life(struct ledger *ledger);
 
 /* routing/router.h describes these. */
 void ledger_sync(struct ledger *ledger);
@@ -111,14 +111,18 @@ void ledger_failed(struct ledger *ledger, const char *reason);
 bool ledger_restore(struct ledger *ledger, const struct router_record *part);
 void ledger_await_file(struct ledger *ledger, bool is_awaited);
 void ledger_rewrite_file(struct ledger *ledger);
-void ledger_located(struct ledger *ledger, const struct router_location *at, bool is_news);
+void ledger_take_seat(struct ledger *ledger, uint64_t seat);
+void ledger_note_loss(struct ledger *ledger);
+void ledger_expect_record(struct ledger *ledger);
+bool ledger_share(struct ledger *ledger);
 void ledger_vouched(struct ledger *ledger, const struct router_question *question);
 void ledger_place_answered(struct ledger *ledger, const char *place, enum router_place answer);
 void ledger_unfence(struct ledger *ledger, struct router_bytes volume, struct router_bytes node,
                     void *user);
 void ledger_fail_unfencings(struct ledger *ledger, const char *problem);
-bool ledger_vouch(struct ledger *ledger, uint64_t life, const struct router_question *question);
+bool ledger_vouch(struct ledger *ledger, uint64_t life, struct router_question *question);
 uint64_t ledger_exporter_life(const struct ledger *ledger);
+uint64_t ledger_exporter_seat(const struct ledger *ledger);
 struct router_store_view ledger_view(const struct ledger *ledger, router_time now);
 void ledger_each_fence(const struct ledger *ledger, size_t limit,
                        void (*visit)(void *, const struct router_fence_view *), void *context);

@@ -49,6 +49,8 @@ static bool must_be_kept(const struct ledger *ledger, const struct run *run, boo
         return true;
     if (entry && !entry->channel) /* it is simply not sent */
         return false;
+    if (row_is_of_process(run->row)) /* it went with a write that failed, or has had its time */
+        return replaced;
     const struct row *row = row_find(ledger->record, row_key(run->row));
     return replaced || (run_is_own(ledger->record, run) && !(row && row->lifted));
 }
@@ -71,16 +73,7 @@ static void put_back_suspects(struct ledger *ledger, const struct record *from)
     const struct suspect *each;
     TAILQ_FOREACH (each, &from->suspects, in_record) {
         if (!suspect_find(row_find(ledger->record, row_key(each->row)), each->cause, each->route))
-            ledger_apply(ledger, (struct operation){.does = SUSPECT,
-                                                    .key = row_key(each->row),
-                                                    .lister = each->route,
-                                                    .order = each->order,
-                                                    .cause = each->cause,
-                                                    .code = each->code,
-                                                    .last_seen_on =
-                                                        each->last_seen_on
-                                                            ? (uint32_t)each->last_seen_on->digest
-                                                            : 0});
+            ledger_apply(ledger, operation_to_list(each));
     }
 }
 
@@ -133,11 +126,20 @@ static void carry_run_notes(struct ledger *ledger, const struct record *from)
         struct run *run = same_run(ledger->record, old);
         if (!run) {
             fence_note_gone(ledger, old, ROUTER_FENCE_LIFTED, ROUTER_PROOF_FRONT);
+            const struct row *row = row_find(ledger->record, row_key(old->row));
+            if (row && old->let_go)
+                suspects_note_settled(ledger, row);
             continue;
         }
+        struct run_notes fresh = run->notes;
         run->notes = old->notes;
         if (run->in_doubt && !old->in_doubt)
-            run->notes.doubted_at = ledger->base->now;
+            run->notes.doubted_at = fresh.doubted_at;
+        if (run->let_go && !old->let_go) {
+            run->notes.let_go_in = fresh.let_go_in;
+            run->notes.settles_from = fresh.settles_from;
+            fence_note_let_go(ledger, run, ROUTER_PROOF_FRONT);
+        }
     }
 }
 
@@ -147,7 +149,8 @@ static void review_runs(struct ledger *ledger)
     bool has_new_fence = false;
     FOREACH_SAFE (run, run, TAILQ_FIRST(&record->runs), TAILQ_NEXT, in_record) {
         /* Only this front knows that such a run was never sent, or has ended since. */
-        if (run_is_own(record, run) && !run->notes.entry && !run->notes.is_left) {
+        if (run_is_own(record, run) && !run->notes.entry && !run->notes.is_left &&
+            run->row->volume->digest != ANY_ID) {
             fence_lift(ledger, run, ROUTER_PROOF_ANSWER);
             continue;
         }
@@ -167,15 +170,23 @@ void load_record(struct ledger *ledger, const struct router_record *stored)
     struct sync *sync = &ledger->sync;
     struct heading was = sync->seen;
     bool went_back = was.epoch && stored->epoch == was.epoch && stored->sequence < was.sequence;
-    bool replaced = went_back || (was.epoch && stored->epoch != was.epoch);
+    bool replaced = went_back || (was.epoch && stored->epoch != was.epoch) ||
+                    (sync->expects_record && !stored->epoch);
+    sync->expects_record = false;
     if (replaced) { /* someone deleted the record, or put an old one back */
         sync->closed_until = ledger->base->now + TIME_TO_REBUILD;
         sync->lost_epoch = was.epoch;
         ledger->actions.record_lost(ledger->base->context);
     }
     sync->read_before = replaced ? 0 : was.sequence;
-    sync->seen = (struct heading){stored->epoch == sync->lost_epoch ? 0 : stored->epoch,
-                                  stored->sequence, stored->active, stored->audits};
+    sync->seen =
+        (struct heading){stored->epoch == sync->lost_epoch ? 0 : stored->epoch, stored->sequence,
+                         stored->active, stored->audits, stored->follows_loss};
+    /* Whichever front makes the record again, or finds that another has unawares, says so in it. */
+    sync->owes_word_of_loss =
+        (replaced || sync->owes_word_of_loss) && !(sync->seen.epoch && stored->follows_loss);
+    if (!stored->active && ledger->base->traits.sticky)
+        sync->seen.active = was.active;
     sync->another_audited |= stored->audits != was.audits && !replaced;
     sync->is_older = stored->is_older;
 
@@ -203,7 +214,20 @@ void load_record(struct ledger *ledger, const struct router_record *stored)
     carry_run_notes(ledger, old);
     record_free(old);
     review_runs(ledger);
+    if (replaced && sync->owes_word_of_loss)
+        ledger_note_loss(ledger);
     stale_review(ledger, replaced);
+}
+
+void ledger_take_seat(struct ledger *ledger, uint64_t seat)
+{
+    ledger->seat = seat;
+    ledger->seated_at = ledger->base->now;
+    struct route *route;
+    LIST_FOREACH (route, &ledger->routes, in_ledger) {
+        if (route->is.front == ledger->base->config.life)
+            route->is.seat = seat;
+    }
 }
 
 /* Whoever wrote the file is dead, so all that it had running is in doubt. */
@@ -215,12 +239,16 @@ bool ledger_restore(struct ledger *ledger, const struct router_record *part)
     if (part) {
         record_import(restored, &ledger->routes, part);
         record_forget_marks(restored);
+        if (part->active && !is_in_store(ledger))
+            pool_follow(ledger->pool, ledger->sync.writing.active = part->active, false);
         return restored->tally.runs < MAX_RESTORED;
     }
     const struct run *run;
     TAILQ_FOREACH (run, &restored->runs, in_record) {
         struct operation keep = operation_on(run, KEEP);
         keep.in_doubt = true;
+        keep.has_stood = !is_in_store(ledger);
+        run->route->is.seat = ledger->seat;
         /* It may have been answered, with no time left to write the id that fences the others. */
         if (!run->in_doubt && !row_is_listed(run->row) && run->row->run_count > 1)
             keep.key.node = ANY_ID;

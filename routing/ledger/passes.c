@@ -11,7 +11,6 @@ static struct pass *add(struct ledger *ledger, struct pass like)
     *pass = like;
     TAILQ_INSERT_TAIL(&ledger->passes, pass, in_ledger);
     LIST_INSERT_HEAD(&ledger->shelves[shelf_mark(pass->enter.key) % SHELVES], pass, on_shelf);
-    ledger->repeats += pass->enter.is_repeat;
     return pass;
 }
 
@@ -25,7 +24,9 @@ struct pass *pass_new(struct ledger *ledger, const struct router_request *reques
                     .user = user,
                     .enter = {.does = ENTER,
                               .key = router_key_of(request->kind, request->volume, request->node),
+                              .whole_volume = request->takes,
                               .any_node = request->is_repair,
+                              .finishes = request->finishes,
                               .is_relayed = request->relayed,
                               .lister = ledger->lister,
                               .order = order},
@@ -36,23 +37,13 @@ struct pass *pass_new(struct ledger *ledger, const struct router_request *reques
                     .looks_since = ROUTER_NEVER,
                     /* An exporter leaves the store to the front that sent the call. */
                     .is_shared = is_in_store(ledger) && !request->relayed,
-                    .placed = request->is_repair,
+                    .placed = request->is_repair || request->finishes,
                 });
     if (pass->is_shared) {
         ledger->sync.wants_read = true;
         stale_note_arrival(ledger, pass);
     }
     return pass;
-}
-
-struct pass *pass_to_repeat(struct ledger *ledger, const struct pass *pass, void *user)
-{
-    struct pass copy = *pass;
-    copy.user = user;
-    copy.enter.is_repeat = true;
-    copy.enter.is_overtaken &= pass->enter.is_repeat || pass->enter.key.kind != ROUTER_CREATE;
-    copy.waits = copy.lacks_room = copy.woken = false;
-    return add(ledger, copy);
 }
 
 void pass_free(struct ledger *ledger, struct pass *pass)
@@ -63,7 +54,6 @@ void pass_free(struct ledger *ledger, struct pass *pass)
     LIST_REMOVE(pass, on_shelf);
     if (pass->woken)
         TAILQ_REMOVE(&ledger->woken, pass, in_woken);
-    ledger->repeats -= pass->enter.is_repeat;
     ledger->lacking_room -= pass->lacks_room;
     base_release(ledger->base, pass);
 }
@@ -90,7 +80,8 @@ bool pass_has_rival(const struct pass *pass)
 
 bool pass_is_blocked(const struct ledger *ledger, struct pass *pass)
 {
-    if (!pass || !(ledger->sync.awaits_file || (pass->is_shared && *ledger->sync.problem)))
+    if (!pass || !(ledger->sync.awaits_file ||
+                   (*ledger->sync.problem && (pass->is_shared || !is_in_store(ledger)))))
         return false;
     return pass->waits = true;
 }
@@ -100,8 +91,8 @@ struct operation pass_operation(const struct ledger *ledger, const struct pass *
 {
     struct operation enter = pass->enter;
     enter.route = route;
-    enter.whole_volume = (enter.any_node && SAFEGUARD(repair_covers_volume)) ||
-                         pool_traits(ledger->pool).whole_volume;
+    enter.whole_volume |=
+        (enter.any_node && SAFEGUARD(repair_covers_volume)) || ledger->base->traits.whole_volume;
     return enter;
 }
 
@@ -126,7 +117,8 @@ static enum judgement meet_fence(struct ledger *ledger, struct pass *pass, struc
         fence_announce(ledger, fence);
     if (!pass->was_fenced)
         proofs_seek(ledger);
-    pass->was_fenced = fence->notes.has_held_up = true;
+    pass->was_fenced = true;
+    fence_note_held_up(ledger, fence);
     return is_anothers ? watch(ledger, pass, IS_FENCED) : IS_FENCED;
 }
 
@@ -142,6 +134,7 @@ enum judgement pass_judge(struct ledger *ledger, struct pass *pass,
                           const struct router_replica *replica)
 {
     struct sync *sync = &ledger->sync;
+    pass->enter.process = process_at(&pool_standing(replica)->at);
     struct operation enter = pass_operation(ledger, pass, route_to(ledger, replica));
     enum verdict verdict = record_judge(ledger->record, &enter);
     pass->waits = true;
@@ -178,6 +171,7 @@ bool pass_is_fenced(const struct ledger *ledger, struct pass *pass)
     if (!pass)
         return false;
     pass->waits = true;
+    pass->enter.process = process_at(&pool_standing(pool_active(ledger->pool))->at);
     return fence_before(ledger, pass);
 }
 
@@ -188,39 +182,17 @@ struct router_fence_view pass_fence(const struct ledger *ledger, const struct pa
     return fence_view(ledger, fence);
 }
 
-static const struct run *first_like(const struct ledger *ledger, const struct pass *pass)
+router_time pass_finish(struct ledger *ledger, const struct pass *pass, struct router_bytes *node)
 {
-    const struct row *row = ledger->record->tally.doubts || ledger->record->tally.others_running
-                                ? row_find(ledger->record, pass->enter.key)
-                                : NULL;
-    return row ? LIST_FIRST(&row->runs) : NULL;
-}
-
-bool pass_has_like(const struct ledger *ledger, const struct pass *pass)
-{
-    const struct run *run = first_like(ledger, pass);
-    while (run &&
-           !(run_is_fence(ledger->record, run) && run->route->is.at.key && !run->notes.repeated))
-        run = LIST_NEXT(run, in_row);
-    return run != NULL;
-}
-
-struct router_replica *pass_replica_for_proof(const struct ledger *ledger, const struct pass *pass)
-{
-    for (const struct run *run = first_like(ledger, pass); run; run = LIST_NEXT(run, in_row)) {
-        struct router_replica *replica = pool_usable_with_key(ledger->pool, run->route->is.at.key);
-        if (!replica || !run_is_fence(ledger->record, run) || has_stream(run))
-            continue;
-        if (!pass->enter.is_repeat) {
-            if (!pool_is_demoted(replica))
-                return replica;
-            continue;
-        }
-        /* Until some create of the name has succeeded, a repeat could make a disk nobody wants. */
-        if (row_is_listed(run->row) && !fences_any_id(run->row) && !run->notes.repeated &&
-            ledger->base->now >= proof_possible_from(ledger, run) &&
-            (!pool_is_demoted(replica) || replica == pool_active(ledger->pool)))
-            return replica;
-    }
-    return NULL;
+    const struct row *row = fence_before(ledger, pass)->row;
+    struct router_key key = row_key(row);
+    bool is_its_node = key.node == pass->enter.key.node;
+    if (pass->enter.key.kind != ROUTER_PUBLISH || pass->enter.is_relayed ||
+        key.volume != pass->enter.key.volume || (key.node && !is_its_node && !row->node->is_known))
+        return ROUTER_NEVER;
+    *node = is_its_node ? pass->node : key.node ? row->node->id : (struct router_bytes){0};
+    router_time at = settling_may_finish_at(ledger, row);
+    if (at <= ledger->base->now)
+        settling_put_off_finishing(ledger, key, false);
+    return at;
 }

@@ -33,12 +33,13 @@ struct entry {
     struct router_replica *replica;
     struct operation run; /* as it entered */
     enum entry_state state;
+    uint64_t made_in;  /* on the count of `next_id` */
     uint64_t saved_by; /* the write that it waits for */
     uint64_t channel;  /* 0 until it is written */
-    router_time send_by, written_at;
-    router_time broken_at; /* ROUTER_NEVER while an answer can come */
+    router_time send_by;
+    router_time broken_at;                    /* ROUTER_NEVER while an answer can come */
+    bool follows_its_like, follows_an_attach; /* which had yet to settle when it was made */
     bool lapsed, has_news;
-    struct timer expiry;
 };
 
 /* This front's side of the file or the store. Reads and writes are numbered together, from 1. */
@@ -61,8 +62,11 @@ struct sync {
 
     struct heading {
         uint64_t epoch, sequence, active, audits;
+        bool follows_loss;
     } seen, writing;
     bool is_older;
+    bool owes_word_of_loss;   /* in the heading */
+    bool expects_record;      /* an earlier life had seen one */
     uint64_t lost_epoch;      /* that was rolled back, and must not be written again */
     uint64_t read_before;     /* the sequence that the last read went on from */
     uint64_t first_unsaved;   /* a write with attempts from this number on may yet land */
@@ -95,16 +99,18 @@ struct ledger {
 
     TAILQ_HEAD(, pass) passes, woken;
     LIST_HEAD(, pass) shelves[SHELVES]; /* the same, by volume */
-    size_t repeats, lacking_room;
+    size_t lacking_room;
     TAILQ_HEAD(, entry) saving, news;
     uint64_t next_number;
-    size_t entries_in_doubt;
+    uint64_t seat; /* or 0 */
+    router_time seated_at;
 
     uint32_t moment, all_entered_at, entered_at[SHELVES];
     struct timer search;
     router_time searched_at;
     LIST_HEAD(, unfencing) unfencings;
     uint64_t exporter_life;
+    bool has_forgotten; /* an attempt that it relayed, and that may still be running */
     struct bar *bars;
 };
 
@@ -118,9 +124,17 @@ static inline uint64_t shelf_mark(struct router_key key)
     return key.kind == ROUTER_DELETE ? key.node : key.volume;
 }
 
-static inline bool has_stream(const struct run *run)
+static inline bool is_predecessors(const struct ledger *ledger, const struct route *route)
 {
-    return run->notes.entry && run->notes.entry->broken_at == ROUTER_NEVER;
+    return ledger->seat && route->is.seat == ledger->seat &&
+           route->is.front != ledger->base->config.life;
+}
+
+static inline bool may_vouch_for(const struct standing *exporter, const struct route *route)
+{
+    const struct router_location *at = &route->is.at;
+    return at->exporter &&
+           (at->exporter == exporter->at.exporter || (at->seat && at->seat == exporter->at.seat));
 }
 
 /* routes.c */
@@ -132,6 +146,8 @@ void routes_sweep(struct ledger *ledger);
 /* changes.c: every change to the record goes through `ledger_apply`. */
 bool ledger_apply(struct ledger *ledger, struct operation operation);
 struct operation operation_on(const struct run *run, int does);
+struct operation operation_to_list(const struct suspect *suspect);
+void operation_list(struct ledger *ledger, struct operation operation); /* for the next write */
 void operation_drop(struct ledger *ledger, struct operation *operation);
 void ledger_count(struct ledger *ledger);
 void pass_wake(struct ledger *ledger, struct pass *pass);
@@ -141,27 +157,45 @@ void entry_become(struct ledger *ledger, struct entry *entry, enum entry_state s
 
 /* fences.c */
 struct router_fence_view fence_view(const struct ledger *ledger, const struct run *run);
-router_time fence_expires(const struct ledger *ledger, const struct run *run);
-struct router_replica *exporter_of(const struct ledger *ledger, const struct route *route);
+router_time fence_times_out(const struct ledger *ledger, const struct run *run);
+router_time streamless_since(const struct ledger *ledger, const struct run *run); /* or NEVER */
 void fence_announce(struct ledger *ledger, struct run *run);
-/* What follows from a run's leaving the record, but for that. `proof` is unused on expiry. */
+void fence_note_held_up(struct ledger *ledger, struct run *run);
+void fence_release_entry(struct ledger *ledger, const struct run *run);
+/* What follows from a run's leaving the record, or being let go, but for that change itself. */
 void fence_note_gone(struct ledger *ledger, struct run *run, enum router_fence_change change,
                      enum router_proof proof);
+void fence_note_let_go(struct ledger *ledger, struct run *run, enum router_proof proof);
+/* Each of these may take the run out of the record, and the first also older ones of its row. */
+void fence_let_go(struct ledger *ledger, struct run *run, enum router_proof proof);
 void fence_lift(struct ledger *ledger, struct run *run, enum router_proof proof);
 void fence_expire(struct ledger *ledger, struct run *run);
-void fences_expire_others(struct ledger *ledger, router_time as_of);
+void fences_time_others(struct ledger *ledger, router_time as_of);
 
 /* suspects.c */
-void suspects_disprove(struct ledger *ledger, const struct operation *success);
+void suspects_note_success(struct ledger *ledger, const struct operation *success,
+                           bool follows_an_attach);
+void suspects_note_settled(struct ledger *ledger, const struct row *row);
 void suspects_announce(struct ledger *ledger);
 
 /* proofs.c */
-/* The same call, written from then on, comes after it. */
-router_time proof_possible_from(const struct ledger *ledger, const struct run *run);
 void proofs_start(struct ledger *ledger);
 void proofs_seek(struct ledger *ledger); /* soon, and then for as long as there are fences */
 void proofs_ask_unseen_places(struct ledger *ledger);
-void proofs_note_success(struct ledger *ledger, const struct entry *entry);
+
+/* settling.c */
+router_time settles_at(const struct ledger *ledger, const struct run *run); /* or NEVER */
+bool settling_is_paused(const struct ledger *ledger, const struct run *run);
+/* Counts the time since the last search. Returns whether the run has settled. */
+bool settling_advance(struct ledger *ledger, struct run *run, router_time last_time);
+void settling_note_success(struct ledger *ledger, const struct entry *entry);
+void settling_absorb(struct ledger *ledger, const struct run *newest, const struct entry *entry);
+router_time settling_may_finish_at(const struct ledger *ledger, const struct row *row);
+void settling_put_off_finishing(struct ledger *ledger, struct router_key key, bool for_good);
+
+/* caches.c */
+void caches_note_entry(struct ledger *ledger, uint64_t process);
+bool caches_may_be_filling(const struct ledger *ledger, const struct run *wait);
 
 /* stale.c */
 void stale_note_arrival(struct ledger *ledger, struct pass *pass);
@@ -176,6 +210,9 @@ struct operation pass_operation(const struct ledger *ledger, const struct pass *
 
 /* load.c */
 void load_record(struct ledger *ledger, const struct router_record *stored);
+
+/* vouching.c */
+void ledger_begin_new_life(struct ledger *ledger); /* so that no ticket so far is taken */
 
 /* unfence.c */
 void unfencings_advance(struct ledger *ledger, bool saved);

@@ -1,22 +1,22 @@
-/* The search for proof that a fenced attempt is over. */
+/* The first step: the search for proof that a driver has let go of an attempt. */
 #include "routing/ledger/private.h"
 
 #define SEARCH_INTERVAL (500 * ROUTER_MILLISECOND)
-#define SEARCH_GAP (100 * ROUTER_MILLISECOND) /* at least, between two searches */
+#define SEARCH_GAP (100 * ROUTER_MILLISECOND) /* at least, between two that are asked for */
+#define SEARCH_GAP_FOR_A_RUN 10               /* and between any two */
 #define PLACE_INTERVAL ROUTER_SECOND
 #define UNSEEN_PLACE_INTERVAL (30 * ROUTER_SECOND)
 /* Another front's run is nearly always a call that is about to end as usual. A question would only
  * get it refused, if it is still on its way. */
 #define LEAVE_ALONE (500 * ROUTER_MILLISECOND)
-/* A request that has just been written still has to reach the driver's lock. */
-#define TIME_IN_TRANSIT (250 * ROUTER_MILLISECOND)
 
 static bool is_worth_asking(const struct ledger *ledger, const struct run *run)
 {
     /* That a create is over says nothing of its id, which only its front can write. */
     bool may_name_others = !row_is_listed(run->row) && run->row->run_count > 1;
-    return run->in_doubt || (!run_is_own(ledger->record, run) && !may_name_others &&
-                             ledger->base->now - run->notes.since >= LEAVE_ALONE);
+    return run->in_doubt ? !run->let_go
+                         : !run_is_own(ledger->record, run) && !may_name_others &&
+                               ledger->base->now - run->notes.since >= LEAVE_ALONE;
 }
 
 static struct router_question question_about(const struct run *run)
@@ -39,7 +39,7 @@ static void ask_exporter(struct ledger *ledger, const struct standing *exporter)
     struct run *run = TAILQ_FIRST(&ledger->record->runs);
     for (; run && count < ROUTER_MAX_QUESTIONS && size < ROUTER_QUESTIONS_SIZE;
          run = TAILQ_NEXT(run, in_record)) {
-        if (run->route->is.at.exporter != exporter->at.exporter || run->notes.asked ||
+        if (!may_vouch_for(exporter, run->route) || run->notes.asked ||
             !is_worth_asking(ledger, run))
             continue;
         if (!questions)
@@ -50,7 +50,7 @@ static void ask_exporter(struct ledger *ledger, const struct standing *exporter)
     }
     if (!run) {
         TAILQ_FOREACH (run, &ledger->record->runs, in_record)
-            run->notes.asked &= run->route->is.at.exporter != exporter->at.exporter;
+            run->notes.asked = run->notes.asked && !may_vouch_for(exporter, run->route);
     }
     if (count)
         ledger->actions.ask_exporter(ledger->base->context, exporter->user, exporter->at.exporter,
@@ -81,42 +81,113 @@ void proofs_ask_unseen_places(struct ledger *ledger)
     }
 }
 
-static void lift_on_route(struct ledger *ledger, const struct route *route, enum router_proof proof)
+static void let_go_on_route(struct ledger *ledger, const struct route *route,
+                            enum router_proof proof)
 {
     FOREACH_SAFE (run, run, TAILQ_FIRST(&ledger->record->runs), TAILQ_NEXT, in_record) {
         if (run->route == route && run_is_fence(ledger->record, run))
-            fence_lift(ledger, run, proof);
+            fence_let_go(ledger, run, proof);
     }
+}
+
+/* A pod starts a container again only once the last has ended. */
+static bool has_been_replaced(const struct ledger *ledger, const struct router_route *route)
+{
+    for (const struct router_replica *replica = NULL;
+         route->at.key && route->at.place[0] && (replica = pool_next(ledger->pool, replica));) {
+        const struct standing *now = pool_standing(replica);
+        if (pool_is_local(replica) && now->at.key && now->at.key != route->at.key &&
+            !now->at.exporter && strcmp(now->name, route->replica) == 0 &&
+            strcmp(now->at.place, route->at.place) == 0)
+            return true;
+    }
+    return false;
+}
+
+static bool process_has_ended(const struct ledger *ledger, const struct route *route)
+{
+    const struct router_route *is = &route->is;
+    bool was_here = is_predecessors(ledger, route);
+    enum router_place word =
+        is->at.process[0]
+            ? ledger->actions.look_for_process(ledger->base->context, is->at.process, was_here)
+            : ROUTER_PLACE_UNKNOWN;
+    return word == ROUTER_PLACE_ENDED || (word == ROUTER_PLACE_UNKNOWN && was_here &&
+                                          !is->at.exporter && has_been_replaced(ledger, is));
+}
+
+/* With no stream, a driver that runs has been told to stop. Another front's stream may be open. */
+static void watch_driver(struct ledger *ledger, struct run *run)
+{
+    const struct router_location *at = &run->route->is.at;
+    const struct entry *entry = run->notes.entry;
+    if (entry && !pool_has_channel(entry->replica, entry->channel))
+        entry = NULL;
+    router_time since = streamless_since(ledger, run);
+    if (at->exporter || since == ROUTER_NEVER)
+        return;
+    for (struct router_replica *replica = NULL; (replica = pool_next(ledger->pool, replica));) {
+        const struct standing *standing = pool_standing(replica);
+        if (entry ? replica != entry->replica : !at->key || standing->at.key != at->key)
+            continue;
+        bool has_ended = !entry && !at->process[0] && standing->refused_at >= since;
+        if (has_ended || pool_was_awake_after(replica, entry ? entry->channel : 0, since) ||
+            !SAFEGUARD(must_be_seen_awake)) {
+            fence_let_go(ledger, run, has_ended ? ROUTER_PROOF_ENDED : ROUTER_PROOF_AWAKE);
+            return;
+        }
+        pool_hurry(ledger->pool, replica);
+    }
+}
+
+/* Returns when it is next due to leave by itself. */
+static router_time review(struct ledger *ledger, struct run *run, router_time last_time)
+{
+    router_time now = ledger->base->now;
+    /* In the store, it takes a fresh read to show that nobody has renewed another front's. */
+    bool is_timed_here = run->in_doubt && (!is_in_store(ledger) || run_is_own(ledger->record, run));
+    router_time times_out = is_timed_here ? fence_times_out(ledger, run) : ROUTER_NEVER;
+    if (run->let_go && settling_advance(ledger, run, last_time)) {
+        fence_lift(ledger, run, ROUTER_PROOF_SETTLED);
+        return ROUTER_NEVER;
+    }
+    if (now >= times_out) {
+        fence_expire(ledger, run);
+        return ROUTER_NEVER;
+    }
+    router_time due = earlier(times_out, settles_at(ledger, run));
+    if (run->let_go ? settling_is_paused(ledger, run) : is_worth_asking(ledger, run))
+        ask_place(ledger, run->route, PLACE_INTERVAL);
+    if (!run->let_go && run_is_fence(ledger->record, run))
+        watch_driver(ledger, run);
+    return due;
 }
 
 static void search(void *room, struct timer *timer)
 {
     struct ledger *ledger = room;
     struct base *base = ledger->base;
+    router_time last_time = ledger->searched_at, next = base->now + SEARCH_INTERVAL;
     ledger->searched_at = base->now;
-    if (!is_in_store(ledger)) /* where it takes a fresh read to show that nobody renewed them */
-        fences_expire_others(ledger, base->now);
     proofs_ask_unseen_places(ledger);
     const struct route *route;
     LIST_FOREACH (route, &ledger->routes, in_ledger) {
         /* A connection of our own says more than the process that happened to listen. */
-        if (route->runs && route->is.front != base->config.life && route->is.at.process[0] &&
-            ledger->actions.has_ended(base->context, route->is.at.process))
-            lift_on_route(ledger, route, ROUTER_PROOF_ENDED);
+        if (route->runs && route->is.front != base->config.life && process_has_ended(ledger, route))
+            let_go_on_route(ledger, route, ROUTER_PROOF_ENDED);
     }
-    FOREACH_SAFE (run, run, TAILQ_FIRST(&ledger->record->runs), TAILQ_NEXT, in_record) {
-        if (run->notes.same_call_succeeded)
-            fence_lift(ledger, run, ROUTER_PROOF_SAME_CALL);
-        else if (is_worth_asking(ledger, run))
-            ask_place(ledger, run->route, PLACE_INTERVAL);
-    }
+    /* A review takes out no run but its own and older ones. */
+    FOREACH_SAFE (run, run, TAILQ_FIRST(&ledger->record->runs), TAILQ_NEXT, in_record)
+        next = earlier(next, review(ledger, run, last_time));
     for (const struct router_replica *replica = NULL;
          (replica = pool_next(ledger->pool, replica));) {
         if (pool_standing(replica)->at.exporter && pool_is_connected(replica))
             ask_exporter(ledger, pool_standing(replica));
     }
-    if (ledger->record->tally.doubts || ledger->record->tally.others_running)
-        timer_set(base, timer, base->now + SEARCH_INTERVAL);
+    const struct tally *tally = &ledger->record->tally;
+    if (tally->doubts || tally->others_running)
+        timer_set(base, timer,
+                  later(next, base->now + (router_time)tally->runs * SEARCH_GAP_FOR_A_RUN));
 }
 
 void proofs_start(struct ledger *ledger)
@@ -135,8 +206,12 @@ void proofs_seek(struct ledger *ledger)
 void ledger_vouched(struct ledger *ledger, const struct router_question *question)
 {
     struct run *run = run_find(row_find(ledger->record, question->key), question->id);
-    if (run && run_is_fence(ledger->record, run))
+    if (!run || !run_is_fence(ledger->record, run))
+        return;
+    if (question->has_settled)
         fence_lift(ledger, run, ROUTER_PROOF_EXPORTER);
+    else
+        fence_let_go(ledger, run, ROUTER_PROOF_EXPORTER);
 }
 
 void ledger_place_answered(struct ledger *ledger, const char *place, enum router_place answer)
@@ -148,55 +223,9 @@ void ledger_place_answered(struct ledger *ledger, const char *place, enum router
         bool has_ended =
             answer == ROUTER_PLACE_ENDED || (answer == ROUTER_PLACE_GONE && route->is.place_seen);
         if (has_ended && SAFEGUARD(place_is_proof))
-            lift_on_route(ledger, route, ROUTER_PROOF_PLACE);
+            let_go_on_route(ledger, route, ROUTER_PROOF_PLACE);
         route->is.place_seen |= answer == ROUTER_PLACE_PRESENT || answer == ROUTER_PLACE_ENDED;
         route->asking = false;
         route->answered_at = ledger->base->now;
     }
-}
-
-router_time proof_possible_from(const struct ledger *ledger, const struct run *run)
-{
-    if (run->notes.entry)
-        return later(run->notes.doubted_at, run->notes.entry->broken_at);
-    /* Another front may yet send it. The file's last writer is dead. */
-    return run->notes.since + (is_in_store(ledger) ? SEND_WINDOW + TIME_IN_TRANSIT : 0);
-}
-
-/* Drivers lock per volume, so the older call had ended, or will find its work done, by the time
- * that this one succeeded in the same process. */
-void proofs_note_success(struct ledger *ledger, const struct entry *entry)
-{
-    const struct router_location *at = &entry->run.route->is.at;
-    const struct row *row = at->key ? row_find(ledger->record, entry->run.key) : NULL;
-    FOREACH_SAFE (run, run, row ? LIST_FIRST(&row->runs) : NULL, LIST_NEXT, in_row) {
-        const struct router_location *older = &run->route->is.at;
-        if (run->notes.entry == entry || !run_is_fence(ledger->record, run) ||
-            older->key != at->key || entry->written_at < proof_possible_from(ledger, run))
-            continue;
-        if (!older->exporter && !at->exporter) {
-            fence_lift(ledger, run, ROUTER_PROOF_SAME_CALL);
-        } else if (at->exporter && at->exporter != older->exporter) {
-            run->notes.succeeded_through = at->exporter;
-            pool_hurry(ledger->pool, entry->replica);
-        } else { /* while its exporter lives, the older call may still be waiting there */
-            run->notes.repeated = true;
-            proofs_seek(ledger);
-        }
-    }
-}
-
-/* An exporter may have passed to its replica's successor before it forwarded a call, and the answer
- * does not show that. It never goes back, so its next word settles where the call ran. */
-void ledger_located(struct ledger *ledger, const struct router_location *at, bool is_news)
-{
-    const struct tally *tally = &ledger->record->tally;
-    bool may_prove = at->exporter && (tally->doubts || tally->others_running);
-    struct run *run = may_prove ? TAILQ_FIRST(&ledger->record->runs) : NULL;
-    for (; run; run = TAILQ_NEXT(run, in_record)) {
-        if (run->notes.succeeded_through == at->exporter && run->route->is.at.key == at->key)
-            run->notes.same_call_succeeded = is_news = true;
-    }
-    if (is_news)
-        proofs_seek(ledger);
 }

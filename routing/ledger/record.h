@@ -7,7 +7,7 @@
 #include "routing/base/base.h"
 #include "routing/ledger/terms.h"
 
-/* As the id that a create made, this digest stands for any. */
+/* As the id that a create made, or as a volume, this digest stands for any. */
 enum {
     ANY_ID = 1
 };
@@ -28,7 +28,8 @@ LIST_HEAD(routes, route);
 struct name {
     UT_hash_handle hh;
     uint64_t digest;
-    LIST_HEAD(, row) rows; /* a volume's; or for a node's digest, the creates that made that id */
+    LIST_HEAD(, row)
+    rows; /* a volume's; or a node's, and the creates that made an id with its digest */
     size_t uses, open_rows;
     struct router_bytes id; /* or what stands in for it */
     bool is_known;
@@ -36,23 +37,28 @@ struct name {
     uint8_t storage[];
 };
 
-/* An attempt that may still be running. */
+/* An attempt that may still take effect. It is running, then in doubt, and then also let go. */
 struct run {
     LIST_ENTRY(run) in_row;
     TAILQ_ENTRY(run) in_record;
     struct row *row;
     struct route *route;
     uint64_t number;
-    bool in_doubt, whole_volume;
+    bool in_doubt, let_go, whole_volume, is_final;
 
     /* `notes` are what this front has seen. They are not stored, and pass from record to record. */
     struct run_notes {
         struct entry *entry; /* if this front holds the attempt */
+        uint32_t order;      /* of its call here, or 0 */
         router_time since, doubted_at;
-        bool is_repeat, is_relayed;
-        bool is_left; /* to run on, by this front as it stops */
-        bool announced, has_held_up, asked, repeated, same_call_succeeded;
-        uint64_t succeeded_through; /* an exporter's life, which has yet to say on which process */
+        router_time lost_at; /* when a network took its connection, or 0 */
+        bool finishes, is_relayed;
+        bool is_left; /* it was sent, and this front holds the attempt no more */
+        bool announced, has_held_up, was_in_the_way, asked;
+
+        uint64_t let_go_in; /* on the count of `next_id` */
+        router_time settles_from, finish_at;
+        bool driver_ended;
     } notes;
 };
 
@@ -75,7 +81,7 @@ struct suspect {
 
 /* It is open while it has a run. With neither a run nor a suspect it is just a mark. */
 struct row {
-    LIST_ENTRY(row) in_volume, in_made;
+    LIST_ENTRY(row) in_volume, in_node;
     TAILQ_ENTRY(row) in_record;
     enum router_kind kind;
     struct name *volume, *node; /* as in its key; `node` is NULL for 0 */
@@ -104,10 +110,10 @@ struct record {
         size_t rows, marks, runs, suspects;
         size_t open_rows, open_for_no_node;
         size_t listed_suspects;
-        size_t fences;          /* that are listed */
-        size_t doubts;          /* the runs in doubt */
-        size_t others_running;  /* other fronts' runs that are not */
-        size_t awaited_creates; /* rows in which another front may just have learned the id */
+        size_t fences;             /* that are listed */
+        size_t doubts, own_doubts; /* the runs in doubt */
+        size_t others_running;     /* other fronts' runs that are not */
+        size_t awaited_creates;    /* rows in which another front may just have learned the id */
     } tally;
 };
 
@@ -116,6 +122,8 @@ struct operation {
     enum {
         ENTER,  /* a new run, if the verdict is GO */
         KEEP,   /* a run that must be there, whatever else is: put back, or now in doubt */
+        DOUBT,  /* a run is in doubt, if it is still there */
+        LET_GO, /* likewise, and its driver has let go */
         CLOSE,  /* a run is over */
         EXPIRE, /* its time is up, unless it has been renewed; it leaves a suspect */
         NAME,   /* a create has succeeded, so the id that it made is known */
@@ -123,14 +131,17 @@ struct operation {
         CLEAR, /* one suspect, unless it has been raised again */
     } does;
     struct router_key key;
-    uint64_t sequence; /* of the write that it is meant for */
+    uint64_t sequence;     /* of the write that it is meant for */
+    bool is_for_one_write; /* as an ENTER always is */
 
     /* The run. */
     struct route *route;
     uint64_t number;
-    bool in_doubt, whole_volume;
-    bool any_node, is_repeat, is_relayed, is_overtaken; /* of the call that enters */
-    uint32_t renewals;                                  /* when it expired */
+    bool in_doubt, let_go, whole_volume, is_final;
+    bool has_stood; /* for KEEP: the record that it comes from is the one being made again */
+    bool any_node, finishes, is_relayed, is_overtaken; /* of the call that enters */
+    uint64_t process;                                  /* that it would reach */
+    uint32_t renewals;                                 /* when it expired */
 
     /* The suspect, or the call that may raise or disprove one. */
     struct route *lister;
@@ -162,7 +173,8 @@ void row_empty(struct record *record, struct row *row);
 void row_forget(struct record *record, struct row *row);          /* a mark */
 struct run *run_find(const struct row *row, struct router_id id); /* `row` may be NULL */
 struct run *run_add(struct record *record, struct row *row, const struct operation *operation);
-void run_doubt(struct record *record, struct run *run);
+/* Returns whether that is news. */
+bool run_advance(struct record *record, struct run *run, bool let_go, bool is_final);
 void run_remove(struct record *record, struct run *run);
 /* Likewise. With no `lister`, it finds the one that is listed. */
 struct suspect *suspect_find(const struct row *row, enum router_suspicion cause,
@@ -180,6 +192,8 @@ bool overtakes(struct router_key newer, struct router_key late, bool whole_volum
 bool record_overtakes(const struct record *record, struct router_key late, bool whole_volume,
                       uint64_t sequence);
 struct run *record_fence(const struct record *record, const struct operation *enter);
+/* Whether it has just detaches that are let go, and no attach can have been entered since. */
+bool row_may_be_finished(const struct row *row);
 size_t record_open_size(const struct record *record); /* of its open rows, as stored */
 bool record_is_short(const struct record *record);
 enum verdict record_judge(const struct record *record, const struct operation *enter);
@@ -217,6 +231,32 @@ static inline bool run_is_fence(const struct record *record, const struct run *r
 static inline bool row_is_listed(const struct row *row)
 {
     return row->kind != ROUTER_CREATE || row->node;
+}
+
+/* An attach that its driver has let go of can only leak, unless it takes the disk. */
+static inline bool run_is_listed(const struct run *run)
+{
+    return row_is_listed(run->row) &&
+           !(run->let_go && run->row->kind == ROUTER_PUBLISH && !run->whole_volume);
+}
+
+/* Whether it could take a disk from a workload. */
+static inline bool run_guards_disk(const struct run *run)
+{
+    return run->row->kind == ROUTER_UNPUBLISH ||
+           (run->row->kind == ROUTER_PUBLISH && run->whole_volume);
+}
+
+/* caches.c keeps these. */
+static inline bool row_is_of_process(const struct row *row)
+{
+    return row->kind == ROUTER_PUBLISH && row->volume->digest == ANY_ID;
+}
+
+/* As far as can be told. */
+static inline uint64_t process_at(const struct router_location *at)
+{
+    return at->key ? at->key : at->exporter;
 }
 
 static inline bool fences_any_id(const struct row *row)

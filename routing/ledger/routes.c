@@ -2,7 +2,7 @@
 #include "routing/ledger/private.h"
 
 enum {
-    ROUTE_COST = 288, /* besides its texts */
+    ROUTE_COST = 352, /* besides its texts */
     ID_COST = 3,
     ESCAPE_COST = 6,
 };
@@ -52,6 +52,7 @@ struct route *route_get(struct base *base, struct routes *routes, const struct r
         LIST_INSERT_HEAD(routes, found, in_ledger);
     }
     found->is.place_seen = place_seen;
+    found->is.seat = found->is.seat ? found->is.seat : like->seat;
     if (like->front != base->config.life && like->renewals != found->is.renewals) {
         found->is.renewals = like->renewals;
         found->renewed_at = base->now;
@@ -64,6 +65,7 @@ struct route *route_of_this_front(struct ledger *ledger, const char *replica,
 {
     const struct router_config *config = &ledger->base->config;
     struct router_route route = {.front = config->life,
+                                 .seat = ledger->seat,
                                  .fence_timeout = config->fence_timeout,
                                  .renewals = (uint32_t)ledger->sync.started,
                                  .at = *at};

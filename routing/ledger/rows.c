@@ -89,7 +89,8 @@ static void count(struct record *record, const struct row *row, int sign)
         another_runs |= is_anothers;
         tally->others_running += one * is_anothers;
         tally->doubts += one * run->in_doubt;
-        tally->fences += one * (run_is_fence(record, run) && row_is_listed(row));
+        tally->own_doubts += one * (run->in_doubt && run_is_own(record, run));
+        tally->fences += one * (run_is_fence(record, run) && run_is_listed(run));
     }
     tally->open_rows += one;
     tally->runs += one * row->run_count;
@@ -125,8 +126,10 @@ struct row *row_get(struct record *record, struct router_key key)
                         .volume = name_use(record, &record->volumes, key.volume),
                         .is_mark = true,
                         .notes.closed_at = record->base->now};
-    if (key.node && key.kind != ROUTER_CREATE)
+    if (key.node && key.kind != ROUTER_CREATE) {
         row->node = name_use(record, &record->nodes, key.node);
+        LIST_INSERT_HEAD(&row->node->rows, row, in_node);
+    }
     LIST_INSERT_HEAD(&row->volume->rows, row, in_volume);
     TAILQ_INSERT_TAIL(&record->marks, row, in_record);
     record->tally.marks++;
@@ -150,11 +153,11 @@ void row_set_made(struct record *record, struct row *row, uint32_t made)
         return;
     count(record, row, -1);
     if (row->node)
-        LIST_REMOVE(row, in_made);
+        LIST_REMOVE(row, in_node);
     name_drop(record, &record->nodes, row->node);
     row->node = made ? name_use(record, &record->nodes, made) : NULL;
     if (row->node)
-        LIST_INSERT_HEAD(&row->node->rows, row, in_made);
+        LIST_INSERT_HEAD(&row->node->rows, row, in_node);
     count(record, row, 1);
     row_touch(record, row);
 }
@@ -177,6 +180,8 @@ void row_forget(struct record *record, struct row *row)
     TAILQ_REMOVE(&record->marks, row, in_record);
     record->tally.marks--;
     LIST_REMOVE(row, in_volume);
+    if (row->node)
+        LIST_REMOVE(row, in_node);
     name_drop(record, &record->volumes, row->volume);
     name_drop(record, &record->nodes, row->node);
     base_release(record->base, row);
@@ -196,12 +201,17 @@ struct run *run_add(struct record *record, struct row *row, const struct operati
     *run = (struct run){.row = row,
                         .route = operation->route,
                         .number = operation->number,
-                        .in_doubt = operation->in_doubt,
+                        .in_doubt = operation->in_doubt || operation->let_go,
+                        .let_go = operation->let_go,
                         .whole_volume = operation->whole_volume,
-                        .notes = {.since = record->base->now,
+                        .is_final = operation->is_final,
+                        .notes = {.order = operation->order,
+                                  .since = record->base->now,
                                   .doubted_at = record->base->now,
-                                  .is_repeat = operation->is_repeat,
-                                  .is_relayed = operation->is_relayed}};
+                                  .finishes = operation->finishes,
+                                  .is_relayed = operation->is_relayed,
+                                  .let_go_in = ++record->base->next_id,
+                                  .settles_from = record->base->now}};
     count(record, row, -1);
     LIST_INSERT_HEAD(&row->runs, run, in_row);
     TAILQ_INSERT_TAIL(&record->runs, run, in_record);
@@ -212,13 +222,23 @@ struct run *run_add(struct record *record, struct row *row, const struct operati
     return run;
 }
 
-void run_doubt(struct record *record, struct run *run)
+bool run_advance(struct record *record, struct run *run, bool let_go, bool is_final)
 {
+    if (run->in_doubt && run->let_go >= let_go && run->is_final >= is_final)
+        return false;
     count(record, run->row, -1);
+    if (!run->in_doubt)
+        run->notes.doubted_at = record->base->now;
+    if (let_go && !run->let_go) {
+        run->notes.let_go_in = ++record->base->next_id;
+        run->notes.settles_from = record->base->now;
+    }
     run->in_doubt = true;
-    run->notes.doubted_at = record->base->now;
+    run->let_go |= let_go;
+    run->is_final |= is_final;
     count(record, run->row, 1);
     row_touch(record, run->row);
+    return true;
 }
 
 void run_remove(struct record *record, struct run *run)

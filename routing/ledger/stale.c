@@ -14,7 +14,7 @@
 
 static bool covers_volume(const struct ledger *ledger, const struct pass *pass)
 {
-    return pass->enter.any_node || pool_traits(ledger->pool).whole_volume;
+    return pass->enter.any_node || pass->enter.whole_volume || ledger->base->traits.whole_volume;
 }
 
 /* To `node`, or if that is 0, to any. */
@@ -25,7 +25,7 @@ static bool another_front_attaches(const struct record *record, uint64_t volume,
          row = LIST_NEXT(row, in_volume)) {
         const struct run *run;
         LIST_FOREACH (run, &row->runs, in_row) {
-            if (row->kind == ROUTER_PUBLISH && !run_is_own(record, run) &&
+            if (row->kind == ROUTER_PUBLISH && !run_is_own(record, run) && !run->let_go &&
                 same_node(row_key(row).node, node))
                 return true;
         }
@@ -52,12 +52,9 @@ static void check(struct ledger *ledger, struct pass *pass, uint64_t since, bool
         pass->has_rival |= has_rival_since(ledger->record, pass, since);
     if (!leaves_fence(enter->key.kind) || (!pass->placed && SAFEGUARD(prompt_word)))
         return;
-    /* It is another create's success that makes a create worth repeating. */
-    bool heeds_marks = !enter->is_repeat || enter->key.kind != ROUTER_CREATE;
-    enter->is_overtaken |=
-        SAFEGUARD(stale_check) &&
-        (replaced || (heeds_marks && record_overtakes(ledger->record, enter->key,
-                                                      covers_volume(ledger, pass), since)));
+    enter->is_overtaken |= SAFEGUARD(stale_check) &&
+                           (replaced || record_overtakes(ledger->record, enter->key,
+                                                         covers_volume(ledger, pass), since));
 }
 
 void stale_review(struct ledger *ledger, bool replaced)
@@ -106,22 +103,10 @@ void stale_note_arrival(struct ledger *ledger, struct pass *pass)
           sync->before_pause.epoch && sync->before_pause.epoch != sync->seen.epoch);
 }
 
-/* This front's own calls keep their order by the queue. A repeat is in none. */
 void stale_note_entry(struct ledger *ledger, const struct pass *pass)
 {
-    struct router_key key = pass->enter.key;
-    if (!is_attachment(key.kind))
-        return;
-    ledger->entered_at[key.volume % SHELVES] = ledger->moment;
-    struct pass *each = ledger->repeats ? LIST_FIRST(&ledger->shelves[key.volume % SHELVES]) : NULL;
-    for (; each; each = LIST_NEXT(each, on_shelf)) {
-        if (each->enter.is_repeat && each->enter.key.volume == key.volume &&
-            !pass->enter.is_repeat &&
-            overtakes(key, each->enter.key, covers_volume(ledger, each))) {
-            each->enter.is_overtaken = true;
-            pass_wake(ledger, each);
-        }
-    }
+    if (is_attachment(pass->enter.key.kind))
+        ledger->entered_at[pass->enter.key.volume % SHELVES] = ledger->moment;
 }
 
 uint64_t ledger_moment(struct ledger *ledger)

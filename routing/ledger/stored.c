@@ -26,17 +26,21 @@ void record_import(struct record *record, struct routes *routes, const struct ro
         }
         if (item->route != last)
             route = route_get(record->base, routes, last = item->route);
-        record_apply(record, &(struct operation){.does = item->is == ROUTER_RUN ? KEEP : SUSPECT,
-                                                 .key = item->key,
-                                                 .route = route,
-                                                 .number = item->number,
-                                                 .in_doubt = item->in_doubt,
-                                                 .whole_volume = item->whole_volume,
-                                                 .lister = route,
-                                                 .order = (uint32_t)item->number,
-                                                 .cause = item->cause,
-                                                 .code = item->code,
-                                                 .last_seen_on = item->last_seen_on});
+        record_apply(record, &(struct operation){
+                                 .does = item->is == ROUTER_RUN ? KEEP : SUSPECT,
+                                 .key = item->key,
+                                 .route = route,
+                                 .number = item->number,
+                                 .in_doubt = item->in_doubt,
+                                 .let_go = item->let_go,
+                                 .whole_volume = item->whole_volume,
+                                 .is_final = item->is_final,
+                                 .has_stood = true,
+                                 .lister = route,
+                                 .order = item->is == ROUTER_SUSPECT ? (uint32_t)item->number : 0,
+                                 .cause = item->cause,
+                                 .code = item->code,
+                                 .last_seen_on = item->last_seen_on});
     }
     for (size_t i = 0; i < stored->id_count; i++)
         record_learn_id(record, stored->ids[i]);
@@ -72,7 +76,9 @@ static void add_row(struct draft *draft, struct row *row)
                                            .route = &run->route->is,
                                            .number = run->number,
                                            .in_doubt = run->in_doubt,
-                                           .whole_volume = run->whole_volume};
+                                           .whole_volume = run->whole_volume,
+                                           .let_go = run->let_go,
+                                           .is_final = run->is_final};
     }
     const struct suspect *each;
     LIST_FOREACH (each, &row->suspects, in_row)
@@ -122,7 +128,8 @@ static void add_ids_of_suspects(struct draft *draft, size_t limit)
 static void add_ids_of_runs(struct draft *draft, bool in_doubt, size_t limit)
 {
     const struct run *run = TAILQ_FIRST(&draft->record->runs);
-    while (run && (run->in_doubt != in_doubt || add_ids(draft, run->row, NULL, limit)))
+    while (run && ((run->in_doubt && run_is_listed(run)) != in_doubt ||
+                   add_ids(draft, run->row, NULL, limit)))
         run = TAILQ_NEXT(run, in_record);
 }
 

@@ -145,7 +145,7 @@ static const struct row *first_row(const struct ledger *ledger, struct router_by
 }
 
 /* Just those that are listed now: the write may come much later, and meet newer ones. */
-void suspects_disprove(struct ledger *ledger, const struct operation *success)
+static void disprove(struct ledger *ledger, const struct operation *success, bool follows_an_attach)
 {
     const struct record *record = ledger->record;
     const struct name *volume =
@@ -153,18 +153,62 @@ void suspects_disprove(struct ledger *ledger, const struct operation *success)
     for (struct row *row = volume ? LIST_FIRST(&volume->rows) : NULL; row;
          row = LIST_NEXT(row, in_volume)) {
         FOREACH_SAFE (suspect, each, LIST_FIRST(&row->suspects), LIST_NEXT, in_row) {
-            if (is_cleared_by(each, success))
+            if (is_cleared_by(each, success) &&
+                !(follows_an_attach && each->cause == ROUTER_PUBLISH_UNFINISHED))
                 clear(ledger, each);
         }
     }
 }
 
+static void list_unfinished(struct ledger *ledger, const struct operation *detach, uint32_t node)
+{
+    struct router_key attach = {ROUTER_PUBLISH, node, detach->key.volume};
+    if (!suspect_find(row_find(ledger->record, attach), ROUTER_PUBLISH_UNFINISHED, NULL))
+        ledger_apply(ledger, (struct operation){.does = SUSPECT,
+                                                .key = attach,
+                                                .lister = ledger->lister,
+                                                .order = detach->order,
+                                                .cause = ROUTER_PUBLISH_UNFINISHED});
+}
+
+/* A driver says OK to a detach when it sees no attachment, though the provider may yet make one. */
+void suspects_note_success(struct ledger *ledger, const struct operation *success,
+                           bool follows_an_attach)
+{
+    disprove(ledger, success, follows_an_attach);
+    if (!follows_an_attach || !SAFEGUARD(unfinished_is_listed))
+        return;
+    if (success->key.node)
+        list_unfinished(ledger, success, success->key.node);
+    const struct name *volume = name_find(ledger->record->volumes, success->key.volume);
+    for (const struct row *row = volume && !success->key.node ? LIST_FIRST(&volume->rows) : NULL;
+         row; row = LIST_NEXT(row, in_volume)) {
+        if (row->kind == ROUTER_PUBLISH && row->run_count)
+            list_unfinished(ledger, success, row_key(row).node);
+    }
+    suspects_announce(ledger);
+}
+
+/* Only a look that begins from now on can disprove them. */
+void suspects_note_settled(struct ledger *ledger, const struct row *row)
+{
+    struct suspect *suspect;
+    LIST_FOREACH (suspect, &row->suspects, in_row) {
+        if (suspect->cause == ROUTER_PUBLISH_UNFINISHED)
+            suspect->notes.raised_at = ledger->base->now;
+    }
+}
+
 bool ledger_has_open_row(const struct ledger *ledger, struct router_bytes volume)
 {
-    const struct row *row = first_row(ledger, volume);
-    while (row && !(row->run_count && is_attachment(row->kind)))
-        row = LIST_NEXT(row, in_volume);
-    return row != NULL;
+    for (const struct row *row = first_row(ledger, volume); row; row = LIST_NEXT(row, in_volume)) {
+        const struct run *run;
+        LIST_FOREACH (run, &row->runs, in_row) {
+            if (is_attachment(row->kind) && run_is_listed(run))
+                return true;
+        }
+    }
+    return false;
 }
 
 bool ledger_suspected_holder(const struct ledger *ledger, struct router_bytes volume,
@@ -202,7 +246,8 @@ void ledger_clear_suspects(struct ledger *ledger, router_time raised_before,
 {
     FOREACH_SAFE (suspect, each, TAILQ_FIRST(&ledger->record->suspects), TAILQ_NEXT, in_record) {
         struct router_suspect_view view = view_of(each);
-        if (each->notes.raised_at < raised_before && is_disproved(context, &view))
+        bool may_yet_land = each->cause == ROUTER_PUBLISH_UNFINISHED && each->row->run_count;
+        if (each->notes.raised_at < raised_before && !may_yet_land && is_disproved(context, &view))
             clear(ledger, each);
     }
 }

@@ -68,7 +68,7 @@ static router_time due_at(struct ledger *ledger)
     if (sync->doing != IDLE)
         return ROUTER_NEVER;
     if (!is_in_store(ledger))
-        return sync->file_is_behind ? 0 : ROUTER_NEVER;
+        return sync->file_is_behind && !sync->awaits_file ? sync->rest_until : ROUTER_NEVER;
     if (!record_has_name(ledger))
         return ROUTER_NEVER;
     if (sync->wants_entries || sync->wants_read || has_other_news(ledger))
@@ -107,6 +107,7 @@ static void begin_writing(struct ledger *ledger)
             heading->epoch = hash_mix(ledger->base->config.life + sync->started) | 1;
         heading->sequence++;
         heading->audits += sync->has_audited;
+        heading->follows_loss |= sync->owes_word_of_loss;
         struct route *route;
         LIST_FOREACH (route, &ledger->routes, in_ledger) {
             if (route->is.front == ledger->base->config.life && SAFEGUARD(renewals))
@@ -117,6 +118,8 @@ static void begin_writing(struct ledger *ledger)
                                    .sequence = heading->sequence,
                                    .active = heading->active,
                                    .audits = heading->audits,
+                                   .follows_loss = heading->follows_loss,
+                                   .is_awaited = !TAILQ_EMPTY(&ledger->saving),
                                    .is_part = !is_in_store(ledger) && !sync->wants_whole_file};
     ledger->being_written = ledger->operation_count;
     sync->file_is_behind = sync->wants_whole_file = false;
@@ -238,7 +241,7 @@ static void conclude(struct ledger *ledger, router_time rest, bool saved)
         return;
     const struct tally *tally = &ledger->record->tally;
     sync->view.entries = tally->runs;
-    fences_expire_others(ledger, sync->started_at);
+    fences_time_others(ledger, sync->started_at);
     /* A front keeps its running attempts from expiring by writing now and then. */
     sync->wants_renewal =
         tally->runs > tally->doubts + tally->others_running &&
@@ -273,6 +276,9 @@ void ledger_saved(struct ledger *ledger)
     router_time took = sync->save_took = sync->saved_at - sync->started_at;
     if (!is_in_store(ledger)) {
         sync->doing = IDLE;
+        if (*sync->problem)
+            passes_wake_all(ledger);
+        set_problem(ledger, "");
         for (struct entry *entry;
              (entry = TAILQ_FIRST(&ledger->saving)) && entry->saved_by <= sync->started;)
             entry_become(ledger, entry, ENTRY_SAVED);
@@ -282,6 +288,7 @@ void ledger_saved(struct ledger *ledger)
         operation_drop(ledger, TAILQ_FIRST(&ledger->operations));
     sync->has_audited &= sync->writing.audits == sync->seen.audits;
     sync->seen = sync->writing;
+    sync->owes_word_of_loss = false;
     sync->first_unsaved = ledger->next_number + 1;
     sync->backoff = sync->conflicts_in_a_row = 0;
     sync->is_older = false;
@@ -306,17 +313,34 @@ void ledger_conflict(struct ledger *ledger)
     conclude(ledger, base_jitter(ledger->base, earlier(longest, LONGEST_REST)), false);
 }
 
+/* What it cannot remember, csimux does not send. */
+static void fail_file(struct ledger *ledger, const char *reason)
+{
+    struct sync *sync = &ledger->sync;
+    sync->doing = IDLE;
+    sync->rest_until = ledger->base->now + LONGEST_BACKOFF;
+    ledger_rewrite_file(ledger);
+    set_problem(ledger, reason);
+    for (struct entry *entry; (entry = TAILQ_FIRST(&ledger->saving));)
+        entry_become(ledger, entry, ENTRY_VOID);
+}
+
 void ledger_failed(struct ledger *ledger, const char *reason)
 {
     struct sync *sync = &ledger->sync;
     assert(sync->doing == READING || sync->doing == WRITING);
+    reason = *reason ? reason : "it failed";
+    if (!is_in_store(ledger)) {
+        fail_file(ledger, reason);
+        return;
+    }
     sync->view.failures++;
     sync->view.only_writes_fail &= sync->doing == WRITING;
     sync->known = false;
     sync->writes_fail |= sync->doing == WRITING;
     sync->wants_read = true;
     sync->backoff = earlier(later(2 * sync->backoff, FIRST_BACKOFF), LONGEST_BACKOFF);
-    set_problem(ledger, *reason ? reason : "it failed");
+    set_problem(ledger, reason);
     ledger_fail_unfencings(ledger, sync->problem);
     conclude(ledger, sync->backoff, false);
 }
@@ -329,7 +353,7 @@ void ledger_await_file(struct ledger *ledger, bool is_awaited)
 
 void ledger_rewrite_file(struct ledger *ledger)
 {
-    ledger->sync.file_is_behind = ledger->sync.wants_whole_file = true;
+    ledger->sync.file_is_behind = ledger->sync.wants_whole_file = !is_in_store(ledger);
 }
 
 void ledger_note_audit(struct ledger *ledger)

@@ -34,6 +34,7 @@ struct router_key router_key_of(enum router_kind kind, struct router_bytes volum
 struct router_route {
     uint64_t serial; /* never reused by this router; not stored */
     uint64_t front;
+    uint64_t seat; /* which that front had, and so has ended if another has it now; or 0 */
     router_time fence_timeout; /* that front's */
     uint32_t renewals;         /* changes while that front lives and writes */
     char front_host[ROUTER_HOST_SIZE];
@@ -68,6 +69,8 @@ struct router_item {
     const struct router_route *route; /* a suspect's says only which front listed it */
     uint64_t number;                  /* of the attempt; or of the suspect's call, by arrival */
     bool in_doubt, whole_volume;
+    bool let_go;   /* by its driver, so that only the provider may still be at work */
+    bool is_final; /* no front may send the same call to settle it */
 
     enum router_suspicion cause;
     int code;
@@ -76,27 +79,31 @@ struct router_item {
 
 /* The ledger, or for a file a part of it, as it is stored. A row replaces any with its key. */
 struct router_record {
-    uint64_t epoch;                   /* new each time that the record is made; never 0 */
-    uint64_t sequence;                /* counts its writes */
-    uint64_t active;                  /* the key of the fleet's replica, or 0 */
-    uint64_t audits;                  /* changes when some front has finished one */
+    uint64_t epoch;    /* new each time that the record is made; never 0 */
+    uint64_t sequence; /* counts its writes */
+    uint64_t active;   /* the key of the fleet's replica, or in a file of a sticky one; or 0 */
+    uint64_t audits;   /* changes when some front has finished one */
     uint64_t forgotten[ROUTER_KINDS]; /* the highest sequence of any row that was dropped */
     const struct router_item *items;
     size_t item_count;
     const struct router_bytes *ids; /* those of the digests' that there was room for */
     size_t id_count;
-    bool is_older; /* its format, which any write would take from the fronts that use it */
-    bool is_part;  /* just the rows that have changed */
+    bool is_older;     /* its format, which any write would take from the fronts that use it */
+    bool follows_loss; /* it was made by a front that knew an earlier one to be lost */
+    bool is_awaited;   /* by attempts, so a file must have it even after a power cut */
+    bool is_part;      /* just the rows that have changed */
 };
 
-/* To an exporter: is this attempt over? The ids are empty unless both are known. */
+/* To an exporter: has its driver let go of this attempt? The ids are empty unless both are known.
+ */
 struct router_question {
     struct router_id id;
     struct router_key key;
     struct router_bytes volume, node;
+    bool has_settled; /* in the answer: the provider is done with it too */
 };
 
-/* What the orchestrator says of a pod or an allocation. */
+/* What the orchestrator says of a pod or an allocation, or the system of a process. */
 enum router_place {
     ROUTER_PLACE_UNKNOWN, /* an error, or word that proves nothing */
     ROUTER_PLACE_PRESENT, /* it exists, and is not known to have ended */
@@ -108,10 +115,12 @@ enum router_proof {
     ROUTER_PROOF_ANSWER,    /* the driver answered or refused the attempt */
     ROUTER_PROOF_ENDED,     /* its connection closed, or its process ended */
     ROUTER_PROOF_EXPORTER,  /* its exporter vouched */
-    ROUTER_PROOF_SAME_CALL, /* the same call succeeded there */
+    ROUTER_PROOF_SAME_CALL, /* the same call has succeeded since it was let go */
     ROUTER_PROOF_PLACE,     /* its pod or allocation ended */
-    ROUTER_PROOF_FRONT,     /* another front closed it */
+    ROUTER_PROOF_FRONT,     /* another front had proof */
     ROUTER_PROOF_OPERATOR,
+    ROUTER_PROOF_AWAKE,   /* the driver has been seen to run since the stream went */
+    ROUTER_PROOF_SETTLED, /* `settle_time` has passed since it was let go */
     ROUTER_PROOFS
 };
 
@@ -121,18 +130,24 @@ struct router_fence_view {
     enum router_kind kind; /* of the doubtful call; its opposite is fenced */
     struct router_bytes volume, node;
     struct router_bytes name; /* a create's; `volume` is then the id that it fences */
-    void *replica;            /* NULL unless this life sent it */
+    bool lacks_id;            /* of the volume */
+    void *replica;            /* NULL unless this life holds the attempt */
     const struct router_route *route;
-    router_time since, expires;
-    bool in_doubt; /* otherwise its front last said that it was running as usual */
-    bool whole_volume;
-    unsigned proofs; /* a bit for each that could lift it; when it lifts, for the one that did */
+    router_time since, expires; /* ROUTER_NEVER: time alone does not lift it */
+    bool in_doubt;              /* otherwise its front last said that it was running as usual */
+    bool let_go;                /* by the driver; the provider has yet to settle */
+    bool is_for_loss;   /* it stands for whatever a lost ledger had, and holds back every attach */
+    bool is_in_the_way; /* of a call, and it does not expire */
+    bool whole_volume, whole_node;
+    unsigned proofs; /* a bit for each that it waits for; in a notice, for the one that came */
 };
 
 enum router_fence_change {
     ROUTER_FENCE_SET,
     ROUTER_FENCE_LIFTED,
-    ROUTER_FENCE_EXPIRED
+    ROUTER_FENCE_EXPIRED,
+    ROUTER_FENCE_LET_GO,
+    ROUTER_FENCE_IN_THE_WAY,
 };
 
 struct router_suspect_view {
@@ -162,7 +177,7 @@ struct router_store_view {
 
 struct router_ledger_actions {
     /* One at a time. In the store, a write replaces exactly what was last loaded or saved. A file
-     * is never read this way, and a write to it always ends as saved. */
+     * is never read this way, and a write to it ends as saved or failed. */
     void (*read_record)(void *context);
     void (*write_record)(void *context, const struct router_record *record);
     /* Whether the process has been stopped and continued, since this was last asked. */
@@ -172,7 +187,8 @@ struct router_ledger_actions {
     void (*ask_exporter)(void *context, void *replica, uint64_t life,
                          const struct router_question *questions, size_t count);
     void (*ask_place)(void *context, const char *place);
-    bool (*has_ended)(void *context, const char *process);
+    /* Never GONE. `was_here`: it was on this machine, so another boot means that it has ended. */
+    enum router_place (*look_for_process)(void *context, const char *process, bool was_here);
     /* The end of `router_unfence`. With a `problem`, other fronts may not know. */
     void (*unfenced)(void *context, void *user, size_t lifted, const char *problem);
 

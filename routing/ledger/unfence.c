@@ -19,13 +19,16 @@ static bool is_meant(const struct unfencing *unfencing, struct router_key key)
 {
     if (key.kind == ROUTER_CREATE)
         return !unfencing->subject.node && key.node == unfencing->as_made;
+    if (key.volume == ANY_ID)
+        return key.kind == ROUTER_UNPUBLISH && unfencing->as_made == ANY_ID;
     return key.volume == unfencing->subject.volume && same_node(key.node, unfencing->subject.node);
 }
 
 static void lift_all(struct ledger *ledger, struct unfencing *unfencing)
 {
     FOREACH_SAFE (run, run, TAILQ_FIRST(&ledger->record->runs), TAILQ_NEXT, in_record) {
-        if (run_is_fence(ledger->record, run) && is_meant(unfencing, row_key(run->row))) {
+        if (run_is_fence(ledger->record, run) && run_is_listed(run) &&
+            is_meant(unfencing, row_key(run->row))) {
             fence_lift(ledger, run, ROUTER_PROOF_OPERATOR);
             unfencing->lifted++;
         }

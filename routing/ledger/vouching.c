@@ -1,4 +1,5 @@
-/* An exporter's word that an attempt is over, or has not come and will be refused. */
+/* An exporter's word that its driver has let go of an attempt, or that it has not come and will be
+ * refused. */
 #include "routing/ledger/private.h"
 
 /* Attempts of one front, up to a number, that this exporter will refuse. A healthy one that is
@@ -40,25 +41,32 @@ void ledger_begin_new_life(struct ledger *ledger)
     ledger->exporter_life = hash_mix(ledger->exporter_life) | 1; /* which bars every older ticket */
 }
 
-static bool is_in_hand(const struct ledger *ledger, struct router_key key)
+static bool is_in_hand(const struct ledger *ledger, struct router_question *question)
 {
+    struct router_key key = question->key;
     key.node = key.kind == ROUTER_CREATE ? 0 : key.node;
     const struct pass *pass;
     LIST_FOREACH (pass, &ledger->shelves[key.volume % SHELVES], on_shelf) {
-        if (pass->user && memcmp(&pass->enter.key, &key, sizeof key) == 0)
+        if (memcmp(&pass->enter.key, &key, sizeof key) == 0)
             return true;
     }
     const struct row *row = row_find(ledger->record, key);
-    const struct run *run = row ? LIST_FIRST(&row->runs) : NULL;
-    while (run && is_in_store(ledger) && !run_is_own(ledger->record, run))
-        run = LIST_NEXT(run, in_row);
-    return run != NULL;
+    question->has_settled = true;
+    for (const struct run *run = row ? LIST_FIRST(&row->runs) : NULL; run;
+         run = LIST_NEXT(run, in_row)) {
+        if (is_in_store(ledger) && !run_is_own(ledger->record, run))
+            continue;
+        if (!run->let_go)
+            return true;
+        question->has_settled = !SAFEGUARD(exporter_tells_settling);
+    }
+    return false;
 }
 
-bool ledger_vouch(struct ledger *ledger, uint64_t life, const struct router_question *question)
+bool ledger_vouch(struct ledger *ledger, uint64_t life, struct router_question *question)
 {
     const struct base *base = ledger->base;
-    if (life != ledger->exporter_life || base->stopping || is_in_hand(ledger, question->key))
+    if (life != ledger->exporter_life || base->stopping || is_in_hand(ledger, question))
         return false;
     struct bar *bar = find_bar(ledger, question->id.front);
     if (!bar && HASH_COUNT(ledger->bars) == MAX_BARS) {
@@ -76,4 +84,10 @@ bool ledger_vouch(struct ledger *ledger, uint64_t life, const struct router_ques
 uint64_t ledger_exporter_life(const struct ledger *ledger)
 {
     return ledger->exporter_life;
+}
+
+/* Only a file has the attempts of its earlier lives. */
+uint64_t ledger_exporter_seat(const struct ledger *ledger)
+{
+    return ledger->base->config.home == ROUTER_IN_FILE && !ledger->has_forgotten ? ledger->seat : 0;
 }

@@ -102,14 +102,8 @@ static void read_cluster(struct audit *audit, struct repair *repair)
 
 static void submit(struct audit *audit, struct repair *repair)
 {
-    const struct router_request *publish = holder_request(&repair->publish);
-    struct router_request request = {.kind = ROUTER_UNPUBLISH,
-                                     .volume = repair->view.volume,
-                                     .node = repair->view.node,
-                                     .is_repair = true,
-                                     .deadline = ROUTER_NEVER};
-    audit->actions.make_detach(audit->base->context, &request, publish ? publish->user : NULL);
-    holder_submit(audit->calls, &repair->detach, &request, &repair->publish);
+    holder_detach(audit->calls, &repair->detach, repair->view.volume, repair->view.node,
+                  &repair->publish);
 }
 
 static void enter(struct audit *audit, struct repair *repair, struct lead lead)
@@ -310,7 +304,7 @@ void audit_consider_result(struct audit *audit, struct router_attempt *attempt,
     /* Its claim may have been met already, and this driver's detach would pull the disk from there
      * on the word of a stale list or a misleading refusal. */
     if (!publish ||
-        (pool_traits(audit->pool).whole_volume &&
+        (audit->base->traits.whole_volume &&
          bytes_equal(calls_whereabouts(audit->calls, publish->volume).node, publish->node)))
         return;
     struct router_bytes refusal = result->refusal;

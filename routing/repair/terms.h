@@ -107,9 +107,6 @@ struct audit_actions {
     void (*read_cluster)(void *context, uint64_t question, struct router_bytes volume);
     void (*ask_driver)(void *context, uint64_t question, struct router_bytes volume);
 
-    /* Sets `user` to a new Unpublish, which ends in `call_ended` like any other, and points
-     * `volume` and `node` at copies in it. It takes its secrets from `publish`, if not NULL. */
-    void (*make_detach)(void *context, struct router_request *request, void *publish);
     /* A refusal is kept with its request, to be the answer after all if nothing is mended. */
     void (*keep_refusal)(void *context, void *request, void *stream);
     void (*answer_refusal)(void *context, void *caller, void *request);

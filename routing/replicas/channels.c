@@ -62,11 +62,22 @@ void channels_strand_mute(struct pool *pool, const struct router_replica *replic
     }
 }
 
+static const struct router_channel *find_retired(const struct router_replica *replica, uint64_t id)
+{
+    const struct router_channel *channel = LIST_FIRST(&replica->retired);
+    while (channel && channel->id != id)
+        channel = LIST_NEXT(channel, in_replica);
+    return channel;
+}
+
+bool pool_has_channel(const struct router_replica *replica, uint64_t channel)
+{
+    return channel == replica->channel.id || find_retired(replica, channel);
+}
+
 bool pool_is_stranded(const struct use *use)
 {
-    const struct router_channel *channel = LIST_FIRST(&use->replica->retired);
-    while (channel && channel->id != use->channel)
-        channel = LIST_NEXT(channel, in_replica);
+    const struct router_channel *channel = find_retired(use->replica, use->channel);
     return channel && channel->stranded && SAFEGUARD(stranding);
 }
 
@@ -108,8 +119,19 @@ void pool_going_away(struct pool *pool, struct router_replica *replica)
         pool_dial(pool, replica); /* or the next call or heartbeat does: this cannot spin */
 }
 
+bool pool_was_awake_after(const struct router_replica *replica, uint64_t channel, router_time time)
+{
+    const struct current_channel *current = &replica->channel;
+    if (channel ? channel == current->id : current->identified)
+        return current->signs.last_but_one > time;
+    const struct router_channel *retired = find_retired(replica, channel);
+    return retired && retired->signs.last_but_one > time;
+}
+
 void router_channel_heard(struct router_channel *channel)
 {
+    if (channel->mute_since != ROUTER_NEVER)
+        signs_add(&channel->signs, channel->mute_since);
     channel->mute_since = ROUTER_NEVER;
     channel->stranded = false;
 }

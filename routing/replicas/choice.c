@@ -1,8 +1,8 @@
 /* Which replica gets a call. */
 #include "routing/replicas/private.h"
 
-/* Under `spread`, a node stays with the replica that is running its attaches and detaches, even
- * if the hash now says otherwise: two replicas would hand out the same device name. */
+/* A node that has attaches or detaches running. Under `spread` it stays with their replica, even if
+ * the hash now says otherwise: two replicas would hand out the same device name. */
 struct node_pin {
     UT_hash_handle hh;
     uint64_t replica_id;
@@ -48,6 +48,7 @@ static void make_active(struct pool *pool, struct router_replica *replica, enum 
 static bool may_take_back(const struct pool *pool, const struct router_replica *replica)
 {
     return replica->is.usable && !is_demoted(replica) && replica->healthy_since != ROUTER_NEVER &&
+           !pool->base->traits.sticky &&
            pool->base->now - later(replica->healthy_since, pool->followed_at) >=
                pool->base->config.failback_after;
 }
@@ -61,7 +62,7 @@ static struct router_replica *best_to_take_back(const struct pool *pool)
     return replica;
 }
 
-struct router_replica *pool_usable_with_key(const struct pool *pool, uint64_t key)
+static struct router_replica *usable_with_key(const struct pool *pool, uint64_t key)
 {
     struct router_replica *replica = key ? TAILQ_FIRST(&pool->replicas) : NULL;
     while (replica && !(replica->is.at.key == key && replica->is.usable))
@@ -71,7 +72,7 @@ struct router_replica *pool_usable_with_key(const struct pool *pool, uint64_t ke
 
 uint64_t pool_key_to_fail_back_to(const struct pool *pool)
 {
-    if (!pool->active || pool->active != pool_usable_with_key(pool, pool->fleets_key) ||
+    if (!pool->active || pool->active != usable_with_key(pool, pool->fleets_key) ||
         pool->mutations_in_flight || !is_fit(pool, pool->active))
         return 0;
     uint64_t key = best_to_take_back(pool)->is.at.key;
@@ -88,7 +89,7 @@ static bool ranks_above_active(const struct pool *pool, const struct router_repl
 void choice_review_active(struct pool *pool)
 {
     /* The fleet's replica is this front's too, if it is live here. Going back takes a write. */
-    struct router_replica *shared = pool_usable_with_key(pool, pool->fleets_key);
+    struct router_replica *shared = usable_with_key(pool, pool->fleets_key);
     if (is_fit(pool, shared) && SAFEGUARD(following_the_fleet)) {
         enum router_switch why =
             ranks_above_active(pool, shared) ? ROUTER_FAILBACK : ROUTER_FAILOVER;
@@ -137,10 +138,20 @@ bool pool_plugin_in_question(const struct pool *pool, router_time now)
     return !pool->plugin_pinned && now < grace_ends(pool, true);
 }
 
+static bool changes_a_node(const struct router_request *request)
+{
+    return is_attachment(request->kind) && request->node.size;
+}
+
 static bool is_spread(const struct pool *pool, const struct router_request *request)
 {
-    return pool->base->config.policy == ROUTER_SPREAD && is_attachment(request->kind) &&
-           request->node.size;
+    return pool->base->config.policy == ROUTER_SPREAD && !pool->base->traits.sticky &&
+           changes_a_node(request);
+}
+
+static bool goes_one_at_a_time(const struct pool *pool, const struct router_request *request)
+{
+    return pool->base->traits.one_per_node && changes_a_node(request);
 }
 
 static struct node_pin *find_pin(const struct pool *pool, struct router_bytes node)
@@ -148,6 +159,11 @@ static struct node_pin *find_pin(const struct pool *pool, struct router_bytes no
     struct node_pin *pin;
     HASH_FIND(hh, pool->pins, node.data, node.size, pin);
     return pin;
+}
+
+bool pool_node_is_busy(const struct pool *pool, const struct router_request *request)
+{
+    return goes_one_at_a_time(pool, request) && find_pin(pool, request->node);
 }
 
 static struct router_replica *replica_for_node(const struct pool *pool, struct router_bytes node)
@@ -173,9 +189,8 @@ struct router_replica *pool_choose(const struct pool *pool, const struct router_
                                    struct wish wish)
 {
     assert(pool->active);
-    struct router_replica *chosen = wish.prefers;
-    if (!chosen)
-        chosen = is_spread(pool, request) ? replica_for_node(pool, request->node) : pool->active;
+    struct router_replica *chosen =
+        is_spread(pool, request) ? replica_for_node(pool, request->node) : pool->active;
     if (chosen->is.id == wish.avoids) {
         struct router_replica *other = best_usable(pool, chosen->is.id);
         if (other && (wish.at_any_price || is_fit(pool, other)))
@@ -211,8 +226,8 @@ void use_begin(struct pool *pool, struct use *use, struct router_replica *replic
     pool->mutations_in_flight += use->holds_failback;
     if (request->kind == ROUTER_OPAQUE) /* which may be a stream with no end */
         timer_set(base, &use->stops_holding,
-                  base->now + earlier(base->config.failback_after, base->config.call_timeout));
-    if (!is_spread(pool, request))
+                  base->now + earlier(base->config.failback_after, base->traits.call_timeout));
+    if (!is_spread(pool, request) && !goes_one_at_a_time(pool, request))
         return;
 
     struct node_pin *pin = find_pin(pool, request->node);
@@ -231,6 +246,8 @@ void use_note_written(struct use *use)
 {
     assert(!use->channel && use->replica->channel.id);
     use->channel = use->replica->channel.id;
+    use->is_local = use->replica->channel.local;
+    use->successes = use->replica->service.successes;
     use->replica->unwritten--;
     use->replica->unused_dials = 0;
 }

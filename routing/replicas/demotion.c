@@ -17,34 +17,55 @@ static bool may_be_its_fault(int code)
            code == ROUTER_UNAVAILABLE || code == ROUTER_DATA_LOSS || code == ROUTER_UNAUTHENTICATED;
 }
 
-/* Calls with no volume count as one volume among them. */
-static uint64_t subject_of(struct router_bytes volume)
+static bool has_volume(const struct router_request *request)
 {
-    return hash_bytes(volume) | 1;
+    return request->kind != ROUTER_READ && request->kind != ROUTER_OPAQUE;
+}
+
+/* Calls with no volume count as one volume among them. With no node, the volume stands in. */
+static struct subjects subjects_of(const struct router_request *request)
+{
+    uint64_t volume = has_volume(request) ? hash_bytes(request->volume) | 1 : 1;
+    bool has_node = is_attachment(request->kind) && request->node.size && SAFEGUARD(nodes_count);
+    return (struct subjects){volume, has_node ? hash_mix(hash_bytes(request->node)) | 1 : volume};
 }
 
 static uint64_t *find_failure(struct router_replica *replica, uint64_t subject)
 {
     for (size_t i = 0; i < REMEMBERED_FAILURES; i++) {
-        if (replica->service.failed_volumes[i] == subject)
-            return &replica->service.failed_volumes[i];
+        if (replica->service.failed[i] == subject)
+            return &replica->service.failed[i];
     }
     return NULL;
 }
 
-/* Notes the failure. Returns whether there is a replica on which that volume has not failed. */
-static bool might_work_elsewhere(struct pool *pool, struct router_replica *replica,
+/* Notes the failure. Returns whether there is a replica on which that subject has not failed. */
+static bool is_untried_somewhere(struct pool *pool, struct router_replica *replica,
                                  uint64_t subject)
 {
     struct record_of_service *service = &replica->service;
     if (!find_failure(replica, subject))
-        service->failed_volumes[service->next_failed++ % REMEMBERED_FAILURES] = subject;
+        service->failed[service->next_failed++ % REMEMBERED_FAILURES] = subject;
     struct router_replica *other;
     TAILQ_FOREACH (other, &pool->replicas, by_rank) {
         if (other->is.usable && !find_failure(other, subject))
             break;
     }
     return other || !SAFEGUARD(memory_of_volumes);
+}
+
+static bool might_work_elsewhere(struct pool *pool, struct router_replica *replica,
+                                 struct subjects subjects)
+{
+    pool->any_call_failed = true;
+    bool volume_might = is_untried_somewhere(pool, replica, subjects.volume);
+    return is_untried_somewhere(pool, replica, subjects.node) && volume_might;
+}
+
+/* A sticky driver pays for each change of replica, so it makes none by choice. */
+static bool demotes(const struct pool *pool)
+{
+    return pool->base->config.demote_after && !pool->base->traits.sticky;
 }
 
 static void set_demotion(struct pool *pool, struct router_replica *replica,
@@ -102,18 +123,24 @@ static void demote(struct pool *pool, struct router_replica *replica, unsigned f
     pool_review(pool);
 }
 
-static void note_success(struct pool *pool, struct router_replica *replica,
-                         struct router_bytes volume)
+static void forget_failure(struct router_replica *replica, uint64_t subject)
 {
-    bool outage_is_over = replica->service.with_all_others && volume.size;
-    uint64_t subject = subject_of(volume);
+    uint64_t *failure = find_failure(replica, subject);
+    if (failure)
+        *failure = 0;
+}
+
+static void note_success(struct pool *pool, struct router_replica *replica,
+                         const struct router_request *request)
+{
+    bool outage_is_over = replica->service.with_all_others && has_volume(request);
+    struct subjects subjects = subjects_of(request);
     struct router_replica *each;
     TAILQ_FOREACH (each, &pool->replicas, by_rank) {
         if (!each->service.next_failed)
             continue;
-        uint64_t *failure = find_failure(each, subject);
-        if (failure)
-            *failure = 0;
+        forget_failure(each, subjects.volume);
+        forget_failure(each, subjects.node);
         if (outage_is_over && each->service.with_all_others)
             set_demotion(pool, each, (struct router_demotion){0});
     }
@@ -121,18 +148,18 @@ static void note_success(struct pool *pool, struct router_replica *replica,
         choice_review_active(pool);
 }
 
-void pool_note_answer(struct pool *pool, const struct use *use, struct router_bytes volume,
-                      int code)
+void pool_note_answer(struct pool *pool, const struct use *use,
+                      const struct router_request *request, int code)
 {
     struct router_replica *replica = use->replica;
     struct record_of_service *service = &replica->service;
-    unsigned limit = pool->base->config.demote_after;
-    if (!limit)
+    if (!demotes(pool))
         return;
     if (!may_be_its_fault(code)) {
         service->failures = 0;
+        service->successes += code == ROUTER_OK && has_volume(request);
         if (code == ROUTER_OK && pool->any_call_failed)
-            note_success(pool, replica, volume);
+            note_success(pool, replica, request);
         return;
     }
     /* A connection's end is one failure, however many calls it takes along. */
@@ -141,15 +168,18 @@ void pool_note_answer(struct pool *pool, const struct use *use, struct router_by
             return;
         service->lost_channel = use->channel;
     }
-    pool->any_call_failed = true;
-    uint64_t subject = subject_of(volume);
-    if (!might_work_elsewhere(pool, replica, subject) || is_demoted(replica))
+    struct subjects subjects = subjects_of(request);
+    if (!might_work_elsewhere(pool, replica, subjects) || is_demoted(replica))
         return;
-    if (service->failures++ == 0)
-        service->first_volume = subject;
-    service->on_two_volumes =
-        (service->failures > 1 && service->on_two_volumes) || subject != service->first_volume;
-    if ((service->failures >= limit && service->on_two_volumes) || !SAFEGUARD(patient_demotion))
+    if (service->failures++ == 0) {
+        service->first = subjects;
+        service->on_two_volumes = service->on_two_nodes = false;
+    }
+    service->on_two_volumes |= subjects.volume != service->first.volume;
+    service->on_two_nodes |= subjects.node != service->first.node;
+    if ((service->failures >= pool->base->config.demote_after && service->on_two_volumes &&
+         service->on_two_nodes) ||
+        !SAFEGUARD(patient_demotion))
         demote(pool, replica, service->failures, code);
 }
 
@@ -162,11 +192,12 @@ void demotion_note_restart(struct pool *pool, struct router_replica *replica)
     pool_review(pool);
 }
 
-void pool_note_timeout(struct pool *pool, const struct use *use, struct router_bytes volume)
+/* If it has served other calls meanwhile, it is this one's volume or node that hangs. */
+void pool_note_timeout(struct pool *pool, const struct use *use,
+                       const struct router_request *request)
 {
-    if (!pool->base->config.demote_after)
-        return;
-    pool->any_call_failed = true;
-    if (might_work_elsewhere(pool, use->replica, subject_of(volume)) && !is_demoted(use->replica))
-        demote(pool, use->replica, 0, ROUTER_DEADLINE_EXCEEDED);
+    struct router_replica *replica = use->replica;
+    if (demotes(pool) && might_work_elsewhere(pool, replica, subjects_of(request)) &&
+        !is_demoted(replica) && replica->service.successes == use->successes)
+        demote(pool, replica, 0, ROUTER_DEADLINE_EXCEEDED);
 }

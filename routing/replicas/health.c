@@ -7,6 +7,8 @@
 
 static const char FOREIGN[] = "kept out: it is a different plugin";
 static const char LOOP[] = "kept out: it is a loop, which leads back to this csimux";
+static const char SET_ASIDE[] = "kept out: another has served since, so its lists of disks may be "
+                                "stale; restart it, or wait 10 minutes";
 
 /* `responds`: it may be a last resort. */
 static void set_state(struct pool *pool, struct router_replica *replica, enum router_state state,
@@ -64,11 +66,22 @@ static router_time hurried(const struct pool *pool, router_time delay)
 
 bool health_keep_out(struct pool *pool, struct router_replica *replica)
 {
-    if (!replica->foreign && !replica->loops)
+    const char *reason = replica->foreign        ? FOREIGN
+                         : replica->loops        ? LOOP
+                         : replica->is_set_aside ? SET_ASIDE
+                                                 : NULL;
+    if (!reason)
         return false;
     record_beat(replica, ROUTER_BEAT_BAD);
-    set_state(pool, replica, ROUTER_UNREADY, replica->foreign ? FOREIGN : LOOP, false);
+    set_state(pool, replica, ROUTER_UNREADY, reason, false);
     return true;
+}
+
+void pool_set_aside(struct pool *pool, struct router_replica *replica, bool is_set_aside)
+{
+    replica->is_set_aside = is_set_aside;
+    if (is_set_aside && pool_responds(replica))
+        health_keep_out(pool, replica);
 }
 
 void health_count_good(struct pool *pool, struct router_replica *replica)
@@ -113,10 +126,16 @@ void health_count_missed(struct pool *pool, struct router_replica *replica)
                   replica->readiness.verdict == UNCLEAR);
 }
 
+void pool_refused(struct pool *pool, struct router_replica *replica)
+{
+    replica->is.refused_at = pool->base->now;
+}
+
 void health_take_word(struct pool *pool, struct router_replica *replica, enum router_state state,
                       const char *reason, bool responds)
 {
-    if (health_keep_out(pool, replica))
+    bool has_calls_at_stake = replica->is_set_aside && state < ROUTER_UNREADY;
+    if (!has_calls_at_stake && health_keep_out(pool, replica))
         return;
     record_beat(replica, state == ROUTER_UNREADY ? ROUTER_BEAT_BAD : ROUTER_BEAT_MISSED);
     set_state(pool, replica, state, reason, responds);

@@ -43,6 +43,7 @@ static void ask(struct pool *pool, struct router_replica *replica, enum router_h
 {
     pool_dial(pool, replica);
     replica->channel.awaits_name = !replica->channel.identified;
+    replica->last_asked = pool->base->now;
     if (what != ROUTER_ASK_ALIVE) {
         struct readiness *readiness = &replica->readiness;
         readiness->is_out = true;
@@ -209,6 +210,10 @@ void pool_probed(struct pool *pool, struct router_replica *replica, enum router_
     }
     replica->channel.awaits_name = false;
     bool ends_heartbeat = replica->probing;
+    bool is_of_probe = result != ROUTER_PROBE_ALIVE && result != ROUTER_PROBE_BUSY;
+    if (replica->channel.identified)
+        signs_add(&replica->channel.signs,
+                  is_of_probe ? replica->readiness.asked_at : replica->last_asked);
     note_response(pool, replica);
 
     if (health_keep_out(pool, replica)) {

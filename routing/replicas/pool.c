@@ -22,7 +22,7 @@ struct pool *pool_new(struct base *base, const struct router_replica_actions *ac
 {
     struct pool *pool = base_allocate(base, sizeof *pool);
     *pool = (struct pool){.base = base, .actions = *actions};
-    pool->traits = traits_of(&base->config, pool->plugin);
+    base->traits = traits_of(&base->config, pool->plugin);
     TAILQ_INIT(&pool->replicas);
     return pool;
 }
@@ -100,7 +100,7 @@ void pool_release_idle(struct pool *pool)
 static void name_plugin(struct pool *pool, struct router_bytes plugin)
 {
     bytes_assign(pool->base, &pool->plugin, plugin);
-    pool->traits = traits_of(&pool->base->config, plugin);
+    pool->base->traits = traits_of(&pool->base->config, plugin);
 }
 
 /* At start the replicas race to answer. Rank decides the name instead, until it has been used. */
@@ -144,9 +144,4 @@ void pool_pin_plugin(struct pool *pool, struct router_bytes plugin)
 struct router_bytes pool_plugin(const struct pool *pool)
 {
     return pool->plugin;
-}
-
-struct traits pool_traits(const struct pool *pool)
-{
-    return pool->traits;
 }

@@ -4,12 +4,18 @@
 
 #include "routing/replicas/pool.h"
 
+/* When the last two questions were put, of those that a channel has had answered. */
+struct signs {
+    router_time last_but_one, last;
+};
+
 struct current_channel {
     uint64_t id; /* 0: there is none */
     router_time dialled;
     bool connected, local;
     bool identified;  /* the plugin has said who it is, and is the right one */
     bool awaits_name; /* it has been asked, and has given no answer of any kind */
+    struct signs signs;
 };
 
 /* What the replica's Probes have shown, on its present channel. */
@@ -25,16 +31,19 @@ struct readiness {
 };
 
 enum {
-    REMEMBERED_FAILURES = 32
+    REMEMBERED_FAILURES = 64
 };
 
 /* What the replica's answers to real calls have shown. */
 struct record_of_service {
     unsigned failures; /* in a row */
-    uint64_t first_volume;
-    uint64_t lost_channel; /* the last whose end was counted */
-    bool on_two_volumes;
-    uint64_t failed_volumes[REMEMBERED_FAILURES]; /* hashes, in a ring; 0 for none */
+    struct subjects {
+        uint64_t volume, node; /* hashes */
+    } first;
+    bool on_two_volumes, on_two_nodes;
+    uint64_t successes;                   /* of calls that have a volume */
+    uint64_t lost_channel;                /* the last whose end was counted */
+    uint64_t failed[REMEMBERED_FAILURES]; /* volumes and nodes, in a ring; 0 for none */
     unsigned next_failed;
     unsigned demotions; /* that were not long ago */
     router_time restored_at;
@@ -49,6 +58,7 @@ struct router_channel {
     void *user;
     router_time mute_since; /* when it was pinged, if it has not been heard since */
     bool stranded;          /* for so long that its calls are in doubt */
+    struct signs signs;
 };
 
 struct router_replica {
@@ -72,6 +82,7 @@ struct router_replica {
     bool ever_live;
     bool responds; /* it is unready only for its Probe, so it may be a last resort */
     bool loops;    /* it leads back to this csimux */
+    bool is_set_aside;
     struct router_hop reach[ROUTER_MAX_REACH];
     size_t reach_count;
     struct record_of_service service;
@@ -86,7 +97,7 @@ struct router_replica {
     bool nudged;                         /* this heartbeat has sent its cheap call */
     struct readiness readiness;
     unsigned good_in_row, bad_in_row, silent_in_row;
-    router_time probe_sent, last_heartbeat, round_trip, backoff;
+    router_time probe_sent, last_asked, last_heartbeat, round_trip, backoff;
     uint8_t beats[ROUTER_BEATS];
 };
 
@@ -106,13 +117,18 @@ struct pool {
     bool any_call_failed; /* until then, a success has no failure to make up for */
 
     struct router_bytes plugin; /* owned */
-    struct traits traits;
     bool plugin_pinned;
 };
 
 static inline bool is_demoted(const struct router_replica *replica)
 {
     return replica->service.demotion.until != 0;
+}
+
+static inline void signs_add(struct signs *signs, router_time asked_at)
+{
+    if (asked_at > signs->last)
+        *signs = (struct signs){signs->last, asked_at};
 }
 
 /* usable.c */

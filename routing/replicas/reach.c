@@ -3,18 +3,18 @@
 
 bool locations_equal(const struct router_location *a, const struct router_location *b)
 {
-    return a->key == b->key && a->exporter == b->exporter && strcmp(a->host, b->host) == 0 &&
-           strcmp(a->place, b->place) == 0 && strcmp(a->process, b->process) == 0;
+    return a->key == b->key && a->exporter == b->exporter && a->seat == b->seat &&
+           strcmp(a->host, b->host) == 0 && strcmp(a->place, b->place) == 0 &&
+           strcmp(a->process, b->process) == 0;
 }
 
-bool pool_located(struct pool *pool, struct router_replica *replica,
+void pool_located(struct pool *pool, struct router_replica *replica,
                   const struct router_location *location)
 {
     if (locations_equal(&replica->is.at, location))
-        return false;
+        return;
     replica->is.at = *location;
     replica->is.serial = ++pool->base->next_id;
-    return true;
 }
 
 /* Old lives could otherwise go round a loop for ever. */

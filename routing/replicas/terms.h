@@ -30,9 +30,10 @@ enum router_state {
 struct router_location {
     uint64_t key;      /* the same for every front that reaches this process */
     uint64_t exporter; /* the life of the exporter in between, if that can vouch */
+    uint64_t seat;     /* that exporter's, if it can vouch for its earlier lives too */
     char host[ROUTER_HOST_SIZE];
     char place[ROUTER_PLACE_SIZE];     /* its pod or allocation */
-    char process[ROUTER_PROCESS_SIZE]; /* for `has_ended` */
+    char process[ROUTER_PROCESS_SIZE]; /* for `look_for_process` */
 };
 
 enum router_beat {

@@ -63,6 +63,16 @@ bool pool_is_connected(const struct router_replica *replica)
     return replica->channel.connected;
 }
 
+bool pool_is_local(const struct router_replica *replica)
+{
+    return replica->channel.local;
+}
+
+bool pool_is_silent(const struct router_replica *replica)
+{
+    return replica->state == ROUTER_SILENT;
+}
+
 void pool_view(const struct pool *pool, const struct router_replica *replica,
                struct router_replica_view *view)
 {

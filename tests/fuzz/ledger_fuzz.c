@@ -125,7 +125,7 @@ static void check_leads(bytes text)
     buffer_free(&again);
 }
 
-static bool say_yes(void *count, uint64_t life, const struct router_question *question)
+static bool say_yes(void *count, uint64_t life, struct router_question *question)
 {
     ++*(size_t *)count;
     return true;

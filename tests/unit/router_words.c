@@ -41,6 +41,8 @@ const char *const FENCE_WORDS[] = {
     [ROUTER_FENCE_SET] = "set",
     [ROUTER_FENCE_LIFTED] = "lifted",
     [ROUTER_FENCE_EXPIRED] = "expired",
+    [ROUTER_FENCE_LET_GO] = "let go",
+    [ROUTER_FENCE_IN_THE_WAY] = "in the way",
 };
 
 const char *const SUSPICION_WORDS[] = {

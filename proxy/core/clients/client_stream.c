@@ -198,8 +198,7 @@ static const char *read_metadata(struct client_stream *stream, struct header hea
     /* Callers that share a call get one answer, so it must not be compressed for one.
      * A create's has to be read. */
     bool negotiates = is_encoding || bytes_are(header.name, "grpc-accept-encoding");
-    if (!negotiates ||
-        (!csi_is_attachment(stream->method) && stream->method->kind != ROUTER_CREATE))
+    if (!negotiates || !csi_is_shared(stream->method))
         headers_add(&stream->request->headers, header);
     return NULL;
 }
@@ -280,15 +279,16 @@ static bool read_keys(struct client_stream *stream, struct router_request *route
 
     struct header header;
     for (size_t at = 0;
-         csi_is_attachment(request->method) && headers_next(&request->headers, &at, &header);) {
+         csi_is_shared(request->method) && headers_next(&request->headers, &at, &header);) {
         if (bytes_are(header.name, "authorization"))
             headers_add(&request->keys, (struct header){header.name, header.value, false});
     }
     bytes keys = buffer_bytes(&request->keys);
-    routed->volume = (bytes){keys.data, read.volume_size};
+    routed->volume = (bytes){keys.data, request->volume_size = read.volume_size};
     routed->node = (bytes){keys.data + read.volume_size, read.node_size};
     routed->fingerprint = bytes_after(keys, read.volume_size + read.node_size);
     routed->multi_node = read.multi_node;
+    routed->takes = read.takes;
     return true;
 }
 

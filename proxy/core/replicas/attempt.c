@@ -2,7 +2,7 @@
 
 #include "proxy/base/memory.h"
 #include "proxy/core/clients/answer.h"
-#include "proxy/core/wording.h"
+#include "proxy/core/fence_wording.h"
 #include "proxy/wire/nomad_words.h"
 
 /* Up to this much of a reply is held back, so that a call can still be replayed, or can still
@@ -70,12 +70,16 @@ static void complete_exporters_refusal(struct attempt *attempt)
     snprintf(route.replica, sizeof route.replica, "%s", attempt->replica->endpoint.name);
     if (!exporter_read(&stream->exporter_headers, &report) || !report.fence.present)
         return;
-    wording_fenced(&text,
-                   &(struct router_fence_view){.kind = report.fence.kind,
-                                               .node = {report.fence.node, report.fence.node_size},
-                                               .route = &route,
-                                               .in_doubt = true,
-                                               .expires = loop_now() + report.fence.time_left});
+    router_time left = report.fence.time_left;
+    fence_wording_refusal(&text, attempt->replica->replicas->options,
+                          &(struct router_fence_view){
+                              .kind = report.fence.kind,
+                              .volume = {stream->request->keys.data, stream->request->volume_size},
+                              .node = {report.fence.node, report.fence.node_size},
+                              .route = &route,
+                              .in_doubt = true,
+                              .let_go = report.fence.let_go,
+                              .expires = left == ROUTER_NEVER ? left : loop_now() + left});
     nomad_words_add(&text, NOMAD_TRY_LATER);
     reply_drop(stream->reply);
     stream->reply = reply_new_error(GRPC_ABORTED, buffer_text(&text));
@@ -121,16 +125,12 @@ struct attempt *attempt_send(struct router_attempt *handle, struct replica *repl
         .ended = on_ended, .may_go = may_go, .written = on_written};
     static const struct replica_stream_events flowing = {
         .ended = on_ended, .may_go = may_go, .written = on_written, .progressed = on_progressed};
-    enum router_kind kind = request->method->kind;
     struct attempt *attempt = memory_allocate(sizeof *attempt);
     attempt->handle = handle;
     attempt->replica = replica;
     attempt->reader = NULL;
     replica_stream_init(&attempt->stream,
-                        kind == ROUTER_PUBLISH || kind == ROUTER_UNPUBLISH ||
-                                kind == ROUTER_CREATE || request->is_own
-                            ? &whole
-                            : &flowing,
+                        csi_is_shared(request->method) || request->is_own ? &whole : &flowing,
                         request, ROUTER_NEVER);
     replica_send(replica, &attempt->stream);
     return attempt;

@@ -90,6 +90,8 @@ static void on_closed(struct channel *channel, const char *reason)
     }
     replica->current = NULL;
     heartbeat_stop(replica);
+    if (channel->connection.end == CONNECTION_REFUSED)
+        router_replica_refused(router, loop_now(), replica->handle);
     router_replica_down(router, loop_now(), replica->handle, reason);
 }
 

@@ -12,7 +12,10 @@ struct replica_hooks {
     void (*learned)(void *context, const struct replica *replica);
 };
 
+struct options;
+
 struct replicas {
+    const struct options *options;
     const struct transport *transport;
     struct router *router;
     const struct replica_hooks *hooks;

@@ -125,7 +125,7 @@ void auditor_make_detach(struct auditor *auditor, struct router_request *routed,
             headers_add(&request->headers,
                         (struct header){bytes_of("authorization"), authorization, true});
     }
-    if (!secrets.size && !load_secrets(auditor, &error))
+    if (!secrets.size && routed->is_repair && !load_secrets(auditor, &error))
         log_repeating(LOG_ERROR, "secrets not loaded; the old ones stay in force",
                       LOG_TEXT("reason", buffer_text(&error)));
     csi_write_unpublish(&request->body, routed->volume, routed->node,

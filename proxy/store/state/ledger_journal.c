@@ -1,6 +1,7 @@
 #include "proxy/store/state/ledger_journal.h"
 
 #include "proxy/store/state/ledger_v1.h"
+#include "proxy/wire/exact_json.h"
 
 enum {
     ITEMS_A_LINE = 4096,
@@ -31,10 +32,13 @@ void ledger_journal_write(struct buffer *out, struct ledger_routes *routes,
         add_line(out, ledger_heading());
     }
     size_t items = 0, ids = 0;
-    while (items < record->item_count || ids < record->id_count) {
+    for (bool owes_active = record->active && !record->is_part;
+         owes_active || items < record->item_count || ids < record->id_count; owes_active = false) {
         json_t *line = json_object();
         const struct router_item *next = record->items + items;
         size_t count = items_for_a_line(next, record->item_count - items);
+        if (record->active)
+            json_object_set_new(line, "active", exact_from_u64(record->active));
         size_t put = ledger_put_items(line, next, count, 0, routes);
         items += put ? put : count; /* no row has that many routes, but this must end */
         if (items == record->item_count) {
@@ -82,6 +86,7 @@ const char *ledger_journal_read(bytes text, bool (*take)(void *, const struct ro
     while (has_room && next_line(&text, &line)) {
         bool readable =
             is_older ? ledger_v1_take_line(&part, standing, line) : ledger_part_read(&part, line);
+        exact_to_u64(json_object_get(line, "active"), &part.record.active);
         if (!readable)
             problem = "some of its lines are damaged";
         if (!is_older && readable)

@@ -36,14 +36,21 @@ static json_t *text_to_json(const char *text)
     return exact_from_bytes(bytes_of(text));
 }
 
+static json_t *seat_to_json(uint64_t seat)
+{
+    return seat ? exact_from_u64(seat) : NULL;
+}
+
 static json_t *route_to_json(const struct router_route *route)
 {
-    return json_pack("{so so sI sI so so so so so sb so}", "front", exact_from_u64(route->front),
-                     "front_host", text_to_json(route->front_host), "timeout_ms",
+    return json_pack("{so so* so sI sI so so so so* so so sb so}", "front",
+                     exact_from_u64(route->front), "seat", seat_to_json(route->seat), "front_host",
+                     text_to_json(route->front_host), "timeout_ms",
                      (json_int_t)(route->fence_timeout / ROUTER_MILLISECOND), "renewals",
                      (json_int_t)route->renewals, "replica", text_to_json(route->replica), "key",
                      exact_from_u64(route->at.key), "exporter", exact_from_u64(route->at.exporter),
-                     "host", text_to_json(route->at.host), "place", text_to_json(route->at.place),
+                     "exporter_seat", seat_to_json(route->at.seat), "host",
+                     text_to_json(route->at.host), "place", text_to_json(route->at.place),
                      "place_seen", route->place_seen, "process", text_to_json(route->at.process));
 }
 
@@ -91,7 +98,8 @@ static void add_item(struct buffer *out, const struct router_item *item, uint64_
                      uint64_t route)
 {
     if (item->is == ROUTER_RUN) {
-        add_word(out, UINT64_C(1) << 47 | (uint64_t)item->whole_volume << 44 |
+        add_word(out, UINT64_C(1) << 47 | (uint64_t)item->is_final << 46 |
+                          (uint64_t)item->let_go << 45 | (uint64_t)item->whole_volume << 44 |
                           (uint64_t)item->in_doubt << 43 | route << 35 | bits(item->number, 0, 35));
     } else if (item->is == ROUTER_SUSPECT) {
         add_word(out, (uint64_t)SUSPECT_TAG << 45 | (uint64_t)item->cause << 40 | route << 32 |
@@ -155,6 +163,8 @@ bool ledger_part_add_route(struct ledger_part *part, const json_t *json)
           READ_TEXT("host", route.at.host) && READ_TEXT("place", route.at.place) &&
           READ_TEXT("process", route.at.process)))
         return false;
+    exact_to_u64(json_object_get(json, "seat"), &route.seat);
+    exact_to_u64(json_object_get(json, "exporter_seat"), &route.at.seat);
     route.fence_timeout = (router_time)timeout * ROUTER_MILLISECOND;
     buffer_add(&part->routes, &route, sizeof route);
     return true;
@@ -211,7 +221,9 @@ static bool take_item(const struct ledger_part *part, bytes *rest, struct router
                                      .route = ledger_part_route(part, bits(word, 35, 8)),
                                      .number = bits(word, 0, 35),
                                      .in_doubt = bits(word, 43, 1),
-                                     .whole_volume = bits(word, 44, 1)};
+                                     .whole_volume = bits(word, 44, 1),
+                                     .let_go = bits(word, 45, 1),
+                                     .is_final = bits(word, 46, 1)};
         return item->route && item->key.kind != ROUTER_READ;
     }
     if (!take_word(rest, &second))

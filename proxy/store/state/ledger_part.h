@@ -1,19 +1,20 @@
 /* What the shared record, and each line of the ledger's file, is made of. Format 2:
  *
- *     "routes": [{front, front_host, timeout_ms, renewals, replica, key, exporter, host, place,
- *                 place_seen, process}, ...]      who sent an attempt, and where to
+ *     "routes": [{front, seat, front_host, timeout_ms, renewals, replica, key, exporter,
+ *                 exporter_seat, host, place, place_seen, process}, ...]
+ *                                                 who sent an attempt, and where to
  *     "rows": "..."                               base64 of 48-bit words, highest byte first
  *     "ids": ["...", ...]                         each names whichever digests are its own
  *
  * A row is followed by its runs and suspects. The words' fields, with their widths in bits:
  *
  *     row      0 (1), call (2), lifted (1), volume (44)  |  node (32), age in writes (16)
- *     run      1 (1), unused (2), whole volume (1), in doubt (1), route (8), number (35)
+ *     run      1 (1), final (1), let go (1), whole volume (1), in doubt (1), route (8), number (35)
  *     suspect  0 (1), 3 (2), cause (5), route (8), last seen on (32)  |  code (16), order (32)
  *
  * `call` is 0 for a Publish, 1 for an Unpublish and 2 for a create, and `route` is a position.
- * Texts are percent-encoded, and 64-bit numbers hexadecimal. A reader ignores members that it does
- * not know, and takes an unknown cause for a refused attach. */
+ * Texts are percent-encoded, and 64-bit numbers hexadecimal. A seat of 0 is left out. A reader
+ * ignores members that it does not know, and takes an unknown cause for a refused attach. */
 #ifndef STORE_LEDGER_PART_H
 #define STORE_LEDGER_PART_H
 

@@ -20,6 +20,8 @@ bool ledger_record_encode(struct buffer *out, const struct router_record *record
         json, json_pack("{so sI so so so}", "epoch", exact_from_u64(record->epoch), "sequence",
                         (json_int_t)record->sequence, "active", exact_from_u64(record->active),
                         "audits", exact_from_u64(record->audits), "forgotten", forgotten));
+    if (record->follows_loss)
+        json_object_set_new(json, "follows_loss", json_true());
     size_t count = ledger_put_items(json, record->items, record->item_count, record->sequence,
                                     &(struct ledger_routes){0});
     ledger_put_ids(json, record->ids, record->id_count);
@@ -30,6 +32,7 @@ bool ledger_record_encode(struct buffer *out, const struct router_record *record
 static bool read_heading(struct router_record *record, const json_t *json)
 {
     exact_to_u64(json_object_get(json, "audits"), &record->audits); /* format 1 may have none */
+    record->follows_loss = json_is_true(json_object_get(json, "follows_loss"));
     bool readable =
         exact_to_u64(json_object_get(json, "epoch"), &record->epoch) && record->epoch &&
         exact_to_count(json_object_get(json, "sequence"), MAX_SEQUENCE, &record->sequence) &&
