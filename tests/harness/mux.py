@@ -20,7 +20,7 @@ NOTICE_FREEZES = {"probe_timeout": "500ms"}
 
 
 def environment(extra=()):
-    ours = ("CSI_", "CSIMUX_", "NO_COLOR")
+    ours = ("CSI_", "CSIMUX_", "NO_COLOR", "STATE_DIRECTORY", "NOMAD_", "KUBERNETES_")
     return {**{k: v for k, v in os.environ.items() if not k.startswith(ours)}, **dict(extra)}
 
 
@@ -47,9 +47,13 @@ def run(*words, env=(), prefix=(), binary=SANITIZED):
 
 
 class Mux(Child):
+    """It has a state home of its own, unless `env` gives it an earlier life's `same_state`."""
+
     def __init__(self, world, flags, binary, prefix, env, stderr, words=(), pass_fds=()):
         self.world, self.flags, self.prefix, self.checked = world, flags, prefix, False
         self._log_path = world.path("log")
+        env = {"XDG_STATE_HOME": str(world.path("state")), **dict(env)}
+        self.same_state = {"XDG_STATE_HOME": env["XDG_STATE_HOME"]}
         with open(self._log_path, "ab") as log:
             self.process = subprocess.Popen(
                 [*prefix, binary, *arguments(flags), *words], env=environment(env),

@@ -110,6 +110,7 @@ class World(contextlib.ExitStack):
     def refused(self, *backends, code=2, prefix=(), env=(), **flags):
         """Checks that csimux will not start like this, and returns its one line."""
         flags = self._flags(backends, {"log_format": None, "log_level": "error", **flags})
+        env = {"XDG_STATE_HOME": str(self.path("state")), **dict(env)}
         done = mux.run(*mux.arguments(flags), prefix=prefix, env=env)
         assert (done.returncode, done.stdout) == (code, ""), done.stderr
         assert done.stderr.count("\n") == 1

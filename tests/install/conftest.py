@@ -11,7 +11,9 @@ def start(tmp_path):
     processes = []
 
     def start(*command, **environment):
-        process = subprocess.Popen(command, cwd=tmp_path, env={"PATH": "/usr/sbin:/usr/bin:/sbin:/bin", **environment},
+        environment = {"PATH": "/usr/sbin:/usr/bin:/sbin:/bin",
+                       "XDG_STATE_HOME": tmp_path / f"state-{len(processes)}", **environment}
+        process = subprocess.Popen(command, cwd=tmp_path, env=environment,
                                    stdin=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
         processes.append(process)
         return process
