@@ -23,7 +23,7 @@ enum kind {
     REPLICA
 };
 
-#define MAGIC UINT64_C(0x32646c632d697363) // "csi-cld2"
+#define MAGIC UINT64_C(0x33646c632d697363) // "csi-cld3"
 
 // A volume's value: its sequence in the high half, then this flag, then its node's entry or 0.
 #define DELETED (UINT32_C(1) << 31)
@@ -33,8 +33,8 @@ enum kind {
 #define SETTLING (UINT32_C(1) << 30)
 
 struct entry {
-    _Atomic uint64_t value;
-    _Atomic uint32_t jobs; // a volume's newest job, or 0
+    _Atomic uint64_t value; // a node's: until when it is busy
+    _Atomic uint32_t jobs;  // a volume's newest job, or 0
     uint8_t kind;
     char name[];
 };
@@ -61,6 +61,7 @@ struct cloud {
     _Atomic uint64_t magic;
     _Atomic uint64_t words_used;
     _Atomic uint64_t entries;
+    _Atomic int64_t spent_until_ns; // when the requests so far would have been made at the rate
     _Atomic uint32_t slots[SLOTS];
     uint64_t arena[ARENA_WORDS];
 };
@@ -284,6 +285,38 @@ uint32_t cloud_submit(struct cloud *cloud, const struct cloud_report *order, boo
     return offset;
 }
 
+int64_t cloud_next_turn(struct cloud *cloud, const char *id, int64_t due_ns)
+{
+    uint32_t volume = look_up(cloud, VOLUME, id, false);
+    uint32_t at = volume ? atomic_load(&entry_at(cloud, volume)->jobs) : 0;
+    for (; at; at = job_at(cloud, at)->next)
+        if (job_at(cloud, at)->due_ns >= due_ns)
+            due_ns = job_at(cloud, at)->due_ns + 1;
+    return due_ns;
+}
+
+bool cloud_occupy(struct cloud *cloud, const char *node, int64_t until_ns)
+{
+    uint32_t offset = look_up(cloud, NODE, node, true);
+    if (!offset)
+        return true; // the cloud is full, and will say so
+    _Atomic uint64_t *busy = &entry_at(cloud, offset)->value;
+    uint64_t before = atomic_load(busy);
+    return (int64_t)before <= now_ns() &&
+           atomic_compare_exchange_strong(busy, &before, (uint64_t)until_ns);
+}
+
+bool cloud_admit(struct cloud *cloud, int64_t rate)
+{
+    int64_t now = now_ns(), before = atomic_load(&cloud->spent_until_ns), after;
+    do {
+        after = (before > now ? before : now) + NS_PER_SECOND / rate;
+        if (after > now + NS_PER_SECOND)
+            return false;
+    } while (!atomic_compare_exchange_weak(&cloud->spent_until_ns, &before, after));
+    return true;
+}
+
 struct cloud_report cloud_collect(struct cloud *cloud, uint32_t offset)
 {
     struct job *job = job_at(cloud, offset);
@@ -317,6 +350,11 @@ struct cloud_volume cloud_find_volume(struct cloud *cloud, const char *id)
 {
     uint32_t offset = look_up(cloud, VOLUME, id, false);
     return describe(cloud, id, offset ? settle(cloud, entry_at(cloud, offset), now_ns()) : 0);
+}
+
+bool cloud_is_on(const struct cloud_volume *volume, const char *node)
+{
+    return volume->node && strcmp(volume->node, node) == 0;
 }
 
 _Atomic uint64_t *cloud_counter(struct cloud *cloud, const char *name)

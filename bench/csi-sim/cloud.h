@@ -52,6 +52,15 @@ void cloud_apply(struct cloud *cloud, struct cloud_report *report);
 // the cloud is full.
 uint32_t cloud_submit(struct cloud *cloud, const struct cloud_report *order, bool wants_record);
 
+// `due_ns`, or later if need be to come after every job that the volume has.
+int64_t cloud_next_turn(struct cloud *cloud, const char *id, int64_t due_ns);
+
+// Makes the node busy until then. Returns false if it is busy already.
+bool cloud_occupy(struct cloud *cloud, const char *node, int64_t until_ns);
+
+// Counts a request of any replica's. Returns false past `rate` a second, or that many at once.
+bool cloud_admit(struct cloud *cloud, int64_t rate);
+
 // What came of a job, for the caller who has waited until it was due.
 struct cloud_report cloud_collect(struct cloud *cloud, uint32_t job);
 
@@ -59,6 +68,8 @@ struct cloud_report cloud_collect(struct cloud *cloud, uint32_t job);
 bool cloud_next_record(struct cloud *cloud, const char *id, struct cloud_report *report);
 
 struct cloud_volume cloud_find_volume(struct cloud *cloud, const char *id);
+
+bool cloud_is_on(const struct cloud_volume *volume, const char *node);
 
 // Makes the counter on first use. Exits if the cloud is full.
 _Atomic uint64_t *cloud_counter(struct cloud *cloud, const char *name);

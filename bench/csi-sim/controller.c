@@ -13,119 +13,33 @@ enum {
     TOKEN_BYTES = 32
 };
 
-static bool require_ids(const struct change *change, struct answer *answer)
-{
-    bool needs_node = change->operation == CLOUD_ATTACH || change->operation == CLOUD_TAKE;
-    return require_id(answer, change->operation == CLOUD_CREATE ? "name" : "volume_id",
-                      change->id) &&
-           ((!*change->node && !needs_node) || require_id(answer, "node_id", change->node));
-}
-
-static struct cloud_report order_for(const struct plugin *plugin, const struct change *change)
-{
-    return (struct cloud_report){.replica = plugin->replica,
-                                 .operation = change->operation,
-                                 .id = change->id,
-                                 .node = change->node};
-}
-
-static void refuse_held(const struct driver *driver, const char *holder, struct answer *answer)
-{
-    if (driver->after_holder)
-        answer_error(answer, driver->refusal, "%s%s%s", driver->before_holder, holder,
-                     driver->after_holder);
-    else
-        answer_error(answer, driver->refusal, "%s", driver->before_holder);
-}
-
-// Changes the cloud, and answers with `response` or with the cloud's refusal.
-static void apply(struct plugin *plugin, const struct change *change,
-                  const ProtobufCMessage *response, struct answer *answer)
-{
-    if (!require_ids(change, answer))
-        return;
-
-    struct cloud_report report = order_for(plugin, change);
-    if (change->job)
-        report = cloud_collect(plugin->cloud, change->job);
-    else
-        cloud_apply(plugin->cloud, &report);
-    journal_catch_up(plugin->journal, plugin->cloud, change->id);
-    if (!change->job)
-        journal_write(plugin->journal, &report);
-
-    if (report.status == GRPC_OK)
-        answer_ok(answer, response);
-    else if (report.status == GRPC_FAILED_PRECONDITION)
-        refuse_held(change->operation == CLOUD_ATTACH ? plugin->driver : &ideal_driver,
-                    report.after.node, answer);
-    else if (report.status == GRPC_NOT_FOUND)
-        answer_error(answer, report.status, "the volume was deleted");
-    else
-        answer_error(answer, report.status, "the cloud is full");
-}
-
-static struct cloud_volume look_at(struct plugin *plugin, const char *id)
-{
-    struct cloud_volume volume = cloud_find_volume(plugin->cloud, id);
-    journal_catch_up(plugin->journal, plugin->cloud, id);
-    return volume;
-}
-
-static const Csi__V1__ControllerUnpublishVolumeResponse unpublished =
-    CSI__V1__CONTROLLER_UNPUBLISH_VOLUME_RESPONSE__INIT;
-
-static bool begin_publish(struct plugin *plugin, const void *message, struct change *change,
-                          struct answer *answer)
+static struct change to_publish(const struct plugin *plugin, const void *message)
 {
     const Csi__V1__ControllerPublishVolumeRequest *request = message;
-    *change = (struct change){plugin->driver->takes ? CLOUD_TAKE : CLOUD_ATTACH, request->volume_id,
-                              .node = request->node_id};
-    return true;
+    return (struct change){plugin->driver->takes ? CLOUD_TAKE : CLOUD_ATTACH, request->volume_id,
+                           .node = request->node_id};
 }
 
-static bool begin_unpublish(struct plugin *plugin, const void *message, struct change *change,
-                            struct answer *answer)
+static struct change to_unpublish(const struct plugin *plugin, const void *message)
 {
     const Csi__V1__ControllerUnpublishVolumeRequest *request = message;
-    const struct driver *driver = plugin->driver;
-    *change = (struct change){CLOUD_DETACH, request->volume_id, .node = request->node_id};
-    bool declines = !*change->node && driver->no_node != NO_NODE_DETACHES;
-    if (!declines && !driver->detaches_blindly)
-        return true;
-    if (!require_ids(change, answer) ||
-        (driver->no_node == NO_NODE_IS_REFUSED && !require_id(answer, "node_id", change->node)))
-        return false;
-
-    const char *holder = declines ? NULL : look_at(plugin, change->id).node;
-    if (holder && (!*change->node || strcmp(holder, change->node) == 0)) {
-        change->node = "";
-        return true;
-    }
-    answer_ok(answer, &unpublished.base);
-    return false;
+    return (struct change){CLOUD_DETACH, request->volume_id, .node = request->node_id};
 }
 
-bool change_hangs(const struct plugin *plugin, const struct change *change)
+// A volume's id is its name, which makes creating it idempotent.
+static struct change to_create(const struct plugin *plugin, const void *message)
 {
-    return plugin->dead_nodes && change->operation == CLOUD_DETACH &&
-           strncmp(change->node, plugin->dead_nodes, strlen(plugin->dead_nodes)) == 0;
+    const Csi__V1__CreateVolumeRequest *request = message;
+    return (struct change){CLOUD_CREATE, request->name, .node = ""};
 }
 
-bool change_submit(struct plugin *plugin, struct change *change, int64_t due_ns,
-                   struct answer *answer)
+static struct change to_delete(const struct plugin *plugin, const void *message)
 {
-    if (!require_ids(change, answer))
-        return false;
-    struct cloud_report order = order_for(plugin, change);
-    order.time_ns = due_ns;
-    change->job = cloud_submit(plugin->cloud, &order, plugin->journal);
-    if (!change->job)
-        answer_error(answer, GRPC_RESOURCE_EXHAUSTED, "the cloud is full");
-    return change->job;
+    const Csi__V1__DeleteVolumeRequest *request = message;
+    return (struct change){CLOUD_DELETE, request->volume_id, .node = ""};
 }
 
-void change_finish(struct plugin *plugin, const struct change *change, struct answer *answer)
+static void say_published(struct plugin *plugin, const void *request, struct answer *answer)
 {
     Csi__V1__ControllerPublishVolumeResponse published =
         CSI__V1__CONTROLLER_PUBLISH_VOLUME_RESPONSE__INIT;
@@ -136,12 +50,17 @@ void change_finish(struct plugin *plugin, const struct change *change, struct an
     published.n_publish_context = 1;
     published.publish_context =
         (Csi__V1__ControllerPublishVolumeResponse__PublishContextEntry *[]){&context};
-    apply(plugin, change, change->operation == CLOUD_DETACH ? &unpublished.base : &published.base,
-          answer);
+    answer_ok(answer, &published.base);
 }
 
-// A volume's id is its name, which makes creating it idempotent.
-static void create_volume(struct plugin *plugin, const void *message, struct answer *answer)
+static void say_unpublished(struct plugin *plugin, const void *request, struct answer *answer)
+{
+    Csi__V1__ControllerUnpublishVolumeResponse response =
+        CSI__V1__CONTROLLER_UNPUBLISH_VOLUME_RESPONSE__INIT;
+    answer_ok(answer, &response.base);
+}
+
+static void say_created(struct plugin *plugin, const void *message, struct answer *answer)
 {
     const Csi__V1__CreateVolumeRequest *request = message;
     const Csi__V1__CapacityRange *range = request->capacity_range;
@@ -152,16 +71,13 @@ static void create_volume(struct plugin *plugin, const void *message, struct ans
     if (range && (range->required_bytes || range->limit_bytes))
         volume.capacity_bytes = range->required_bytes ? range->required_bytes : range->limit_bytes;
     response.volume = &volume;
-    apply(plugin, &(struct change){CLOUD_CREATE, request->name, .node = ""}, &response.base,
-          answer);
+    answer_ok(answer, &response.base);
 }
 
-static void delete_volume(struct plugin *plugin, const void *message, struct answer *answer)
+static void say_deleted(struct plugin *plugin, const void *request, struct answer *answer)
 {
-    const Csi__V1__DeleteVolumeRequest *request = message;
     Csi__V1__DeleteVolumeResponse response = CSI__V1__DELETE_VOLUME_RESPONSE__INIT;
-    apply(plugin, &(struct change){CLOUD_DELETE, request->volume_id, .node = ""}, &response.base,
-          answer);
+    answer_ok(answer, &response.base);
 }
 
 static bool find_volume(struct plugin *plugin, const char *id, struct cloud_volume *volume,
@@ -169,7 +85,7 @@ static bool find_volume(struct plugin *plugin, const char *id, struct cloud_volu
 {
     if (!require_id(answer, "volume_id", id))
         return false;
-    *volume = look_at(plugin, id);
+    *volume = plugin_look_at(plugin, id);
     if (volume->deleted)
         answer_error(answer, GRPC_NOT_FOUND, "the volume was deleted");
     return !volume->deleted;
@@ -341,15 +257,15 @@ struct method controller_methods[] = {
     {"/csi.v1.Controller/ControllerGetVolume", &csi__v1__controller_get_volume_request__descriptor,
      .run = get_volume},
     {"/csi.v1.Controller/ControllerPublishVolume",
-     &csi__v1__controller_publish_volume_request__descriptor, .begin = begin_publish,
-     .mutates = true},
+     &csi__v1__controller_publish_volume_request__descriptor, .run = say_published,
+     .change = to_publish},
     {"/csi.v1.Controller/ControllerUnpublishVolume",
-     &csi__v1__controller_unpublish_volume_request__descriptor, .begin = begin_unpublish,
-     .mutates = true},
+     &csi__v1__controller_unpublish_volume_request__descriptor, .run = say_unpublished,
+     .change = to_unpublish},
     {"/csi.v1.Controller/CreateVolume", &csi__v1__create_volume_request__descriptor,
-     .run = create_volume, .mutates = true},
+     .run = say_created, .change = to_create},
     {"/csi.v1.Controller/DeleteVolume", &csi__v1__delete_volume_request__descriptor,
-     .run = delete_volume, .mutates = true},
+     .run = say_deleted, .change = to_delete},
     {"/csi.v1.Controller/ListVolumes", &csi__v1__list_volumes_request__descriptor,
      .run = list_volumes},
     {"/csi.v1.Controller/ValidateVolumeCapabilities",

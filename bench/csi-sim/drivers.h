@@ -1,4 +1,4 @@
-// How real drivers differ where an attachment can dangle: what they tell, refuse and pull.
+// How real drivers and their providers differ: what they tell, refuse, lock, wait for and pull.
 #pragma once
 
 #include "bench/common/grpc.h"
@@ -17,13 +17,36 @@ enum no_node {
     NO_NODE_DOES_NOTHING
 };
 
+// What makes a driver answer OK without asking its provider for anything.
+enum shortcut {
+    NO_SHORTCUT,
+    READS_VOLUME,   // the volume reads as wanted, whatever is under way
+    READS_NODE_LIST // so does this process's copy of the node's disks, which it writes back whole
+};
+
+// A blind detach names no node to the provider, so it hits whoever has the volume when it lands.
+enum blindness {
+    NAMES_NODE,
+    BLIND_IF_HELD_THERE,
+    BLIND_UNLESS_HELD_ELSEWHERE
+};
+
 struct driver {
     const char *name;
+    const char *plugin;
     enum paging paging;
     enum no_node no_node;
     bool lists_nodes;
     bool has_get;
-    bool detaches_blindly; // checks the holder on arrival, then detaches whoever has it by the end
+
+    enum shortcut shortcut;
+    enum blindness blindness;
+    bool locks;                 // each process allows one call at a time for a volume and node
+    bool ordered;               // the provider keeps a volume's operations in order
+    enum grpc_status busy_node; // OK: a node takes any number of changes at once
+    enum grpc_status everyday;  // when it is throttled, or gives up
+    int gives_up_seconds;       // 0: it waits until it is cancelled
+    int forces_after_seconds;   // a detach with more time than this leaves even a dead node
 
     // An attach of a volume that another node holds either takes it or gets this refusal.
     bool takes;
@@ -32,8 +55,8 @@ struct driver {
     const char *after_holder; // NULL: the holder is not named
 };
 
-// Does all that the CSI specification allows for.
-extern const struct driver ideal_driver;
+// Tells all that the CSI specification allows for, and promises nothing about work under way.
+extern const struct driver unknown_driver;
 
 // Exits with a usage error that lists the names.
 const struct driver *driver_find(const char *name);

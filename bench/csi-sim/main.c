@@ -6,6 +6,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+enum {
+    USUAL_RATE = 100 // a round figure, and no provider's own
+};
+
 static const char usage[] =
     "A simulated CSI plugin. Replicas that share a cloud file see the same volumes.\n"
     "\n"
@@ -16,12 +20,14 @@ static const char usage[] =
     "  --listen ENDPOINT   a unix socket or loopback tcp://HOST:PORT (default $CSI_ENDPOINT)\n"
     "  --cloud FILE        created if missing (default: a private cloud)\n"
     "  --name NAME         this replica, in counts and the journal (default sim)\n"
-    "  --plugin-name NAME  what GetPluginInfo says (default sim.csimux.test)\n"
-    "  --delay DURATION    how long attach, detach, create and delete take (default 0)\n"
-    "  --like DRIVER       list, refuse and detach like ebs, gce, azure, azure-listing,\n"
-    "                      azure-stuck, cinder, digitalocean or hetzner\n"
-    "  --provider-finishes an accepted attach or detach takes effect after --delay even if\n"
-    "                      this process is frozen or dead by then; needs --cloud\n"
+    "  --like DRIVER       act like ebs, gce, azure, azure-listing, azure-stuck, cinder,\n"
+    "                      digitalocean, hetzner or linode, and its provider\n"
+    "  --plugin-name NAME  what GetPluginInfo says (default: that driver's, or sim.csimux.test)\n"
+    "  --delay DURATION    how long the provider takes to attach, detach, create or delete,\n"
+    "                      whatever becomes of this process meanwhile (default 0)\n"
+    "  --give-up DURATION  stop waiting for the provider, and fail (default: as that driver does)\n"
+    "  --rate N            with --delay, the provider refuses more than N changes a second\n"
+    "                      (default: 100 with --like, or no limit)\n"
     "  --max-streams N     concurrent calls per connection (default 65536)\n"
     "  --journal FILE      append a line for each operation that reaches the cloud:\n"
     "                      MONOTONIC_TIME REPLICA OP VOLUME NODE STATUS SEQUENCE NODE_AFTER\n"
@@ -56,14 +62,23 @@ static const char *parse_name(const char *text)
 static void parse_flags(struct arguments *arguments, int argc, char **argv)
 {
     static const struct option flags[] = {
-        {"listen", required_argument, NULL, 'l'},  {"cloud", required_argument, NULL, 'c'},
-        {"name", required_argument, NULL, 'n'},    {"plugin-name", required_argument, NULL, 'p'},
-        {"delay", required_argument, NULL, 'd'},   {"max-streams", required_argument, NULL, 's'},
-        {"journal", required_argument, NULL, 'j'}, {"unready", no_argument, NULL, 'u'},
-        {"node-id", required_argument, NULL, 'i'}, {"target-root", required_argument, NULL, 't'},
-        {"like", required_argument, NULL, 'k'},    {"provider-finishes", no_argument, NULL, 'f'},
-        {"failing", no_argument, NULL, 'F'},       {"dead-nodes", required_argument, NULL, 'D'},
-        {"help", no_argument, NULL, 'h'},          {0},
+        {"listen", required_argument, NULL, 'l'},
+        {"cloud", required_argument, NULL, 'c'},
+        {"name", required_argument, NULL, 'n'},
+        {"plugin-name", required_argument, NULL, 'p'},
+        {"delay", required_argument, NULL, 'd'},
+        {"max-streams", required_argument, NULL, 's'},
+        {"journal", required_argument, NULL, 'j'},
+        {"unready", no_argument, NULL, 'u'},
+        {"node-id", required_argument, NULL, 'i'},
+        {"target-root", required_argument, NULL, 't'},
+        {"like", required_argument, NULL, 'k'},
+        {"give-up", required_argument, NULL, 'g'},
+        {"rate", required_argument, NULL, 'r'},
+        {"failing", no_argument, NULL, 'F'},
+        {"dead-nodes", required_argument, NULL, 'D'},
+        {"help", no_argument, NULL, 'h'},
+        {0},
     };
     for (int flag; (flag = getopt_long(argc, argv, "h", flags, NULL)) != -1;) {
         switch (flag) {
@@ -80,13 +95,16 @@ static void parse_flags(struct arguments *arguments, int argc, char **argv)
             arguments->plugin.name = optarg;
             break;
         case 'd':
-            arguments->server.delay_ns = parse_duration_ns("--delay", optarg);
+            arguments->plugin.delay_ns = parse_duration_ns("--delay", optarg);
             break;
         case 'k':
             arguments->plugin.driver = driver_find(optarg);
             break;
-        case 'f':
-            arguments->plugin.provider_finishes = true;
+        case 'g':
+            arguments->plugin.give_up_ns = parse_duration_ns("--give-up", optarg);
+            break;
+        case 'r':
+            arguments->plugin.rate = parse_count("--rate", optarg, NS_PER_SECOND);
             break;
         case 's':
             arguments->server.max_streams =
@@ -138,11 +156,15 @@ static void serve(struct arguments *arguments)
         die(EXIT_USAGE, "--listen '%s': want a unix socket or loopback tcp://", endpoint->text);
     if (plugin->target_root && !plugin->node_id)
         die(EXIT_USAGE, "--target-root needs --node-id");
-    if (plugin->dead_nodes && (!*plugin->dead_nodes || !arguments->server.delay_ns))
+    if (plugin->dead_nodes && (!*plugin->dead_nodes || !plugin->delay_ns))
         die(EXIT_USAGE, "--dead-nodes needs a prefix that is not empty, and --delay");
-    if (plugin->provider_finishes && !arguments->cloud)
-        die(EXIT_USAGE, "--provider-finishes needs --cloud");
 
+    if (!plugin->name)
+        plugin->name = plugin->driver->plugin;
+    if (!plugin->give_up_ns)
+        plugin->give_up_ns = plugin->driver->gives_up_seconds * NS_PER_SECOND;
+    if (!plugin->rate && plugin->driver != &unknown_driver)
+        plugin->rate = USUAL_RATE;
     plugin->cloud = cloud_open(arguments->cloud, true);
     plugin->check_attachment = arguments->cloud;
     plugin->journal = arguments->journal ? journal_open(arguments->journal) : NULL;
@@ -154,10 +176,7 @@ int main(int argc, char **argv)
 {
     struct arguments arguments = {
         .server = {.max_streams = 65536},
-        .plugin = {.name = "sim.csimux.test",
-                   .replica = "sim",
-                   .ready = true,
-                   .driver = &ideal_driver},
+        .plugin = {.replica = "sim", .ready = true, .driver = &unknown_driver},
     };
     program_init();
     parse_flags(&arguments, argc, argv);

@@ -46,8 +46,8 @@ static void publish(struct plugin *plugin, const void *message, struct answer *a
 {
     const Csi__V1__NodePublishVolumeRequest *request = message;
     Csi__V1__NodePublishVolumeResponse response = CSI__V1__NODE_PUBLISH_VOLUME_RESPONSE__INIT;
-    const char *node = cloud_find_volume(plugin->cloud, request->volume_id).node;
-    if (plugin->check_attachment && (!node || strcmp(node, plugin->node_id) != 0))
+    struct cloud_volume volume = cloud_find_volume(plugin->cloud, request->volume_id);
+    if (plugin->check_attachment && !cloud_is_on(&volume, plugin->node_id))
         answer_error(answer, GRPC_FAILED_PRECONDITION, "the volume is not attached to %s",
                      plugin->node_id);
     else

@@ -1,11 +1,19 @@
 #include "bench/csi-sim/plugin.h"
 
 #include "bench/common/program.h"
+#include "bench/csi-sim/records.h"
 
 #include <stdarg.h>
 #include <string.h>
 
 static struct method *const services[] = {controller_methods, identity_methods, node_methods};
+
+struct cloud_volume plugin_look_at(struct plugin *plugin, const char *id)
+{
+    struct cloud_volume volume = cloud_find_volume(plugin->cloud, id);
+    journal_catch_up(plugin->journal, plugin->cloud, id);
+    return volume;
+}
 
 void plugin_start(struct plugin *plugin)
 {

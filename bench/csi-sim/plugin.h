@@ -15,7 +15,9 @@ struct plugin {
     FILE *journal; // or NULL
 
     const struct driver *driver;
-    bool provider_finishes; // a delayed attach or detach is left with the cloud on arrival
+    int64_t delay_ns;       // how long the provider takes over a change
+    int64_t give_up_ns;     // how long the driver waits for that; 0: until it is cancelled
+    int64_t rate;           // changes a second that the provider accepts; 0: any number
     const char *dead_nodes; // NULL, or how the ids begin of nodes that no detach can leave
     int64_t listing;        // OWN_TOKENS: tells the latest listing from every other
 
@@ -30,22 +32,21 @@ struct answer {
     struct grpc_body body; // if OK
 };
 
-// An attach or a detach, from its arrival to the end of its delay.
+// A call that changes a volume, from its arrival until the provider has done it.
 struct change {
     enum cloud_operation operation;
     const char *id; // borrowed from the request, like `node`
     const char *node;
     uint32_t job; // 0 unless the cloud has it
+    int64_t due_ns;
 };
 
 struct method {
     const char *path;
     const ProtobufCMessageDescriptor *request;
     void (*run)(struct plugin *plugin, const void *request, struct answer *answer);
-    // Instead of `run`, on arrival. Either answers and returns false, or leaves a change to finish.
-    bool (*begin)(struct plugin *plugin, const void *request, struct change *change,
-                  struct answer *answer);
-    bool mutates; // then the request's first field names the volume
+    // If set, `run` only words the answer once this change has succeeded.
+    struct change (*change)(const struct plugin *plugin, const void *request);
     _Atomic uint64_t *calls;
 };
 
@@ -54,11 +55,8 @@ extern struct method identity_methods[];
 extern struct method controller_methods[];
 extern struct method node_methods[];
 
-bool change_hangs(const struct plugin *plugin, const struct change *change);
-// For a change that will wait until `due_ns`. Returns false if it has answered instead.
-bool change_submit(struct plugin *plugin, struct change *change, int64_t due_ns,
-                   struct answer *answer);
-void change_finish(struct plugin *plugin, const struct change *change, struct answer *answer);
+// Reads a volume, and writes the journal lines that others owe for it.
+struct cloud_volume plugin_look_at(struct plugin *plugin, const char *id);
 
 // Sets up the call counters.
 void plugin_start(struct plugin *plugin);

@@ -2,6 +2,7 @@
 
 #include "bench/common/program.h"
 #include "bench/common/wire.h"
+#include "bench/csi-sim/changes.h"
 
 #include <err.h>
 #include <errno.h>
@@ -13,7 +14,8 @@
 #include <uthash.h>
 
 enum {
-    MAX_REQUEST_BYTES = 4 * 1024 * 1024
+    MAX_REQUEST_BYTES = 4 * 1024 * 1024,
+    ROUNDING_NS = 2000 // timers drop what is under a microsecond, from the time and from the wait
 };
 
 // A call is freed once it has neither a stream nor a delay left to run.
@@ -27,8 +29,11 @@ struct call {
     size_t received_length; // keeps counting past the limit
     ProtobufCMessage *request;
     struct change change;
-    struct event *delay; // while set, the call holds its volume's lock
+    int64_t timeout_ns;  // 0: none
+    struct event *delay; // set while it waits for the provider
     bool hangs;          // its delay has no end
+    bool gives_up;       // its delay ends before the provider has finished
+    char *lock;          // the key of the lock that it holds, or NULL
     UT_hash_handle hh;
     struct answer answer;
 };
@@ -44,17 +49,17 @@ struct server {
     const struct server_config *config;
     struct plugin *plugin;
     struct event_base *base;
-    const struct timeval *delay;
     nghttp2_session_callbacks *callbacks;
     nghttp2_option *options;
     struct evconnlistener *listener; // NULL once stopping
     LIST_HEAD(, client) clients;
-    struct call *locks; // by volume; other replicas know nothing of them
+    size_t delayed;
+    struct call *locks; // by volume and node; other replicas know nothing of them
 };
 
 static void exit_if_drained(struct server *server)
 {
-    if (!server->listener && LIST_EMPTY(&server->clients) && !server->locks)
+    if (!server->listener && LIST_EMPTY(&server->clients) && !server->delayed)
         event_base_loopbreak(server->base);
 }
 
@@ -68,21 +73,50 @@ static void call_free(struct call *call)
     free(call);
 }
 
-static void call_unlock(struct call *call)
+// Returns false if another call has the lock.
+static bool call_lock(struct call *call)
 {
-    HASH_DEL(call->server->locks, call);
-    event_free(call->delay);
-    call->delay = NULL;
+    const struct change *change = &call->change;
+    size_t split = strlen(change->id) + 1, length = split + strlen(change->node);
+    char *key = must(malloc(length));
+    memcpy(key, change->id, split);
+    memcpy(key + split, change->node, length - split);
+    struct call *holder;
+    HASH_FIND(hh, call->server->locks, key, length, holder);
+    if (holder) {
+        free(key);
+        return false;
+    }
+    call->lock = key;
+    HASH_ADD_KEYPTR(hh, call->server->locks, key, length, call);
+    return true;
 }
 
-// Cancelling undoes nothing at a storage provider, so a delayed call runs on. One that hangs had
-// nothing to undo.
+static void call_unlock(struct call *call)
+{
+    if (!call->lock)
+        return;
+    HASH_DEL(call->server->locks, call);
+    free(call->lock);
+    call->lock = NULL;
+}
+
+static void call_end_delay(struct call *call)
+{
+    event_free(call->delay);
+    call->delay = NULL;
+    call->server->delayed--;
+}
+
+// A cancelled driver lets go, and its provider carries on. The delay runs on too, only so that the
+// journal has its line on time.
 static void call_lose_stream(struct call *call)
 {
     LIST_REMOVE(call, link);
     call->client = NULL;
+    call_unlock(call);
     if (call->hangs)
-        call_unlock(call);
+        call_end_delay(call);
     if (!call->delay)
         call_free(call);
 }
@@ -118,18 +152,11 @@ static void call_respond(struct call *call)
     nghttp2_submit_response(session, call->stream_id, headers, COUNT_OF(headers), NULL);
 }
 
-// Returns false if the call has its answer already.
-static bool call_begin(struct call *call)
+// Words the answer, unless it is a failure already.
+static void call_conclude(struct call *call)
 {
-    return !call->method->begin ||
-           call->method->begin(call->server->plugin, call->request, &call->change, &call->answer);
-}
-
-static void call_finish(struct call *call)
-{
-    if (call->method->begin)
-        change_finish(call->server->plugin, &call->change, &call->answer);
-    else
+    call_unlock(call);
+    if (call->answer.status == GRPC_OK)
         call->method->run(call->server->plugin, call->request, &call->answer);
 }
 
@@ -137,8 +164,13 @@ static void on_delay_over(evutil_socket_t fd, short what, void *argument)
 {
     struct call *call = argument;
     struct server *server = call->server;
-    call_unlock(call);
-    call_finish(call);
+    call_end_delay(call);
+    if (call->gives_up)
+        answer_error(&call->answer, server->plugin->driver->everyday,
+                     "gave up waiting for the cloud");
+    else
+        change_finish(server->plugin, &call->change, &call->answer);
+    call_conclude(call);
     if (call->client) {
         call_respond(call);
         wire_flush_soon(&call->client->wire);
@@ -151,25 +183,38 @@ static void on_delay_over(evutil_socket_t fd, short what, void *argument)
 static void call_delay(struct call *call)
 {
     struct server *server = call->server;
-    const char *request = (const char *)call->request;
-    const char *volume = *(const char *const *)(request + call->method->request->fields[0].offset);
-    struct call *holder;
-    HASH_FIND_STR(server->locks, volume, holder);
-    if (holder) {
+    call->delay = must(evtimer_new(server->base, on_delay_over, call));
+    server->delayed++;
+    if (call->hangs)
+        return;
+    int64_t left_ns = call->change.due_ns - now_ns(), give_up_ns = server->plugin->give_up_ns;
+    call->gives_up = give_up_ns && give_up_ns < left_ns;
+    const struct timeval wait = timeval_from_ns(call->gives_up ? give_up_ns
+                                                : left_ns > 0  ? left_ns + ROUNDING_NS
+                                                               : 0);
+    // The loop's own idea of the time is older, and would end the delay before the job is due.
+    event_base_update_cache_time(server->base);
+    evtimer_add(call->delay, &wait);
+}
+
+static void call_change(struct call *call)
+{
+    struct plugin *plugin = call->server->plugin;
+    call->change = call->method->change(plugin, call->request);
+    if (plugin->failing) {
+        answer_error(&call->answer, GRPC_INTERNAL, "this replica cannot reach the cloud");
+        return;
+    }
+    if (plugin->delay_ns && plugin->driver->locks && !call_lock(call)) {
         answer_error(&call->answer, GRPC_ABORTED, "an operation on this volume is under way");
         return;
     }
-    if (!call_begin(call))
-        return;
-    call->hangs = call->method->begin && change_hangs(server->plugin, &call->change);
-    if (call->method->begin && !call->hangs && server->plugin->provider_finishes &&
-        !change_submit(server->plugin, &call->change, now_ns() + server->config->delay_ns,
-                       &call->answer))
-        return;
-    HASH_ADD_KEYPTR(hh, server->locks, volume, strlen(volume), call);
-    call->delay = must(evtimer_new(server->base, on_delay_over, call));
-    if (!call->hangs)
-        evtimer_add(call->delay, server->delay);
+    enum change_state state = change_begin(plugin, &call->change, call->timeout_ns, &call->answer);
+    call->hangs = state == CHANGE_HANGS;
+    if (state != CHANGE_ANSWERED && plugin->delay_ns)
+        call_delay(call);
+    else if (state == CHANGE_ACCEPTED)
+        change_finish(plugin, &call->change, &call->answer);
 }
 
 static bool call_unpack(struct call *call)
@@ -194,12 +239,10 @@ static void call_start(struct call *call)
 {
     if (call_unpack(call)) {
         atomic_fetch_add(call->method->calls, 1);
-        if (call->method->mutates && call->server->plugin->failing)
-            answer_error(&call->answer, GRPC_INTERNAL, "this replica cannot reach the cloud");
-        else if (call->method->mutates && call->server->delay)
-            call_delay(call);
-        else if (call_begin(call))
-            call_finish(call);
+        if (call->method->change)
+            call_change(call);
+        if (!call->delay)
+            call_conclude(call);
     }
     if (!call->delay)
         call_respond(call);
@@ -219,15 +262,32 @@ static int on_begin_headers(nghttp2_session *session, const nghttp2_frame *frame
     return nghttp2_session_set_stream_user_data(session, call->stream_id, call);
 }
 
+// Returns 0 for one that makes no sense.
+static int64_t read_timeout_ns(const char *text)
+{
+    static const char units[] = "numSMH";
+    static const int64_t unit_ns[] = {
+        1, 1000, NS_PER_MS, NS_PER_SECOND, 60 * NS_PER_SECOND, 3600 * NS_PER_SECOND};
+    char *end;
+    int64_t count = strtoll(text, &end, 10), ns;
+    const char *unit = *end ? strchr(units, *end) : NULL;
+    if (!unit || count <= 0)
+        return 0;
+    return __builtin_mul_overflow(count, unit_ns[unit - units], &ns) ? INT64_MAX : ns;
+}
+
 static int on_header(nghttp2_session *session, const nghttp2_frame *frame, const uint8_t *name,
                      size_t name_length, const uint8_t *value, size_t value_length, uint8_t flags,
                      void *client)
 {
-    if (!header_is(name, name_length, ":path"))
+    bool is_path = header_is(name, name_length, ":path");
+    if (!is_path && !header_is(name, name_length, "grpc-timeout"))
         return 0;
     struct call *call = nghttp2_session_get_stream_user_data(session, frame->hd.stream_id);
-    if (call)
+    if (call && is_path)
         call->method = plugin_find_method(call->server->plugin, value, value_length);
+    else if (call)
+        call->timeout_ns = read_timeout_ns((const char *)value); // nghttp2 ends it with a NUL
     return 0;
 }
 
@@ -397,13 +457,9 @@ void server_run(const struct server_config *config, struct plugin *plugin)
 {
     struct server server = {.config = config,
                             .plugin = plugin,
-                            .base = wire_event_base(config->delay_ns > 0),
+                            .base = wire_event_base(plugin->delay_ns > 0),
                             .callbacks = make_callbacks(),
                             .options = wire_options()};
-    if (config->delay_ns) {
-        const struct timeval delay = timeval_from_ns(config->delay_ns);
-        server.delay = must((void *)event_base_init_common_timeout(server.base, &delay));
-    }
 
     static const int numbers[] = {SIGTERM, SIGINT, SIGUSR1};
     struct event *signals[COUNT_OF(numbers)];

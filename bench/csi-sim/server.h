@@ -6,7 +6,6 @@
 
 struct server_config {
     struct endpoint endpoint;
-    int64_t delay_ns;
     uint32_t max_streams;
 };
 

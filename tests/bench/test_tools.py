@@ -45,15 +45,6 @@ def test_volumes_are_created_listed_and_deleted(lab):
     assert sim.call("Node/NodeGetInfo").code() == Code.UNIMPLEMENTED
 
 
-def test_overlap_is_aborted_by_the_same_replica_only(lab):
-    slow, other = lab.sim("a", "--delay", "1m"), lab.sim("b")
-    running = slow.call(ATTACH, "v", "n")
-    until(lambda: lab.count(ATTACH))
-    assert slow.call(DETACH, "v", "n").code() == Code.ABORTED
-    assert other.call(DETACH, "v", "n").code() == Code.OK
-    assert not running.done() and lab.records("attachments") == []
-
-
 def test_a_thawed_replica_finishes_a_cancelled_call(lab):
     sim = lab.sim("a", "--delay", "500ms")
     call = sim.call(ATTACH, "v", "n")
@@ -127,7 +118,7 @@ def test_a_file_that_is_no_cloud_is_left_alone(lab):
         ("csi-load explode", "unknown workload"),
         ("csi-sim --max-streams 0", "--max-streams '0'"),
         ("csi-sim --like floppy", "want one of ebs gce"),
-        ("csi-sim --provider-finishes", "needs --cloud"),
+        ("csi-sim --rate 0", "--rate '0'"),
     ],
 )
 def test_bad_usage_is_explained(lab, monkeypatch, command, complaint):
@@ -159,7 +150,7 @@ def test_an_interrupted_cycle_still_detaches(lab):
 
 
 def test_a_storm_sends_duplicates_and_counts_their_statuses(lab):
-    sim = lab.sim("a", "--delay", "200ms")
+    sim = lab.sim("a", "--like", "ebs", "--delay", "200ms")
     report = lab.load(sim.endpoint, "storm", "--streams", 20, "--calls", 1)
     assert (report["calls"], report["failures"]["ABORTED"]["calls"]) == (21, 19)
 
@@ -173,12 +164,12 @@ def test_a_fixed_rate_counts_latency_from_the_intended_time(lab):
 
 def test_timeouts_and_lost_connections_are_failures(lab):
     sim = lab.sim("a", "--delay", "1m", "--max-streams", 2)
-    report = lab.load(sim.endpoint, "detach", "--timeout", "50ms", "--streams", 150, volumes=300)
+    report = lab.load(sim.endpoint, "attach", "--timeout", "50ms", "--streams", 150, volumes=300)
     assert report["failed"] == 300 and "DEADLINE_EXCEEDED" in report["failures"]
 
     sim = lab.sim("b", "--delay", "1m")
     load = lab.start_load(sim.endpoint, "attach", volumes=3)
-    until(lambda: lab.count(ATTACH))
+    until(lambda: "b ControllerPublishVolume 1" in lab.records("calls"))
     sim.process.kill()
     assert report_of(load)["failures"]["UNAVAILABLE"]["calls"] == 3
 

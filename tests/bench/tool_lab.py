@@ -29,8 +29,8 @@ class Sim:
         assert "listens on" in self.process.stderr.readline()
         self.channel = grpc.insecure_channel(self.endpoint)
 
-    def call(self, method, *fields):
-        return self.channel.unary_unary(f"/csi.v1.{method}").future(strings(*fields), timeout=20)
+    def call(self, method, *fields, timeout=20):
+        return self.channel.unary_unary(f"/csi.v1.{method}").future(strings(*fields), timeout=timeout)
 
 
 class Lab:

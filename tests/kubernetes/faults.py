@@ -9,8 +9,8 @@ ATTACH, DETACH = "ControllerPublishVolume", "ControllerUnpublishVolume"
 SLOW_DETACH, FREEZE, PAST_ANY_FENCE = 40, 45, 480
 
 
-def prepare(cluster, layout, delay=0.2, outlives_driver=False):
-    cluster.provider.delay, cluster.provider.outlives_driver = delay, outlives_driver
+def prepare(cluster, layout, delay=0.2):
+    cluster.provider.delay = delay
     layouts.install(cluster, layout)
     cluster.add_volume("db")
 
@@ -58,7 +58,7 @@ def driver_frozen(cluster, layout):
 
 
 def pod_lost_during_an_attach(cluster, layout):
-    prepare(cluster, layout, delay=1, outlives_driver=True)
+    prepare(cluster, layout, delay=1)
     pod = cluster.active_replica()
     cluster.wait_for_renewal()
     until_it_arrives(cluster, ATTACH, lambda: cluster.submit("db", "w1"))
@@ -75,7 +75,7 @@ def come_back(cluster):
 
 
 def pod_lost_during_a_detach(cluster, layout):
-    prepare(cluster, layout, delay=1, outlives_driver=True)
+    prepare(cluster, layout, delay=1)
     cluster.run("db", "w1")
     settle(cluster)
     pod = cluster.active_replica()
@@ -89,7 +89,7 @@ def pod_lost_during_a_detach(cluster, layout):
 
 def rollout_during_a_slow_detach(cluster, layout):
     """Only the active replica is slow, so its detach would land after a retry and the next attach."""
-    prepare(cluster, layout, delay=SLOW_DETACH, outlives_driver=True)
+    prepare(cluster, layout, delay=SLOW_DETACH)
     cluster.provider.delay, slow = 0.2, cluster.active_replica()
     workload = cluster.submit("db", "w1")
     soon("the attach", lambda: cluster.provider.arrivals(ATTACH))

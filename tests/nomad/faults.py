@@ -105,7 +105,7 @@ def rollout_in_a_slow_detach(cluster, layout):
     """A rollout takes the nodes in random order, so this takes its step for n1: it replaces the allocations there.
 
     The provider finishes a detach that it has accepted, whatever becomes of the driver."""
-    cluster.deploy(layout, "--delay", "40s", "--provider-finishes")
+    cluster.deploy(layout, "--delay", "40s")
     cluster.register_volume("db", "db")  # a create would take 40 s too
     cluster.submit_workload("db", "n2")
     cluster.allocation("db", "n2")

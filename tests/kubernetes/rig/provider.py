@@ -24,10 +24,10 @@ class Operation(NamedTuple):
 
 
 class Provider:
-    """`delay` and `outlives_driver` hold for the drivers that start from then on."""
+    """`delay` holds for the drivers that start from then on."""
 
     def __init__(self, directory):
-        self.directory, self.delay, self.outlives_driver, self._mounts = directory, 0.2, False, []
+        self.directory, self.delay, self._mounts = directory, 0.2, []
         self._cloud, self.journal = directory / "cloud", directory / "journal"
         directory.mkdir()
         for file in self._cloud, self.journal:
@@ -35,8 +35,8 @@ class Provider:
             file.chmod(0o666)
 
     def driver_flags(self, name):
-        return [f"--name={name}", f"--plugin-name={PLUGIN}", "--like=ebs", f"--delay={round(self.delay * 1000)}ms",
-                f"--cloud={self._cloud}", f"--journal={self.journal}", *["--provider-finishes"] * self.outlives_driver]
+        return [f"--name={name}", "--like=ebs", f"--delay={round(self.delay * 1000)}ms",
+                f"--cloud={self._cloud}", f"--journal={self.journal}"]
 
     def _ask(self, command):
         return [line.split() for line in run(BUILD / "csi-sim", command, "--cloud", self._cloud).splitlines()]
