@@ -7,7 +7,7 @@
 #define CONTEXT(key, value) "\062\006\012\001" key "\022\001" value
 #define MODE(mode) "\032\004\032\002\010" mode
 
-static bool same_call(enum csi_method_id method, bytes a, bytes b)
+static bool same_call(size_t method, bytes a, bytes b)
 {
     struct buffer keys[2] = {0};
     struct csi_keys read[2];
@@ -58,6 +58,65 @@ static void only_the_three_multi_node_modes_count(void **state)
         assert_int_equal(read.multi_node, mode == 3 || mode == 4 || mode == 5);
         buffer_free(&keys);
     }
+}
+
+#define NAME "\012\001v"
+#define PAIR(tag, key, value) tag "\006\012\001" key "\022\001" value
+#define PARAMETER(key) PAIR("\042", key, "1")
+#define CREATE_SECRET(key) PAIR("\052", key, "1")
+#define MUTABLE(key) PAIR("\102", key, "1")
+#define TOPOLOGY(tag, one, two) tag "\020" PAIR("\012", one, "1") PAIR("\012", two, "1")
+#define REQUIRE(one, two) "\072\044" TOPOLOGY("\012", one, two) TOPOLOGY("\022", one, two)
+#define PREFER(first, second) "\072\044" TOPOLOGY("\022", first, "z") TOPOLOGY("\022", second, "z")
+#define MAPS(one, two)                                                                             \
+    PARAMETER(one)                                                                                 \
+    PARAMETER(two) CREATE_SECRET(one) CREATE_SECRET(two) REQUIRE(one, two) MUTABLE(one)            \
+        MUTABLE(two)
+
+static void a_creates_retry_is_the_same_whatever_the_order_of_its_maps(void **state)
+{
+    size_t create = csi_index(csi_find_method(BYTES("/csi.v1.Controller/CreateVolume")));
+    assert_true(same_call(create, BYTES(NAME MAPS("a", "b")), BYTES(NAME MAPS("b", "a"))));
+    const bytes different[] = {
+        BYTES(NAME),
+        BYTES(NAME "\022\002\010\001"), /* a size */
+        BYTES(NAME "\022\002\010\002"),
+        BYTES(NAME PARAMETER("a")),
+        BYTES(NAME CREATE_SECRET("a")),
+        BYTES(NAME MUTABLE("a")),
+        BYTES(NAME REQUIRE("a", "b")),
+        BYTES(NAME PREFER("a", "b")), /* a list, whose order counts */
+        BYTES(NAME PREFER("b", "a")),
+        BYTES(NAME "\040\001"), /* parameters, of the wrong type */
+        BYTES(NAME "\040\002"),
+    };
+    for (size_t i = 0; i < COUNT_OF(different); i++) {
+        for (size_t j = 0; j < COUNT_OF(different); j++)
+            assert_int_equal(same_call(create, different[i], different[j]), i == j);
+    }
+}
+
+static bool takes(bytes publish)
+{
+    struct buffer keys = {0};
+    struct csi_keys read;
+    assert_int_equal(csi_read_keys(&csi_methods[CSI_PUBLISH], publish, &keys, &read),
+                     CSI_KEYS_READ);
+    buffer_free(&keys);
+    return read.takes;
+}
+
+#define FORCE(size, value) "\062" size "\012\014force-attach\022" value
+#define FORCE_TRUE FORCE("\024", "\004true")
+#define FORCE_FALSE FORCE("\025", "\005false")
+
+static void force_attach_in_the_context_takes_the_disk(void **state)
+{
+    assert_true(takes(BYTES(VOLUME_AND_NODE FORCE_TRUE)));
+    assert_true(takes(BYTES(VOLUME_AND_NODE CONTEXT("a", "0") FORCE("\021", "\0011"))));
+    assert_true(takes(BYTES(VOLUME_AND_NODE FORCE_FALSE FORCE_TRUE)));
+    assert_false(takes(BYTES(VOLUME_AND_NODE FORCE_TRUE FORCE_FALSE)));
+    assert_false(takes(BYTES(VOLUME_AND_NODE CONTEXT("a", "1"))));
 }
 
 static void the_order_of_secrets_and_fields_does_not_matter(void **state)
@@ -126,6 +185,8 @@ int main(void)
         cmocka_unit_test(any_other_difference_does),
         cmocka_unit_test(publishes_are_the_same_only_if_a_driver_would_see_no_difference),
         cmocka_unit_test(only_the_three_multi_node_modes_count),
+        cmocka_unit_test(a_creates_retry_is_the_same_whatever_the_order_of_its_maps),
+        cmocka_unit_test(force_attach_in_the_context_takes_the_disk),
         cmocka_unit_test(every_method_is_found_by_its_path),
         cmocka_unit_test(a_request_without_a_volume_has_no_key),
         cmocka_unit_test(a_flood_of_tiny_fields_is_told_from_an_unreadable_request),

@@ -121,12 +121,12 @@ static void start(size_t volumes, int dangling, router_time interval)
     static const struct audit_actions ACTIONS = {
         .read_cluster = read_cluster,
         .ask_driver = ask_driver,
-        .make_detach = make_detach,
         .keep_refusal = ignore_refusal,
         .answer_refusal = ignore_refusal,
         .audited = ignore_audit,
         .repair_ended = ignore_repair,
     };
+    rig.actions.calls.make_detach = make_detach;
     memset(&world, 0, sizeof world);
     for (int i = 0; i < VOLUMES; i++) {
         snprintf(world.ids[i], sizeof world.ids[i], "v%.0d", i);

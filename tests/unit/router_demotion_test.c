@@ -3,10 +3,6 @@
 
 #include <stdio.h>
 
-enum {
-    NOT_FOUND = 5
-};
-
 static void start(const char *replicas)
 {
     rig.config.demote_after = 3;
@@ -15,10 +11,16 @@ static void start(const char *replicas)
 }
 
 /* One call, answered by whichever replica gets it. */
+static void serve_on(const char *node, const char *volume, int code)
+{
+    int call = rig_call(ROUTER_PUBLISH, volume, node);
+    rig_answer(call, rig.sent_to, code);
+}
+
+/* Each volume has a node of its own. */
 static void serve(const char *volume, int code)
 {
-    int call = rig_call(ROUTER_PUBLISH, volume, "n");
-    rig_answer(call, rig.sent_to, code);
+    serve_on(volume, volume, code);
 }
 
 static void serve_new_volumes(int count, int code)
@@ -31,7 +33,7 @@ static void serve_new_volumes(int count, int code)
     }
 }
 
-RIG_CASE(three_failures_on_two_volumes_move_the_calls_on_and_say_why)
+RIG_CASE(three_failures_on_two_volumes_and_nodes_move_the_calls_on_and_say_why)
 {
     start("abc");
     serve("v", ROUTER_INTERNAL);
@@ -50,8 +52,19 @@ RIG_CASE(one_volume_that_always_fails_demotes_nobody)
 {
     start("abc");
     for (int i = 0; i < 60; i++)
-        serve("v", ROUTER_INTERNAL);
+        serve_on(i % 2 ? "n" : "m", "v", ROUTER_INTERNAL);
     rig_expect("");
+}
+
+RIG_CASE(nor_does_one_node_that_refuses_every_volume)
+{
+    static const char *const VOLUMES[] = {"u", "v", "w", "x"};
+    start("abc");
+    for (int i = 0; i < 60; i++)
+        serve_on("n", VOLUMES[i % 4], ROUTER_INTERNAL);
+    rig_expect("");
+    serve_on("m", "v", ROUTER_INTERNAL);
+    rig_expect("a demoted for 30s; failover: b");
 }
 
 RIG_CASE(a_code_that_is_about_the_request_is_no_failure_and_ends_a_run)
@@ -59,7 +72,7 @@ RIG_CASE(a_code_that_is_about_the_request_is_no_failure_and_ends_a_run)
     start("ab");
     for (int i = 0; i < 10; i++) {
         serve_new_volumes(2, ROUTER_INTERNAL);
-        serve_new_volumes(4, i % 2 ? NOT_FOUND : ROUTER_FAILED_PRECONDITION);
+        serve_new_volumes(4, i % 2 ? ROUTER_NOT_FOUND : ROUTER_FAILED_PRECONDITION);
     }
     rig_expect("");
 }
@@ -83,6 +96,16 @@ RIG_CASE(one_call_that_hangs_until_the_call_timeout_is_enough)
     rig_pass(1);
     rig_expect("a demoted for 30s; failover: b");
     assert_int_equal(rig_view('a').demotion.failures, 0);
+}
+
+RIG_CASE(unless_the_replica_has_served_another_meanwhile)
+{
+    start("ab");
+    rig_call(ROUTER_PUBLISH, "v", "n");
+    serve("w", ROUTER_OK);
+    rig_pass(121000);
+    assert_int_equal(router_stats(rig.router)->calls, 0);
+    rig_expect("");
 }
 
 RIG_CASE(a_demotion_grows_if_it_recurs_and_good_conduct_resets_it)
@@ -217,11 +240,13 @@ RIG_CASE(but_not_to_a_demoted_one)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        RIG_TEST(three_failures_on_two_volumes_move_the_calls_on_and_say_why),
+        RIG_TEST(three_failures_on_two_volumes_and_nodes_move_the_calls_on_and_say_why),
         RIG_TEST(one_volume_that_always_fails_demotes_nobody),
+        RIG_TEST(nor_does_one_node_that_refuses_every_volume),
         RIG_TEST(a_code_that_is_about_the_request_is_no_failure_and_ends_a_run),
         RIG_TEST(streams_that_end_with_no_status_count),
         RIG_TEST(one_call_that_hangs_until_the_call_timeout_is_enough),
+        RIG_TEST(unless_the_replica_has_served_another_meanwhile),
         RIG_TEST(a_demotion_grows_if_it_recurs_and_good_conduct_resets_it),
         RIG_TEST(a_demoted_replica_takes_calls_when_it_is_the_last),
         RIG_TEST(an_only_replica_is_never_demoted),

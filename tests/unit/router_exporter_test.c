@@ -23,7 +23,7 @@ RIG_CASE(a_relayed_call_is_not_replayed_or_listed)
     rig_start("ab");
     relay(ROUTER_UNPUBLISH);
     rig_kill('a');
-    rig_expect("send 1 to a; fail 1 UNAVAILABLE lost");
+    rig_expect("send 1 to a; fail 1 UNAVAILABLE lost; fence set on a");
     assert_string_equal(rig_suspects(), "");
 }
 
@@ -55,6 +55,16 @@ RIG_CASE(two_fronts_are_ordered_and_share_an_unpublish)
     relay(ROUTER_PUBLISH);
     rig_answer(1, 'a', ROUTER_OK);
     rig_expect("send 1 to a; answer 1 OK; answer 2 OK; send 3 to a");
+}
+
+RIG_CASE(an_attach_that_is_sent_is_not_shared_where_any_detach_takes_the_disk)
+{
+    rig.config.fence_scope = ROUTER_SCOPE_VOLUME;
+    rig_start("a");
+    relay(ROUTER_PUBLISH);
+    relay(ROUTER_PUBLISH);
+    rig_answer(1, 'a', ROUTER_OK);
+    rig_expect("send 1 to a; answer 1 OK; send 2 to a");
 }
 
 RIG_CASE(a_plain_client_does_not_join_a_relayed_call)
@@ -92,18 +102,20 @@ RIG_CASE(a_call_whose_front_never_returns_times_out)
     rig_start("a");
     rig_leave(relay(ROUTER_PUBLISH), false);
     rig_pass(120000);
-    rig_expect("send 1 to a; cancel 1 on a");
+    rig_expect("send 1 to a; interrupt 1 on a; fence set on a");
 }
 
-RIG_CASE(a_reset_fences_in_the_exporter_too)
+RIG_CASE(a_reset_fences_in_the_exporter_too_until_the_driver_lets_go)
 {
     rig_start("a");
     rig_break(relay(ROUTER_UNPUBLISH), 'a');
     relay(ROUTER_PUBLISH);
     rig_expect("send 1 to a; fail 1 UNAVAILABLE in-doubt; fence set on a; "
-               "fail 2 ABORTED fenced never-ran");
-    rig_pass(300000);
-    rig_expect("fence expired on a; cancel 1 on a");
+               "fence in the way on a; fail 2 ABORTED fenced never-ran");
+    rig_pass(1500);
+    rig_expect("fence let go on a; cancel 1 on a");
+    relay(ROUTER_PUBLISH); /* whether the provider has settled is for the front to say */
+    rig_expect("send 3 to a");
     assert_string_equal(rig_suspects(), "");
 }
 
@@ -129,10 +141,12 @@ RIG_CASE(a_front_takes_an_exporters_word_at_once)
     rig_expect("fence set on a; send 1 to b");
 }
 
-RIG_CASE(a_lost_exporter_leaves_a_fence_that_runs_its_full_time)
+RIG_CASE(a_lost_exporter_leaves_a_fence_that_only_a_given_timeout_ends)
 {
+    rig.config.all_fences_expire = true;
     rig_start("ab");
     rig_call(ROUTER_UNPUBLISH, "v", "n");
+    rig_replica('a')->manner = RIG_DEAD;
     router_replica_down(rig.router, rig.now, rig_replica('a')->handle, "connection lost");
     rig_break(1, 'a');
     rig_answer(1, 'b', ROUTER_OK);
@@ -150,14 +164,15 @@ int main(void)
         RIG_TEST(a_relayed_call_outlasts_every_timeout_and_a_freeze),
         RIG_TEST(calls_queued_behind_a_frozen_one_go_back_to_their_front),
         RIG_TEST(two_fronts_are_ordered_and_share_an_unpublish),
+        RIG_TEST(an_attach_that_is_sent_is_not_shared_where_any_detach_takes_the_disk),
         RIG_TEST(a_plain_client_does_not_join_a_relayed_call),
         RIG_TEST(the_last_front_to_cancel_ends_the_call),
         RIG_TEST(a_call_outlives_a_lost_front_whose_replay_then_joins_it),
         RIG_TEST(a_call_whose_front_never_returns_times_out),
-        RIG_TEST(a_reset_fences_in_the_exporter_too),
+        RIG_TEST(a_reset_fences_in_the_exporter_too_until_the_driver_lets_go),
         RIG_TEST(an_exporter_reports_its_best_state),
         RIG_TEST(a_front_takes_an_exporters_word_at_once),
-        RIG_TEST(a_lost_exporter_leaves_a_fence_that_runs_its_full_time),
+        RIG_TEST(a_lost_exporter_leaves_a_fence_that_only_a_given_timeout_ends),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

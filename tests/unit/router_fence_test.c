@@ -8,15 +8,15 @@ static void fail_over_from_frozen(enum router_kind kind, const char *node)
     rig_call(kind, "v", node);
     rig_freeze('a');
     rig_answer(1, 'b', ROUTER_OK);
-    rig_expect("send 1 to a; fence set on a; send 1 to b; answer 1 OK");
+    rig_expect("send 1 to a; fence set on a; send 1 to b; answer 1 OK; interrupt 1 on a");
 }
 
 RIG_CASE(a_publish_waits_for_the_late_detach)
 {
     fail_over_from_frozen(ROUTER_UNPUBLISH, "n");
     rig_call(ROUTER_PUBLISH, "v", "n");
-    rig_revive('a');
-    rig_expect("");
+    rig_pass(10000);
+    rig_expect("fence in the way on a");
     rig_answer(1, 'a', ROUTER_OK);
     rig_expect("fence lifted on a; send 2 to b");
 }
@@ -45,7 +45,7 @@ RIG_CASE(a_detach_from_all_nodes_fences_every_node)
     fail_over_from_frozen(ROUTER_UNPUBLISH, "");
     rig_call(ROUTER_PUBLISH, "v", "m");
     rig_pass(29999);
-    rig_expect("");
+    rig_expect("fence in the way on a");
     rig_pass(1);
     rig_expect("fail 2 ABORTED fenced never-ran");
 }
@@ -63,15 +63,24 @@ RIG_CASE(a_fenced_call_gives_way_at_once)
     fail_over_from_frozen(ROUTER_UNPUBLISH, "n");
     rig_call(ROUTER_PUBLISH, "v", "n");
     rig_call(ROUTER_PUBLISH, "v", "m");
-    rig_expect("fail 2 ABORTED fenced never-ran; send 3 to b");
+    rig_expect("fence in the way on a; fail 2 ABORTED fenced never-ran; send 3 to b");
 }
 
-RIG_CASE(the_replicas_death_lifts_the_fence)
+RIG_CASE(the_replicas_death_lifts_an_attachs_fence)
 {
-    fail_over_from_frozen(ROUTER_UNPUBLISH, "n");
-    rig_call(ROUTER_PUBLISH, "v", "n");
+    fail_over_from_frozen(ROUTER_PUBLISH, "n");
+    rig_call(ROUTER_UNPUBLISH, "v", "n");
     rig_kill('a');
     rig_expect("fence lifted on a; send 2 to b");
+}
+
+RIG_CASE(but_is_only_the_first_step_for_a_detachs)
+{
+    fail_over_from_frozen(ROUTER_UNPUBLISH, "n");
+    rig_kill('a');
+    rig_call(ROUTER_PUBLISH, "v", "n");
+    rig_pass(30000);
+    rig_expect("fence let go on a; fail 2 ABORTED fenced never-ran");
 }
 
 RIG_CASE(a_late_refusal_lifts_the_fence)
@@ -81,32 +90,49 @@ RIG_CASE(a_late_refusal_lifts_the_fence)
     rig_expect("fence lifted on a");
 }
 
-RIG_CASE(a_reset_does_not_lift_it_and_its_time_does)
+RIG_CASE(time_alone_lifts_no_detachs_fence_and_the_operator_does)
 {
     fail_over_from_frozen(ROUTER_UNPUBLISH, "n");
-    rig_break(1, 'a');
-    rig_pass(299000);
+    rig_pass(3600000);
+    assert_true(rig_fence().expires == ROUTER_NEVER && !rig_fence().is_in_the_way);
     rig_call(ROUTER_PUBLISH, "v", "n");
+    rig_pass(30000);
+    rig_call(ROUTER_PUBLISH, "v", "n");
+    rig_expect("fence in the way on a; fail 2 ABORTED fenced never-ran");
+    assert_true(rig_fence().is_in_the_way);
+    assert_int_equal(rig_unfence("v"), 1);
+    rig_expect("fence lifted on a; cancel 1 on a; send 3 to b");
+}
+
+static void expect_expiry_after_five_minutes(enum router_kind late, enum router_kind opposite)
+{
+    fail_over_from_frozen(late, "n");
+    rig_pass(299000);
+    rig_call(opposite, "v", "n");
     rig_pass(999);
     rig_expect("");
     rig_pass(1);
     rig_expect("fence expired on a; cancel 1 on a; send 2 to b");
 }
 
-RIG_CASE(a_replays_fence_on_the_same_connection_stands_for_both)
+RIG_CASE(unless_a_timeout_was_given)
 {
-    rig_start("a");
-    rig_break(rig_call(ROUTER_PUBLISH, "v", "n"), 'a');
-    rig_pass(10000);
-    rig_break(1, 'a');
-    rig_expect("send 1 to a; fence set on a; send 1 to a; "
-               "fail 1 UNAVAILABLE in-doubt; fence set on a; cancel 1 on a");
-    rig_pass(289000);
-    rig_call(ROUTER_UNPUBLISH, "v", "n");
-    rig_pass(10999);
-    rig_expect("");
-    rig_pass(1);
-    rig_expect("fence expired on a; cancel 1 on a; send 2 to a");
+    rig.config.all_fences_expire = true;
+    expect_expiry_after_five_minutes(ROUTER_UNPUBLISH, ROUTER_PUBLISH);
+}
+
+RIG_CASE(an_attachs_fence_expires_since_it_can_only_leak)
+{
+    expect_expiry_after_five_minutes(ROUTER_PUBLISH, ROUTER_UNPUBLISH);
+}
+
+RIG_CASE(but_not_where_it_could_take_the_disk)
+{
+    rig.config.fence_scope = ROUTER_SCOPE_VOLUME;
+    fail_over_from_frozen(ROUTER_PUBLISH, "n");
+    rig_pass(3600000);
+    rig_call(ROUTER_PUBLISH, "v", "m");
+    rig_expect("fence in the way on a");
 }
 
 int main(void)
@@ -118,10 +144,13 @@ int main(void)
         RIG_TEST(a_detach_from_all_nodes_fences_every_node),
         RIG_TEST(any_late_attach_fences_a_detach_from_all_nodes),
         RIG_TEST(a_fenced_call_gives_way_at_once),
-        RIG_TEST(the_replicas_death_lifts_the_fence),
+        RIG_TEST(the_replicas_death_lifts_an_attachs_fence),
+        RIG_TEST(but_is_only_the_first_step_for_a_detachs),
         RIG_TEST(a_late_refusal_lifts_the_fence),
-        RIG_TEST(a_reset_does_not_lift_it_and_its_time_does),
-        RIG_TEST(a_replays_fence_on_the_same_connection_stands_for_both),
+        RIG_TEST(time_alone_lifts_no_detachs_fence_and_the_operator_does),
+        RIG_TEST(unless_a_timeout_was_given),
+        RIG_TEST(an_attachs_fence_expires_since_it_can_only_leak),
+        RIG_TEST(but_not_where_it_could_take_the_disk),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -136,15 +136,13 @@ static void serve(void)
     }
 }
 
-void store_start_rig(const char *replicas)
+void store_prepare(void)
 {
     memset(&server, 0, sizeof server);
     store_rig = (struct store_rig){
         .pod = ROUTER_PLACE_PRESENT,
         .others = {.front = OTHER_LIFE, .fence_timeout = rig.config.fence_timeout},
     };
-    rig.config.home = ROUTER_IN_STORE;
-    rig.config.record_is_named = true;
     rig.actions.ledger.read_record = read_record;
     rig.actions.ledger.write_record = write_record;
     rig.actions.ledger.was_stopped = was_stopped;
@@ -152,6 +150,26 @@ void store_start_rig(const char *replicas)
     rig.actions.ledger.store_changed = ignore_problem;
     rig.actions.ledger.record_lost = ignore_loss;
     rig.each_turn = serve;
+}
+
+void store_share(void)
+{
+    assert_true(router_share(rig.router, rig.now));
+    rig_pass(10);
+}
+
+void file_start_rig(const char *replicas)
+{
+    store_prepare();
+    rig.config.home = ROUTER_IN_FILE;
+    rig_start(replicas);
+}
+
+void store_start_rig(const char *replicas)
+{
+    store_prepare();
+    rig.config.home = ROUTER_IN_STORE;
+    rig.config.record_is_named = true;
     rig_start(replicas);
     for (const char *name = replicas; *name; name++)
         rig_locate(*name);
@@ -235,6 +253,12 @@ void other_audits(void)
     note_write();
 }
 
+void store_make_record(void)
+{
+    server.stored.record.epoch = OTHER_LIFE;
+    note_write();
+}
+
 void store_lose_record(void)
 {
     server.stored.record = (struct router_record){0};
@@ -276,7 +300,9 @@ const char *store_entries(void)
                 snprintf(end, 256, "%s%s %.20s%s%.20s%s", end > text ? "; " : "",
                          KIND_WORDS[item->key.kind], id_with(item->key, false),
                          item->key.node ? " " : "", item->key.node ? id_with(item->key, true) : "",
-                         item->in_doubt ? " (in doubt)" : "");
+                         item->let_go     ? " (let go)"
+                         : item->in_doubt ? " (in doubt)"
+                                          : "");
     }
     return text;
 }

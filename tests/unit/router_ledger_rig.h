@@ -20,6 +20,12 @@ extern struct store_rig store_rig;
 
 /* As `rig_start`. Replica 'a' has key 'a', and so on. */
 void store_start_rig(const char *replicas);
+/* For a router that starts by itself: one before `rig_start`, and one to move it to the store. */
+void store_prepare(void);
+void store_share(void);
+void store_make_record(void); /* as the other front would */
+/* As `rig_start`, with a file that takes each write. */
+void file_start_rig(const char *replicas);
 
 /* The other front's writes. `other_enters` returns the entry's number. */
 uint64_t other_enters(enum router_kind kind, const char *volume, const char *node);

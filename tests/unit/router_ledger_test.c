@@ -9,13 +9,6 @@ static void answer_create(int call, char replica, const char *id)
             (struct router_result){ROUTER_END_ANSWERED, .created = bytes_of_text(id)});
 }
 
-static int create(const char *name)
-{
-    struct router_request request = rig_request(ROUTER_CREATE, name, "");
-    request.key_space = ROUTER_VOLUME_NAMES;
-    return rig_submit(request);
-}
-
 RIG_CASE(an_attempt_is_entered_before_it_is_sent_and_struck_when_it_is_over)
 {
     store_start_rig("a");
@@ -104,7 +97,7 @@ RIG_CASE(a_call_read_just_after_a_pause_counts_as_older_than_the_pause)
     rig_expect("fail 1 ABORTED stale never-ran");
 }
 
-RIG_CASE(a_pod_that_has_ended_lifts_the_fence_and_one_that_is_unknown_does_not)
+RIG_CASE(a_pod_that_has_ended_has_let_go_and_one_that_is_unknown_has_not)
 {
     store_start_rig("a");
     strcpy(store_rig.others.at.place, "pod");
@@ -116,39 +109,9 @@ RIG_CASE(a_pod_that_has_ended_lifts_the_fence_and_one_that_is_unknown_does_not)
     store_expect("unpublish v n");
     store_rig.pod = ROUTER_PLACE_ENDED;
     rig_pass(2000);
+    store_expect("unpublish v n (let go)");
+    rig_pass(120000);
     store_expect("");
-}
-
-RIG_CASE(a_fence_with_no_stream_lifts_when_its_repeat_succeeds)
-{
-    store_start_rig("a");
-    rig_call(ROUTER_UNPUBLISH, "v", "n");
-    rig_pass(10);
-    rig_break(1, 'a');
-    rig_pass(10);
-    rig_answer(1, 'a', ROUTER_ABORTED);
-    rig_pass(10);
-    store_expect("unpublish v n (in doubt)");
-    rig_take_trace();
-    rig_pass(2000);
-    rig_answer(1, 'a', ROUTER_OK);
-    rig_pass(10);
-    rig_expect("send 1 to a; fence lifted on a; cancel 1 on a");
-    store_expect("");
-}
-
-RIG_CASE(a_lost_record_is_rebuilt_before_new_calls_go)
-{
-    store_start_rig("a");
-    other_enters(ROUTER_UNPUBLISH, "v", "n");
-    rig_pass(5000);
-    store_lose_record();
-    rig_call(ROUTER_PUBLISH, "w", "n");
-    rig_pass(2900);
-    store_expect("unpublish v n");
-    rig_expect("");
-    rig_pass(400);
-    rig_expect("send 1 to a");
 }
 
 RIG_CASE(a_fence_that_the_record_merely_lacks_is_put_back)
@@ -223,6 +186,7 @@ RIG_CASE(a_write_whose_answer_was_lost_does_not_hide_another_fronts_entry_in_its
 
 RIG_CASE(an_older_record_is_written_only_for_a_call)
 {
+    rig.config.all_fences_expire = true;
     store_start_rig("a");
     store_rig.others.fence_timeout = ROUTER_SECOND;
     other_enters(ROUTER_UNPUBLISH, "v", "n");
@@ -240,7 +204,7 @@ RIG_CASE(an_older_record_is_written_only_for_a_call)
 RIG_CASE(a_creates_id_fences_the_delete_for_a_create_that_this_front_had_not_seen)
 {
     store_start_rig("a");
-    create("name");
+    rig_create("name");
     rig_pass(10);
     other_enters(ROUTER_CREATE, "name", "");
     answer_create(1, 'a', "disk");
@@ -259,7 +223,8 @@ RIG_CASE(a_delete_waits_until_the_record_has_lost_the_fence_that_was_lifted_here
     rig_call(ROUTER_DELETE, "disk", "");
     struct router_question question = {
         .id = {OTHER_LIFE, number},
-        .key = router_key_of(ROUTER_CREATE, bytes_of_text("name"), bytes_of_text(""))};
+        .key = router_key_of(ROUTER_CREATE, bytes_of_text("name"), bytes_of_text("")),
+        .has_settled = true};
     store_rig.refuses_writes = true;
     router_exporter_vouched(rig.router, rig.now, &question);
     rig_pass(1000);
@@ -281,7 +246,7 @@ RIG_CASE(a_fence_has_its_pod_asked_about_at_once_though_the_last_question_failed
     rig_freeze('a');
     rig_break(1, 'a');
     rig_pass(2000);
-    store_expect("");
+    store_expect("unpublish v n (let go)");
 }
 
 RIG_CASE(a_running_create_is_left_to_its_front_while_another_lacks_the_id)
@@ -308,7 +273,7 @@ RIG_CASE(an_entry_from_the_file_is_a_fence)
     router_restore(rig.router, rig.now, NULL);
     rig_call(ROUTER_PUBLISH, "v", "n");
     rig_pass(30000);
-    rig_expect("fence set on none; fail 1 ABORTED fenced never-ran");
+    rig_expect("fence set on none; fence in the way on none; fail 1 ABORTED fenced never-ran");
 }
 
 static void restore_two_creates(bool second_is_in_doubt)
@@ -324,22 +289,13 @@ static void restore_two_creates(bool second_is_in_doubt)
     rig_call(ROUTER_DELETE, "any", "");
 }
 
-static void count_lifted(void *context, void *count, size_t lifted, const char *problem)
-{
-    *(size_t *)count = lifted;
-}
-
 RIG_CASE(a_create_that_may_have_been_answered_unsaved_fences_every_delete)
 {
-    size_t lifted;
-    rig.actions.ledger.unfenced = count_lifted;
     restore_two_creates(false);
     rig_expect("fence set on none; fence set on none");
-    router_unfence(rig.router, rig.now, bytes_of_text("any"), bytes_of_text(""), &lifted);
-    assert_int_equal(lifted, 0);
+    assert_int_equal(rig_unfence("any"), 0);
     assert_int_equal(router_stats(rig.router)->held, 1);
-    router_unfence(rig.router, rig.now, bytes_of_text("*"), bytes_of_text(""), &lifted);
-    assert_int_equal(lifted, 2);
+    assert_int_equal(rig_unfence("*"), 2);
     assert_int_equal(router_stats(rig.router)->held, 0);
 }
 
@@ -377,13 +333,30 @@ RIG_CASE(an_exporter_refuses_what_it_has_vouched_for)
     assert_true(vouches_for_detach(2));
 }
 
-RIG_CASE(an_exporter_does_not_repeat_a_call_or_vouch_for_it_once_its_fence_expires)
+static void leave_a_relayed_detach_on_a_frozen_driver(void)
 {
     rig_start("a");
-    rig_locate('a');
-    rig_break(relay_detach(1), 'a');
+    relay_detach(1);
+    rig_freeze('a');
+    rig_leave(1, true);
     rig_take_trace();
     rig_pass(300000);
+}
+
+RIG_CASE(an_exporter_keeps_a_relayed_fence_and_vouches_once_the_driver_wakes)
+{
+    leave_a_relayed_detach_on_a_frozen_driver();
+    rig_expect("");
+    assert_false(vouches_for_detach(1));
+    rig_revive('a');
+    rig_pass(1000);
+    assert_true(vouches_for_detach(1));
+}
+
+RIG_CASE(an_exporter_does_not_vouch_for_a_call_once_a_given_timeout_has_ended_its_fence)
+{
+    rig.config.all_fences_expire = true;
+    leave_a_relayed_detach_on_a_frozen_driver();
     rig_expect("fence expired on a; cancel 1 on a");
     assert_false(vouches_for_detach(1));
 }
@@ -417,67 +390,6 @@ RIG_CASE(an_exporters_own_success_leaves_the_entries_of_calls_that_may_be_in_its
     store_expect("unpublish v n");
 }
 
-static void exporter_says(uint64_t life, uint64_t key)
-{
-    router_replica_located(rig.router, rig_replica('a')->handle,
-                           &(struct router_location){.key = key, .exporter = life});
-    rig_pass(200);
-}
-
-static void succeed_through_a_restarted_exporter(void)
-{
-    store_start_rig("a");
-    store_rig.others.at = (struct router_location){.key = 'a', .exporter = 1};
-    other_enters(ROUTER_UNPUBLISH, "v", "n");
-    exporter_says(2, 'a');
-    rig_pass(10000);
-    int call = rig_call(ROUTER_UNPUBLISH, "v", "n");
-    rig_pass(10);
-    rig_answer(call, 'a', ROUTER_OK);
-    rig_pass(200);
-    store_expect("unpublish v n");
-}
-
-RIG_CASE(the_same_call_is_proof_once_the_exporter_says_that_it_has_the_same_replica)
-{
-    succeed_through_a_restarted_exporter();
-    exporter_says(2, 'a');
-    store_expect("");
-}
-
-RIG_CASE(the_same_call_is_no_proof_if_the_exporter_has_passed_to_a_successor)
-{
-    succeed_through_a_restarted_exporter();
-    exporter_says(2, 'b');
-    exporter_says(3, 'a');
-    assert_int_equal(router_stats(rig.router)->fences, 1);
-}
-
-static int relay_attach(void)
-{
-    struct router_request request = rig_request(ROUTER_PUBLISH, "v", "n");
-    request.relayed = true;
-    return rig_submit(request);
-}
-
-RIG_CASE(an_exporter_begins_a_new_life_when_it_times_out_an_attach)
-{
-    rig_start("a");
-    rig_leave(relay_attach(), false);
-    rig_pass(120000);
-    rig_expect("send 1 to a; cancel 1 on a");
-    assert_int_not_equal(router_exporter_life(rig.router), rig.config.life);
-}
-
-RIG_CASE(and_when_a_front_cancels_an_attach_that_another_shared)
-{
-    rig_start("a");
-    rig_leave(relay_attach(), false);
-    rig_leave(relay_attach(), true);
-    rig_expect("send 1 to a; cancel 1 on a");
-    assert_int_not_equal(router_exporter_life(rig.router), rig.config.life);
-}
-
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -488,9 +400,7 @@ int main(void)
         RIG_TEST(a_call_that_follows_another_fronts_is_not_stale),
         RIG_TEST(a_held_call_is_stale_once_another_front_sends_its_opposite),
         RIG_TEST(a_call_read_just_after_a_pause_counts_as_older_than_the_pause),
-        RIG_TEST(a_pod_that_has_ended_lifts_the_fence_and_one_that_is_unknown_does_not),
-        RIG_TEST(a_fence_with_no_stream_lifts_when_its_repeat_succeeds),
-        RIG_TEST(a_lost_record_is_rebuilt_before_new_calls_go),
+        RIG_TEST(a_pod_that_has_ended_has_let_go_and_one_that_is_unknown_has_not),
         RIG_TEST(a_fence_that_the_record_merely_lacks_is_put_back),
         RIG_TEST(a_close_that_meets_a_conflict_is_not_forgotten),
         RIG_TEST(a_fronts_own_write_makes_none_of_its_calls_stale_though_its_answer_was_lost),
@@ -504,14 +414,11 @@ int main(void)
         RIG_TEST(a_create_that_may_have_been_answered_unsaved_fences_every_delete),
         RIG_TEST(creates_that_were_all_in_doubt_fence_no_delete),
         RIG_TEST(an_exporter_refuses_what_it_has_vouched_for),
-        RIG_TEST(an_exporter_does_not_repeat_a_call_or_vouch_for_it_once_its_fence_expires),
+        RIG_TEST(an_exporter_keeps_a_relayed_fence_and_vouches_once_the_driver_wakes),
+        RIG_TEST(an_exporter_does_not_vouch_for_a_call_once_a_given_timeout_has_ended_its_fence),
         RIG_TEST(an_exporter_does_not_vouch_for_a_call_that_it_timed_out),
         RIG_TEST(an_exporter_does_not_vouch_for_a_shared_call_that_another_front_cancelled),
         RIG_TEST(an_exporters_own_success_leaves_the_entries_of_calls_that_may_be_in_its_queue),
-        RIG_TEST(the_same_call_is_proof_once_the_exporter_says_that_it_has_the_same_replica),
-        RIG_TEST(the_same_call_is_no_proof_if_the_exporter_has_passed_to_a_successor),
-        RIG_TEST(an_exporter_begins_a_new_life_when_it_times_out_an_attach),
-        RIG_TEST(and_when_a_front_cancels_an_attach_that_another_shared),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

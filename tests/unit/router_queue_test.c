@@ -78,7 +78,7 @@ RIG_CASE(a_retry_joins_the_detach_that_outlived_its_caller)
 {
     rig_start("a");
     rig_call_within(1000, ROUTER_UNPUBLISH, "v", "n");
-    assert_int_equal(rig.sent_deadline, rig.config.call_timeout);
+    assert_int_equal(rig.sent_deadline, 120 * ROUTER_SECOND);
     rig_pass(1000);
     rig_expect("send 1 to a; fail 1 DEADLINE_EXCEEDED deadline");
     rig_call_within(1000, ROUTER_UNPUBLISH, "v", "n");
@@ -137,11 +137,42 @@ RIG_CASE(the_call_timeout_cancels_unless_the_first_deadline_is_later)
     rig_pass(119999);
     rig_expect("send 1 to a; send 2 to a; send 3 to a");
     rig_pass(1);
-    rig_expect("fail 1 DEADLINE_EXCEEDED call-timeout; cancel 1 on a");
+    rig_expect("fail 1 DEADLINE_EXCEEDED call-timeout; interrupt 1 on a; fence set on a");
     rig_pass(79999);
-    rig_expect("");
+    rig_expect("fence lifted on a; cancel 1 on a");
     rig_pass(1);
-    rig_expect("cancel 2 on a");
+    rig_expect("interrupt 2 on a; fence set on a");
+}
+
+static int create_within(int milliseconds)
+{
+    struct router_request request = rig_request(ROUTER_CREATE, "name", "");
+    request.key_space = ROUTER_VOLUME_NAMES;
+    request.deadline = rig.now + milliseconds * ROUTER_MILLISECOND;
+    return rig_submit(request);
+}
+
+RIG_CASE(a_retry_joins_the_create_that_outlived_its_caller)
+{
+    rig_start("a");
+    create_within(1000);
+    assert_int_equal(rig.sent_deadline, 120 * ROUTER_SECOND);
+    rig_pass(60000);
+    rig_expect("send 1 to a; fail 1 DEADLINE_EXCEEDED deadline");
+    create_within(1000);
+    rig_answer(1, 'a', ROUTER_OK);
+    rig_expect("answer 2 OK");
+}
+
+RIG_CASE(a_create_with_no_deadline_runs_for_as_long_as_its_caller_waits)
+{
+    rig_start("a");
+    rig_create("name");
+    assert_true(rig.sent_deadline == ROUTER_NEVER);
+    rig_pass(3600000);
+    rig_expect("send 1 to a");
+    rig_leave(1, true);
+    rig_expect("interrupt 1 on a");
 }
 
 RIG_CASE(callers_past_the_limit_are_refused_at_once)
@@ -189,6 +220,8 @@ int main(void)
         RIG_TEST(other_calls_carry_their_deadline_and_go_with_their_caller),
         RIG_TEST(an_attach_that_was_never_written_goes_with_its_caller),
         RIG_TEST(the_call_timeout_cancels_unless_the_first_deadline_is_later),
+        RIG_TEST(a_retry_joins_the_create_that_outlived_its_caller),
+        RIG_TEST(a_create_with_no_deadline_runs_for_as_long_as_its_caller_waits),
         RIG_TEST(callers_past_the_limit_are_refused_at_once),
         RIG_TEST(fences_and_calls_without_callers_count_but_a_retry_may_still_join),
         RIG_TEST(shutting_down_answers_everyone_and_starts_nothing),

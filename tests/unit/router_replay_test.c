@@ -23,7 +23,7 @@ RIG_CASE(thirty_calls_survive_a_kill_with_no_time_lost)
 {
     carry_thirty_calls(rig_kill);
     assert_int_equal(rig.now, 0);
-    assert_int_equal(router_stats(rig.router)->fences, 0);
+    assert_int_equal(router_stats(rig.router)->fences, 15); /* the detaches */
 }
 
 RIG_CASE(thirty_calls_survive_a_freeze)
@@ -192,7 +192,7 @@ RIG_CASE(the_call_timeout_on_an_unready_replica_is_doubt)
     rig_call(ROUTER_PUBLISH, "v", "n");
     rig_replica('a')->manner = RIG_NOT_READY;
     rig_pass(120000);
-    rig_expect("send 1 to a; fence set on a; send 1 to b");
+    rig_expect("send 1 to a; fence set on a; send 1 to b; interrupt 1 on a");
 }
 
 RIG_CASE(the_call_timeout_on_the_only_replica_when_silent_leaves_a_fence)
@@ -201,7 +201,7 @@ RIG_CASE(the_call_timeout_on_the_only_replica_when_silent_leaves_a_fence)
     rig_leave(rig_call(ROUTER_PUBLISH, "v", "n"), true);
     rig_freeze('a');
     rig_pass(120000);
-    rig_expect("send 1 to a; fence set on a");
+    rig_expect("send 1 to a; fence set on a; interrupt 1 on a");
     assert_int_equal(router_stats(rig.router)->calls, 0);
 }
 

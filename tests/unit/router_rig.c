@@ -9,6 +9,8 @@ enum {
     MAX_CALLERS = 12000,
     MAX_STREAMS = 12000,
     TEXT_SIZE = 8192,
+    MAX_DETACHES = 512,
+    ID_SIZE = 16,
 };
 
 struct stream {
@@ -24,7 +26,10 @@ static struct {
     struct rig_replica replicas[REPLICAS];
     struct router_caller *callers[MAX_CALLERS]; /* a slot's address stands for its caller */
     struct stream streams[MAX_STREAMS];
-    int caller_count, stream_count, first_unwritten;
+    struct {
+        char volume[ID_SIZE], node[ID_SIZE];
+    } detaches[MAX_DETACHES];
+    int caller_count, stream_count, first_unwritten, detach_count;
     size_t allocations;
     char trace[TEXT_SIZE];
 } script;
@@ -109,8 +114,34 @@ static void ignore_call_ended(void *context, const struct router_call_view *call
     (void)context, (void)call, (void)code;
 }
 
-static void ignore_request(void *context, void *request)
+static struct router_bytes copy_id(char copy[ID_SIZE], struct router_bytes id)
 {
+    assert_true(id.size < ID_SIZE);
+    if (id.size)
+        memcpy(copy, id.data, id.size);
+    return bytes_of_text(copy);
+}
+
+static void note_detach(void *context, struct router_request *request, void *publish)
+{
+    int call, at = script.detach_count++;
+    assert_true(at < MAX_DETACHES);
+    request->user = rig_own_request(&call);
+    request->volume = copy_id(script.detaches[at].volume, request->volume);
+    request->node = copy_id(script.detaches[at].node, request->node);
+    note(RIG_CALLS, "make %d, a detach from '%.*s' for %d", call, BYTES_ARGS(request->node),
+         number_of(publish));
+}
+
+static enum router_place look_for_process(void *context, const char *process, bool was_here)
+{
+    return rig.process;
+}
+
+static void count_lifted(void *context, void *count, size_t lifted, const char *problem)
+{
+    assert_null(problem);
+    *(size_t *)count = lifted;
 }
 
 static void note_dial(void *context, void *dialled)
@@ -193,6 +224,8 @@ static void note_fence(void *context, const struct router_fence_view *fence,
                        enum router_fence_change change)
 {
     (void)context;
+    if (change == ROUTER_FENCE_LIFTED || change == ROUTER_FENCE_LET_GO)
+        rig.proof = (enum router_proof)__builtin_ctz(fence->proofs);
     note(RIG_CALLS, "fence %s on %s", FENCE_WORDS[change], name_of(fence->replica));
 }
 
@@ -221,15 +254,17 @@ static const struct router_actions ACTIONS = {
                  .replica_changed = note_state,
                  .demotion_changed = note_demotion,
                  .active_changed = note_active},
-    .ledger = {.fence_changed = note_fence, .suspect_added = note_suspect},
+    .ledger = {.look_for_process = look_for_process,
+               .unfenced = count_lifted,
+               .fence_changed = note_fence,
+               .suspect_added = note_suspect},
     .calls = {.send = note_send,
               .cancel = note_cancel,
               .interrupt = note_interrupt,
               .answer = note_answer,
               .fail = note_fail,
               .call_ended = ignore_call_ended,
-              .keep = ignore_request,
-              .let_go = ignore_request},
+              .make_detach = note_detach},
 };
 
 int rig_set_up(void **state)
@@ -243,7 +278,7 @@ int rig_set_up(void **state)
                    .probe_rise = 2,
                    .failback_after = 30 * ROUTER_SECOND,
                    .hold_timeout = 30 * ROUTER_SECOND,
-                   .call_timeout = 120 * ROUTER_SECOND,
+                   .settle_time = 120 * ROUTER_SECOND,
                    .fence_hold = 30 * ROUTER_SECOND,
                    .fence_timeout = 300 * ROUTER_SECOND,
                    .life = 1,
@@ -252,6 +287,7 @@ int rig_set_up(void **state)
                    .max_calls = 16384},
         .actions = ACTIONS,
         .watching = RIG_CALLS,
+        .plugin = "disk.csi",
     };
     return 0;
 }
@@ -282,7 +318,7 @@ struct rig_replica *rig_replica(char name)
 struct rig_replica *rig_add(char name, unsigned order)
 {
     struct rig_replica *replica = rig_replica(name);
-    *replica = (struct rig_replica){.name = {name}, .plugin = "disk.csi"};
+    *replica = (struct rig_replica){.name = {name}, .plugin = rig.plugin};
     replica->handle = router_replica_add(rig.router, rig.now, replica->name, order, replica);
     return replica;
 }
@@ -310,8 +346,10 @@ static void meet_probe(struct rig_replica *replica)
     };
     if (!(replica->probed || replica->nudged) || !replica->handle || replica->manner == RIG_FROZEN)
         return;
-    if (replica->manner == RIG_DEAD) {
+    if (replica->manner == RIG_DEAD || replica->manner == RIG_UNREACHABLE) {
         replica->probed = replica->nudged = false;
+        if (replica->manner == RIG_DEAD)
+            router_replica_refused(rig.router, rig.now, replica->handle);
         router_replica_down(rig.router, rig.now, replica->handle, "connection refused");
         return;
     }
@@ -398,10 +436,10 @@ static void end_stream(struct stream *stream, struct router_result result)
         stream->handle = NULL;
 }
 
-void rig_kill(char name)
+static void lose_connection(char name, enum rig_manner manner)
 {
     struct rig_replica *replica = rig_replica(name);
-    replica->manner = RIG_DEAD;
+    replica->manner = manner;
     replica->probed = replica->nudged = false;
     router_replica_down(rig.router, rig.now, replica->handle, "connection lost");
     for (int i = 0; i < script.stream_count; i++) {
@@ -410,6 +448,16 @@ void rig_kill(char name)
             end_stream(stream, (struct router_result){.end = ROUTER_END_LOST});
     }
     write_attempts();
+}
+
+void rig_kill(char name)
+{
+    lose_connection(name, RIG_DEAD);
+}
+
+void rig_cut_off(char name)
+{
+    lose_connection(name, RIG_UNREACHABLE);
 }
 
 int rig_submit(struct router_request request)
@@ -453,6 +501,21 @@ int rig_call_within(int milliseconds, enum router_kind kind, const char *volume,
     struct router_request request = rig_request(kind, volume, node);
     request.deadline = rig.now + milliseconds * ROUTER_MILLISECOND;
     return rig_submit(request);
+}
+
+int rig_create(const char *name)
+{
+    struct router_request request = rig_request(ROUTER_CREATE, name, "");
+    request.key_space = ROUTER_VOLUME_NAMES;
+    return rig_submit(request);
+}
+
+size_t rig_unfence(const char *volume)
+{
+    size_t lifted = SIZE_MAX;
+    router_unfence(rig.router, rig.now, bytes_of_text(volume), bytes_of_text(""), &lifted);
+    write_attempts();
+    return lifted;
 }
 
 void rig_leave(int caller, bool cancelled)
@@ -513,4 +576,32 @@ const char *rig_suspects(void)
     text[0] = '\0';
     router_each_suspect(rig.router, 3, describe_suspect, text);
     return text;
+}
+
+static void copy_fence(void *copy, const struct router_fence_view *fence)
+{
+    assert_null(((struct router_fence_view *)copy)->route);
+    *(struct router_fence_view *)copy = *fence;
+}
+
+struct router_fence_view rig_fence(void)
+{
+    struct router_fence_view fence = {0};
+    router_each_fence(rig.router, SIZE_MAX, copy_fence, &fence);
+    assert_non_null(fence.route);
+    return fence;
+}
+
+static void copy_call(void *wanted, const struct router_call_view *call)
+{
+    if (call->request == ((struct router_call_view *)wanted)->request)
+        *(struct router_call_view *)wanted = *call;
+}
+
+enum router_wait rig_wait(int call)
+{
+    struct router_call_view view = {.request = &script.callers[call], .arrived = ROUTER_NEVER};
+    router_each_call(rig.router, SIZE_MAX, copy_call, &view);
+    assert_true(view.arrived != ROUTER_NEVER);
+    return view.wait;
 }

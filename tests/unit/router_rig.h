@@ -21,7 +21,8 @@ enum rig_manner {
     RIG_LATE,     /* the Probe stays out, and the cheap call is answered */
     RIG_BABBLING, /* other frames, but no answer to either */
     RIG_FROZEN,
-    RIG_DEAD,
+    RIG_DEAD,        /* its address refuses a dial */
+    RIG_UNREACHABLE, /* a dial fails with no word from it */
 };
 
 /* What goes into the trace. */
@@ -54,6 +55,9 @@ struct rig {
     struct router *router;
     router_time now;
     unsigned watching;
+    const char *plugin;        /* of the replicas that are added */
+    enum router_place process; /* the answer about any process */
+    enum router_proof proof;   /* for the last fence to be lifted or let go */
     bool over_network;
     bool no_free_stream;       /* attempts stay unwritten */
     router_time sent_deadline; /* of the last attempt to be written */
@@ -74,9 +78,10 @@ struct rig_replica *rig_replica(char name);
 struct router_replica_view rig_view(char name);
 void rig_locate(char name); /* gives it a key, which is its letter */
 void rig_remove(char name, bool blank);
-void rig_kill(char name);   /* down, and then its attempts lost */
-void rig_freeze(char name); /* and waits until it is silent */
-void rig_revive(char name); /* and waits until it is live */
+void rig_kill(char name);    /* down, and then its attempts lost */
+void rig_cut_off(char name); /* the same, by the network */
+void rig_freeze(char name);  /* and waits until it is silent */
+void rig_revive(char name);  /* and waits until it is live */
 void rig_pass(int milliseconds);
 
 /* The request's bytes must last as long as its call. A deadline of 0 means none. */
@@ -88,6 +93,9 @@ int rig_publish_shared(const char *volume, const char *node); /* in a multi-node
 int rig_call_within(int milliseconds, enum router_kind kind, const char *volume, const char *node);
 void rig_leave(int caller, bool cancelled);
 
+int rig_create(const char *name);
+size_t rig_unfence(const char *volume); /* returns how many it lifted; not for a shared ledger */
+
 /* Each of these acts on the call's latest attempt on that replica. */
 struct router_attempt *rig_attempt(int call, char replica);
 void rig_end(int call, char replica, struct router_result result);
@@ -98,6 +106,8 @@ void rig_break(int call, char replica);
 /* Returns the trace since the last time, its entries joined by "; ". */
 const char *rig_take_trace(void);
 const char *rig_suspects(void);
+struct router_fence_view rig_fence(void); /* the only one that is listed */
+enum router_wait rig_wait(int call);
 #define rig_expect(trace) assert_string_equal(rig_take_trace(), trace)
 
 #endif

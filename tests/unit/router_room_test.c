@@ -81,11 +81,11 @@ RIG_CASE(a_call_waits_for_room_and_goes_once_another_front_makes_some)
 RIG_CASE(a_detach_that_keeps_timing_out_keeps_to_two_runs)
 {
     rig.config.demote_after = 0;
-    rig.config.fence_timeout = 3600 * ROUTER_SECOND;
+    rig.config.settle_time = 3600 * ROUTER_SECOND;
     start("a");
     for (int retry = 0; retry < 10; retry++) {
         call(ROUTER_UNPUBLISH, 0, 0);
-        rig_pass(121000);
+        rig_pass(122000);
         assert_in_range(store_count(ROUTER_RUN), 1, 2);
     }
 }
@@ -97,7 +97,7 @@ static void expect_the_five_suspects(void)
                     store_has_id(long_id("node", MANY - 1 - i)));
 }
 
-RIG_CASE(another_fronts_suspects_outlast_a_burst_of_calls_and_of_failures)
+static void fail_a_burst_beside_five_suspects(int code)
 {
     rig.config.demote_after = 0;
     start("a");
@@ -107,9 +107,23 @@ RIG_CASE(another_fronts_suspects_outlast_a_burst_of_calls_and_of_failures)
     assert_int_equal(store_count(ROUTER_SUSPECT), 5);
     expect_the_five_suspects();
     for (int each = 1; each <= ROWS + 100; each++)
-        rig_answer(each, 'a', ROUTER_INTERNAL);
+        rig_answer(each, 'a', code);
     rig_pass(100);
+    expect_the_five_suspects();
+}
+
+RIG_CASE(another_fronts_suspects_outlast_a_burst_of_calls_and_of_failures)
+{
+    fail_a_burst_beside_five_suspects(ROUTER_FAILED_PRECONDITION);
     assert_int_equal(store_count(ROUTER_SUSPECT), ROUTER_MAX_SUSPECTS);
+}
+
+RIG_CASE(and_of_failures_that_keep_their_rows_until_they_settle)
+{
+    fail_a_burst_beside_five_suspects(ROUTER_INTERNAL);
+    assert_int_equal(store_count(ROUTER_RUN), ROWS + 100);
+    rig_pass(121000);
+    assert_int_equal(store_count(ROUTER_RUN), 0);
     expect_the_five_suspects();
 }
 
@@ -145,6 +159,7 @@ int main(void)
         RIG_TEST(a_call_waits_for_room_and_goes_once_another_front_makes_some),
         RIG_TEST(a_detach_that_keeps_timing_out_keeps_to_two_runs),
         RIG_TEST(another_fronts_suspects_outlast_a_burst_of_calls_and_of_failures),
+        RIG_TEST(and_of_failures_that_keep_their_rows_until_they_settle),
         RIG_TEST(twenty_five_calls_a_second_keep_the_record_small),
         RIG_TEST(rows_in_doubt_have_their_ids_kept_first),
     };

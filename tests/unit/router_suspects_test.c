@@ -105,10 +105,10 @@ RIG_CASE(a_holder_that_attaches_again_is_no_longer_offered_for_detaching)
     assert_string_equal(rig_suspects(), "");
 }
 
-RIG_CASE(only_two_codes_make_an_attach_suspect)
+RIG_CASE(only_two_verdicts_make_an_attach_suspect)
 {
     rig_start("a");
-    run(ROUTER_PUBLISH, "u", "n", ROUTER_UNAVAILABLE);
+    run(ROUTER_PUBLISH, "u", "n", ROUTER_RESOURCE_EXHAUSTED);
     run(ROUTER_PUBLISH, "v", "n", ROUTER_ALREADY_EXISTS);
     run(ROUTER_PUBLISH, "w", "n", ROUTER_FAILED_PRECONDITION);
     assert_string_equal(rig_suspects(), "publish-refused w@n, detach from ''; "
@@ -117,6 +117,7 @@ RIG_CASE(only_two_codes_make_an_attach_suspect)
 
 RIG_CASE(expired_fences_are_listed_and_nothing_is_detached)
 {
+    rig.config.all_fences_expire = true;
     rig_start("ab");
     rig_call(ROUTER_PUBLISH, "v", "n");
     rig_call(ROUTER_UNPUBLISH, "w", "n");
@@ -125,7 +126,7 @@ RIG_CASE(expired_fences_are_listed_and_nothing_is_detached)
     rig_answer(2, 'b', ROUTER_OK);
     rig_take_trace();
     rig_pass(600000);
-    rig_expect("fence expired on a; cancel 1 on a; fence expired on a; cancel 2 on a");
+    rig_expect("fence expired on a; fence expired on a; cancel 1 on a; cancel 2 on a");
     assert_string_equal(rig_suspects(), "unpublish-fence-expired w@n, detach from 'n'; "
                                         "publish-fence-expired v@n, detach from 'n'");
 }
@@ -183,7 +184,7 @@ int main(void)
         RIG_TEST(a_late_detach_clears_its_own_failure),
         RIG_TEST(a_refused_attach_names_the_holder_until_it_is_detached),
         RIG_TEST(a_holder_that_attaches_again_is_no_longer_offered_for_detaching),
-        RIG_TEST(only_two_codes_make_an_attach_suspect),
+        RIG_TEST(only_two_verdicts_make_an_attach_suspect),
         RIG_TEST(expired_fences_are_listed_and_nothing_is_detached),
         RIG_TEST(the_list_drops_its_oldest_entry),
         RIG_TEST(the_oldest_attachment_is_forgotten),
