@@ -78,6 +78,8 @@ void fence_wording_refusal(struct buffer *out, const struct options *options,
         buffer_add_text(out, ", and would undo this call");
     }
     add_way_out(out, options, fence);
+    if (fence->expires == ROUTER_NEVER) /* more words follow, which must not join the command */
+        buffer_add_text(out, " # until then, such calls wait");
 }
 
 void fence_wording_in_the_way(struct buffer *out, const struct options *options,
