@@ -4,6 +4,7 @@ import random
 import pytest
 from harness import csi
 from harness.client import Load
+from harness.mux import NOTICE_FREEZES
 from harness.system import replace, swap_directory, until
 
 
@@ -121,16 +122,18 @@ def test_a_removed_replica_is_watched_until_its_call_ends(world):
     until(lambda: call.peer.closed)
 
 
-def test_a_removed_replica_is_watched_until_its_fence_ends(world):
-    a, b = world.raw_replica(), world.raw_replica()
-    a.resets_and_stays_busy_with(csi.unpublish())
-    mux, file = follow(world, a, b)
-    mux.call(csi.unpublish())
+def test_a_removed_replica_is_watched_until_it_lets_go(world):
+    a, b = world.replica().hold(), world.raw_replica()
+    mux, file = follow(world, a, b, **NOTICE_FREEZES, settle_time="0s")
+    detach = mux.start(csi.unpublish())
+    a.received()
+    a.freeze()
+    detach.ok(by=b)
     reload(mux, file, listing(b))
     attach = mux.start(csi.publish())
     mux.wait_waits("fence")
     assert mux.entry(a)["removed"]
-    a.close()
+    a.kill()
     attach.ok(by=b)
     mux.wait_listed(b)
 

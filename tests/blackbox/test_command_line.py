@@ -15,7 +15,7 @@ FLAGS = """listen backend backends-file health-listen policy probe-interval prob
     probe-rise failback-after hold-timeout call-timeout fence-timeout state-dir tls-cert tls-key
     tls-ca tls-server-name tls-allow allow-plaintext drain-timeout log-level log-format
     max-request-size max-buffered max-calls max-connections request-timeout handshake-timeout
-    dns-server dns-interval""".split()
+    dns-server dns-interval settle-time driver-traits""".split()
 
 
 def test_help_lists_every_flag_and_command():
@@ -38,6 +38,12 @@ def test_version():
     ("probe-timeout", "-1s", ""),
     ("hold-timeout", "2 weeks", "ms"),
     ("call-timeout", "99999999999999999999s", ""),
+    ("settle-time", "-1s", ""),
+    ("settle-time", "120", "ms"),
+    ("driver-traits", "fast", "one-per-node"),
+    ("driver-traits", "ordered,", "sticky"),
+    ("driver-traits", "none,ordered", "sticky"),
+    ("driver-traits", "ordered sticky", "commas"),
     ("failback-after", "never", "off"),
     ("probe-fall", "0", "1"),
     ("probe-rise", "2x", "number"),

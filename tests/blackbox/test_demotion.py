@@ -11,7 +11,7 @@ def failing(replica, code=INTERNAL):
 
 
 def attach_many(mux, count):
-    return [mux.call(csi.publish(f"vol-{number}")) for number in range(count)]
+    return [mux.call(csi.publish(f"vol-{number}", f"node-{number}")) for number in range(count)]
 
 
 def test_one_that_fails_every_call_is_left_and_status_says_why(world, serve):
@@ -38,7 +38,7 @@ def test_one_that_fails_every_call_is_left_and_status_says_why(world, serve):
 def test_one_lost_connection_is_one_failure_however_many_calls_it_had(world):
     a, b = world.replica().hold(), world.raw_replica()
     mux = world.mux(a, b)
-    calls = [mux.start(csi.publish(f"vol-{number}")) for number in range(20)]
+    calls = [mux.start(csi.publish(f"vol-{number}", f"node-{number}")) for number in range(20)]
     a.received(20)
     a.kill()
     assert all(call.ok(by=b) for call in calls)
@@ -63,10 +63,11 @@ def test_one_that_is_demoted_still_serves_when_it_is_the_last(world, serve):
     mux.call(csi.publish()).ok(by=a)
 
 
-def test_one_volume_that_always_fails_moves_nothing(world):
+@pytest.mark.parametrize("varied", ["volume", "node"])
+def test_one_node_or_volume_that_always_fails_moves_nothing(world, varied):
     a, b = failing(world.raw_replica()), world.raw_replica()
     mux = world.mux(a, b)
-    assert {mux.call(csi.publish()).code for _ in range(20)} == {"INTERNAL"}
+    assert {mux.call(csi.publish(**{varied: str(n)})).code for n in range(20)} == {"INTERNAL"}
     assert (b.calls, mux.metric("demotions_total")) == ([], 0)
 
 

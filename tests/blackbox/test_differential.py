@@ -14,9 +14,6 @@ After every step of both, each call that is not at the driver must show in /stat
 that the reference lists and that `Rules` finds true. The test holds all other calls meanwhile, so a
 needless wait does not pass by itself: it lasts until the test's patience runs out.
 
-A fence on a delete lifts by the clock, so the next step waits for that. A call that arrives behind
-a fenced delete, which makes csimux answer the delete ABORTED, is therefore not tried.
-
 DIFFERENTIAL_SEEDS=100-300 runs seeds 100 to 299.
 """
 import collections
@@ -37,6 +34,7 @@ from harness.workload import (CREATE, DELETE, LOCKS, MIX, PUBLISH, READ, SNAPSHO
 SEEDS = range(*map(int, os.environ.get("DIFFERENTIAL_SEEDS", "0-3").split("-")))
 CALLS = 40
 ATTACHMENTS = PUBLISH, UNPUBLISH
+SHARED = *ATTACHMENTS, CREATE  # these outlive their callers, and a retry joins them
 
 
 @functools.cache
@@ -106,9 +104,7 @@ class Run:
         while self.driver.running:
             self._let_finish(self.driver.running[0])
         assert not self._callers()
-        if self.hops:  # or a repeat could reach the next run's driver
-            until(lambda: self._look(None) and not self.hops[0].status()["fences"],
-                  "fences to lift", tolerated=Unexplained)
+        assert [hop.metric("fences_total") for hop in self.hops] == [0] * len(self.hops)
         return self
 
     def _start(self, number, op):
@@ -148,9 +144,9 @@ class Run:
         return [attempt for attempt in self.driver.running if attempt.number == number]
 
     def _awaited(self):
-        """The driver's work that csimux waits for. Only attachments outlive their callers."""
+        """The driver's work that csimux waits for."""
         return [attempt for attempt in self.driver.running
-                if attempt.number not in self.gave_up or attempt.op.method in ATTACHMENTS]
+                if attempt.number not in self.gave_up or attempt.op.method in SHARED]
 
     def _next_in_the_way_of(self, number):
         op = self.ops[number]
@@ -186,7 +182,7 @@ class Run:
         for calls, arrived in zip(lists, onward):
             self._check_waits(calls)
             expect_same(arrived, [call.op for call in calls if not call.waiting_for], "calls sent")
-        if newcomer and newcomer.method in ATTACHMENTS and max(self.ops) in callers:
+        if newcomer and newcomer.method in SHARED and max(self.ops) in callers:
             self._check_joining(newcomer, lists[0])
         return lists
 
@@ -205,31 +201,21 @@ class Run:
             word, method = call["waiting_for"], call["method"]
             assert word in documented_waits(), call
             op = Op(method, (call["volume"] or "").split(":")[-1], call["node"] or "")
-            assert self._can_be_true(word, op, hop), call
-            if word == "fence":  # it stands for as long as the create runs
-                self.seen["looks at a fenced delete"] += 1
-                for attempt in self._creates_given_up(self.driver.running, op.volume):
-                    self.driver.finish(attempt)
+            assert self._can_be_true(word, op), call
             if method in MIX.keys() - {READ, UNKNOWN}:
                 calls.append(Listed(op, call["callers"], word))
         return calls
 
-    def _can_be_true(self, word, op, hop):
+    def _can_be_true(self, word, op):
         """With one front and one live replica, most reasons never are."""
         if word == "ledger":
-            return "orchestrator" in hop.flags and op.method in (*ATTACHMENTS, CREATE, DELETE)
-        if word == "fence":
-            return op.method == DELETE and self._creates_given_up(self.driver.attempts, op.volume)
+            return op.method in (*SHARED, DELETE)
         return word in (None, "queue", "stream")
-
-    def _creates_given_up(self, attempts, volume):
-        return [each for each in attempts
-                if each.op == Op(CREATE, volume) and each.number in self.gave_up]
 
     def _check_waits(self, calls):
         for at, call in enumerate(calls):
             earlier = [other.op for other in calls[:at]]
-            # The test holds up no store, stream or fence, so a wait for one of those has to end.
+            # The test holds up no ledger or stream, so a wait for one of those has to end.
             expect(call.waiting_for in (None, "queue"), f"{call} still waits")
             expect(not call.waiting_for or self.rules.to_follow(call.op, earlier),
                    f"{call.op} is queued, but may pass all of {earlier}")
@@ -282,7 +268,7 @@ def excuse(failure, direct, through):
     if holder := failure.lock_holder:
         # Had csimux been waiting for the holder in this call's own queue, it should have waited on.
         unseen = holder.op.subject != failure.op.subject or (
-            holder.number in through.gave_up and holder.op.method not in ATTACHMENTS)
+            holder.number in through.gave_up and holder.op.method not in SHARED)
         return unseen and holder.number in failed_direct and "locked by a call that failed direct"
 
     earlier = list(itertools.takewhile(lambda each: each is not failure, through.driver.attempts))

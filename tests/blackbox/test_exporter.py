@@ -19,8 +19,10 @@ def test_a_fault_behind_or_in_an_exporter_fails_no_call(world, victim, fault):
         call.ok(by=b)
     creating.answer().own_failure("UNAVAILABLE", retryable=False)
     assert len(b.calls) == 3
-    # Only a replica known to be dead can do no more harm.
-    assert front.metric("fences") == (0 if (victim, fault) == ("replica", "kill") else 2)
+    # A replica known to be dead has let go, which leaves the detach to settle.
+    assert {(fence["volume"], fence["let_go"]) for fence in front.status()["fences"]} == (
+        {("unpublish", True)} if (victim, fault) == ("replica", "kill") else
+        {("unpublish", False), ("publish", False)})
 
 
 def test_a_lost_exporter_sets_a_fence_that_its_return_does_not_lift(world):
@@ -78,7 +80,7 @@ def test_only_the_front_replays(world):
     front.call(csi.publish()).own_failure("UNAVAILABLE", retryable=False)
     assert len(a.calls) == 2
     assert (front.metric("replays_total"), exporter.metric("replays_total")) == (1, 0)
-    assert front.metric("fences") > 0
+    front.logged("fence set")
 
 
 def test_an_exporter_does_not_time_out_a_fronts_call(world):

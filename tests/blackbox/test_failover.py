@@ -6,7 +6,7 @@ import grpc
 import pytest
 from harness import csi, frames
 from harness.client import Load
-from harness.mux import NOTICE_FREEZES
+from harness.mux import NOTICE_FREEZES, SETTLE_SOON
 from harness.system import until
 
 THIRTY = [kind(f"vol-{kind.__name__}-{n}")
@@ -135,7 +135,7 @@ def test_a_call_in_doubt_moves_once_another_replica_is_live(world):
 
 def test_a_call_on_a_half_open_connection_is_replayed_on_a_new_one_and_fenced(world):
     a = world.raw_replica(tcp=True).hold()
-    mux = world.mux(a, **NOTICE_FREEZES)
+    mux = world.mux(a, **NOTICE_FREEZES, **SETTLE_SOON)
     detach, creating = mux.enqueue(csi.unpublish()), mux.enqueue(csi.create("new"))
     a.received(2)
     old = a.calls[0]
@@ -145,8 +145,8 @@ def test_a_call_on_a_half_open_connection_is_replayed_on_a_new_one_and_fenced(wo
         creating.answer().own_failure("UNAVAILABLE", retryable=False)
         attach = mux.start(csi.publish())
         mux.wait_waits("fence")
-    old.answer()
     attach.ok()
+    assert old.reset_code is not None and mux.logged("fence settling")["proof"] == "awake"
     assert a.requests[2:] == [csi.unpublish(), csi.publish()]
 
 

@@ -1,7 +1,7 @@
 """A replica that wakes up cannot undo a later call, directly or behind an exporter."""
 import pytest
 from harness import csi, frames
-from harness.mux import NOTICE_FREEZES
+from harness.mux import NOTICE_FREEZES, SETTLE_SOON
 from harness.system import until
 
 
@@ -31,7 +31,7 @@ def wake_and_finish(replica):
 
 
 def test_a_late_detach_cannot_pull_a_disk_from_a_workload(world, frozen_during):
-    mux, a = frozen_during(csi.unpublish())
+    mux, a = frozen_during(csi.unpublish(), **SETTLE_SOON)
     mux.call(csi.publish(node="node-2")).ok()
     mux.call(csi.unpublish(node="node-2")).ok()
     mux.call(csi.unpublish()).ok()
@@ -43,37 +43,43 @@ def test_a_late_detach_cannot_pull_a_disk_from_a_workload(world, frozen_during):
     assert (mux.metric("fences"), len(mux.lines("fence lifted"))) == (0, 1)
 
 
-def test_a_late_attach_cannot_leave_a_disk_dangling(world, frozen_during):
+def test_a_late_attach_holds_its_detach_until_let_go_and_is_a_suspect_after(world, frozen_during):
     mux, a = frozen_during(csi.publish())
     detach = mux.start(csi.unpublish())
     mux.wait_waits("fence")
-    wake_and_finish(a)
+    a.thaw()
     detach.ok()
-    assert world.provider.attached_to() is None
+    until(lambda: a.calls[0].cancelled)
+    wake_and_finish(a)
+    [suspect] = mux.status()["suspects"]
+    assert suspect["cause"] == "attach given up, though it may still finish"
+    assert world.provider.attached_to() == suspect["node"] == "node-1"
 
 
-def test_a_fence_lifts_when_the_replica_dies(frozen_during):
-    mux, a = frozen_during(csi.unpublish())
+def test_a_fence_settles_once_the_replica_dies(frozen_during):
+    mux, a = frozen_during(csi.unpublish(), **SETTLE_SOON)
     attach = mux.start(csi.publish())
     mux.wait_waits("fence")
     a.kill()
     attach.ok()
+    assert mux.logged("fence settling")["proof"] in ("replica_ended", "exporter")
+    assert mux.logged("fence lifted")["proof"] == "settled"
 
 
 def test_a_fence_outlasts_the_replicas_recovery(frozen_during):
     mux, a = frozen_during(csi.unpublish(), hold_timeout="300ms")
     a.thaw()
-    mux.wait_metric("replicas_live", 2)
+    mux.logged("fence settling")
     mux.call(csi.publish()).own_failure("ABORTED", "fence", "FailedPrecondition",
                                         retryable=False)
-    assert not a.calls[0].cancelled
+    until(lambda: a.calls[0].cancelled)  # since its replay has succeeded
 
 
 @pytest.mark.parametrize("victim", ["replica", "exporter"])
 def test_a_fence_survives_the_redials_of_a_long_freeze(world, victim):
     a, b = world.replica("tcp://127.0.0.1:0").hold(), world.raw_replica()
     route = a if victim == "replica" else world.exporter(a)
-    mux = world.front(route, b, **NOTICE_FREEZES)
+    mux = world.front(route, b, **NOTICE_FREEZES, **SETTLE_SOON)
     detach = mux.start(csi.unpublish())
     call = a.received()
     a.release()
@@ -81,11 +87,11 @@ def test_a_fence_survives_the_redials_of_a_long_freeze(world, victim):
     detach.ok(by=b)
     attach = mux.start(csi.publish())
     until(lambda: mux.status()["fences"][0]["age_ms"] > 4000)
-    route.thaw()
-    mux.wait_state("live", route)
-    assert (mux.waits(), call.cancelled) == (["fence"], False)
+    assert (mux.waits(), mux.status()["fences"][0]["let_go"]) == (["fence"], False)
     call.answer()
+    route.thaw()
     attach.ok()
+    assert call.finished and not mux.lines("fence expired")
 
 
 def reset_during(world, doubtful, **flags):
@@ -93,7 +99,7 @@ def reset_during(world, doubtful, **flags):
     a = world.raw_replica().resets_and_stays_busy_with(doubtful)
     mux = world.mux(a, **flags)
     assert mux.call(doubtful).code == "ABORTED"
-    assert mux.metric("fences") == 1
+    mux.logged("fence set")
     return mux, a
 
 
@@ -109,14 +115,16 @@ def test_a_fenced_call_gives_way_to_the_one_behind_it(world):
     (csi.unpublish(node=""), csi.publish(node="any")),
     (csi.publish(node="any"), csi.unpublish(node="")),
 ], ids=["doubtful", "fenced"])
-def test_no_node_means_every_node(world, doubtful, fenced):
-    mux, _ = reset_during(world, doubtful, hold_timeout="200ms")
+@pytest.mark.parametrize("frozen_during", ["unix"], indirect=True)
+def test_no_node_means_every_node(frozen_during, doubtful, fenced):
+    mux, _ = frozen_during(doubtful, hold_timeout="200ms")
     mux.call(fenced).own_failure("ABORTED")
     mux.call(csi.publish("other volume", "any")).ok()
 
 
-def test_a_fence_that_expires_lets_calls_go_and_leaves_a_suspect(world):
-    mux, _ = reset_during(world, csi.publish(), fence_timeout="2s")
+@pytest.mark.parametrize("frozen_during", ["unix"], indirect=True)
+def test_a_fence_that_expires_lets_calls_go_and_leaves_a_suspect(frozen_during):
+    mux, _ = frozen_during(csi.publish(), fence_timeout="2s")
     [fence] = mux.status()["fences"]
     assert (fence["method"], fence["volume"], fence["node"]) == (
         "ControllerPublishVolume", "vol", "node-1")
@@ -127,20 +135,20 @@ def test_a_fence_that_expires_lets_calls_go_and_leaves_a_suspect(world):
     mux.call(csi.unpublish()).ok()
 
 
-def test_a_reset_does_not_lift_a_fence_but_a_closed_connection_does(world):
+def test_a_reset_is_no_letting_go_but_a_closed_connection_is(world):
     a, b = world.raw_replica().hold(), world.raw_replica()
-    mux = world.mux(a, b, **NOTICE_FREEZES)
+    mux = world.mux(a, b, **NOTICE_FREEZES, settle_time="0s")
     detach = mux.start(csi.unpublish())
     call = a.received()
     a.fall_silent()
-    detach.ok(by=b)
+    mux.wait_state("silent", a)
     call.reset(frames.CANCEL)
-    a.wake()
-    mux.wait_state("live", a)
+    detach.ok(by=b)
     attach = mux.start(csi.publish())
-    mux.until(lambda: "fence" in mux.waits(), "the attach to be fenced")  # beside any repeat
+    mux.wait_waits("fence")
     a.close()
     attach.ok(by=b)
+    assert mux.logged("fence settling")["proof"] == "replica_ended"
 
 
 def test_an_attach_that_times_out_on_an_unready_replica_is_in_doubt(world):
@@ -150,6 +158,6 @@ def test_an_attach_that_times_out_on_an_unready_replica_is_in_doubt(world):
     call = a.received()
     a.on_probe = lambda probe: probe.answer(csi.NOT_READY)
     attach.ok(by=b)
-    assert (mux.metric("fences"), call.reset_code) == (1, None)
-    call.answer()
-    mux.wait_metric("fences", 0)
+    assert mux.logged("fence set")["replica"] == a.endpoint
+    assert mux.logged("fence lifted")["proof"] == "awake"
+    assert call.reset_code == frames.CANCEL

@@ -60,18 +60,21 @@ def test_large_messages(world, method):
     mux.wait_metric("buffered_bytes", 0)
 
 
-def test_the_remaining_deadline_is_passed_on_but_an_attach_or_detach_gets_csimuxs_own(world):
+def test_the_remaining_deadline_is_passed_on_but_a_call_that_outlives_its_caller_gets_csimuxs_own(world):
     a = world.replica()
     mux = world.mux(a)
-    for request in csi.read(), csi.create(), csi.unknown():
+    for request in csi.read(), csi.delete(), csi.unknown():
         mux.call(request, timeout=100).ok()
         assert 100 - PATIENCE < a.calls[-1].time_left < 102  # grpc rounds up
     for request in csi.publish(), csi.unpublish():
         for timeout, limit in (None, 120), (50, 120), (500, 500):
             mux.call(request, timeout=timeout).ok()
             assert limit - PATIENCE < a.calls[-1].time_left < limit + 2
-    mux.call(csi.read(), timeout=None).ok()
-    assert a.calls[-1].time_left is None
+    mux.call(csi.create(), timeout=50).ok()
+    assert 120 - PATIENCE < a.calls[-1].time_left < 122
+    for request in csi.read(), csi.create():
+        mux.call(request, timeout=None).ok()
+        assert a.calls[-1].time_left is None
 
 
 def test_time_spent_in_the_queue_comes_off_the_deadline(world):

@@ -95,7 +95,7 @@ def test_probes_are_as_few_as_asked_and_a_freeze_is_still_noticed(world, serve):
 
 def test_a_frozen_replicas_successor_serves_and_the_old_fence_stays(world, serve):
     old = world.replica().hold()
-    mux = serve(old, heartbeats={"probe_timeout": "1s"}, fence_hold="0s")
+    mux = serve(old, heartbeats={"probe_timeout": "1s"}, fence_hold="0s", settle_time="0s")
     detach = mux.start(csi.unpublish())
     old.received()
     old.freeze()

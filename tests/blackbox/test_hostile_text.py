@@ -17,14 +17,12 @@ CONTROL = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f]")
 
 def make_trouble(mux, replica, **ids):
     """Leaves a suspect, a failed call, a fence, a running call and a queued one."""
-    replica.on_call = lambda call: call.fail(13, "refused")
-    mux.call(csi.unpublish(**ids))
     replica.on_call = lambda call: call.reset(frames.INTERNAL_ERROR)
-    answers = [mux.call(csi.publish(**ids)), mux.call(csi.unpublish(**ids))]
+    answers = [mux.call(csi.unpublish(**ids)), mux.call(csi.publish(**ids))]
     assert [answer.code for answer in answers] == ["UNAVAILABLE", "ABORTED"]
     replica.hold()
     for _ in range(2):
-        mux.enqueue(csi.publish(**ids))
+        mux.enqueue(csi.unpublish(**ids))
     return [answer.message for answer in answers]
 
 

@@ -58,7 +58,8 @@ def test_an_exporter_refuses_what_it_has_vouched_for(world):
     def vouched(life):
         question = {"front": "f", "number": 7, "call": "unpublish", "volume": "vol", "node": "node-1"}
         body = json.dumps({"life": life, "attempts": [question]}).encode()
-        return json.loads(client.call(csi.Request(VOUCH, body)).ok().body)["over"] == [question]
+        return json.loads(client.call(csi.Request(VOUCH, body)).ok().body)["over"] == [
+            {**question, "settled": True}]
 
     def send(ticket):
         return client.call(csi.unpublish(), {**front, "csimux-attempt": ticket})
@@ -72,19 +73,35 @@ def test_an_exporter_refuses_what_it_has_vouched_for(world):
     assert "csimux-" not in str(a.calls[0].blocks)
 
 
-def test_after_an_exporters_restart_the_front_repeats_the_call_itself(world):
+def restart_an_exporter_during_a_detach(world, first_life, next_life):
     a, b = world.raw_replica().hold(), world.raw_replica()
-    exporter = world.exporter(a)
-    front = world.front(exporter, b)
-    detach = front.start(csi.unpublish(secrets=[("key", "value")]))
+    exporter = world.exporter(a, **first_life)
+    front = world.front(exporter, b, settle_time="0s")
+    detach = front.start(csi.unpublish())
     a.received()
     exporter.kill()
     detach.ok(by=b)
     a.release()
-    world.exporter(a, listen=exporter.endpoint)
-    front.call(csi.publish()).ok()
-    assert front.logged("fence lifted")["proof"] == "same_call"
-    assert a.requests[0] == a.requests[1]
+    attach = front.start(csi.publish())
+    front.wait_waits("fence")
+    successor = world.exporter(a, listen=exporter.endpoint, **next_life)
+    front.wait_state("live", successor)
+    return front, attach
+
+
+def test_an_exporter_that_restarts_with_its_state_dir_vouches_for_its_last_life(world):
+    state = {"state_dir": world.mkdir("state")}
+    front, attach = restart_an_exporter_during_a_detach(world, state, state)
+    attach.ok()
+    assert front.logged("fence settling")["proof"] == "exporter"
+
+
+def test_one_that_restarts_with_another_cannot(world):
+    front, attach = restart_an_exporter_during_a_detach(
+        world, {"state_dir": world.mkdir("old")}, {"state_dir": world.mkdir("new")})
+    front.until(lambda: front.status()["fences"][0]["age_ms"] > 3000, "several looks for proof")
+    [fence] = front.status()["fences"]
+    assert (fence["lifts_on"], fence["expires_in_ms"], attach.done()) == (["unfence"], None, False)
 
 
 def test_csimuxs_own_methods_never_reach_a_replica(world):
@@ -114,10 +131,8 @@ def test_unfence_reaches_an_exporters_own_fence(world):
     a = world.raw_replica().resets_and_stays_busy_with(csi.unpublish())
     exporter = world.exporter(a)
     world.front(exporter).call(csi.unpublish())
-    other = world.front(exporter)
-    other.call(csi.publish()).own_failure("ABORTED")
-    assert unfence(other, "vol", "--yes").returncode == 0
-    assert not exporter.lines("fence expired") and exporter.lines("fence lifted", proof="unfence")
+    assert unfence(world.front(exporter), "vol", "--yes").returncode == 0
+    assert exporter.lines("fence lifted", proof="unfence") and exporter.metric("fences") == 0
 
 
 @pytest.mark.parametrize("plugin, scope, code", [
@@ -155,14 +170,14 @@ def test_a_doubtful_create_fences_the_delete_of_what_its_retry_made(world):
     deleting.ok()
 
 
-def test_creates_that_time_out_leave_nothing_once_one_succeeds_there(world):
+def test_creates_that_time_out_leave_nothing_once_one_succeeds(world):
     a = world.raw_replica().hold()
-    mux = world.mux(a, max_calls=3, fence_hold="0s")
+    mux = world.mux(a, max_calls=8, call_timeout="100ms")
     for n in range(1, 7):
-        creating = mux.start(csi.create("pvc-1"))
+        creating = mux.start(csi.create("pvc-1"), timeout=None)
         call = a.received(n)
         creating.cancel()
         until(lambda: call.reset_code is not None)
     a.on_call = lambda call: call.answer(created("vol-9"))
-    mux.call(csi.create("pvc-1")).ok()
+    until(lambda: mux.call(csi.create("pvc-1")).code == "OK" and not mux.status()["fences"])
     mux.call(delete("vol-9")).ok()

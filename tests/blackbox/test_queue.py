@@ -169,7 +169,7 @@ def test_a_queued_call_whose_caller_left_is_never_sent(world):
 def test_any_other_call_is_cancelled_when_its_caller_leaves(world):
     a = world.replica().hold()
     mux = world.mux(a)
-    for count, request in enumerate([csi.read(), csi.create(), csi.unknown()], 1):
+    for count, request in enumerate([csi.read(), csi.delete(), csi.unknown()], 1):
         pending = mux.start(request)
         call = a.received(count)
         pending.cancel()

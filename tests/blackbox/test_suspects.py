@@ -41,14 +41,15 @@ def test_a_refused_attach_comes_with_the_command_that_frees_the_disk(world):
     assert mux.status()["suspects"] == []
 
 
-def test_an_attach_is_suspect_only_if_refused_as_attached_or_left_unfinished(world):
+def test_an_attach_is_suspect_only_if_refused_as_attached_or_left_with_no_verdict(world):
     a = world.raw_replica()
     a.on_call = lambda call: call.fail(int(csi.fields(call.request.body)[1]))
     mux = world.mux(a)
     for code in range(1, 17):
         mux.call(csi.publish(str(code)))
     assert {suspect["code"] for suspect in mux.status()["suspects"]} == {
-        "FAILED_PRECONDITION", "ALREADY_EXISTS", "CANCELLED", "DEADLINE_EXCEEDED"}
+        "FAILED_PRECONDITION", "ALREADY_EXISTS", "CANCELLED", "DEADLINE_EXCEEDED", "UNKNOWN",
+        "OUT_OF_RANGE", "INTERNAL", "UNAVAILABLE", "DATA_LOSS"}
 
 
 def test_the_list_and_the_history_are_bounded(world):

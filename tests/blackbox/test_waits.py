@@ -1,7 +1,6 @@
 """Calls that need not wait for each other, and the deadline that a driver is told."""
 import pytest
 from harness import csi
-from harness.system import until
 
 ABORTED, DEADLINE_EXCEEDED = 10, 4
 NODES = [f"node-{number}" for number in range(12)]
@@ -83,38 +82,54 @@ def test_a_retried_attach_joins_the_one_that_its_caller_left(world, serve):
     assert (last.ok().body, len(a.calls)) == (b"device", 1)
 
 
+def test_a_retried_create_joins_the_one_that_its_caller_left(world, serve):
+    a = world.raw_replica().hold()
+    mux = serve(a)
+    parameters = [("zone", "z"), ("type", "t"), ("class", "c")]
+    for _ in range(6):
+        parameters.append(parameters.pop(0))
+        create = csi.Request(csi.CREATE, csi.field(1, "pvc-1") + csi.string_map(4, parameters))
+        pending = mux.enqueue(create)
+        call = a.received()
+        pending.cancel()
+        mux.wait_callers(0)
+    last = mux.enqueue(create)
+    a.release()
+    call.answer(csi.field(1, csi.field(2, "vol-9")))
+    assert (csi.created_id(last.ok()), len(a.calls), call.reset_code) == ("vol-9", 1, None)
+    mux.call(csi.delete("vol-9")).ok()
+
+
 @pytest.mark.parametrize("driver_says_so", [False, True], ids=["ignored", "obeyed"])
 def test_a_detach_that_is_given_up_at_its_deadline_fences(world, serve, driver_says_so):
-    def stay_busy_with_the_first(call):
-        """csimux soon repeats the detach. A repeat that was held too would be a second doubt."""
-        if call is not a.calls[0]:
-            call.answer(code="ABORTED") if driver_says_so else call.fail(ABORTED)
-
-    a = world.replica() if driver_says_so else world.raw_replica()
-    a.on_call = stay_busy_with_the_first
-    mux = serve(a, call_timeout="300ms", fence_hold="0s")
+    a = (world.replica() if driver_says_so else world.raw_replica()).hold()
+    mux = serve(a, call_timeout="300ms", fence_hold="0s", driver_traits="ordered")
     mux.call(csi.unpublish(), timeout=None).own_failure("DEADLINE_EXCEEDED", "--call-timeout")
     assert a.received().time_left < 0.31
+    a.on_call = lambda call: call.answer(code="ABORTED") if driver_says_so else call.fail(ABORTED)
     mux.call(csi.publish()).own_failure("ABORTED", "fenced")
+    mux.logged("fence settling")
+    mux.wait_waits()
     strict = mux.command("check", "--strict")
     assert (mux.command("check").returncode, strict.returncode) == (0, 1)
     assert "1 fence" in strict.stdout and mux.metric("fences_in_doubt") == 1
 
     a.release()
-    until(lambda: mux.call(csi.unpublish()).code == "OK" and not mux.status()["fences"], "proof")
-    mux.call(csi.publish(), timeout=5).ok()
+    mux.call(csi.unpublish()).ok()
+    mux.call(csi.publish()).ok()
     assert mux.command("check", "--strict").returncode == 0
 
 
-def test_an_attach_that_is_given_up_is_a_suspect_and_can_be_detached(world, serve):
+def test_an_attach_that_is_given_up_can_be_detached_and_stays_a_suspect(world, serve):
     a = world.raw_replica().hold()
     mux = serve(a, call_timeout="300ms")
     mux.call(csi.publish(), timeout=None).own_failure("DEADLINE_EXCEEDED", "--call-timeout")
     [suspect] = mux.status()["suspects"]
     assert suspect["cause"].startswith("attach given up")
+    mux.logged("fence lifted")
     strict = mux.command("check", "--strict")
     assert (strict.returncode, strict.stdout) == (
         1, "degraded: 1 of 1 replicas live; 1 suspect attachment\n")
     a.release()
     mux.call(csi.unpublish()).ok()
-    assert mux.status()["suspects"] == []
+    assert [each["cause"] for each in mux.status()["suspects"]] == [suspect["cause"]]  # it may yet land

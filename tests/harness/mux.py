@@ -17,6 +17,8 @@ PLAIN = ROOT / "build/csimux"  # for memory caps, under which a sanitizer cannot
 
 # For tests that freeze something: silence shows in a second, which a busy machine seldom fakes.
 NOTICE_FREEZES = {"probe_timeout": "500ms"}
+# For tests that wait out the second step: ample for a held call that is answered before its thaw.
+SETTLE_SOON = {"settle_time": "1s"}
 
 
 def environment(extra=()):

@@ -174,7 +174,6 @@ class Driver:
 
     def _take(self, attempt):
         op, disk = attempt.op, self._disks[attempt.op.volume]
-        is_repeat = op.method == CREATE and attempt.number in (old.number for old in self.attempts)
         self.attempts.append(attempt)
         for other in self.running:
             if op.subject and other.op.subject and self._lock(op) == self._lock(other.op):
@@ -185,8 +184,6 @@ class Driver:
         attempt.code = disk.apply(op)
         attempt.changed_disk = repr(disk) != before
         self.running.append(attempt)
-        if is_repeat:  # csimux's own, to lift a fence. It comes by the clock, and has no step.
-            self.finish(attempt)
 
     def finish(self, attempt):
         self.running.remove(attempt)
