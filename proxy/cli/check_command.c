@@ -15,6 +15,17 @@ static void add_count(struct buffer *out, int64_t count, const char *noun)
         buffer_format(out, "; %lld %s%s", (long long)count, noun, count == 1 ? "" : "s");
 }
 
+static void add_ledger_trouble(struct buffer *out, const json_t *status, const char *key,
+                               const char *words)
+{
+    bytes trouble = json_text_at(json_object_get(status, "ledger"), key);
+    bytes said = json_text_at(status, "health_detail");
+    if (!trouble.data || (said.size && memmem(said.data, said.size, words, strlen(words))))
+        return;
+    buffer_format(out, "; %s", words);
+    text_add_plain(out, trouble, LONGEST_SUMMARY);
+}
+
 /* What may keep a volume stuck, though calls are being served. */
 static void add_troubles(struct buffer *out, const json_t *status)
 {
@@ -33,11 +44,8 @@ static void add_troubles(struct buffer *out, const json_t *status)
         buffer_add_text(out, " is demoted: ");
         text_add_plain(out, reason, ROUTER_REASON_SIZE);
     }
-    bytes problem = json_text_at(json_object_get(status, "ledger"), "problem");
-    if (problem.data) {
-        buffer_add_text(out, "; the ledger cannot be used: ");
-        text_add_plain(out, problem, LONGEST_SUMMARY);
-    }
+    add_ledger_trouble(out, status, "problem", "the ledger cannot be used: ");
+    add_ledger_trouble(out, status, "unshared", "the ledger is not shared with other fronts: ");
 }
 
 static enum health judge(struct buffer *line, const json_t *status, bool strict)

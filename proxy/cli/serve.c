@@ -1,13 +1,11 @@
 #include "proxy/cli/serve.h"
 
 #include "proxy/base/memory.h"
-#include "proxy/base/text.h"
 #include "proxy/base/watch.h"
 #include "proxy/core/auditor.h"
 #include "proxy/core/dispatch.h"
 #include "proxy/net/inherited.h"
 #include "proxy/report/http.h"
-#include "proxy/store/state/state_dir.h"
 
 #include <signal.h>
 #include <stdlib.h>
@@ -71,6 +69,7 @@ static void on_signal(evutil_socket_t number, short events, void *argument)
     if (number == SIGHUP) {
         watch_reload_now(server->certificates);
         discovery_reload(&server->core->discovery);
+        store_trial_hurry(&server->core->home.trial);
     } else if (server->drain_requested) {
         log_line(LOG_WARN, "second signal; exiting at once", LOG_NUMBER("signal", number));
         log_flush();
@@ -165,14 +164,7 @@ static bool load_files(struct server *server, struct buffer *error)
         if (!tls_load(&server->core->transport.tls, &options->tls, error))
             return false;
     }
-    const char *problem = options->state_dir ? state_dir_prepare(options->state_dir) : NULL;
-    if (problem) {
-        buffer_add_text(error, "--state-dir '");
-        text_add_plain(error, bytes_of(options->state_dir), 1024);
-        buffer_format(error, "': %s", problem);
-        return false;
-    }
-    return home_start(&server->core->home, options, server->core->router, error) &&
+    return home_start(&server->core->home, server->core->router, error) &&
            auditor_start(server->core, error) &&
            discovery_start(&server->core->discovery, options, &server->core->replicas, error);
 }
@@ -233,8 +225,7 @@ int serve(struct options *options, struct buffer *error)
                      LOG_NUMBER("connections", max_clients));
         run(server);
         struct home_status home = home_status(&server->core->home);
-        bool is_kept = home.name && !home.problem;
-        size_t fences = is_kept ? 0 : router_stats(server->core->router)->fences;
+        size_t fences = home.outlasts_this_life ? 0 : router_stats(server->core->router)->fences;
         log_line(fences ? LOG_WARN : LOG_INFO, "stopped", LOG_NUMBER("fences_forgotten", fences));
         log_flush();
     }

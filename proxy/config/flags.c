@@ -54,12 +54,19 @@ static const char *read_traits(void *field, const char *value)
     return traits_parse(field, value);
 }
 
-static const char *read_orchestrator(void *field, const char *value)
+static const char *read_orchestrator_kind(void *field, const char *value)
 {
     static const char *const words[] = {[ORCHESTRATOR_NONE] = "off",
                                         [ORCHESTRATOR_NOMAD] = "nomad",
                                         [ORCHESTRATOR_KUBERNETES] = "kubernetes"};
-    READ_WORD(enum orchestrator_kind, words, "use nomad, kubernetes or off");
+    READ_WORD(enum orchestrator_kind, words, "use auto, nomad, kubernetes or off");
+}
+
+static const char *read_orchestrator(void *field, const char *value)
+{
+    struct orchestrator_settings *settings = field;
+    settings->is_auto = strcasecmp(value, "auto") == 0;
+    return read_orchestrator_kind(&settings->kind, settings->is_auto ? "off" : value);
 }
 
 static const char *read_repair(void *field, const char *value)
@@ -268,8 +275,8 @@ const struct flag flags[] = {
     {FLAG("fence-scope", "node|volume", read_fence_scope, router.fence_scope, NULL),
      .help = "what a fence covers (default: by the plugin)"},
 
-    {FLAG("orchestrator", "KIND", read_orchestrator, orchestrator.kind, "off"), .heading = "Fleet",
-     .help = "nomad or kubernetes: share the ledger in its store"},
+    {FLAG("orchestrator", "KIND", read_orchestrator, orchestrator, "auto"), .heading = "Fleet",
+     .help = "auto, nomad, kubernetes or off: whose store shares the ledger"},
     {FLAG("orchestrator-url", "URL", read_text, orchestrator.url, NULL),
      .help = "its API, if not the usual one"},
     {FLAG("orchestrator-token-file", "PATH", read_text, orchestrator.token_file, NULL),
@@ -309,8 +316,8 @@ const struct flag flags[] = {
     {FLAG("request-timeout", "DURATION", read_positive_duration, request_timeout, "30s"),
      .help = "for a client to finish sending a request"},
 
-    {FLAG("state-dir", "PATH", read_text, state_dir, NULL), .heading = "Process",
-     .help = "keep the ledger and the plugin's identity here"},
+    {FLAG("state-dir", "PATH|off", read_text, state_dir, NULL), .heading = "Process",
+     .help = "for the ledger and the plugin's identity (default: a folder for the ledger alone)"},
     {FLAG("drain-timeout", "DURATION", read_duration, drain_timeout, "25s"),
      .help = "grace for calls after SIGTERM or SIGINT"},
     {FLAG("log-level", "LEVEL", read_log_level, log_level, "info"),

@@ -6,6 +6,7 @@
 
 #include <ctype.h>
 #include <stdlib.h>
+#include <strings.h>
 
 enum {
     LONGEST_ECHO = 300
@@ -245,7 +246,8 @@ static bool check(struct parser *parser)
     const struct orchestrator_settings *api = &options->orchestrator;
     if (!api->kind && (api->url || api->token_file || api->ca || api->ledger || api->plugin_id))
         return complain(parser, "--ledger, --plugin-id and the --orchestrator-* flags need "
-                                "--orchestrator nomad or kubernetes");
+                                "--orchestrator nomad or kubernetes, which auto finds only for a "
+                                "unix socket in an allocation or a pod");
     if (!api->kind && options->audit.mode != AUDIT_REPAIR_OFF)
         return complain(parser,
                         "--repair needs --orchestrator nomad or kubernetes, to read the claims");
@@ -259,13 +261,39 @@ static bool is_given(const struct parser *parser, const char *name)
     return parser->given[find_flag(bytes_of(name)) - flags];
 }
 
+static bool is_set(const char *variable)
+{
+    const char *value = getenv(variable);
+    return value && *value;
+}
+
+bool options_have_unix_listener(const struct options *options)
+{
+    for (size_t i = 0; i < options->listen.count; i++) {
+        if (options->listen.items[i].scheme == ENDPOINT_UNIX)
+            return true;
+    }
+    return false;
+}
+
+static void default_homes(struct options *options)
+{
+    if (options->orchestrator.is_auto && options_have_unix_listener(options))
+        options->orchestrator.kind = is_set("NOMAD_ALLOC_ID")            ? ORCHESTRATOR_NOMAD
+                                     : is_set("KUBERNETES_SERVICE_HOST") ? ORCHESTRATOR_KUBERNETES
+                                                                         : ORCHESTRATOR_NONE;
+    options->keeps_no_state = options->state_dir && strcasecmp(options->state_dir, "off") == 0;
+    if (options->keeps_no_state) {
+        free(options->state_dir);
+        options->state_dir = NULL;
+    }
+}
+
 /* Nomad runs one call at a time for a plugin, so a held call would hold up every other volume's. */
 static void default_fence_hold(struct options *options)
 {
     struct router_config *router = &options->router;
-    const char *allocation = getenv("NOMAD_ALLOC_ID");
-    bool under_nomad =
-        options->orchestrator.kind == ORCHESTRATOR_NOMAD || (allocation && *allocation);
+    bool under_nomad = options->orchestrator.kind == ORCHESTRATOR_NOMAD || is_set("NOMAD_ALLOC_ID");
     if (router->fence_hold == ROUTER_NEVER)
         router->fence_hold = under_nomad && router->hold_timeout > NOMAD_FENCE_HOLD
                                  ? NOMAD_FENCE_HOLD
@@ -287,6 +315,7 @@ bool options_parse(struct options *options, int argc, char **argv, struct buffer
         return true;
     if (!parse_environment(&parser))
         return false;
+    default_homes(options);
     default_fence_hold(options);
     options->router.all_fences_expire = is_given(&parser, "fence-timeout");
     options->router.has_traits = is_given(&parser, "driver-traits");

@@ -32,6 +32,7 @@ struct options {
     struct endpoint_list listen, backends;
     struct socket_access socket_access;
     char *backends_file, *state_dir;
+    bool keeps_no_state; /* --state-dir off */
     struct endpoint health_listen, dns_server;
     router_time dns_interval, drain_timeout;
     struct router_config router;
@@ -55,6 +56,8 @@ struct options {
 /* On failure, `error` gets one line. Call `options_free` either way. */
 bool options_parse(struct options *options, int argc, char **argv, struct buffer *error);
 void options_free(struct options *options);
+/* Without one, it is taken for an exporter. */
+bool options_have_unix_listener(const struct options *options);
 /* Returns NULL, or why the endpoint cannot be a replica under these options. */
 const char *options_check_backend(const struct options *options, const struct endpoint *backend);
 

@@ -2,6 +2,8 @@
 #ifndef PROXY_CONFIG_ORCHESTRATOR_SETTINGS_H
 #define PROXY_CONFIG_ORCHESTRATOR_SETTINGS_H
 
+#include <stdbool.h>
+
 enum orchestrator_kind {
     ORCHESTRATOR_NONE,
     ORCHESTRATOR_NOMAD,
@@ -12,6 +14,7 @@ enum orchestrator_kind {
  */
 struct orchestrator_settings {
     enum orchestrator_kind kind;
+    bool is_auto; /* the kind is that of where csimux runs, and its store may not let it in */
     char *url, *token_file, *ca, *ledger, *plugin_id;
 };
 

@@ -79,7 +79,12 @@ static void on_audited(void *context)
 
 void auditor_answer(struct core *core, struct client_stream *stream)
 {
-    if (!core->auditor.orchestrator) {
+    const char *unshared = home_status(&core->home).unshared;
+    if (!core->auditor.orchestrator && core->home.orchestrator) {
+        client_stream_refuse(stream, GRPC_FAILED_PRECONDITION,
+                             "an audit needs the ledger to be shared, and it is not yet%s%s",
+                             unshared ? ": " : "", unshared ? unshared : "");
+    } else if (!core->auditor.orchestrator) {
         client_stream_refuse(stream, GRPC_FAILED_PRECONDITION,
                              "an audit needs the csimux that serves there to have --orchestrator");
     } else if (core->audit_waiter_count == MAX_WAITERS) {
@@ -109,7 +114,7 @@ static void note_repair(void *context, const char *sentence)
     history_add(&core->history, HISTORY_REPAIR, "%s", sentence);
 }
 
-bool auditor_start(struct core *core, struct buffer *error)
+void auditor_begin(struct core *core)
 {
     static const struct audit_actions actions = {
         .read_cluster = read_cluster,
@@ -119,14 +124,22 @@ bool auditor_start(struct core *core, struct buffer *error)
         .audited = on_audited,
         .repair_ended = on_repair_ended,
     };
+    core->auditor.orchestrator = core->home.orchestrator;
+    router_audit_start(core->router, loop_now(), &core->options->audit, &actions);
+}
+
+bool auditor_start(struct core *core, struct buffer *error)
+{
     static const struct auditor_hooks hooks = {add_detach_command, note_repair};
     core->auditor = (struct auditor){.options = core->options,
                                      .router = core->router,
-                                     .orchestrator = core->home.orchestrator,
                                      .queries = &core->queries,
                                      .hooks = &hooks,
                                      .context = core};
-    return auditor_open(&core->auditor, &actions, error);
+    if (core->home.is_in_store)
+        auditor_begin(core);
+    return !core->home.orchestrator ||
+           auditor_open(&core->auditor, home_directory(&core->home), error);
 }
 
 void auditor_stop(struct core *core)

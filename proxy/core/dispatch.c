@@ -1,6 +1,7 @@
 #include "proxy/core/dispatch.h"
 
 #include "proxy/base/memory.h"
+#include "proxy/base/random.h"
 #include "proxy/core/auditor.h"
 #include "proxy/core/clients/answer.h"
 #include "proxy/core/clients/grpc_health.h"
@@ -13,9 +14,6 @@
 #include "proxy/net/locality.h"
 #include "proxy/store/orchestrator/place.h"
 #include "proxy/wire/nomad_words.h"
-
-#include <sys/random.h>
-#include <unistd.h>
 
 /* A tick that comes too early costs less than moving the timer in each pass. */
 static void schedule_tick(void *context)
@@ -194,7 +192,7 @@ static void ask_place(void *core, const char *place)
 
 static enum router_place look_for_process(void *context, const char *process, bool was_here)
 {
-    return locality_has_ended(process, was_here) ? ROUTER_PLACE_ENDED : ROUTER_PLACE_PRESENT;
+    return locality_look_for(process, was_here);
 }
 
 static void dial(void *context, void *replica)
@@ -236,14 +234,9 @@ static void change_active(void *core, void *replica, enum router_switch why)
         offer_identity(core, replica);
 }
 
-static uint64_t new_life(void)
+static void on_shared(void *core)
 {
-    uint64_t life = 0;
-    while (!life) {
-        if (getrandom(&life, sizeof life, 0) < 0) /* as under a strict system call filter */
-            life = (uint64_t)loop_wall_time(loop_now()) ^ (uint64_t)getpid() << 42;
-    }
-    return life;
+    auditor_begin(core);
 }
 
 static struct router *start_router(struct core *core)
@@ -282,7 +275,8 @@ static struct router *start_router(struct core *core)
     struct router_config config = core->options->router;
     router_config_complete(&config);
     config.seed = config.life = core->life;
-    home_configure(&config, core->options);
+    core->home = (struct home){.shared = on_shared, .context = core};
+    home_configure(&core->home, core->options, &config);
     locality_host(config.host);
     return router_new(&config, &actions);
 }
@@ -294,7 +288,7 @@ struct core *dispatch_start(const struct options *options, size_t max_clients, s
     static const struct replica_hooks replica_hooks = {offer_identity};
     struct core *core = memory_zeroed(sizeof *core);
     core->options = options;
-    core->life = new_life();
+    core->life = random_id();
     core->started = loop_now();
     core->transport.max_buffered = options->max_buffered;
     core->router = start_router(core);
@@ -345,6 +339,7 @@ void dispatch_stop(struct core *core)
     auditor_free(&core->auditor);
     loop_run_deferred();
     served_identity_stop(&core->served);
+    home_free(&core->home);
     event_free(core->tick);
     tls_unload(&core->transport.tls);
     free(core);

@@ -6,7 +6,8 @@
 /* gRPC clients commonly refuse more than 8 KiB of trailers. */
 enum {
     LONGEST_LIST = 5000,
-    LONGEST_NAME = 100
+    LONGEST_NAME = 100,
+    LONGEST_PATH = 1024
 };
 
 const char *wording_state(enum router_state state)
@@ -211,7 +212,9 @@ static void add_progress(struct buffer *out, const struct core *core,
         buffer_format(out, " (%zu)", core->options->router.max_calls);
     } else if (failure->cause == ROUTER_NO_STORE) {
         struct home_status home = home_status(&core->home);
-        buffer_format(out, " (%s %s): ", home.kind, home.name ? home.name : "record");
+        buffer_format(out, " (%s%s", home.kind, home.name ? " " : "");
+        text_add_plain(out, bytes_of(home.name ? home.name : ""), LONGEST_PATH);
+        buffer_add_text(out, "): ");
         if (home.problem)
             add_problem(out, &home);
         else if (home.view.slow_write)
@@ -283,6 +286,10 @@ static void list_ledger_troubles(struct buffer *out, const struct core *core)
     if (home.view.has_failed) {
         begin_part(out);
         buffer_add_text(out, "the ledger cannot be used: ");
+        if (strcmp(home.kind, "file") == 0) {
+            text_add_plain(out, bytes_of(home.name), LONGEST_PATH);
+            buffer_add_text(out, ": ");
+        }
         add_problem(out, &home);
     } else if (home.view.slow_write) {
         begin_part(out);

@@ -67,21 +67,51 @@ uint64_t locality_key(const struct endpoint *endpoint)
     return known ? key : 0;
 }
 
-/* Appends what makes a process id mean one thing, unless /proc is another namespace's. */
-static bool add_scope(struct buffer *out)
+/* A process is "BOOT/pPID_NAMESPACE/PID/START@OFFSET". The kernel adds to a start time the offset
+ * of its reader's time namespace, so two can be compared only if that is the same.
+ *
+ * Release 0.2 wrote no offset and no 'p'. It takes any difference after "BOOT/PID_NAMESPACE/" for
+ * the end of the process, and the 'p' keeps it from doing so. */
+#define MARK "p"
+
+static bool has_own_proc(void)
 {
     char self[16] = "";
-    return readlink("/proc/self", self, sizeof self - 1) > 0 &&
-           strtol(self, NULL, 10) == getpid() && add_boot(out) &&
-           add_namespace(out, "/proc/self/ns/pid");
+    return readlink("/proc/self", self, sizeof self - 1) > 0 && strtol(self, NULL, 10) == getpid();
 }
 
-/* Appends "PID/START", with a start of 0 for a zombie with no thread left. */
-static bool add_life(struct buffer *out, pid_t pid)
+/* The file is about the namespace of this process's children, which may be another. */
+static bool add_time_offset(struct buffer *out)
+{
+    struct stat own, childrens;
+    long long seconds = 0, nanoseconds = 0;
+    struct buffer text = {0};
+    bool known;
+    if (stat("/proc/self/ns/time", &own) != 0) {
+        known = errno == ENOENT; /* the kernel has no time namespaces */
+    } else {
+        const char *line = buffer_read_stream(&text, "/proc/self/timens_offsets", MAX_PROC_FILE)
+                               ? NULL
+                               : strstr(buffer_text(&text), "boottime");
+        known = line && sscanf(line, "boottime %lld %lld", &seconds, &nanoseconds) == 2 &&
+                stat("/proc/self/ns/time_for_children", &childrens) == 0 &&
+                childrens.st_ino == own.st_ino;
+    }
+    if (known)
+        buffer_format(out, "@%lld.%lld", seconds, nanoseconds);
+    buffer_free(&text);
+    return known;
+}
+
+struct life {
+    unsigned long long start;
+    bool is_over; /* a zombie with no thread left */
+};
+
+static bool read_life(pid_t pid, struct life *life)
 {
     char path[32], state;
     long threads;
-    unsigned long long start;
     snprintf(path, sizeof path, "/proc/%d/stat", (int)pid);
     struct buffer text = {0};
     const char *rest =
@@ -90,9 +120,8 @@ static bool add_life(struct buffer *out, pid_t pid)
         rest &&
         sscanf(rest,
                ") %c %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %ld %*s %llu",
-               &state, &threads, &start) == 3;
-    if (read)
-        buffer_format(out, "%d/%llu", (int)pid, state == 'Z' && threads <= 1 ? 0 : start);
+               &state, &threads, &life->start) == 3;
+    life->is_over = read && state == 'Z' && threads <= 1;
     buffer_free(&text);
     return read;
 }
@@ -100,28 +129,65 @@ static bool add_life(struct buffer *out, pid_t pid)
 void locality_process(int fd, char process[ROUTER_PROCESS_SIZE])
 {
     struct ucred peer = {0};
+    struct life life;
     struct buffer text = {0};
     getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer});
-    bool known = peer.pid > 0 && add_scope(&text) && add_life(&text, peer.pid) &&
-                 text.size < ROUTER_PROCESS_SIZE;
-    snprintf(process, ROUTER_PROCESS_SIZE, "%s", known ? buffer_text(&text) : "");
+    bool is_seen = add_boot(&text);
+    size_t boot_size = text.size;
+    buffer_add_text(&text, MARK);
+    is_seen = is_seen && peer.pid > 0 && has_own_proc() &&
+              add_namespace(&text, "/proc/self/ns/pid") && read_life(peer.pid, &life);
+    if (is_seen) {
+        buffer_format(&text, "%d/%llu", (int)peer.pid, life.start);
+        add_time_offset(&text);
+    }
+    if (!is_seen || text.size >= ROUTER_PROCESS_SIZE)
+        text.size = boot_size;
+    snprintf(process, ROUTER_PROCESS_SIZE, "%s", buffer_text(&text));
     buffer_free(&text);
 }
 
-bool locality_has_ended(const char *process, bool was_here)
+/* Whether the pid has gone to another process. `recorded` is "START@OFFSET", or less. */
+static bool started_otherwise(const char *recorded, const struct life *life)
 {
-    struct buffer text = {0};
-    bool ended = was_here && add_boot(&text) && !bytes_begin(bytes_of(process), buffer_text(&text));
-    text.size = 0;
-    if (add_scope(&text) && bytes_begin(bytes_of(process), buffer_text(&text))) {
-        const char *digits = process + text.size;
-        uint64_t pid;
-        if (text_to_number((bytes){(const uint8_t *)digits, strcspn(digits, "/")}, INT32_MAX,
-                           &pid) &&
-            pid)
-            ended = add_life(&text, (pid_t)pid) ? strcmp(buffer_text(&text), process) != 0
-                                                : kill((pid_t)pid, 0) != 0 && errno == ESRCH;
+    struct buffer offset = {0};
+    const char *at = strchr(recorded, '@');
+    bool differs = at && add_time_offset(&offset) && strcmp(at, buffer_text(&offset)) == 0 &&
+                   strtoull(recorded, NULL, 10) != life->start;
+    buffer_free(&offset);
+    return differs;
+}
+
+/* `rest` is from the pid on. */
+static enum router_place look_for_pid(const char *rest)
+{
+    size_t digits = strcspn(rest, "/");
+    uint64_t pid;
+    struct life life;
+    if (!rest[digits] || !text_to_number((bytes){(const uint8_t *)rest, digits}, INT32_MAX, &pid) ||
+        !pid)
+        return ROUTER_PLACE_UNKNOWN;
+    bool has_ended = read_life((pid_t)pid, &life)
+                         ? life.is_over || started_otherwise(rest + digits + 1, &life)
+                         : kill((pid_t)pid, 0) != 0 && errno == ESRCH;
+    return has_ended ? ROUTER_PLACE_ENDED : ROUTER_PLACE_PRESENT;
+}
+
+enum router_place locality_look_for(const char *process, bool was_here)
+{
+    struct buffer boot = {0}, namespace = {0};
+    enum router_place answer = ROUTER_PLACE_UNKNOWN;
+    bool names_a_boot =
+        add_boot(&boot) && strcspn(process, "/") == boot.size - 1 && process[boot.size - 1];
+    if (names_a_boot && !bytes_begin(bytes_of(process), buffer_text(&boot))) {
+        answer = was_here ? ROUTER_PLACE_ENDED : ROUTER_PLACE_UNKNOWN;
+    } else if (names_a_boot && has_own_proc() && add_namespace(&namespace, "/proc/self/ns/pid")) {
+        const char *rest = process + boot.size;
+        rest += *rest == *MARK;
+        if (bytes_begin(bytes_of(rest), buffer_text(&namespace)))
+            answer = look_for_pid(rest + namespace.size);
     }
-    buffer_free(&text);
-    return ended;
+    buffer_free(&boot);
+    buffer_free(&namespace);
+    return answer;
 }

@@ -11,9 +11,9 @@ void locality_host(char host[ROUTER_HOST_SIZE]);
  * loopback address counts only within its network namespace. */
 uint64_t locality_key(const struct endpoint *endpoint);
 
-/* The process behind a connected unix socket, if this one can see it. */
+/* The process behind a connected unix socket; or if this one cannot see it, just this boot. */
 void locality_process(int fd, char process[ROUTER_PROCESS_SIZE]);
-/* Only ever true on that process's own machine. With `was_here`, a reboot since counts too. */
-bool locality_has_ended(const char *process, bool was_here);
+/* It knows only on that process's own machine. With `was_here`, a reboot since has ended it. */
+enum router_place locality_look_for(const char *process, bool was_here);
 
 #endif

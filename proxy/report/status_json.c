@@ -207,6 +207,7 @@ static void put_ledger(json_t *status, const struct core *core)
     put_text(object, "name", ledger.name);
     put(object, "reachable", json_boolean(!ledger.problem));
     put_text(object, "problem", ledger.problem);
+    put_text(object, "unshared", ledger.unshared);
     put_text(object, "proof_problem", ledger.place_problem);
     put_number(object, "open_rows", ledger.view.open_rows);
     put(object, "full", json_boolean(ledger.view.is_full));

@@ -390,7 +390,10 @@ enum tone status_add_ledger(struct buffer *out, const json_t *status)
     bytes no_proof = json_text_at(ledger, "proof_problem");
     buffer_add_text(out, no_proof.size ? "; cannot tell whether a replica has ended: " : "");
     text_add_plain(out, no_proof, LONGEST_TEXT);
-    return problem.size ? TONE_BAD : no_proof.size ? TONE_WARN : TONE_PLAIN;
+    bytes unshared = json_text_at(ledger, "unshared");
+    buffer_add_text(out, unshared.size ? "; not shared with other fronts: " : "");
+    text_add_plain(out, unshared, LONGEST_TEXT);
+    return problem.size ? TONE_BAD : no_proof.size || unshared.size ? TONE_WARN : TONE_PLAIN;
 }
 
 enum tone status_add_audit(struct buffer *out, const json_t *status)

@@ -68,7 +68,7 @@ static router_time due_at(struct ledger *ledger)
     if (sync->doing != IDLE)
         return ROUTER_NEVER;
     if (!is_in_store(ledger))
-        return sync->file_is_behind && !sync->awaits_file ? sync->rest_until : ROUTER_NEVER;
+        return sync->file_is_behind ? sync->rest_until : ROUTER_NEVER;
     if (!record_has_name(ledger))
         return ROUTER_NEVER;
     if (sync->wants_entries || sync->wants_read || has_other_news(ledger))

@@ -1,13 +1,16 @@
-"""The ledger under --state-dir: what one life leaves in doubt, the next one knows."""
+"""The ledger's file: what one life leaves in doubt, the next one knows."""
+import json
 import shutil
+import subprocess
 from pathlib import Path
 
 import pytest
 from harness import csi
-from harness.mux import NOTICE_FREEZES, PLAIN
-from harness.system import ROOT, until
+from harness.mux import NOTICE_FREEZES, PLAIN, run
+from harness.system import ROOT, lacking, tool, until
 
 DATA = Path(__file__).parent / "data"
+LOSS = ("ControllerUnpublishVolume", "*", None)
 
 
 @pytest.fixture
@@ -18,6 +21,15 @@ def state(world):
 def fenced(mux):
     return sorted((fence["method"], fence["volume"], fence["node"])
                   for fence in mux.status()["fences"])
+
+
+def seat(state):
+    return json.loads((state / "ledger").read_text().splitlines()[0]).get("seat")
+
+
+def on_a_disk(state, **faults):
+    return {"binary": PLAIN, "env": {"LD_PRELOAD": str(ROOT / "build/stalling_disk.so"),
+                                     "STALL_DIRECTORY": str(state), **faults}}
 
 
 @pytest.mark.parametrize("ending", ["kill", "stop"])
@@ -33,46 +45,35 @@ def test_a_call_in_flight_is_a_fence_in_the_next_life(world, state, ending):
 
     second = world.mux(a, state_dir=state, fence_hold="0s")
     assert fenced(second) == [("ControllerUnpublishVolume", "vol", "node-1")]
+    assert second.logged("fence settling")["proof"] == "awake"
     [fence] = second.status()["fences"]
-    assert fence["front"] != second.status()["front"] and "same_call" in fence["lifts_on"]
+    assert fence["front"] != second.status()["front"] and fence["lifts_on"] == ["unfence", "settled"]
     second.call(csi.publish()).own_failure("ABORTED", "FailedPrecondition", retryable=False)
+    second.kill()
 
     a.release()
-    second.call(csi.unpublish()).ok()
-    assert second.logged("fence lifted")["proof"] == "same_call"
-    second.kill()
+    third = world.mux(a, state_dir=state, driver_traits="ordered")
+    assert [fence["let_go"] for fence in third.status()["fences"]] == [True]
+    third.call(csi.unpublish()).ok()
+    assert third.logged("fence lifted")["proof"] == "same_call"
+    third.kill()
     assert fenced(world.mux(a, state_dir=state)) == []
 
 
-def test_the_retry_goes_to_the_replica_in_doubt_and_is_repeated_there(world, state):
-    a, b = world.raw_replica(), world.raw_replica().hold()
-    first = world.mux(b, state_dir=state)
-    first.start(csi.unpublish())
-    b.received()
-    first.kill()
-
-    b.on_call = lambda call: call.fail(10)
-    second = world.mux(a, b, state_dir=state)
-    assert second.call(csi.unpublish()).code == "ABORTED"
-    b.release()
-    assert second.logged("fence lifted")["proof"] == "same_call"
-    assert (a.calls, set(b.requests)) == ([], {csi.unpublish()})
-    assert second.status()["suspects"] == []
-
-
-def test_the_end_of_the_replicas_process_lifts_an_inherited_fence(world, state):
+def test_the_end_of_the_replicas_process_lets_an_inherited_fence_settle(world, state):
     a, b = world.replica().hold(), world.raw_replica()
     first = world.mux(a, b, state_dir=state)
     first.start(csi.unpublish())
     a.received()
     a.freeze()
     first.kill()
-    second = world.mux(a, b, state_dir=state, wait=False, **NOTICE_FREEZES)
+    second = world.mux(a, b, state_dir=state, wait=False, settle_time="100ms", **NOTICE_FREEZES)
     attach = second.start(csi.publish())
     second.wait_waits("fence")
     a.kill()
     attach.ok(by=b)
-    assert second.logged("fence lifted")["proof"] == "replica_ended"
+    assert second.logged("fence settling")["proof"] == "replica_ended"
+    assert second.logged("fence lifted")["proof"] == "settled"
 
 
 def test_a_successor_on_the_same_path_proves_nothing(world, state):
@@ -83,7 +84,8 @@ def test_a_successor_on_the_same_path_proves_nothing(world, state):
     a.freeze()
     first.kill()
     successor = world.replica(a.endpoint)
-    second = world.mux(successor, state_dir=state, fence_hold="0s")
+    second = world.mux(successor, state_dir=state, fence_hold="1s", settle_time="0s",
+                       driver_traits="ordered")
     second.call(csi.unpublish()).ok(by=successor)
     second.call(csi.publish()).own_failure("ABORTED")
 
@@ -117,21 +119,71 @@ def test_each_format_opens_whole(world, state, fixture):
     assert not mux.lines(level="error")
 
 
-@pytest.mark.parametrize("fixture, spoil, fences, kept", [
+def test_the_newer_members_of_format_2_are_read(world, state):
+    shutil.copy(DATA / "ledger-v2-settling", state / "ledger")
+    mux = world.mux(world.raw_replica(), state_dir=state)
+    assert [(each["volume"], each["let_go"]) for each in mux.status()["fences"]] == [("vol-1", True)]
+    mux.stop()
+    assert seat(state) == seat_in("ledger-v2-settling") and not mux.lines(level="error")
+
+
+def seat_in(fixture):
+    return json.loads((DATA / fixture).read_text().splitlines()[0]).get("seat")
+
+
+CLOSED = '{"rows":"KRybW0Ww8wfmVQAA"%s}\n'
+
+
+@pytest.mark.parametrize("fixture, spoil, fences, is_damage", [
     ("ledger-v1", lambda text: text + '[0,9,"unpubl', 3, False),
     ("ledger-v2", lambda text: text + '{"rows":"AAAA', 3, False),
+    ("ledger-v2", lambda text: text + '{"ro' + "\0" * 4096, 3, False),
+    ("ledger-v2", lambda text: text + "\0" * 4096 + 'AA"}\n' + CLOSED % "", 3, False),
     ("ledger-v1", lambda text: "", 0, False),
+    ("ledger-v1", lambda text: "\0" * 4096, 0, False),
     ("ledger-v1", lambda text: text.replace('"vol-1"', "vol-1"), 2, True),
     ("ledger-v2", lambda text: text + '{"rows":"?"}\n', 3, True),
+    ("ledger-v2", lambda text: text + "\0" * 99 + "\n" + CLOSED % ',"synced":true', 3, True),
+    ("ledger-v2", lambda text: "\0" * 9 + text[9:], 0, True),
     ("ledger-v2", lambda text: text.replace('"version":2', '"version":3'), 0, True),
-], ids=["1 cut short", "2 cut short", "empty", "1 damaged line", "2 damaged line", "later format"])
-def test_a_spoiled_file_costs_no_more_than_it_must_and_is_kept(world, state, fixture, spoil, fences, kept):
+], ids=["1 cut short", "2 cut short", "NULs at the end", "NULs among unsynced lines", "empty",
+        "only NULs", "1 damaged line", "2 damaged line", "NULs before a synced line",
+        "damaged heading", "later format"])
+def test_a_spoiled_file_costs_no_more_than_it_must_and_is_kept(world, state, fixture, spoil, fences,
+                                                               is_damage):
     text = spoil((DATA / fixture).read_text())
     (state / "ledger").write_text(text)
-    mux = world.mux(world.raw_replica(), state_dir=state)
-    assert (len(fenced(mux)), len(mux.lines(level="error"))) == (fences, kept)
+    mux = world.mux(world.raw_replica(), state_dir=state, fence_hold="0s")
+    assert (len(fenced(mux)), LOSS in fenced(mux)) == (fences + is_damage, is_damage)
+    assert len(mux.lines(level="error")) == is_damage
+    assert mux.call(csi.publish("another")).code == ("ABORTED" if is_damage else "OK")
     aside = state / "ledger.unreadable"
-    assert (aside.exists() and aside.read_text()) == (kept and text)
+    assert (aside.exists() and aside.read_text()) == (is_damage and text)
+    mux.stop()
+    assert int(seat(state), 16)
+    assert (seat(state) == seat_in(fixture)) == (fixture == "ledger-v2" and not is_damage)
+
+
+def test_damage_holds_every_attach_through_restarts_until_it_is_unfenced(world, state):
+    a = world.raw_replica()
+    (state / "ledger").write_text("rubbish\n")
+    (full := world.path("full")).touch()
+    world.mux(a, state_dir=state, **on_a_disk(state, FULL_GATE=str(full))).kill()
+    world.mux(a, state_dir=state).stop()
+    mux = world.mux(a, state_dir=state, fence_hold="0s")
+    mux.call(csi.publish()).own_failure("ABORTED", "the ledger was lost", "csimux unfence")
+    assert mux.status()["health"] == "degraded" and not mux.lines("ledger not read in full; fences may be missing")
+    mux.call(csi.unpublish()).ok()
+    assert run("unfence", "*", "--yes", "--listen", mux.endpoint).returncode == 0
+    mux.call(csi.publish()).ok()
+
+
+def test_damage_to_an_exporters_file_costs_only_its_seat(world, state):
+    (state / "ledger").write_text((DATA / "ledger-v2").read_text().splitlines()[0] + "\nrubbish\n")
+    exporter = world.exporter(world.raw_replica(), state_dir=state)
+    world.front(exporter).call(csi.publish()).ok()
+    assert fenced(exporter) == [] and (state / "ledger.unreadable").exists()
+    assert seat(state) != seat_in("ledger-v2")
 
 
 def test_a_file_of_two_gibibytes_is_set_aside_unread(world, state):
@@ -140,14 +192,62 @@ def test_a_file_of_two_gibibytes_is_set_aside_unread(world, state):
     mux = world.mux(world.raw_replica(), state_dir=state, binary=PLAIN, prefix=["prlimit", f"--as={256 << 20}"])
     [line] = mux.lines(level="error")
     assert "over 64 MiB" in line["reason"] and line["kept_as"] == str(state / "ledger.unreadable")
-    mux.call(csi.publish()).ok()
+    assert fenced(mux) == [LOSS]
+
+
+def test_a_call_goes_only_once_its_line_is_synced_and_its_end_needs_no_sync(world, state):
+    a, gate = world.raw_replica().hold(), world.path("gate")
+    mux = world.mux(a, state_dir=state, **on_a_disk(state, SYNC_GATE=str(gate)))
+    first = mux.start(csi.publish("first"))
+    call = a.received()
+    gate.touch()
+    try:
+        call.answer()
+        first.ok()
+        second = mux.start(csi.publish("second"))
+        until(lambda: '"second"' in (state / "ledger").read_text())
+        mux.wait_metric("ledger_slow", 1)
+        assert len(a.calls) == 1
+        a.release()
+    finally:
+        gate.unlink()
+    second.ok()
+
+
+def test_a_full_disk_holds_calls_until_there_is_room(world, state):
+    """The disk is real, and so is seen only from csimux's own mount namespace."""
+    unshare = [tool("unshare"), "--map-root-user", "--mount"]
+    if subprocess.run([*unshare, "mount", "-t", "tmpfs", "none", state]).returncode:
+        lacking("this user may not mount a tmpfs in a namespace")
+    a = world.raw_replica()
+    mux = world.mux(a, state_dir=state, hold_timeout="2s", prefix=[
+        *unshare, "sh", "-c", 'mount -t tmpfs -o size=64k none "$0" && exec "$@"', state])
+    mux.call(csi.publish("before")).ok()
+    disk = Path(f"{mux.proc('root')}{state}")
+    until((disk / "identity").exists)
+    with pytest.raises(OSError, match="No space"):
+        (disk / "filler").write_bytes(bytes(1 << 20))
+
+    longer_than_a_block = "v" * 5000
+    mux.call(csi.unpublish(longer_than_a_block)).own_failure(
+        "UNAVAILABLE", "No space left on device", str(state), "--state-dir PATH")
+    mux.call(csi.read()).ok()
+    check = mux.http("/healthz").text
+    assert check.startswith("degraded") and "No space left" in check
+    assert run("check", "--strict", "--health-listen", mux.health_address).stdout.count("No space") == 1
+    assert [line["msg"] for line in mux.lines(level="error")] == ["ledger unreachable"]
+    assert a.requests == [csi.publish("before"), csi.read()]
+
+    (disk / "filler").unlink()
+    mux.logged("ledger reachable")
+    mux.call(csi.unpublish(longer_than_a_block)).ok()
+    assert (mux.status()["health"], fenced(mux)) == ("healthy", [])
 
 
 def test_a_stalled_state_directory_holds_up_only_the_calls_that_need_it(world, state):
     a, gate = world.raw_replica(), world.path("gate")
     gate.touch()
-    mux = world.mux(a, state_dir=state, binary=PLAIN, env={
-        "LD_PRELOAD": str(ROOT / "build/stalling_disk.so"), "STALL_GATE": str(gate), "STALL_DIRECTORY": str(state)})
+    mux = world.mux(a, state_dir=state, **on_a_disk(state, STALL_GATE=str(gate)))
     try:
         attach = mux.start(csi.publish())
         mux.wait_metric("ledger_slow", 1)
@@ -168,14 +268,13 @@ def test_a_stalled_state_directory_holds_up_only_the_calls_that_need_it(world, s
 def test_a_state_directory_that_hangs_does_not_keep_csimux_from_stopping(world, state):
     gate = world.path("gate")
     gate.touch()
-    mux = world.mux(world.raw_replica(), state_dir=state, drain_timeout="0s", binary=PLAIN, env={
-        "LD_PRELOAD": str(ROOT / "build/stalling_disk.so"), "STALL_GATE": str(gate), "STALL_DIRECTORY": str(state)})
+    mux = world.mux(world.raw_replica(), state_dir=state, drain_timeout="0s", **on_a_disk(state, STALL_GATE=str(gate)))
     mux.signal("SIGTERM")
     mux.exits(1)
     assert "the state directory does not answer" in mux.log
 
 
-def test_it_serves_on_without_its_files_and_saves_both_once_it_can(world, state):
+def test_it_holds_calls_without_its_files_and_saves_both_once_it_can(world, state):
     a = world.absent_replica().hold()
     mux = world.mux(a, state_dir=state, wait=False)
     away = state.rename(world.path("away"))
@@ -184,10 +283,12 @@ def test_it_serves_on_without_its_files_and_saves_both_once_it_can(world, state)
     assert "No such file" in mux.command("status").stdout
     a.start()
     mux.start(csi.unpublish())
-    a.received()
     mux.logged("state file not saved")
+    mux.wait_waits("ledger")
+    assert a.calls == []
 
     away.rename(state)
+    a.received()
     mux.wait_metric("ledger_reachable", 1)
     until((state / "identity").exists)
     mux.kill()
@@ -228,11 +329,16 @@ def test_a_successor_waits_for_the_fences_of_one_that_is_draining(world, state, 
         attach.cancel()
 
 
-def test_two_that_share_a_directory_for_good_both_serve(world, state):
+def test_of_two_that_share_a_directory_for_good_the_second_holds_its_calls(world, state):
     a = world.raw_replica()
-    first, second = (world.mux(a, state_dir=state) for _ in range(2))
-    assert first.call(csi.publish()).ok() and second.call(csi.publish()).ok()
-    assert "another csimux is using" in second.status()["ledger"]["problem"]
+    first, second = (world.mux(a, state_dir=state, hold_timeout="500ms") for _ in range(2))
+    first.call(csi.publish()).ok()
+    second.logged("ledger unreachable")
+    second.call(csi.unpublish()).own_failure("UNAVAILABLE", "another csimux is using", "--state-dir PATH")
+    assert (second.status()["health"], a.requests) == ("degraded", [csi.publish()])
+    first.stop()
+    second.logged("ledger reachable")
+    second.call(csi.unpublish()).ok()
 
 
 def test_the_file_stays_small_and_keeps_a_running_call_through_its_rewrites(world, state):

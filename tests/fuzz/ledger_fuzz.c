@@ -35,7 +35,8 @@ static void ignore_suspect(void *context, const struct router_suspect_view *susp
 
 static void write_file(void *out, const struct router_record *record)
 {
-    ledger_journal_write(out, &(struct ledger_routes){0}, record);
+    ledger_journal_write(out, &(struct ledger_routes){0}, &(struct ledger_file_heading){.seat = 1},
+                         record);
 }
 
 static bool restore(void *router, const struct router_record *part)

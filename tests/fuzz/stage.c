@@ -110,6 +110,8 @@ static void start(unsigned settings)
     replicas_start();
     char *argv[] = {"csimux",
                     "--listen=unused",
+                    "--state-dir=off",
+                    "--orchestrator=off",
                     "--backend",
                     (char *)replica_path(0),
                     "--backend",
@@ -132,7 +134,7 @@ static void start(unsigned settings)
     loop_refresh_clock();
     log_start(LOG_DEBUG, LOG_AS_TEXT);
     stage_core = dispatch_start(&options, settings & ONE_CONNECTION ? 1 : 2, 1);
-    assert(home_start(&stage_core->home, &options, stage_core->router, &error));
+    assert(home_start(&stage_core->home, stage_core->router, &error));
     assert(auditor_start(stage_core, &error));
     assert(discovery_start(&stage_core->discovery, &options, &stage_core->replicas, &error));
     strict_start();

@@ -192,6 +192,7 @@ static void a_file_holds_more_rows_and_routes_than_one_line_can(void **state)
     }
     struct buffer text = {0};
     ledger_journal_write(&text, &(struct ledger_routes){0},
+                         &(struct ledger_file_heading){.seat = 1},
                          &(struct router_record){.items = items, .item_count = 2 * (size_t)ROWS});
     size_t runs = 0;
     assert_null(ledger_journal_read(buffer_bytes(&text), count_runs, &runs));

@@ -141,16 +141,11 @@ void auditor_make_detach(struct auditor *auditor, struct router_request *routed,
     request_recharge(request);
 }
 
-bool auditor_open(struct auditor *auditor, const struct audit_actions *actions,
-                  struct buffer *error)
+bool auditor_open(struct auditor *auditor, const char *directory, struct buffer *error)
 {
-    const struct options *options = auditor->options;
-    if (!auditor->orchestrator)
-        return true;
-    router_audit_start(auditor->router, loop_now(), &options->audit, actions);
-    if (options->state_dir)
-        leads_saver_start(&auditor->leads, options->state_dir, auditor->router);
-    return options->audit.mode == AUDIT_REPAIR_OFF || load_secrets(auditor, error);
+    if (directory)
+        leads_saver_start(&auditor->leads, directory, auditor->router);
+    return auditor->options->audit.mode == AUDIT_REPAIR_OFF || load_secrets(auditor, error);
 }
 
 const struct cluster *auditor_cluster(const struct auditor *auditor)

@@ -19,7 +19,7 @@ struct auditor_hooks {
 struct auditor {
     const struct options *options;
     struct router *router;
-    struct orchestrator *orchestrator; /* NULL without --orchestrator, when there are no audits */
+    struct orchestrator *orchestrator; /* NULL until the ledger is shared, and audits begin */
     struct driver_queries *queries;
     const struct auditor_hooks *hooks;
     void *context;
@@ -30,9 +30,8 @@ struct auditor {
     struct leads_saver leads;
 };
 
-/* Fails, with `error`, if the secrets file is bad. */
-bool auditor_open(struct auditor *auditor, const struct audit_actions *actions,
-                  struct buffer *error);
+/* `directory` may be NULL. Fails, with `error`, if the secrets file is bad. */
+bool auditor_open(struct auditor *auditor, const char *directory, struct buffer *error);
 void auditor_free(struct auditor *auditor); /* after the router has gone */
 const struct cluster *auditor_cluster(const struct auditor *auditor); /* or NULL */
 

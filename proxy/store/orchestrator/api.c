@@ -13,7 +13,7 @@ struct exchange {
     api_answered *answered;
     void *context;
     char *token; /* as sent, to keep it out of whatever is quoted from the answer */
-    const char *refusal;
+    char *refusal;
     struct deferred refuse;
 };
 
@@ -56,19 +56,23 @@ static bool set_token(struct api *api, const struct api_settings *settings, stru
     return false;
 }
 
-struct api *api_open(const struct api_settings *settings, const struct endpoint *dns_server,
-                     struct buffer *error)
+struct api *api_new(void)
 {
-    struct api *api = memory_zeroed(sizeof *api);
+    return memory_zeroed(sizeof(struct api));
+}
+
+bool api_open(struct api *api, const struct api_settings *settings,
+              const struct endpoint *dns_server, struct buffer *error)
+{
     if (!set_url(api, settings, error) || !set_token(api, settings, error) ||
         (api->url.endpoint.scheme == ENDPOINT_TLS &&
          !(api->https = https_open(&settings->https, error)))) {
-        api_close(api);
-        return NULL;
+        token_free(&api->token);
+        return false;
     }
     for (size_t i = 0; i < API_LANES; i++)
         api->lanes[i] = http_client_new(&api->url, api->https, dns_server);
-    return api;
+    return true;
 }
 
 static void free_exchange(struct exchange *exchange)
@@ -76,6 +80,7 @@ static void free_exchange(struct exchange *exchange)
     LIST_REMOVE(exchange, in_api);
     loop_cancel(&exchange->refuse);
     free(exchange->token);
+    free(exchange->refusal);
     free(exchange);
 }
 
@@ -143,7 +148,7 @@ static struct exchange *new_exchange(struct api *api, api_answered *answered, vo
 
 static void refuse(struct exchange *exchange, const char *problem)
 {
-    exchange->refusal = problem;
+    exchange->refusal = memory_copy_text(problem);
     loop_defer(&exchange->refuse);
 }
 
@@ -162,7 +167,9 @@ void api_send(struct api *api, enum api_lane lane, struct api_request *request,
         json_write(&body, request->body);
     struct http_request http = {request->method, buffer_text(&request->target), exchange->token,
                                 buffer_bytes(&body)};
-    if (!http_client_send(api->lanes[lane], &http, on_answer, exchange))
+    if (!api->lanes[lane])
+        refuse(exchange, "its settings do not work yet");
+    else if (!http_client_send(api->lanes[lane], &http, on_answer, exchange))
         refuse(exchange, "too many requests are waiting for the orchestrator");
     buffer_free(&body);
     buffer_free(&request->target);

@@ -43,15 +43,17 @@ struct api_request {
 /* The answer is borrowed. It may send more, or close the API. */
 typedef void api_answered(void *context, const struct api_answer *answer);
 
-/* Borrows both. Returns NULL, with one line in `error`, if the settings cannot work. */
-struct api *api_open(const struct api_settings *settings, const struct endpoint *dns_server,
-                     struct buffer *error);
+struct api *api_new(void);
+/* Until this succeeds, requests are refused. It borrows both. Fails, with one line in `error`, if
+ * the settings cannot work, and may then be tried again. */
+bool api_open(struct api *api, const struct api_settings *settings,
+              const struct endpoint *dns_server, struct buffer *error);
 void api_close(struct api *api); /* takes NULL; drops requests unanswered */
 
 /* Takes the request's target and body. Exactly one answer follows, and never at once. */
 void api_send(struct api *api, enum api_lane lane, struct api_request *request,
               api_answered *answered, void *context);
-/* Answers, in the same way, a request that cannot be made. `problem` is a constant. */
+/* Answers, in the same way, a request that cannot be made. It copies `problem`. */
 void api_refuse(struct api *api, const char *problem, api_answered *answered, void *context);
 
 #endif

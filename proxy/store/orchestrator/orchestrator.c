@@ -23,13 +23,15 @@ struct orchestrator {
     const struct dialect *dialect;
     const struct orchestrator_events *events;
     void *context;
+    const struct orchestrator_settings *settings;
+    const struct endpoint *dns_server;
     struct api_settings api_settings;
     struct api *api;
+    bool is_configured;
     struct record_address address;
     char record_name[sizeof(struct record_address)];
     json_t *object; /* as last loaded or saved; NULL if there was none */
     LIST_HEAD(, question) questions;
-    const char *plugin_id; /* or NULL */
     struct surveyor *surveyor;
     struct kubernetes_events *kubernetes_events;
 };
@@ -43,10 +45,26 @@ struct orchestrator_room orchestrator_room(enum orchestrator_kind kind)
 
 static void show_name(struct orchestrator *orchestrator)
 {
-    bool qualified = orchestrator->dialect->shows_namespace;
     struct record_address address = orchestrator->address;
+    bool qualified = orchestrator->dialect->shows_namespace && *address.namespace;
     snprintf(orchestrator->record_name, sizeof orchestrator->record_name, "%s%s%s",
              qualified ? address.namespace : "", qualified ? "/" : "", address.name);
+}
+
+/* A name that the record has got meanwhile stays. */
+static bool configure(struct orchestrator *orchestrator, struct buffer *error)
+{
+    struct api_settings *api = &orchestrator->api_settings;
+    struct record_address address = {0};
+    *api = (struct api_settings){0};
+    orchestrator->is_configured =
+        orchestrator->dialect->configure(orchestrator->settings, api, &address, error) &&
+        api_open(orchestrator->api, api, orchestrator->dns_server, error);
+    if (!*address.name)
+        memcpy(address.name, orchestrator->address.name, sizeof address.name);
+    orchestrator->address = address;
+    show_name(orchestrator);
+    return orchestrator->is_configured;
 }
 
 struct orchestrator *orchestrator_open(const struct orchestrator_settings *settings,
@@ -58,18 +76,19 @@ struct orchestrator *orchestrator_open(const struct orchestrator_settings *setti
     *orchestrator = (struct orchestrator){
         .dialect = settings->kind == ORCHESTRATOR_NOMAD ? &NOMAD_DIALECT : &KUBERNETES_DIALECT,
         .events = events,
-        .plugin_id = settings->plugin_id,
-        .context = context};
-    struct api_settings *api = &orchestrator->api_settings;
-    if (!orchestrator->dialect->configure(settings, api, &orchestrator->address, error) ||
-        !(orchestrator->api = api_open(api, dns_server, error))) {
-        free(orchestrator);
-        return NULL;
-    }
+        .context = context,
+        .settings = settings,
+        .dns_server = dns_server,
+        .api = api_new()};
     orchestrator->surveyor = surveyor_new(orchestrator->api);
     if (settings->kind != ORCHESTRATOR_NOMAD)
         orchestrator->kubernetes_events = kubernetes_events_new(orchestrator->api);
-    show_name(orchestrator);
+    size_t size_before = error->size;
+    if (!configure(orchestrator, error) && !settings->is_auto) {
+        orchestrator_close(orchestrator);
+        return NULL;
+    }
+    error->size = size_before;
     if (settings->plugin_id)
         orchestrator_name_after(orchestrator, bytes_of(settings->plugin_id));
     return orchestrator;
@@ -133,8 +152,14 @@ static void on_read(void *context, const struct api_answer *answer)
 
 void orchestrator_read(struct orchestrator *orchestrator)
 {
-    struct api_request request = orchestrator->dialect->read(&orchestrator->address);
-    api_send(orchestrator->api, API_LANE_RECORD, &request, on_read, orchestrator);
+    struct buffer error = {0};
+    if (orchestrator->is_configured || configure(orchestrator, &error)) {
+        struct api_request request = orchestrator->dialect->read(&orchestrator->address);
+        api_send(orchestrator->api, API_LANE_RECORD, &request, on_read, orchestrator);
+    } else {
+        api_refuse(orchestrator->api, buffer_text(&error), on_read, orchestrator);
+    }
+    buffer_free(&error);
 }
 
 static void on_written(void *context, const struct api_answer *answer)
@@ -201,7 +226,8 @@ void orchestrator_ask_place(struct orchestrator *orchestrator, const char *place
 struct survey *orchestrator_new_survey(const struct orchestrator *orchestrator,
                                        struct survey_subject subject)
 {
-    subject.plugin_id = bytes_of(orchestrator->plugin_id ? orchestrator->plugin_id : "");
+    const char *plugin_id = orchestrator->settings->plugin_id;
+    subject.plugin_id = bytes_of(plugin_id ? plugin_id : "");
     subject.region = bytes_of(orchestrator->address.region);
     bool is_nomad = orchestrator->dialect->kind == ORCHESTRATOR_NOMAD;
     return survey_new(is_nomad ? &NOMAD_SURVEY : &KUBERNETES_SURVEY, subject);

@@ -30,8 +30,8 @@ struct orchestrator_events {
     void (*place)(void *context, const char *place, enum router_place answer, const char *problem);
 };
 
-/* Returns NULL, with one line in `error`, if the settings cannot work. It borrows both, and makes
- * no connection yet. */
+/* Returns NULL, with one line in `error`, if the settings cannot work. With auto, reads fail with
+ * that line until they do. It borrows both, and makes no connection yet. */
 struct orchestrator *orchestrator_open(const struct orchestrator_settings *settings,
                                        const struct endpoint *dns_server,
                                        const struct orchestrator_events *events, void *context,

@@ -3,6 +3,7 @@
 #include "proxy/store/state/ledger_v1.h"
 #include "proxy/wire/exact_json.h"
 
+#define SYNCED "synced"
 enum {
     ITEMS_A_LINE = 4096,
     IDS_A_LINE = 128,
@@ -23,13 +24,23 @@ static size_t items_for_a_line(const struct router_item *items, size_t left)
     return count;
 }
 
+static json_t *heading_to_json(const struct ledger_file_heading *heading)
+{
+    json_t *line = ledger_heading();
+    json_object_set_new(line, "seat", exact_from_u64(heading->seat));
+    if (*heading->record)
+        json_object_set_new(line, "record", exact_from_bytes(bytes_of(heading->record)));
+    return line;
+}
+
 /* An id names only the rows that come before it. */
 void ledger_journal_write(struct buffer *out, struct ledger_routes *routes,
+                          const struct ledger_file_heading *heading,
                           const struct router_record *record)
 {
     if (!record->is_part) {
         routes->count = 0;
-        add_line(out, ledger_heading());
+        add_line(out, heading_to_json(heading));
     }
     size_t items = 0, ids = 0;
     for (bool owes_active = record->active && !record->is_part;
@@ -46,6 +57,8 @@ void ledger_journal_write(struct buffer *out, struct ledger_routes *routes,
             ledger_put_ids(line, record->ids + ids, count);
             ids += count;
         }
+        if (record->is_awaited || !record->is_part)
+            json_object_set_new(line, SYNCED, json_true());
         add_line(out, line);
     }
 }
@@ -70,11 +83,45 @@ static void lose_routes(struct ledger_part *part)
         buffer_add(&part->routes, &(struct router_route){0}, sizeof(struct router_route));
 }
 
+void ledger_journal_read_heading(bytes text, struct ledger_file_heading *heading)
+{
+    json_t *line = NULL;
+    *heading = (struct ledger_file_heading){0};
+    next_line(&text, &line);
+    exact_to_u64(json_object_get(line, "seat"), &heading->seat);
+    if (!exact_to_text(json_object_get(line, "record"), heading->record, sizeof heading->record))
+        *heading->record = '\0';
+    json_decref(line);
+}
+
+/* Blocks that never reached the disk read as NULs, and later ones may have reached it. A sync takes
+ * all that came before, so NULs before a synced line have another cause. */
+static bytes before_power_cut(bytes text)
+{
+    static const char mark[] = "\"" SYNCED "\":true";
+    const uint8_t *hole = text.size ? memchr(text.data, 0, text.size) : NULL;
+    if (!hole)
+        return text;
+    bytes before = {text.data, (size_t)(hole - text.data)}, rest = bytes_after(text, before.size);
+    return memmem(rest.data, rest.size, mark, sizeof mark - 1) ? text : before;
+}
+
+static bool is_blank(bytes text)
+{
+    size_t size = 0;
+    while (size < text.size && !text.data[size])
+        size++;
+    return size == text.size;
+}
+
 const char *ledger_journal_read(bytes text, bool (*take)(void *, const struct router_record *),
                                 void *context)
 {
     json_t *line = NULL;
     bool is_older, has_room = true;
+    if (is_blank(text)) /* release 0.2 did not sync a new file */
+        return NULL;
+    text = before_power_cut(text);
     next_line(&text, &line);
     const char *problem = ledger_check_heading(line, &is_older);
     json_decref(line);

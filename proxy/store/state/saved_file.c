@@ -12,7 +12,7 @@
 static void replace(struct disk_job *job)
 {
     struct saved_file *file = CONTAINER_OF(job, struct saved_file, job);
-    int fd = state_dir_replace(file->directory, file->name, buffer_bytes(&file->text));
+    int fd = state_dir_replace(file->directory, file->name, buffer_bytes(&file->text), false);
     file->error = fd >= 0 && close(fd) == 0 ? 0 : errno;
 }
 
