@@ -12,6 +12,8 @@ from harness.system import until
 
 OF_COMMANDS = {"json": "status", "all": "status", "strict": "check", "yes": "detach",
                "force": "detach", "all-nodes": "detach", "timeout": "detach"}
+CHANGED_DEFAULTS = {"call-timeout": "by the plugin, or 2m", "orchestrator": "auto",
+                    "state-dir": "a folder for the ledger alone"}
 
 
 def as_flags(settings):
@@ -30,10 +32,10 @@ def spell(request):
     return request.param
 
 
-def test_every_flag_is_listed_with_the_same_default(released, today):
+def test_every_flag_is_listed_with_the_same_default_but_for_those_in_the_changelog(released, today):
     then, now = ({name: flag.default for name, flag in flags_of(binary).items()}
                  for binary in (released, today))
-    assert {name: now.get(name, "no such flag") for name in then} == then
+    assert {name: now.get(name, "no such flag") for name in then} == then | CHANGED_DEFAULTS
 
 
 def test_each_setting_is_still_read(released, today, spell):

@@ -4,14 +4,15 @@ from types import SimpleNamespace
 
 import pytest
 from harness import csi, frames
-from harness.mux import NOTICE_FREEZES, run
+from harness.mux import NOTICE_FREEZES, SETTLE_SOON, run
 
 ALLOCATION = "5f3a9c0d-11e2-4b7a-8d1e-0b7c2a944f10"
 
 
 @pytest.fixture
 def fleet(world, pair):
-    return SimpleNamespace(front=functools.partial(world.front, binary=pair[0]),
+    settle_soon = {"CSIMUX_SETTLE_TIME": SETTLE_SOON["settle_time"]}  # a release ignores it
+    return SimpleNamespace(front=functools.partial(world.front, binary=pair[0], env=settle_soon),
                            exporter=functools.partial(world.exporter, binary=pair[1]),
                            exporters_program=pair[1])
 
@@ -54,7 +55,9 @@ def test_a_kill_fails_over(world, fleet, victim, fences):
     (a if victim == "replica" else first).kill()
     detach.ok(by=b)
     creating.answer().own_failure("UNAVAILABLE", retryable=False)
-    assert (b.requests, front.metric("fences")) == ([csi.unpublish()], fences)
+    assert b.requests == [csi.unpublish()]
+    assert sum(not fence.get("let_go") for fence in front.status()["fences"]) == fences
+    front.wait_metric("fences", fences)
 
 
 def test_a_call_that_never_ran_moves_on_without_a_replay(world, fleet):
@@ -114,7 +117,7 @@ def test_an_exporter_vouches_for_a_ticket_only_once_its_call_is_over(world, flee
     a.release()
     late.answer()
     attach.ok()
-    assert second.logged("fence lifted")["proof"] == "exporter"
+    assert second.lines(proof="exporter")  # a release's word is only that the driver has let go
 
 
 def test_the_front_learns_where_the_exporter_is(world, fleet):
