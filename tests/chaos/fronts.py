@@ -16,7 +16,8 @@ class Front:
         self.name, self.frozen, self.ended = name, False, []
         self._cluster, self._earlier_counts = cluster, Counter()
         self._flags = {**SETTINGS, **flags, "listen": cluster.world.socket(),
-                       "env": {**SETTINGS["env"], **cluster.store.api.env()}}
+                       "env": {**SETTINGS["env"], **cluster.store.api.env(),
+                               "XDG_STATE_HOME": str(cluster.world.path("state"))}}
         self._start()
 
     def _start(self):

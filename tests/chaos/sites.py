@@ -55,11 +55,13 @@ class ExportedSite(DirectSite):
         super().__init__(cluster, name)
         self.endpoint = f"tls://127.0.0.1:{next(cluster.ports)}"
         self.certificates = Certificates(cluster.world, f"exporter-{name}")
+        self._state = cluster.world.mkdir(f"state-{name}")
         self._start_exporter()
 
     def _start_exporter(self):
         self.exporter = self.cluster.world.mux(self.replica, wait=False, listen=self.endpoint,
-                                               **self.certificates.flags, **SETTINGS)
+                                               state_dir=self._state, **self.certificates.flags,
+                                               **SETTINGS)
 
     def freeze_exporter(self, seconds):
         self.exporter.freeze()

@@ -105,7 +105,7 @@ def test_late_calls_are_caught(world, capsys, lacking, flags):
 
 
 def test_the_promises_hold(world, capsys):
-    storm = Storm(world, policy="spread" if int(SEED) % 2 else "active", fence_timeout="10s")
+    storm = Storm(world, policy="spread" if int(SEED) % 2 else "active")
     cluster, front, memory = storm.cluster, storm.cluster.fronts[0].mux, []
     front.wait_metric("connections", VOLUMES)
     descriptors = min(front.descriptors() for _ in range(100))  # with no status request open

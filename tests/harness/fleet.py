@@ -15,6 +15,7 @@ class Site:
     def __init__(self, fleet, place=None, endpoint=None):
         self._fleet, self._place, self.exporter = fleet, place, None
         self.replica = fleet.world.replica(endpoint, locks=True, provisions=True)
+        self._state = fleet.world.mkdir(f"state-{self.replica.name}")
         self.endpoint = "tls://127.0.0.1:0" if fleet.exported else self.replica.endpoint
         if fleet.exported:
             self.start_exporter()
@@ -23,7 +24,7 @@ class Site:
         fleet = self._fleet
         self.exporter = fleet.world.mux(
             self.replica, listen=self.endpoint, env=fleet.env(self._place),
-            **fleet.identity.flags, **PATIENT, **NOTICE_FREEZES)
+            state_dir=self._state, **fleet.identity.flags, **PATIENT, **NOTICE_FREEZES)
         self.endpoint = self.exporter.endpoint
 
     def catch(self, front, request):
@@ -56,10 +57,11 @@ class Fleet:
     def sites(self, count):
         return [Site(self) for _ in range(count)]
 
-    def front(self, *sites, place=None, **flags):
+    def front(self, *sites, place=None, env=(), **flags):
         shared = {**(self.store.flags if self.store else {}),
                   **(self.identity.flags if self.exported else {})}
-        return self.world.mux(*sites, env=self.env(place), **{**PATIENT, **shared, **flags})
+        return self.world.mux(*sites, env={**self.env(place), **dict(env)},
+                              **{**PATIENT, **shared, **flags})
 
     def fronts(self, *sites, **flags):
         """Two, once both can use their ledger."""
@@ -106,9 +108,10 @@ def proofs(*fronts):
                          for front in fronts))
 
 
-def assert_proved_by_exporter_or_repeat(front, exported):
-    """A repeat that is running as the exporter vouches has a fence too, until its own answer."""
-    assert proofs(front) in ([{"exporter"}, {"exporter", "answer"}] if exported else [{"same_call"}])
+def first_steps(*fronts):
+    """What has shown them that a driver had let go, other than each other's word."""
+    settling = {line["proof"] for front in fronts for line in front.lines("fence settling")}
+    return (proofs(*fronts) | settling) - {"settled", "front"}
 
 
 def wait_for_reads(front, count):

@@ -1,9 +1,9 @@
 """A replica freezes in a call, and wakes after the next call has come through another front."""
 import pytest
 from harness import csi
-from harness.fleet import (Fleet, assert_proved_by_exporter_or_repeat,
-                           proofs, retry, start_as_far_as_it_goes, wait_fenced)
-from harness.mux import NOTICE_FREEZES
+from harness.fleet import (Fleet, first_steps, retry, start_as_far_as_it_goes, wait_fenced,
+                           wait_for_reads)
+from harness.mux import NOTICE_FREEZES, SETTLE_SOON
 
 # The call that freezes, its opposite, and where the volume must end.
 DETACH = csi.unpublish(), csi.publish(), "node-1"
@@ -16,12 +16,16 @@ class Story:
 
     def __init__(self, fleet, calls, **flags):
         self.fleet, (self.old, self.opposite, self.wanted) = fleet, calls
-        self.sites, self.flags = fleet.sites(2), {**NOTICE_FREEZES, **flags}
+        self.sites, self.flags = fleet.sites(2), {**NOTICE_FREEZES, **SETTLE_SOON, **flags}
         self.first = self.another_front()
         self.first.call(self.opposite).ok(by=self.sites[0].replica)
 
     def another_front(self, **flags):
         return self.fleet.front(*self.sites, **self.flags, **flags)
+
+    def restart_first(self):
+        return self.fleet.front(*self.sites, listen=self.first.endpoint, env=self.first.same_state,
+                                wait=False, **self.flags)
 
     def freeze(self):
         self.pending, self.attempt = self.sites[0].catch(self.first, self.old)
@@ -55,7 +59,7 @@ def after_a_kill(story, second=None):
     story.first.kill()
     if exporter := story.sites[0].exporter:  # or a new front would take the site for live
         exporter.wait_state("silent", story.sites[0].replica)
-    second = second or story.another_front(wait=False)
+    second = second or story.restart_first()
     second.wait_active(story.sites[1])
     retry(second, story.old)
     story.send_opposite(second)
@@ -69,60 +73,68 @@ def test_a_second_front_waits_for_the_old_call(world, store, exported, calls, st
     with stopwatch("from the thaw to the fenced call's answer"):
         assert story.thaw() == story.wanted
     wait_fenced(story.first)
-    # The second front may hear from the exporter before the first has struck its entry out.
-    assert proofs(story.first, second) - {"front"} in (
-        [{"answer"}, {"exporter"}, {"answer", "exporter"}] if exported else [{"answer"}])
+    assert first_steps(story.first, second) == {"exporter" if exported else "awake"}
+
+
+def assert_still_fenced_after_the_thaw(story, second):
+    """For all that this front knows, the other's stream to the replica is open."""
+    story.sites[0].wake_and_finish(story.attempt)
+    second.wait_state("live", story.sites[0])
+    wait_for_reads(second, 3)
+    assert second.waits() == ["fence"]
 
 
 @EITHER_CALL
 def test_the_fence_outlives_its_front(world, store, exported, calls, stopwatch):
     story = Story(Fleet(world, store, exported), calls)
-    second = after_a_kill(story, story.another_front())
-    with stopwatch("from the thaw to the fenced call's answer, first front killed"):
+    fronts = [after_a_kill(story, story.another_front())]
+    if not exported:
+        assert_still_fenced_after_the_thaw(story, fronts[0])
+        fronts.append(story.restart_first())
+    with stopwatch("from the thaw, or the killed front's restart, to the fenced call's answer"):
         assert story.thaw() == story.wanted
-    assert_proved_by_exporter_or_repeat(second, exported)
+    assert first_steps(*fronts) == {"exporter" if exported else "awake"}
 
 
-def test_a_front_killed_after_the_failover_leaves_no_request_to_repeat(world, store, exported):
+def test_if_that_front_never_returns_it_takes_the_exporter_or_the_replicas_end(world, store, exported):
     story = Story(Fleet(world, store, exported), DETACH)
     second = through_a_second_front(story)
     story.first.kill()
-    if not exported:  # nobody is left to see the old call end, so it takes the replica's own end
-        story.sites[0].wake_and_finish(story.attempt)
-        second.wait_state("live", story.sites[0])
-        assert second.waits() == ["fence"]
+    if not exported:
+        assert_still_fenced_after_the_thaw(story, second)
         story.sites[0].replica.kill()
     assert story.thaw() == "node-1"
-    assert proofs(second) == {"exporter" if exported else "replica_ended"}
+    assert first_steps(second) == {"exporter" if exported else "replica_ended"}
 
 
 @EITHER_CALL
-def test_a_front_restarted_on_its_state_dir_keeps_the_fence(world, exported, calls, stopwatch):
-    story = Story(Fleet(world, None, exported), calls, state_dir=world.mkdir("state"))
+def test_a_front_restarted_with_no_flags_keeps_the_fence(world, exported, calls, stopwatch):
+    story = Story(Fleet(world, None, exported), calls)
     restarted = after_a_kill(story)
-    with stopwatch("from the thaw to the fenced call's answer, restarted on --state-dir"):
+    with stopwatch("from the thaw to the fenced call's answer, restarted on its file"):
         assert story.thaw() == story.wanted
-    assert_proved_by_exporter_or_repeat(restarted, exported)
+    assert first_steps(restarted) == {"exporter" if exported else "awake"}
 
 
-def test_a_front_restarted_on_a_store_and_a_state_dir_keeps_the_fence(world, store, exported):
-    story = Story(Fleet(world, store, exported), DETACH, state_dir=world.mkdir("state"))
+def test_a_front_restarted_on_a_store_finishes_the_detach(world, store, exported, stopwatch):
+    story = Story(Fleet(world, store, exported), DETACH, driver_traits="ordered", settle_time="1h")
     restarted = after_a_kill(story)
-    assert story.thaw() == "node-1"
-    assert_proved_by_exporter_or_repeat(restarted, exported)
+    with stopwatch("from the thaw to the fenced call's answer, restarted, on an ordered driver"):
+        assert story.thaw() == "node-1"
+    assert first_steps(restarted) == ({"exporter"} if exported else {"awake", "same_call"})
 
 
 @EITHER_CALL
 @pytest.mark.parametrize("steps", [through_a_second_front, after_a_kill])
 def test_with_no_ledger_in_common_the_old_call_wins(world, exported, calls, steps):
-    story = Story(Fleet(world, None, exported), calls)
+    story = Story(Fleet(world, None, exported), calls, state_dir="off")
     steps(story)
     assert story.thaw() != story.wanted
 
 
 def disks_after_a_frozen_create(fleet):
     a, b = fleet.sites(2)
-    first, second = fleet.fronts(a, b, **NOTICE_FREEZES)
+    first, second = fleet.fronts(a, b, **NOTICE_FREEZES, **SETTLE_SOON)
     pending, attempt = a.catch(first, csi.create())
     a.replica.freeze()
     pending.cancel()
