@@ -16,6 +16,7 @@ static struct call *call_new(struct calls *calls, const struct router_request *r
         .arrived = base->now,
         .held_since = ROUTER_NEVER,
         .retry_at = base->now,
+        .held_until = -1,
         .awaited_ledger_until = -1,
         .last_code = ROUTER_CANCELLED,
         .timer = {.fire = on_review_due, .room = calls},

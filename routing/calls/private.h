@@ -35,7 +35,8 @@ struct call {
     unsigned refusals;  /* in a row */
     uint64_t failed_on, refused_by; /* replica ids */
     int last_code;                  /* what the latest caller to go was told */
-    router_time arrived, held_since, retry_at, awaits_ledger_since, awaited_ledger_until;
+    router_time arrived, held_since, held_until, retry_at, awaits_ledger_since,
+        awaited_ledger_until;
     struct timer timer;
 };
 

@@ -20,6 +20,8 @@ static void park(struct calls *calls, struct call *call, enum router_wait wait,
     bool hold_changed = held != was_held || (held && wait != call->wait);
     if (is_for_ledger(call->wait))
         call->awaited_ledger_until = base->now;
+    if (was_held)
+        call->held_until = base->now;
     call->wait = wait;
     base->stats.held = base->stats.held + held - was_held;
 
@@ -27,8 +29,9 @@ static void park(struct calls *calls, struct call *call, enum router_wait wait,
         call_fail(calls, call, cause_of_hold(call));
         return;
     }
-    /* A run of refusals is one hold, or it could go on for ever. */
-    if (held && !was_held && (call->refusals == 0 || call->held_since == ROUTER_NEVER))
+    /* Holds with no time between them are one, as is a run of refusals. Or they might never end. */
+    bool goes_on = call->held_until == base->now || call->refusals;
+    if (held && !was_held && (!goes_on || call->held_since == ROUTER_NEVER))
         call->held_since = base->now;
     if (held && !call->was_held) {
         call->was_held = true;

@@ -277,7 +277,7 @@ static bool expire(struct record *record, const struct operation *operation)
     if (!run || run->in_doubt != operation->in_doubt ||
         (!run->in_doubt && run->route->is.renewals != operation->renewals))
         return false;
-    if (is_attachment(operation->key.kind) && !operation->is_relayed && run_is_listed(run) &&
+    if (is_attachment(operation->key.kind) && !operation->is_relayed &&
         operation->key.volume != ANY_ID)
         suspect(record, &(struct operation){.key = operation->key,
                                             .lister = operation->lister,

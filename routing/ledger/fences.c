@@ -21,7 +21,8 @@ router_time fence_times_out(const struct ledger *ledger, const struct run *run)
 {
     bool stays = run->let_go || run->notes.is_relayed ||
                  (run_guards_disk(run) && SAFEGUARD(guards_do_not_expire));
-    return row_is_of_process(run->row) || (stays && !ledger->base->config.all_fences_expire)
+    return (run->let_go && !run_is_listed(run)) ||
+                   (stays && !ledger->base->config.all_fences_expire)
                ? ROUTER_NEVER
                : lease_ends(ledger, run);
 }

@@ -30,6 +30,8 @@ bool ledger_share(struct ledger *ledger)
     sync->rest_until = 0;
     sync->wants_read = true;
     sync->seen.active = sync->writing.active;
+    memset(ledger->record->forgotten, 0,
+           sizeof ledger->record->forgotten); /* of no store's writes */
     timer_set(ledger->base, &sync->pulse, ledger->base->now);
 
     for (struct entry *entry; (entry = TAILQ_FIRST(&ledger->saving));)

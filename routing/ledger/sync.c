@@ -382,6 +382,7 @@ struct router_store_view ledger_view(const struct ledger *ledger, router_time no
     view.slow_write = took >= SLOW_WRITE ? took : 0;
     view.is_full = ledger->lacking_room || record_is_short(ledger->record);
     view.is_older = sync->is_older;
+    view.runs = ledger->record->tally.runs;
     view.open_rows = ledger->record->tally.open_rows;
     /* The write that won may be an earlier one of this front's, with runs that it has to close. */
     view.unsaved =

@@ -170,7 +170,8 @@ struct router_store_view {
     router_time slow_write; /* how long one has taken, if that is long and recent; else 0 */
     bool is_full;
     bool is_older;
-    size_t entries, open_rows;
+    size_t entries; /* in the store, as last read or written */
+    size_t runs, open_rows;
     bool unsaved; /* a write is due or under way */
     uint64_t reads, writes, conflicts, failures;
 };

@@ -191,7 +191,7 @@ struct router_replica *pool_choose(const struct pool *pool, const struct router_
     assert(pool->active);
     struct router_replica *chosen =
         is_spread(pool, request) ? replica_for_node(pool, request->node) : pool->active;
-    if (chosen->is.id == wish.avoids) {
+    if (chosen->is.id == wish.avoids && !pool->base->traits.sticky) {
         struct router_replica *other = best_usable(pool, chosen->is.id);
         if (other && (wish.at_any_price || is_fit(pool, other)))
             return other;

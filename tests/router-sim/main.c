@@ -10,9 +10,6 @@ enum {
     FAILURES_SHOWN = 5
 };
 
-static const struct world_kind *const WORLDS[] = {&FLEET, &SHARED_STORE, &REPAIR, &SOUND_REPAIR,
-                                                  NULL};
-
 static bool run_seeds(const struct world_kind *world, uint64_t count, const char *program)
 {
     uint64_t failed = 0, seen = 0, broken[MAX_INVARIANTS] = {0}, sightings[MAX_SIGHTINGS] = {0};
@@ -117,11 +114,11 @@ static int usage(const char *program)
             "Numbers start from 1. With no --world, each is run in turn, or the first that\n"
             "has the story. Worlds and stories:\n",
             program);
-    for (const struct world_kind *const *world = WORLDS; *world; world++) {
-        fprintf(stderr, "  %s\n", (*world)->name);
-        for (int i = 0; i < (*world)->sighting_count; i++) {
-            if ((*world)->sightings[i].story)
-                fprintf(stderr, "    %s\n", (*world)->sightings[i].story);
+    for (const struct world_kind *world = WORLDS; world->name; world++) {
+        fprintf(stderr, "  %s\n", world->name);
+        for (int i = 0; i < world->sighting_count; i++) {
+            if (world->sightings[i].story)
+                fprintf(stderr, "    %s\n", world->sightings[i].story);
         }
     }
     return 2;
@@ -141,8 +138,7 @@ int main(int argc, char **argv)
 
     setvbuf(stdout, NULL, _IOLBF, 0); /* so that a crash loses none of it */
     bool found = false, passed = true;
-    for (const struct world_kind *const *each = WORLDS; *each; each++) {
-        const struct world_kind *world = *each;
+    for (const struct world_kind *world = WORLDS; world->name; world++) {
         int story = find_story(world, argument);
         if ((only && strcmp(only, world->name) != 0) || (shows && story == NO_STORY))
             continue;

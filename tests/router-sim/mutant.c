@@ -36,6 +36,4 @@ void mutate_actions(struct router_actions *actions)
     actions->calls.fail = fail;
     if (!safeguard_is_on("memory_is_freed"))
         actions->memory.release = keep_for_ever;
-    if (!safeguard_is_on("requests_are_let_go"))
-        actions->calls.let_go = keep_for_ever;
 }

@@ -14,7 +14,7 @@ void sim_run(const struct world_kind *world, uint64_t seed, bool tracing, int st
         .story = story,
     };
     TAILQ_INIT(&sim.agenda);
-    world->run();
+    world->run(world->variant);
 }
 
 int64_t random_between(int64_t low, int64_t high)

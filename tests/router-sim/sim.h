@@ -33,7 +33,8 @@ struct sighting_kind {
 
 struct world_kind {
     const char *name;
-    void (*run)(void);
+    void (*run)(int variant);
+    int variant;
     const char *const *invariants;
     const struct sighting_kind *sightings;
     int invariant_count, sighting_count;
@@ -41,7 +42,7 @@ struct world_kind {
     unsigned seeds_to_see_all;      /* the length of a long run, and of the search for a story */
 };
 
-extern const struct world_kind FLEET, SHARED_STORE, REPAIR, SOUND_REPAIR;
+extern const struct world_kind WORLDS[]; /* the last has no name */
 
 struct sim {
     const struct world_kind *world;

@@ -32,13 +32,9 @@ void *attempt_send(void *context, struct router_attempt *handle, void *link, voi
         .handle = handle,
         .written = ROUTER_NEVER,
         .answered = ROUTER_NEVER,
-        .same_call_succeeded = ROUTER_NEVER,
-        .timed_out = ROUTER_NEVER,
-        .replica_hung_up = ROUTER_NEVER,
     };
-    require(attempt->call->holds > 0, NOTHING_LEFT, "a request was sent after it was let go");
+    require(attempt->call->is_held, NOTHING_LEFT, "a request was sent after it was let go");
     watch_send(attempt);
-    sim.sightings[SAW_REPEAT] += attempt->is_repeat;
     attempt->link->csimux->attempts++;
     move_to(attempt, &attempt->link->queue);
     link_flush(link);
@@ -49,12 +45,11 @@ void attempt_withdraw(void *context, void *attempt)
 {
     const struct csimux *csimux = context;
     struct attempt *cancelled = attempt;
-    check_cancelled(cancelled);
     watch_cancel(cancelled);
     if (cancelled->stream) {
         csimux_trace(csimux, "cancels call %d on %s", cancelled->call->request.order,
                      cancelled->link->target->name);
-        /* A csimux that is stopping lets its calls run on. */
+        /* A csimux that is stopping lets its calls run on, until its connection closes. */
         enum frame_type type = csimux->shutting_down ? FRAME_RESET : FRAME_CANCEL;
         socket_write(cancelled->channel->socket,
                      (struct frame){.type = type, .stream = cancelled->stream});
@@ -69,6 +64,8 @@ void attempt_interrupt(void *context, void *attempt)
     check_interrupted(interrupted);
     check_may_be_interrupted(interrupted);
     interrupted->is_broken = true;
+    if (!interrupted->stream) /* its end is being reported */
+        return;
     csimux_trace(csimux, "interrupts call %d", interrupted->call->request.order);
     socket_write(interrupted->channel->socket,
                  (struct frame){.type = FRAME_CANCEL, .stream = interrupted->stream});
@@ -89,6 +86,10 @@ void attempts_write(struct link *link)
             attempt->history->attempt = attempt;
         }
         attempt->key = link->key;
+        struct operation operation = attempt->call->request.operation;
+        if (operation.kind == ROUTER_UNPUBLISH && !attempt->call->finishes &&
+            is_front(link->csimux))
+            activity_of(operation)->detached_at = sim.now;
         struct channel *channel = link->current;
         move_to(attempt, &channel->attempts);
         attempt->channel = channel;
@@ -137,8 +138,8 @@ static bool is_given_up(const struct attempt *attempt)
 {
     int code = attempt->reply.code;
     bool stopped_waiting = code == ROUTER_DEADLINE_EXCEEDED || code == ROUTER_CANCELLED;
-    return is_attachment(attempt->call->request.operation) && code != ROUTER_OK &&
-           sim.now >= attempt->deadline - (stopped_waiting ? CLOCK_SLACK : 0);
+    return outlives_callers(attempt->call->request.operation) && !attempt->is_fence &&
+           code != ROUTER_OK && sim.now >= attempt->deadline - (stopped_waiting ? CLOCK_SLACK : 0);
 }
 
 static void end(struct attempt *attempt, enum router_end how)
@@ -160,11 +161,10 @@ static void end(struct attempt *attempt, enum router_end how)
         how = ROUTER_END_BROKEN;
     }
     watch_end(attempt, how);
+    finishing_note_end(attempt, how);
     if (how ==
         ROUTER_END_BROKEN) { /* it stays on its channel, whose closing may yet prove it over */
         attempt->stream = 0;
-        if (attempt->history && attempt->history->fenced)
-            history_note_interruption(attempt->history);
         if (router_attempt_ended(csimux->router, sim.now, attempt->handle, &result))
             let_go(attempt);
         return;
@@ -172,10 +172,10 @@ static void end(struct attempt *attempt, enum router_end how)
     attempt->call->was_refused |= how == ROUTER_END_REFUSED;
     if (how == ROUTER_END_ANSWERED)
         attempt->answered = sim.now;
-    if (how == ROUTER_END_ANSWERED && result.code == ROUTER_OK)
-        history_note_ok(attempt);
     require(router_attempt_ended(csimux->router, sim.now, let_go(attempt), &result), HONEST_ANSWER,
             "an answer in good time was thrown away");
+    if (how == ROUTER_END_ANSWERED && attempt->call->request.operation.kind == ROUTER_UNPUBLISH)
+        attempt->left_unfinished = lists_unfinished(csimux, attempt->call->request.operation);
 }
 
 static void take_reply(struct attempt *attempt, const struct frame *reply)
@@ -248,12 +248,9 @@ void attempts_refuse_after(struct channel *channel, int last_stream)
 
 void attempts_lose_channel(struct channel *channel)
 {
-    if (channel->link->target->program == &REPLICA)
-        channel->hung_up = sim.now;
     struct attempt *attempt;
     while ((attempt = TAILQ_FIRST(&channel->attempts))) {
         move_to(attempt, NULL);
-        attempt->replica_hung_up = channel->hung_up;
         if (!channel->is_exporter)
             end(attempt, ROUTER_END_LOST);
         else if (attempt->stream)

@@ -1,10 +1,6 @@
 /* A front's audit: its questions to the cluster and the driver, its detaches, and its leads. */
 #include "tests/router-sim/fleet/watch.h"
 
-enum {
-    FIRST_REPAIR = 1000 /* in the trace, their calls are numbered from here */
-};
-
 /* Its answer is how things stood at some moment between the asking and the hearing. */
 struct inquiry {
     struct csimux *csimux;
@@ -123,33 +119,6 @@ static void ask_driver(void *context, uint64_t question, struct router_bytes vol
     inquire(context, question, volume, look_at_provider, hear_driver);
 }
 
-static void make_detach(void *context, struct router_request *request, void *publish)
-{
-    struct csimux *csimux = context;
-    struct operation operation = operation_named(ROUTER_UNPUBLISH, request->volume, request->node);
-    struct caller *detach = fleet_allocate(sizeof *detach);
-    *detach = (struct caller){
-        .csimux = csimux,
-        .request = {.operation = operation,
-                    .arrived = sim.now,
-                    .order = FIRST_REPAIR + fleet.repairs++},
-        .deadline = ROUTER_NEVER,
-        .read = sim.now,
-        .is_repair = true,
-        .refused = publish,
-    };
-    csimux_trace(csimux, "makes call %d, %s, as a repair", detach->request.order,
-                 text_of(operation).text);
-    attachment_of(operation)->last_repair = sim.now;
-    if (chance(30)) /* a claim is most telling while a repair is under way */
-        orchestrator_hurry(operation.volume);
-    request_keep(csimux, detach);
-    watch_repair(detach);
-    request->user = detach;
-    request->volume = lasting_name(request->volume);
-    request->node = lasting_name(request->node);
-}
-
 static void keep_refusal(void *context, void *request, void *stream)
 {
     ((struct caller *)request)->refusal = stream;
@@ -159,7 +128,7 @@ static void keep_refusal(void *context, void *request, void *stream)
 static void answer_refusal(void *context, void *caller, void *request)
 {
     const struct caller *publish = request;
-    require(publish->holds > 0 && publish->refusal->reply.code != ROUTER_OK, HONEST_ANSWER,
+    require(publish->is_held && publish->refusal->reply.code != ROUTER_OK, HONEST_ANSWER,
             "a caller was given a refusal that was not kept");
     check_refusal_given(publish);
     caller_answer(context, caller, publish->refusal);
@@ -186,7 +155,6 @@ void auditor_start(struct csimux *csimux)
     static const struct audit_actions ACTIONS = {
         .read_cluster = read_cluster,
         .ask_driver = ask_driver,
-        .make_detach = make_detach,
         .keep_refusal = keep_refusal,
         .answer_refusal = answer_refusal,
         .audited = on_audited,

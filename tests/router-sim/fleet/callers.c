@@ -12,6 +12,7 @@ static struct frame own_reply(const struct csimux *csimux, const struct frame *r
         .last_resort = router_stats(csimux->router)->usable > router_stats(csimux->router)->live,
         .key = csimux->links[0].key,
         .exporter = router_exporter_life(csimux->router),
+        .seat = router_exporter_seat(csimux->router),
     };
 }
 
@@ -25,22 +26,47 @@ static void answer_heartbeat(struct csimux *csimux, struct socket *socket,
     socket_write(socket, reply);
 }
 
-static void hold(struct caller *request, int change)
+void request_hold(struct caller *request, bool is_held)
 {
-    request->holds += change;
-    request->csimux->holds += (size_t)change;
-    activity_of(request->request.operation)->requests += change;
+    require(request->is_held != is_held, NOTHING_LEFT, "a request was let go twice");
+    request->is_held = is_held;
+    request->csimux->holds += is_held ? 1 : (size_t)-1;
+    activity_of(request->request.operation)->requests += is_held ? 1 : -1;
 }
 
-void request_keep(void *context, void *request)
+void request_make_detach(void *context, struct router_request *request, void *publish)
 {
-    hold(request, 1);
-}
-
-void request_let_go(void *context, void *request)
-{
-    require(((struct caller *)request)->holds > 0, NOTHING_LEFT, "a request was let go twice");
-    hold(request, -1);
+    enum {
+        FIRST_OWN_CALL = 1000
+    };
+    struct csimux *csimux = context;
+    struct operation operation = operation_named(ROUTER_UNPUBLISH, request->volume, request->node);
+    struct caller *detach = fleet_allocate(sizeof *detach);
+    *detach = (struct caller){
+        .csimux = csimux,
+        .request = {.operation = operation,
+                    .arrived = sim.now,
+                    .order = FIRST_OWN_CALL + fleet.own_calls++},
+        .deadline = ROUTER_NEVER,
+        .read = sim.now,
+        .is_repair = request->is_repair,
+        .finishes = request->finishes,
+        .refused = publish,
+    };
+    csimux_trace(csimux, "makes call %d, %s, %s", detach->request.order, text_of(operation).text,
+                 request->finishes ? "to finish an earlier one" : "as a repair");
+    if (request->finishes) {
+        check_finishing_is_due(detach);
+    } else {
+        attachment_of(operation)->last_repair = sim.now;
+        if (chance(30)) /* a claim is most telling while a repair is under way */
+            orchestrator_hurry(operation.volume);
+    }
+    request_hold(detach, true);
+    watch_own_call(detach);
+    request->user = detach;
+    request->volume = lasting_name(request->volume);
+    request->node = lasting_name(request->node);
 }
 
 static void submit(struct csimux *csimux, struct socket *socket, const struct frame *frame)
@@ -63,12 +89,12 @@ static void submit(struct csimux *csimux, struct socket *socket, const struct fr
     request.ticket = frame->ticket;
     request.deadline = caller->deadline;
     request.user = caller;
-    request_keep(csimux, caller);
+    request_hold(caller, true);
     watch_arriving(caller);
     bool joined = !router_submit(csimux->router, sim.now, &request, caller, &caller->handle);
     watch_arrived(caller, joined);
     if (joined) {
-        request_let_go(csimux, caller);
+        request_hold(caller, false);
         csimux_trace(csimux, "joins call %d to an earlier one", frame->order);
         sim.sightings[SAW_JOIN_AT_EXPORTER] += frame->relayed;
     }
@@ -134,8 +160,7 @@ void caller_answer(void *context, void *caller, void *attempt)
 {
     struct attempt *answered = attempt;
     const struct caller *call = ((struct caller *)caller)->call;
-    require(answered->call == call && answered->answered != ROUTER_NEVER && !answered->is_fence &&
-                !answered->is_repeat,
+    require(answered->call == call && answered->answered != ROUTER_NEVER && !answered->is_fence,
             HONEST_ANSWER, "an answer that no replica gave to this call");
     require(!call->is_owed_a_try, HONEST_ANSWER,
             "a call that was aborted for its company was not tried alone");
@@ -155,6 +180,8 @@ void caller_fail(void *context, void *caller, const struct router_failure *failu
     csimux_trace(csimux, "fails call %d: %s%s", failed->request.order, CAUSE_WORDS[failure->cause],
                  failure->never_ran ? ", never ran" : "");
     watch_failure(failed, failure);
+    if (failure->cause == ROUTER_FENCED)
+        check_finishing_was_tried(failure->call.request, &failure->fence);
     if (failed->request.relayed ? failure->outcome == ROUTER_OUTCOME_NOT_RUN : failure->never_ran)
         check_never_ran(failure->call.request, failure->call.callers == 1);
 

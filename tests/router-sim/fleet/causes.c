@@ -33,10 +33,8 @@ static router_time entered(const struct attempt *attempt)
 static bool had_expired(const struct attempt *attempt, router_time by)
 {
     router_time since = has_store() ? attempt->history->renewed : attempt->written;
-    const struct history *fence = attempt->history;
-    while (fence->superseded_by && fence->expired > by)
-        fence = fence->superseded_by;
-    return fence->expired <= by ||
+    return attempt->history->expired <= by ||
+           (could_pull(attempt->call->request.operation) && fleet.exporter_expired <= by) ||
            (is_create(attempt) && since + fleet.front_config.fence_timeout <= by);
 }
 
@@ -54,29 +52,20 @@ static bool was_deleted(const struct attempt *older, const struct attempt *newer
 /* Why `older` was no longer guarded against when its opposite went out as `newer`. */
 static int cause_of_release(const struct work *older, const struct attempt *newer)
 {
-    const struct attempt *attempt = fronts_attempt(older), *last_leg = older->request.attempt;
+    const struct attempt *attempt = fronts_attempt(older);
     if (!attempt->history || attempt->written > newer->written)
         return NO_CAUSE;
     if (had_expired(attempt, newer->written))
         return HARM_FENCE_EXPIRED;
-    if (attempt->timed_out <= newer->written)
-        return HARM_CALL_TIMEOUT;
-    /* One fence stands for all the attempts of a call that were interrupted on a connection. */
-    router_time hung_up =
-        is_create(attempt) || (last_leg->history && last_leg->history->superseded_by)
-            ? last_leg->channel->hung_up
-            : last_leg->replica_hung_up;
-    if (hung_up <= newer->written || older->orphaned <= newer->written)
+    bool has_room = fleet.front_config.max_calls > 100 && fleet.exporter_config.max_calls > 100 &&
+                    !fleet.short_of_room;
+    bool was_let_go = older->let_go <= newer->written || older->was_reset;
+    if (is_create(attempt) && older->let_go <= newer->written)
         return HARM_OUTLIVED;
-    if (attempt->same_call_succeeded <= newer->written ||
-        last_leg->same_call_succeeded <= newer->written) {
-        if (older->came_after_its_like)
-            return HARM_LATE_TO_LOCK;
-        if (fleet.locking == NO_LOCK)
-            return HARM_NO_LOCK;
-        if (older->let_go <= newer->written)
-            return HARM_LOCK_LET_GO;
-    }
+    if (older->request.operation.kind == ROUTER_PUBLISH && was_let_go &&
+        newer->call->request.operation.kind == ROUTER_UNPUBLISH &&
+        (newer->left_unfinished || !has_room))
+        return HARM_UNFINISHED;
     return was_deleted(attempt, newer) ? HARM_RECORD_DELETED : NO_CAUSE;
 }
 

@@ -4,7 +4,7 @@
 /* Follows a request back up through the exporter and the front that passed it on. */
 static void note_ran(const struct attempt *attempt)
 {
-    for (; attempt && !attempt->is_repeat; attempt = attempt->call->request.attempt) {
+    for (; attempt; attempt = attempt->call->request.attempt) {
         require(!attempt->call->disowned, HONEST_NEVER_RAN, "a call ran after \"never ran\"");
         attempt->call->ran = true;
     }
@@ -51,10 +51,7 @@ static bool has_timed_out(const struct attempt *attempt)
     const struct csimux *csimux = attempt->link->csimux;
     struct router_replica_view replica;
     router_replica_view(csimux->router, attempt->link->handle, &replica);
-    router_time due = attempt->written + csimux->config->call_timeout;
-    if (attempt->call->deadline != ROUTER_NEVER && !attempt->is_repeat)
-        due = latest(due, attempt->call->deadline);
-    if (during(due) || (replica.state != ROUTER_LIVE && !replica.last_resort))
+    if (during(attempt->times_out) || (replica.state != ROUTER_LIVE && !replica.last_resort))
         return false;
 
     router_time watched_since = latest(replica.since, csimux->process->frozen_until);
@@ -66,35 +63,11 @@ static bool has_timed_out(const struct attempt *attempt)
     return !is_mute;
 }
 
-/* The evidence for a Publish given up at --call-timeout. That is no excuse where a late one could
- * take the disk from another node. */
-static void note_timed_out(struct attempt *attempt)
-{
-    if (attempt->call->request.operation.kind == ROUTER_PUBLISH &&
-        fleet.front_config.fence_scope == ROUTER_SCOPE_NODE)
-        attempt->timed_out = sim.now;
-}
-
-static bool may_time_out(const struct attempt *attempt)
-{
-    const struct csimux *csimux = attempt->link->csimux;
-    return is_front(csimux) && !csimux->shutting_down && attempt->history &&
-           !attempt->history->fenced && !is_provisioning(attempt->call->request.operation);
-}
-
-void check_cancelled(struct attempt *attempt)
-{
-    if (may_time_out(attempt) && has_timed_out(attempt))
-        note_timed_out(attempt);
-}
-
 void check_interrupted(struct attempt *attempt)
 {
-    if (!may_time_out(attempt))
-        return;
-    history_note_interruption(attempt->history);
-    require(has_timed_out(attempt), HONEST_ANSWER, "an attach or detach was given up early");
-    note_timed_out(attempt);
+    const struct csimux *csimux = attempt->link->csimux;
+    if (is_front(csimux) && !csimux->shutting_down && !attempt->is_fence)
+        require(has_timed_out(attempt), HONEST_ANSWER, "a call was given up early");
 }
 
 void check_life_over(const struct csimux *csimux)

@@ -32,22 +32,6 @@ static bool is_best(const struct link *link)
     return true;
 }
 
-static void note_like_fence(void *subject, const struct router_fence_view *fence)
-{
-    struct caller *call = subject;
-    if (!same_operation(operation_named(fence->kind, fence->volume, fence->node),
-                        call->request.operation))
-        return;
-    FOREACH_LINK (link, call->csimux)
-        call->proves_on |= link->key && link->key == fence->route->at.key ? bit_of(link) : 0;
-}
-
-void choice_note_fences(struct caller *call)
-{
-    if (router_stats(call->csimux->router)->fences)
-        router_each_fence(call->csimux->router, SIZE_MAX, note_like_fence, call);
-}
-
 static void check_spread(const struct attempt *attempt)
 {
     struct csimux *csimux = attempt->link->csimux;
@@ -82,14 +66,11 @@ void check_choice(const struct attempt *attempt)
         return;
     require(is_fit(link), CHOICE, "a call went to a demoted replica, and another could take it");
     if (call->losses) {
-        require(link != call->lost_on || fit_set(csimux) == bit_of(link), CHOICE,
-                "a replay went back to the same replica, and another could take it");
+        require(link != call->lost_on || fit_set(csimux) == bit_of(link) ||
+                    fleet.driver->writes_lists,
+                CHOICE, "a replay went back to the same replica, and another could take it");
         return;
     }
-    /* A call that could lift a fence goes to its replica. No view shows that of a new create. */
-    choice_note_fences(call);
-    if ((call->proves_on & bit_of(link)) || operation.kind == ROUTER_CREATE)
-        return;
     if (csimux->config->policy != ROUTER_SPREAD || !is_attachment(operation) ||
         operation.node == ALL_NODES)
         require(link == csimux->active, CHOICE, "a call went past the active replica");
@@ -102,9 +83,10 @@ static bool holds_failback(const struct attempt *attempt)
     const struct router_config *config = attempt->link->csimux->config;
     router_time age = sim.now - attempt->sent;
     bool may_be_endless = kind_of(attempt->call) == ROUTER_OPAQUE &&
-                          (age >= config->failback_after || age >= config->call_timeout);
+                          (age >= config->failback_after ||
+                           age >= router_traits(attempt->link->csimux->router)->call_timeout);
     return kind_of(attempt->call) != ROUTER_READ && !may_be_endless && !attempt->is_fence &&
-           !attempt->is_repeat && !is_in_doubt(attempt);
+           !is_in_doubt(attempt);
 }
 
 /* With a file, the first mutating call may have its replica before it is sent. */
@@ -133,7 +115,7 @@ void check_switch(struct csimux *csimux, const struct link *link)
     if (!link || csimux->shutting_down)
         return;
     require(is_fit(link), CHOICE, "an unfit replica was made active");
-    if (csimux->config->home == ROUTER_IN_STORE) /* it follows the fleet, at any moment */
+    if (is_shared(csimux) || fleet.driver->writes_lists) /* it follows its ledger, at any moment */
         return;
     require(!csimux->all_were_demoted, NO_CIRCLES,
             "each replica has been tried, and the calls move on again");
@@ -148,12 +130,13 @@ void check_active(const struct csimux *csimux)
     require(csimux->active ? is_fit(csimux->active) : !usable_set(csimux), CHOICE,
             "the active replica is not a fit one");
     require(!csimux->active || is_shared(csimux) || may_have_mutated(csimux) ||
-                is_best(csimux->active),
+                fleet.driver->writes_lists || is_best(csimux->active),
             CHOICE, "before the first mutating call, the best replica is not active");
 }
 
 bool has_failed_back(const struct csimux *csimux)
 {
     return !csimux->active || csimux->active->demoted || is_shared(csimux) ||
-           csimux->config->failback_after == ROUTER_NEVER || is_best(csimux->active);
+           fleet.driver->writes_lists || csimux->config->failback_after == ROUTER_NEVER ||
+           is_best(csimux->active);
 }

@@ -35,7 +35,7 @@ static void on_call_ended(void *context, const struct router_call_view *view, in
     call->csimux->idle_requests = 0;
     trace_detail("%s is done with call %d: %s", name_of(csimux->process), call->request.order,
                  word_for_code(code));
-    request_let_go(context, view->request);
+    request_hold(call, false);
 }
 
 static void on_replica_changed(void *context, const struct router_replica_view *view,
@@ -44,6 +44,9 @@ static void on_replica_changed(void *context, const struct router_replica_view *
     const struct csimux *csimux = context;
     const char *name = ((const struct link *)view->user)->target->name;
     health_note_state(view->user, view->state, before);
+    bool is_set_aside = strstr(view->reason, "stale") != NULL;
+    ((struct link *)view->user)->is_set_aside = is_set_aside;
+    sim.sightings[SAW_SET_ASIDE] += is_set_aside;
     if (before == ROUTER_LIVE && view->state != ROUTER_LIVE)
         csimux_trace(csimux, "finds %s %s", name, STATE_WORDS[view->state]);
     trace_detail("%s: %s is %s: %s", name_of(csimux->process), name, STATE_WORDS[view->state],
@@ -78,17 +81,22 @@ static void on_fence_changed(void *context, const struct router_fence_view *fenc
     struct csimux *csimux = context;
     static const char *const PROOF_WORDS[ROUTER_PROOFS] = {
         " by its answer",    " by its end",       " by its exporter", " by the same call",
-        " by its pod's end", " by another front", " by the operator"};
-    int proof = change == ROUTER_FENCE_LIFTED ? __builtin_ctz(fence->proofs) : -1;
+        " by its pod's end", " by another front", " by the operator", " by the driver being awake",
+        " by its time"};
+    int proof = change == ROUTER_FENCE_LIFTED || change == ROUTER_FENCE_LET_GO
+                    ? __builtin_ctz(fence->proofs)
+                    : -1;
     csimux_trace(csimux, "fence %s%s: " ID_FORMAT " %s %.*s %.*s on %s", FENCE_WORDS[change],
                  proof < 0 ? "" : PROOF_WORDS[proof], ID_ARGS(fence->id), KIND_WORDS[fence->kind],
                  NAME_ARGS(fence->volume), NAME_ARGS(fence->node), fence->route->replica);
     watch_fence(csimux, fence, change);
-    if (change == ROUTER_FENCE_LIFTED)
+    if (change == ROUTER_FENCE_LIFTED && proof == ROUTER_PROOF_SETTLED)
+        check_settled(csimux, fence);
+    if (proof >= 0)
         sim.sightings[SAW_FENCE_LIFTED + proof]++;
     else if (change == ROUTER_FENCE_SET)
-        history_of(fence->id)->fenced |= fence->replica != NULL;
-    else if (!csimux->shutting_down)
+        history_of(fence->id)->fenced |= fence->id.front == csimux->config->life;
+    else if (change == ROUTER_FENCE_EXPIRED && !csimux->shutting_down)
         check_fence_expired(csimux, fence);
 }
 
@@ -122,6 +130,22 @@ static bool was_stopped(void *context)
     return signalled;
 }
 
+static void share(void *subject)
+{
+    struct csimux *csimux = subject;
+    csimux->config->home = ROUTER_IN_STORE; /* for the checks, which see the router act on it */
+    csimux->shared_at = sim.now;
+    if (router_share(csimux->router, sim.now)) {
+        csimux_trace(csimux, "moves its ledger to the %s", "store");
+        fleet.has_shared = true;
+        sim.sightings[SAW_LATE_SHARING]++;
+    } else {
+        csimux->config->home = ROUTER_IN_FILE;
+        task_run_by(&csimux->share, sim.now + MS);
+    }
+    csimux_rearm(csimux);
+}
+
 static const struct service *target_of(const struct service *service, int link)
 {
     if (service->replica)
@@ -141,6 +165,13 @@ static void *start(struct process *process)
     struct router_config config = is_front(csimux) ? fleet.front_config : fleet.exporter_config;
     config.seed = (uint64_t)random_between(0, INT32_MAX);
     config.life = config.seed << 16 | process->number;
+    if (fleet.shares_late && is_front(csimux) && !file_says_shared(process->service)) {
+        config.home = ROUTER_IN_FILE;
+        config.may_have_peers = true;
+        task_init(&csimux->share, process, share, csimux);
+        task_run_by(&csimux->share,
+                    sim.now + random_between(0, fleet.has_shared ? 0 : 15 * SECOND));
+    }
     csimux->config = memcpy(fleet_allocate(sizeof config), &config, sizeof config);
     struct router_actions actions = {
         .context = csimux,
@@ -159,7 +190,7 @@ static void *start(struct process *process)
                    .was_stopped = was_stopped,
                    .ask_exporter = exporter_ask,
                    .ask_place = place_ask,
-                   .has_ended = process_has_ended,
+                   .look_for_process = process_look_for,
                    .unfenced = operator_hear,
                    .fence_changed = on_fence_changed,
                    .suspect_added = on_suspect_added,
@@ -171,8 +202,7 @@ static void *start(struct process *process)
                   .answer = caller_answer,
                   .fail = caller_fail,
                   .call_ended = on_call_ended,
-                  .keep = request_keep,
-                  .let_go = request_let_go},
+                  .make_detach = request_make_detach},
     };
     mutate_actions(&actions);
     csimux->router = router_new(&config, &actions);
@@ -217,7 +247,8 @@ bool csimux_is_at_rest(const struct process *process)
     const struct router_stats *stats = router_stats(csimux->router);
     return !stats->calls && !stats->fences && stats->live == (size_t)csimux->link_count &&
            LIST_EMPTY(&csimux->waiting) && !csimux->holds && !file_has_entries(csimux) &&
-           has_failed_back(csimux) && csimux_plugin(process) == PLUGIN;
+           has_failed_back(csimux) && csimux_plugin(process) == fleet.driver->plugin &&
+           (!is_front(csimux) || csimux->config->home == fleet.front_config.home);
 }
 
 const char *csimux_plugin(const struct process *process)
@@ -225,7 +256,7 @@ const char *csimux_plugin(const struct process *process)
     struct router_bytes served = router_plugin(((const struct csimux *)process->state)->router);
     if (!served.data)
         return NULL;
-    return served.data[0] == (uint8_t)PLUGIN[0] ? PLUGIN : FOREIGN_PLUGIN;
+    return served.data[0] == (uint8_t)FOREIGN_PLUGIN[0] ? FOREIGN_PLUGIN : fleet.driver->plugin;
 }
 
 const struct program CSIMUX = {

@@ -16,14 +16,14 @@ struct caller {
     struct router_caller *handle;
     router_time deadline;
     bool waiting;
-    bool is_repair;               /* then it came from no stream */
+    bool is_repair, finishes;     /* then it came from no stream */
     struct attempt *refusal;      /* kept while a repair is tried */
     const struct caller *refused; /* the Publish that this repair is for, or NULL */
 
     /* For the checks. */
     router_time read;
     int attempts; /* written */
-    int holds;    /* that the router has on this request */
+    bool is_held; /* by the router */
     int arrival;  /* rises across the fleet */
     bool was_refused;
     bool ran;            /* a replica has started on this request */
@@ -38,12 +38,13 @@ struct caller {
     struct attempt *current; /* whose answer would be the call's */
     const struct link *lost_on;
     router_time replay_due;
-    int losses;         /* attempts that were lost, or left in doubt */
-    unsigned proves_on; /* a bit for each link on which it could have lifted a fence */
+    int losses; /* attempts that were lost, or left in doubt */
     /* As of the last step. A time is ROUTER_NEVER unless the thing is so. */
     enum router_wait wait;
     bool has_replica;
     router_time wait_since, held_since;
+    router_time hold_began,
+        hold_ended;            /* the last that is over; one that follows at once goes on */
     router_time stalled_since; /* only the ledger keeps it waiting */
     router_time alike_since;   /* it could merge with the call before it */
 };
@@ -60,13 +61,13 @@ struct attempt {
     char refusal[32]; /* its text */
 
     /* For the checks. A time is ROUTER_NEVER until the thing happens. */
-    router_time written, answered, timed_out, replica_hung_up;
-    router_time same_call_succeeded; /* one that was written later, to the same replica */
-    struct history *history;         /* once written, if it has an entry */
+    router_time written, answered;
+    bool like_succeeded;     /* through the same csimux, since it became a fence */
+    bool left_unfinished;    /* a detach's front listed that suspect as it succeeded */
+    struct history *history; /* once written, if it has an entry */
     uint64_t key;
     bool sent_in_calm;
     router_time deadline; /* as the replica was told */
-    bool is_repeat;       /* the router's own call, made with the request of another */
     TAILQ_ENTRY(attempt) in_held;
     router_time sent, times_out, fenced_at;
     bool is_broken;                 /* no answer can arrive */
@@ -83,13 +84,11 @@ struct history {
     router_time deleted, put_back; /* with the whole record */
     const struct history *earlier; /* as it stood before the latest such deletion, or NULL */
     router_time expired;           /* as a fence, after its full time */
-    router_time interrupted;       /* or 0 */
     const struct csimux *struck_by;
-    const struct history *superseded_by; /* whose fence stands for this one too, or NULL */
-    bool alone;                          /* no other entry was for its volume */
-    bool vouched_for;
+    bool alone; /* no other entry was for its volume */
+    bool vouched_for, vouched_settled;
     bool fenced;                            /* by the router that sent it */
-    const struct csimux *retried_through;   /* with success, in calm */
+    router_time stuck_since;                /* in calm, with nothing left running; or 0 */
     router_time provable_since[MAX_FRONTS]; /* or 0 */
 };
 
@@ -100,7 +99,6 @@ struct channel {
     struct attempt_list attempts;
     struct task close_if_idle;
     bool is_exporter, ping_is_out;
-    router_time hung_up;     /* by a replica itself, or ROUTER_NEVER */
     router_time quiet_since; /* its last frame, or its retirement if that is later */
 };
 
@@ -132,17 +130,18 @@ struct link {
     bool said_not_ready;
     router_time heard, heard_well, succeeded;
     unsigned failures, failures_on; /* of calls in a row, and a bit for each volume of those */
+    unsigned failures_for;          /* and for each node */
     unsigned failed_volumes;        /* a bit for each of which an attach or detach ever failed */
     const struct attempt *last_failure;
     enum router_state state;
     router_time state_since;
-    bool demoted;
+    bool demoted, is_set_aside;
 };
 
 /* How things stood as a caller was submitted. */
 struct arrival {
     const struct caller *caller, *tail;
-    size_t callers, work;
+    size_t callers, work, runs;
 };
 
 /* The latest detach of a volume from a node to fail. */
@@ -155,7 +154,10 @@ struct suspicion {
 
 struct csimux {
     struct process *process;
-    const struct router_config *config;
+    struct router_config *config;
+    uint64_t seat;
+    struct task share;
+    router_time shared_at; /* or 0 */
     struct router *router;
     struct task tick;
     struct link links[MAX_REPLICAS];
@@ -195,8 +197,8 @@ void csimux_rearm(struct csimux *csimux); /* follows every event sent to the rou
 
 /* callers.c */
 void callers_serve(struct socket *socket, const struct frame *frame);
-void request_keep(void *context, void *request);
-void request_let_go(void *context, void *request);
+void request_hold(struct caller *request, bool is_held);
+void request_make_detach(void *context, struct router_request *request, void *publish);
 void caller_answer(void *context, void *caller, void *attempt);
 void caller_fail(void *context, void *caller, const struct router_failure *failure);
 
@@ -242,6 +244,9 @@ void file_write(struct csimux *csimux, const struct router_record *part);
 void file_restore(struct csimux *csimux);
 bool file_has(const struct csimux *csimux, struct router_id id);
 bool file_has_entries(const struct csimux *csimux);
+void file_note_shared(struct csimux *csimux, bool is_saved);
+router_time file_troubled_until(const struct csimux *csimux);
+bool file_says_shared(const struct service *service);
 
 /* proofs.c */
 void link_locate(struct channel *channel, const struct frame *reply);
@@ -251,7 +256,8 @@ void exporter_answer(struct socket *socket, struct questions *questions);
 void exporter_take_answer(struct csimux *csimux, const struct questions *vouched);
 void place_ask(void *context, const char *place);
 bool place_is_known_to_have_ended(const struct router_route *route);
-bool process_has_ended(void *context, const char *pid);
+bool place_went_unseen(const struct router_route *route);
+enum router_place process_look_for(void *context, const char *pid, bool was_here);
 
 /* auditor.c */
 void auditor_start(struct csimux *csimux);
@@ -271,8 +277,6 @@ const struct router_item *record_find(const struct router_record *record, struct
 void history_note_commit(const struct csimux *writer, const struct router_record *record,
                          router_time began);
 void history_note_deletion(void);
-void history_note_interruption(struct history *history);
-void history_note_ok(const struct attempt *attempt);
 
 /* causes.c */
 const struct attempt *fronts_attempt(const struct work *work);
@@ -284,16 +288,29 @@ void check_entered(struct attempt *attempt);
 void check_store_asked(struct csimux *csimux, const struct router_record *written);
 void check_fence_expired(const struct csimux *csimux, const struct router_fence_view *fence);
 
+/* settling_checks.c */
+void check_settled(const struct csimux *csimux, const struct router_fence_view *fence);
+void check_finishing_is_due(const struct caller *detach);
+void check_finishing_was_tried(const struct caller *attach, const struct router_fence_view *fence);
+void finishing_note_end(const struct attempt *attempt, enum router_end how);
+bool lists_unfinished(const struct csimux *csimux, struct operation detach);
+/* False if proof may yet come. */
+bool check_operator_is_needed(const struct csimux *csimux, const struct router_fence_view *fence);
+
 /* checks.c */
 void check_told(struct caller *caller, const struct caller *call);
 void check_never_ran(struct caller *call, bool last_caller);
-void check_cancelled(struct attempt *attempt);
 void check_interrupted(struct attempt *attempt);
 void check_life_over(const struct csimux *csimux);
 
 static inline bool is_front(const struct csimux *csimux)
 {
     return !csimux->process->service->replica;
+}
+
+static inline bool is_own(const struct caller *call)
+{
+    return call->is_repair || call->finishes;
 }
 
 static inline bool audits(const struct csimux *csimux)
@@ -315,6 +332,17 @@ static inline bool same_id(struct router_id one, struct router_id other)
 #define ID_FORMAT "#%u.%u"
 #define ID_ARGS(id) (unsigned)((id).front & 0xffff), (unsigned)(id).number
 
+/* A run that stands for no attempt has its front's route to no replica. */
+static inline bool is_of_no_attempt(const struct router_item *run)
+{
+    return !run->route->replica[0];
+}
+
+static inline bool is_wait_for_cache(const struct router_item *run)
+{
+    return is_of_no_attempt(run) && run->key.kind == ROUTER_PUBLISH;
+}
+
 /* `record` may be NULL, and `run` is for the first. */
 static inline const struct router_item *next_run(const struct router_record *record,
                                                  const struct router_item *run)
@@ -322,7 +350,7 @@ static inline const struct router_item *next_run(const struct router_record *rec
     if (!record)
         return NULL;
     for (run = run ? run + 1 : record->items; run < record->items + record->item_count; run++) {
-        if (run->is == ROUTER_RUN)
+        if (run->is == ROUTER_RUN && !is_of_no_attempt(run))
             return run;
     }
     return NULL;

@@ -22,17 +22,20 @@ void demotion_note_end(const struct attempt *attempt, enum router_end how)
     struct link *link = attempt->link;
     struct operation operation = attempt->call->request.operation;
     link->last_failure = NULL;
-    if (attempt->call->current != attempt || how == ROUTER_END_REFUSED)
+    if (attempt->call->current != attempt || how == ROUTER_END_REFUSED || attempt->call->finishes)
         return;
     bool answered = how == ROUTER_END_ANSWERED;
     if (!answered || is_failure(attempt->reply.code)) {
         link->failures++;
         link->failures_on |= subject_of(operation);
+        link->failures_for |= is_attachment(operation) && operation.node != ALL_NODES
+                                  ? 1U << operation.node
+                                  : subject_of(operation) << MAX_NODES;
         link->last_failure = attempt;
         if (answered && is_attachment(operation))
             link->failed_volumes |= subject_of(operation);
-    } else if (is_attachment(operation)) {
-        link->failures = link->failures_on = 0;
+    } else if (is_attachment(operation) && attempt->reply.code != ROUTER_ABORTED) {
+        link->failures = link->failures_on = link->failures_for = 0;
     }
 }
 
@@ -65,7 +68,8 @@ void check_demotion(const struct link *link)
 {
     unsigned limit = link->csimux->config->demote_after;
     bool timed_out = has_timed_out_on(link);
-    bool kept_failing = link->failures >= limit && __builtin_popcount(link->failures_on) > 1;
+    bool kept_failing = link->failures >= limit && __builtin_popcount(link->failures_on) > 1 &&
+                        __builtin_popcount(link->failures_for) > 1;
     require(limit && is_front(link->csimux) && (timed_out || kept_failing), FAIR_DEMOTION,
             "a replica was demoted without the failures for it");
     if (!timed_out && link->last_failure &&

@@ -1,12 +1,10 @@
 /* A failure that a router gives of its own accord has a cause that is true. */
 #include "tests/router-sim/fleet/watch.h"
 
-/* The creates of an earlier life count too, though no view shows them until they fence an id. */
+/* No view shows all the runs that count: not a create's, nor an attach's that is settling. */
 static bool was_full(const struct csimux *csimux)
 {
-    size_t work = csimux->arriving.work;
-    for (const struct history *each = fleet.histories; each; each = each->next)
-        work += each->id.front != csimux->config->life && file_has(csimux, each->id);
+    size_t work = csimux->arriving.work + csimux->arriving.runs;
     return csimux->arriving.callers >= csimux->config->max_calls ||
            work >= csimux->config->max_calls;
 }

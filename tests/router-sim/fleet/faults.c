@@ -44,7 +44,7 @@ static void kill_for_a_while(struct process *process)
     end_life(process, lasting(process, "is killed, and stays dead"));
 }
 
-static void restart(struct process *process)
+void fault_restart(struct process *process)
 {
     const struct program *program = process->service->program;
     bool graceful = program->shut_down && is_awake(process) && chance(50);
@@ -60,7 +60,7 @@ static void crash(void *subject)
     if (process != process->service->process) /* it is dead, or has a successor */
         return;
     trouble_lasts(sim.now + SECOND);
-    restart(process);
+    fault_restart(process);
 }
 
 static void freeze_past_deadline(void *subject)
@@ -77,8 +77,10 @@ static void freeze_past_deadline(void *subject)
 
 void faults_note_call(struct process *replica, struct operation operation)
 {
-    if (operation.crashes_replica && during(fleet.faults_end))
-        schedule(fleet_allocate(sizeof(struct event)), sim.now, crash, replica);
+    bool is_struck = fleet.strikes_in_mid_call && is_attachment(operation) && chance(10);
+    if ((operation.crashes_replica || is_struck) && during(fleet.faults_end))
+        schedule(fleet_allocate(sizeof(struct event)),
+                 sim.now + (is_struck ? random_between(0, SECOND / 2) : 0), crash, replica);
     else if (fleet.freezes_in_mid_call && !fleet.faultless && during(fleet.faults_end) &&
              operation.kind == ROUTER_UNPUBLISH && chance(30))
         schedule(fleet_allocate(sizeof(struct event)), sim.now, freeze_past_deadline, replica);
@@ -105,6 +107,12 @@ static void cut_off_host(struct process *process)
 static void delete_pod(struct process *process)
 {
     struct pod *pod = process->pod;
+    bool loses_files = fleet.front_config.home == ROUTER_IN_STORE;
+    /* A front with no file could not know that a record has been lost, or that it had the file. */
+    if (fleet.has_defaults && loses_files &&
+        (fleet.shares_late ||
+         (fleet.store.deleted && (!fleet.store.record || !fleet.store.record->follows_loss))))
+        return;
     if (chance(60))
         cut_off_host(process);
     router_time until = lasting(process, "has its pod deleted, and is not replaced");
@@ -112,6 +120,8 @@ static void delete_pod(struct process *process)
     FOREACH_SERVICE (service) {
         if (service->process && service->process->pod == pod)
             end_life(service->process, until);
+        if (service->host == pod->host && loses_files)
+            service->file = NULL;
     }
     for (struct process *lingerer = fleet.processes; lingerer; lingerer = lingerer->older) {
         if (lingerer->pod == pod && !lingerer->dead)
@@ -213,7 +223,7 @@ static void freeze_and_replace(struct process *process)
     bool is_dialled_locally = service->program == &REPLICA;
     for (int i = 0; i < fleet.backend_count; i++)
         is_dialled_locally &= fleet.small || fleet.backends[i] != service;
-    if (!is_dialled_locally)
+    if (!is_dialled_locally || !fleet.sees_pids) /* a container would have been ended first */
         return;
     freeze(process);
     router_time until = latest(process->frozen_until, sim.now) + random_between(0, 3 * SECOND);
@@ -258,7 +268,7 @@ static void break_store(struct process *unused)
 
 static void delete_record(struct process *unused)
 {
-    if (chance(30) && !fleet.is_within_limits)
+    if (chance(30))
         store_delete_record();
 }
 
@@ -286,7 +296,7 @@ static void weed_out_foreign(void *event)
         if (process && (service->program == &CSIMUX ? csimux_plugin(process) == FOREIGN_PLUGIN
                                                     : process->is_foreign)) {
             trouble_lasts(sim.now + SECOND);
-            restart(process);
+            fault_restart(process);
         }
     }
     schedule(event, sim.now + SECOND, weed_out_foreign, event);
@@ -299,32 +309,39 @@ static void run_foreign_plugin(struct process *process)
     process->service->is_foreign = true;
     schedule(&faults.weeding, lasting(process, "is to run another plugin"), weed_out_foreign,
              &faults.weeding);
-    restart(process);
+    fault_restart(process);
+}
+
+static bool keeps_file(const struct process *process)
+{
+    return process->service->program == &CSIMUX && !fleet.shares_late &&
+           (process->service->replica ? fleet.exporter_config : fleet.front_config).home ==
+               ROUTER_IN_FILE;
+}
+
+static void fill_disk(struct process *process)
+{
+    if (keeps_file(process))
+        file_fill_disk(process, lasting(process, "has a full disk"));
+}
+
+static void damage_file(struct process *process)
+{
+    if (!keeps_file(process) || !chance(30))
+        return;
+    trouble_lasts(sim.now + SECOND);
+    fault_restart(process);
+    trace("the file of %s is damaged", name_of(process));
+    file_damage(process->service);
+    fleet.has_damaged_a_file = true;
 }
 
 static void (*const FAULTS[])(struct process *) = {
-    kill_for_a_while,
-    restart,
-    freeze,
-    freeze,
-    cut_off_host,
-    cut_off_pair,
-    leave_half_open,
-    reset_connection,
-    go_away,
-    fall_ill,
-    fall_ill,
-    fall_ill,
-    freeze_and_replace,
-    reset_call,
-    delete_pod,
-    slow_store,
-    break_store,
-    delete_record,
-    unfence,
-    change_list,
-    run_foreign_plugin,
-    run_out_of_streams,
+    kill_for_a_while, fault_restart, fill_disk,          damage_file,        freeze,
+    freeze,           cut_off_host,  cut_off_pair,       leave_half_open,    reset_connection,
+    go_away,          fall_ill,      fall_ill,           fall_ill,           freeze_and_replace,
+    reset_call,       delete_pod,    slow_store,         break_store,        delete_record,
+    unfence,          change_list,   run_foreign_plugin, run_out_of_streams,
 };
 enum {
     FAULT_KINDS = sizeof FAULTS / sizeof *FAULTS

@@ -2,6 +2,7 @@
 #include "tests/router-sim/fleet/watch.h"
 
 #define TIME_TO_STRAND (3 * SECOND)
+#define SEARCH_GAP (110 * MS)
 
 static bool has_timed_out(const struct attempt *attempt)
 {
@@ -27,12 +28,8 @@ bool has_to_end(const struct attempt *attempt)
            other_is_usable(attempt->link);
 }
 
-static bool covers_volume(const struct csimux *csimux)
-{
-    return csimux->config->fence_scope == ROUTER_SCOPE_VOLUME;
-}
-
-static bool could_undo(struct operation late, const struct caller *call, bool whole_volume)
+static bool could_undo(struct operation late, const struct caller *call, bool whole_volume,
+                       bool let_go)
 {
     struct operation newer = call->request.operation;
     if (activity_of(late) != activity_of(newer))
@@ -42,136 +39,135 @@ static bool could_undo(struct operation late, const struct caller *call, bool wh
     if (!is_attachment(newer))
         return false;
     bool same_node = call->is_repair || names_node(late, newer.node) || newer.node == ALL_NODES;
-    return same_node ? late.kind != newer.kind : whole_volume && adds(newer);
+    return same_node ? late.kind != newer.kind && !(let_go && adds(late))
+                     : whole_volume && adds(newer);
+}
+
+static bool shares_a_list(struct operation late, const struct caller *call)
+{
+    struct operation newer = call->request.operation;
+    return fleet.driver->writes_lists && is_front(call->csimux) && is_attachment(late) &&
+           is_attachment(newer) && late.node == newer.node && !same_operation(late, newer);
 }
 
 struct search {
     const struct caller *call;
     router_time set_by;
-    bool found;
+    bool found, may_have;
 };
 
 static void find_blocking(void *context, const struct router_fence_view *fence)
 {
     struct search *search = context;
-    const struct csimux *csimux = search->call->csimux;
+    const struct caller *call = search->call;
+    const struct csimux *csimux = call->csimux;
     /* An exporter leaves other fronts' entries to the one that relayed the call. */
-    if (!is_front(csimux) && csimux->config->home == ROUTER_IN_STORE && !fence->replica)
+    if (fence->since > search->set_by ||
+        (!is_front(csimux) && csimux->config->home == ROUTER_IN_STORE &&
+         fence->id.front != csimux->config->life))
         return;
     if (is_any_disk(fence->volume)) {
-        search->found |= fence->since <= search->set_by && kind_of(search->call) == ROUTER_DELETE;
+        search->found |= kind_of(call) == (fence->is_for_loss ? ROUTER_PUBLISH : ROUTER_DELETE);
         return;
     }
-    search->found |= fence->since <= search->set_by &&
-                     could_undo(operation_named(fence->kind, fence->volume, fence->node),
-                                search->call, fence->whole_volume || covers_volume(csimux));
+    struct operation late = operation_named(fence->kind, fence->volume, fence->node);
+    bool is_left_to_front =
+        !is_front(csimux) && fence->let_go && fence->id.front == csimux->config->life;
+    search->found |= !is_left_to_front &&
+                     could_undo(late, call,
+                                fence->whole_volume ||
+                                    (reaches_moved_disks() && csimux->plugin != FOREIGN_PLUGIN),
+                                fence->let_go);
+    search->may_have |= shares_a_list(late, call);
+}
+
+static struct search search_fences(const struct caller *call, router_time set_by)
+{
+    struct search search = {.call = call, .set_by = set_by};
+    if (router_stats(call->csimux->router)->fences)
+        router_each_fence(call->csimux->router, SIZE_MAX, find_blocking, &search);
+    return search;
 }
 
 bool meets_fence(const struct caller *call, router_time set_by)
 {
-    struct search search = {call, set_by, false};
-    if (router_stats(call->csimux->router)->fences)
-        router_each_fence(call->csimux->router, SIZE_MAX, find_blocking, &search);
-    return search.found;
+    return search_fences(call, set_by).found;
 }
 
-static bool repeat_could_undo(const struct caller *repeated, const struct caller *call)
-{
-    return could_undo(repeated->request.operation, call,
-                      repeated->is_repair || covers_volume(call->csimux));
-}
-
-static void find_entered_repeat(void *context, const struct router_call_view *view)
+static void find_sharing_a_list(void *context, const struct router_call_view *view)
 {
     struct search *search = context;
-    search->found |=
-        view->repeat && view->replica && repeat_could_undo(view->request, search->call);
+    const struct caller *other = view->request;
+    search->may_have |= view->replica && shares_a_list(other->request.operation, search->call);
 }
 
-/* A repeat may hold back its opposite after its own fence has gone. So does a create that still
- * runs, once the same create has succeeded through another front. */
+/* A create that still runs holds back a delete, once the same create has succeeded through another
+ * front. So does a call on another process, where each writes a node's whole list. */
 bool is_fenced(const struct caller *call)
 {
     const struct attempt *other;
     TAILQ_FOREACH (other, &call->csimux->held, in_held) {
-        if (kind_of(other->call) == ROUTER_CREATE && is_shared(call->csimux) &&
-            attachment_of(other->call->request.operation)->changed_by &&
-            could_undo(other->call->request.operation, call, false))
+        struct operation late = other->call->request.operation;
+        if (late.kind == ROUTER_CREATE && is_shared(call->csimux) &&
+            attachment_of(late)->changed_by && could_undo(late, call, false, false))
             return true;
     }
-    struct search search = {.call = call};
-    router_each_call(call->csimux->router, SIZE_MAX, find_entered_repeat, &search);
-    return search.found || meets_fence(call, sim.now);
+    struct search search = search_fences(call, sim.now);
+    if (fleet.driver->writes_lists)
+        router_each_call(call->csimux->router, SIZE_MAX, find_sharing_a_list, &search);
+    return search.found || search.may_have;
 }
 
 /* A fence that is younger than the decision is that of a call which it could run beside. */
 void check_passes_no_fence(const struct attempt *attempt)
 {
     const struct caller *call = attempt->call;
-    bool may_have_company = fleet.multi_node || attempt->is_repeat;
-    require(!meets_fence(call, may_have_company ? decided_since(call) : sim.now), FENCING,
+    bool may_be_news = fleet.multi_node || waits_for_ledger(call);
+    require(!meets_fence(call, may_be_news ? decided_since(call) - 1 : sim.now), FENCING,
             "a call passed a fence");
 }
 
-/* An exporter gives a call up when its front does, and a repeat may stop with its own fence. */
+/* An exporter gives a call up when its front does. */
 void check_fence_set(const struct attempt *attempt)
 {
     const struct caller *call = attempt->call;
-    if (attempt->is_repeat || (!is_front(call->csimux) && !call->callers))
+    if (!is_front(call->csimux) && !call->callers)
         return;
     require(is_in_doubt(attempt), NO_OVERLAP, "an attempt was left, though not in doubt");
     require(has_to_end(attempt), FENCING, "a call in doubt was moved with nowhere to go");
 }
 
-/* One fence can stand for the attempts of a call that have no stream on one connection. */
-static const struct attempt *superseder_of(const struct attempt *attempt)
-{
-    const struct attempt *newer = attempt;
-    while (!attempt->stream && (newer = TAILQ_NEXT(newer, in_held))) {
-        if (newer->channel == attempt->channel && !newer->stream &&
-            same_operation(newer->call->request.operation, attempt->call->request.operation))
-            return newer;
-    }
-    return NULL;
-}
-
 void check_may_be_cancelled(const struct attempt *attempt)
 {
     const struct caller *call = attempt->call;
-    const struct csimux *csimux = call->csimux;
-    const struct attempt *newer =
-        attempt->is_fence && !attempt->fence_is_over ? superseder_of(attempt) : NULL;
-    if (newer)
-        attempt->history->superseded_by = newer->history;
-    if (csimux->shutting_down || kind_of(call) == ROUTER_CREATE)
+    if (call->csimux->shutting_down || kind_of(call) == ROUTER_CREATE)
         return;
     if (!is_attachment(call->request.operation))
         require(!call->callers || (is_in_doubt(attempt) && has_to_end(attempt)), CANCELLATION,
                 "a running call was taken from its caller");
     else if (attempt->is_fence)
-        require(attempt->fence_is_over || newer, FENCING,
-                "an attempt in doubt was dropped while its fence stood");
-    else
-        require(kind_of(call) == ROUTER_PUBLISH && !covers_volume(csimux) &&
-                    (is_front(csimux) ? has_timed_out(attempt) && responds(attempt->link)
-                                      : !call->callers),
-                CANCELLATION, "a detach was cancelled with no fence, or an attach too soon");
+        require(attempt->fence_is_over ||
+                    (is_shared(call->csimux) && attempt->fenced_at == sim.now),
+                FENCING, "an attempt in doubt was dropped while its fence stood");
+    else /* another front had word that its driver has let go */
+        require(is_shared(call->csimux) && is_in_doubt(attempt), CANCELLATION,
+                "an attach or detach was cancelled with no fence");
 }
 
 void check_may_be_interrupted(const struct attempt *attempt)
 {
     const struct caller *call = attempt->call;
-    require(attempt->is_repeat || !call->callers, CANCELLATION,
-            "a running call was interrupted while a caller waited");
-    require(kind_of(call) == ROUTER_CREATE || kind_of(call) == ROUTER_UNPUBLISH ||
-                (kind_of(call) == ROUTER_PUBLISH &&
-                 (attempt->is_repeat || covers_volume(call->csimux))),
-            CANCELLATION, "a call that leaves no fence was interrupted");
+    require(attempt->is_fence ? attempt->like_succeeded || has_timed_out(attempt) : !call->callers,
+            CANCELLATION, "a call was interrupted while its answer could be of use");
+    require(outlives_callers(call->request.operation), CANCELLATION,
+            "a call that leaves no fence was interrupted");
 }
 
 static void count_own(void *count, const struct router_fence_view *fence)
 {
-    *(size_t *)count += fence->replica && fence->kind != ROUTER_CREATE;
+    const struct attempt *attempt = history_of(fence->id)->attempt;
+    *(size_t *)count +=
+        fence->replica && fence->kind != ROUTER_CREATE && attempt && attempt->is_fence;
 }
 
 void check_own_fences(struct csimux *csimux)
@@ -182,8 +178,15 @@ void check_own_fences(struct csimux *csimux)
         if (!attempt->is_fence)
             continue;
         fences += kind_of(attempt->call) != ROUTER_CREATE;
-        require(sim.now <= attempt->fenced_at + csimux->config->fence_timeout, FENCING,
-                "a fence outlasted its time");
+        bool expires = csimux->config->all_fences_expire ||
+                       (is_front(csimux) && !could_pull(attempt->call->request.operation));
+        require(!expires ||
+                    sim.now <= attempt->fenced_at + csimux->config->fence_timeout + SEARCH_GAP,
+                FENCING, "a fence outlasted its time");
+        require(attempt->is_broken ||
+                    (sim.now <= attempt->times_out &&
+                     !(attempt->like_succeeded && is_attachment(attempt->call->request.operation))),
+                CANCELLATION, "an attempt in doubt was not called off");
     }
     if (fences)
         router_each_fence(csimux->router, SIZE_MAX, count_own, &listed);

@@ -56,6 +56,8 @@ enum invariant {
     NO_NEEDLESS_WAIT,
     SUSPECTS_LISTED,
     SUSPECTS_SHARED,
+    SETTLING,
+    FINISHING,
     INVARIANTS
 };
 
@@ -89,7 +91,12 @@ enum sighting {
     SAW_FOREIGN,
     SAW_PARTIAL_ANSWER,
     SAW_FENCE_LIFTED, /* by each kind of proof, in their order */
-    SAW_REPEAT = SAW_FENCE_LIFTED + ROUTER_PROOFS,
+    SAW_FINISHING = SAW_FENCE_LIFTED + ROUTER_PROOFS,
+    SAW_LATE_LANDING,
+    SAW_OPERATOR_NEEDED,
+    SAW_SET_ASIDE,
+    SAW_FULL_DISK,
+    SAW_LATE_SHARING,
     SAW_BARRED,
     SAW_DELETE_FENCED,
     SAW_RESTORED,
@@ -102,11 +109,8 @@ enum sighting {
     SAW_FLEET_FAILBACK,
     /* The causes of harm. */
     HARM_FENCE_EXPIRED,
-    HARM_CALL_TIMEOUT,
+    HARM_UNFINISHED,
     HARM_OUTLIVED,
-    HARM_NO_LOCK,
-    HARM_LOCK_LET_GO,
-    HARM_LATE_TO_LOCK,
     HARM_OVERTAKEN,
     HARM_PROMPT,
     HARM_RECORD_DELETED,
@@ -129,18 +133,46 @@ enum locking {
     LOCK_WAITS
 };
 
+struct driver {
+    const char *plugin;
+    enum locking locking;
+    bool keeps_order;       /* its provider, of a disk's operations */
+    int busy_node;          /* the code for a second change to a node, or 0 if that is allowed */
+    bool detaches_from_any; /* node that has the disk when the provider gets to it */
+    bool does_not_look;     /* where the disk is, before it detaches */
+    bool takes;             /* an attach takes the disk from its holder */
+    bool writes_lists; /* of a node's disks, whole, from a cache and under a lock for the node */
+};
+
+enum driver_kind {
+    LIKE_GCE,
+    LIKE_EBS,
+    LIKE_DIGITALOCEAN,
+    LIKE_HETZNER,
+    LIKE_LINODE,
+    LIKE_AZURE,
+    DRIVER_KINDS
+};
+
 /* A call that a replica has started. */
 struct work {
-    TAILQ_ENTRY(work) in_replica;
+    TAILQ_ENTRY(work) in_replica, in_provider;
     struct work *older; /* in the whole fleet */
     struct socket *socket;
     struct frame request;
     struct task step, deadline;
-    struct event without_process;
-    bool applied, was_reset;
-    bool came_after_its_like; /* an identical call that was sent later got here first */
-    router_time carried_out, orphaned;
-    router_time let_go; /* by a driver that stopped waiting for the provider */
+    struct event landing;
+    enum {
+        LOOKING,
+        ASKING,
+        WAITING,
+        ANSWERING
+    } stage;
+    bool was_reset, was_extended;
+    bool is_unheeded; /* its driver has no caller to tell */
+    unsigned list;    /* of its node's disks, a bit for each */
+    router_time carried_out;
+    router_time let_go; /* by its driver, or ROUTER_NEVER */
     int code;
     struct router_bytes holder; /* the node that had the volume, if that is why it was refused */
 };
@@ -161,6 +193,7 @@ struct attachment {
     enum claim claim;
     router_time met_at; /* until when a claim that has been met is still on record as pending */
     const struct attempt *last_ok; /* that the orchestrator heard */
+    router_time gave_up_finishing; /* when that detach was sent, or 0 */
     router_time last_repair;       /* when one was made, or 0 */
 };
 
@@ -169,7 +202,8 @@ struct activity {
     int requests; /* that routers hold */
     int works;
     bool refused; /* ever, by the provider */
-    bool unfencing;
+    bool unfencing, was_finished;
+    router_time detached_at; /* when a front last sent a detach that was not its own */
 };
 
 struct api_server {
@@ -182,6 +216,7 @@ struct api_server {
 
 struct fleet {
     struct router_config front_config, exporter_config;
+    const struct driver *driver;
     bool faultless;  /* and the orchestrator makes one call at a time for each volume */
     bool has_rested; /* once; only mending is left */
     router_time faults_end, work_ends;
@@ -210,18 +245,22 @@ struct fleet {
     bool multi_attach;
     bool multi_node; /* one volume, which each node attaches and detaches as it pleases */
     bool locks_each_node, honours_deadlines;
+    bool restarts_set_aside, operator_is_busy;
+    router_time exporter_expired; /* a fence for the first time, or ROUTER_NEVER */
+    bool has_shared, has_damaged_a_file, strikes_in_mid_call;
+    bool shares_late;         /* its one front starts with the file, and moves to the store */
+    int percent_given_up;     /* of what the provider accepts, by a driver that stops waiting */
     bool freezes_in_mid_call; /* until the call's deadline has passed, and its fence has not */
-    bool reaches_moved_disks; /* an attach or detach takes the volume from any node that has it */
     enum locking locking;
 
-    bool has_claims; /* and its fronts audit and repair */
-    /* The assumptions of docs/guarantees.md hold, so nothing excuses a repair that pulls a disk. */
-    bool is_within_limits;
+    bool has_claims;   /* and its fronts audit and repair */
+    bool has_defaults; /* no flag weakens csimux, and nothing excuses a pulled disk */
+    bool is_unscaled;  /* the long times are the defaults too */
     router_time longest_fault;
     struct audit_config audit_config;
     bool driver_is_blind, refusals_name_holder, refusals_are_internal;
     bool repairs_ignore_node; /* though fences cover a node, so only a repair's own keeps it safe */
-    int percent_slow_answers, repairs;
+    int percent_slow_answers, own_calls;
     router_time node_deleted[MAX_NODES], deregistered[MAX_VOLUMES]; /* when, or 0 */
     struct router_bytes leads[MAX_FRONTS][MAX_VOLUMES];             /* each front's file of them */
 
@@ -231,18 +270,20 @@ struct fleet {
     unsigned ever_failed; /* a bit for each volume and node, of its detach */
     struct history *histories;
     struct work *works;
+    TAILQ_HEAD(, work) under_way; /* at the provider, oldest first */
     struct block *blocks;
 };
 
 extern struct fleet fleet;
 extern const struct program CSIMUX, REPLICA;
-extern const char PLUGIN[], FOREIGN_PLUGIN[];
+extern const struct driver DRIVERS[DRIVER_KINDS];
+extern const char FOREIGN_PLUGIN[];
 
 /* world.c */
 void *fleet_allocate(size_t size); /* zeroed, and kept to the end of the run as evidence */
 
 /* settings.c */
-void settings_draw(enum router_home home);
+void settings_draw(void);
 
 /* names.c */
 struct operation_text {
@@ -267,6 +308,7 @@ bool store_has_entries(void);
 
 /* operator.c */
 void operator_unfence(struct process *front);
+void operator_look_round(void);
 
 /* orchestrator.c */
 void orchestrator_start(void);
@@ -309,12 +351,16 @@ enum ailment {
 };
 void replica_fall_ill(struct process *process, enum ailment ailment, router_time until);
 void replica_reset_call(struct process *process);
+void replica_hear_provider(struct work *work);
 
 /* provider.c */
-int provider_carry_out(struct work *work);
+int provider_accept(struct work *work, router_time takes); /* returns OK, or its refusal */
+unsigned provider_list_of(const struct work *work);        /* its node */
+void provider_note_let_go(struct work *work);
 
 /* faults.c */
 void faults_begin(void);
+void fault_restart(struct process *process);
 void faults_note_call(struct process *replica, struct operation operation); /* as it starts */
 
 /* checks.c */
@@ -322,8 +368,12 @@ void check_started(const struct work *work);
 bool check_ok(const struct frame *reply, struct operation asked);
 
 /* ledger_checks.c */
-void check_not_vouched_for(const struct work *work);
+void check_not_vouched_for(const struct work *work, bool is_landing);
 void check_fences_are_needed(const struct process *front);
+
+/* ledger_file.c */
+void file_fill_disk(const struct process *process, router_time until);
+void file_damage(const struct service *service);
 
 /* harm.c */
 void promise_make(const struct frame *ok);
@@ -389,6 +439,28 @@ static inline struct attachment *attachment_of(struct operation operation)
 static inline struct activity *activity_of(struct operation operation)
 {
     return &fleet.activities[operation.volume + (is_provisioning(operation) ? MAX_VOLUMES : 0)];
+}
+
+static inline void work_count(const struct work *work, int change)
+{
+    fleet.unfinished_work += change;
+    activity_of(work->request.operation)->works += change;
+}
+
+static inline bool reaches_moved_disks(void)
+{
+    return fleet.driver->detaches_from_any || fleet.driver->takes;
+}
+
+static inline bool could_pull(struct operation operation)
+{
+    return operation.kind == ROUTER_UNPUBLISH ||
+           (operation.kind == ROUTER_PUBLISH && reaches_moved_disks());
+}
+
+static inline bool outlives_callers(struct operation operation)
+{
+    return is_attachment(operation) || operation.kind == ROUTER_CREATE;
 }
 
 static inline void trouble_lasts(router_time until)

@@ -1,14 +1,12 @@
 /* Holds the provider to each OK that the orchestrator relies on. A broken promise needs evidence of
- * one of the limits in docs/guarantees.md; without it, the run fails. */
+ * one of the limits in docs/guarantees.md; without it, the run fails. With default flags, so does
+ * any pulled disk. */
 #include "tests/router-sim/fleet/csimux.h"
 
 static const char *const WHY[SIGHTINGS] = {
     [HARM_FENCE_EXPIRED] = "the fence had expired",
-    [HARM_CALL_TIMEOUT] = "it was an attach that --call-timeout had cancelled",
-    [HARM_OUTLIVED] = "the work outlived the replica's connection",
-    [HARM_NO_LOCK] = "the same call had succeeded beside it, in a driver with no lock",
-    [HARM_LOCK_LET_GO] = "the same call had succeeded after the driver stopped waiting for it",
-    [HARM_LATE_TO_LOCK] = "it reached the driver's lock after a later, identical call",
+    [HARM_UNFINISHED] = "the provider finished an attach that its driver had let go of",
+    [HARM_OUTLIVED] = "the create outlived its driver's wait",
     [HARM_OVERTAKEN] = "the older call arrived last",
     [HARM_PROMPT] = "it was overtaken too soon after its arrival to tell",
     [HARM_RECORD_DELETED] = "the record had been deleted",
@@ -35,11 +33,12 @@ static int judge(struct attachment *attachment)
     const struct work *culprit = attachment->changed_by;
     struct operation promised = ok.work->request.operation;
     /* The crowd does not wait for an OK before it asks for the opposite. */
-    if (is_crowded(promised) &&
+    if (is_crowded(promised) && culprit->request.operation.volume == promised.volume &&
         fronts_attempt(culprit)->call->request.order > ok.caller->request.order)
         return NO_CAUSE;
     if (!is_provisioning(promised))
         promised.node = (int)(attachment - fleet.attachments[promised.volume]);
+    bool is_pull = promised.kind == ROUTER_PUBLISH;
     bool by_repair = fronts_attempt(culprit)->call->is_repair;
     int cause = cause_of_harm(culprit, &ok);
     char harm[32];
@@ -54,7 +53,7 @@ static int judge(struct attachment *attachment)
           ok.caller->request.order, name_of(ok.caller->csimux->process),
           cause == NO_CAUSE ? "no known cause" : WHY[cause]);
     sim.sightings[SAW_PULL] |= by_repair;
-    if (cause != NO_CAUSE && !(by_repair && fleet.is_within_limits))
+    if (cause != NO_CAUSE && !(is_pull && fleet.has_defaults))
         sim.sightings[cause] = 1;
     else if (by_repair)
         violate(NO_PULL, "a repair took a disk from a node that has a claim on it");
@@ -95,12 +94,12 @@ void promise_release(struct operation operation)
     attachment_of(operation)->promise.work = NULL;
 }
 
-/* The story worth telling is that of a disk pulled while it was in use, or leaked. A
- * Publish that was given up can do neither. */
+/* The story worth telling is that of a disk pulled while it was in use, or leaked. */
 void promise_check(struct attachment *attachment)
 {
     int cause = judge(attachment);
-    if (cause != NO_CAUSE && (!attachment->attached || cause == HARM_CALL_TIMEOUT ||
-                              cause == HARM_CREATED_AGAIN || cause == HARM_ID_UNWRITTEN))
+    if (cause != NO_CAUSE &&
+        (!attachment->attached || cause == HARM_UNFINISHED || cause == HARM_OUTLIVED ||
+         cause == HARM_CREATED_AGAIN || cause == HARM_ID_UNWRITTEN))
         story_ends(cause);
 }

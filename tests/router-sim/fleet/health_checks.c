@@ -93,8 +93,8 @@ static bool may_be_last_resort(const struct link *link)
 /* Of a Probe that failed with a status. */
 void check_probe_taken(const struct link *link)
 {
-    require(link->state != ROUTER_UNREADY || !link->identified || !may_be_last_resort(link) ||
-                is_last_resort(link),
+    require(link->state != ROUTER_UNREADY || !link->identified || link->is_set_aside ||
+                !may_be_last_resort(link) || is_last_resort(link),
             NO_NEEDLESS_WAIT, "none is live, and one whose Probe just fails takes no calls");
 }
 

@@ -81,31 +81,3 @@ void history_note_deletion(void)
         history->put_back = ROUTER_NEVER;
     }
 }
-
-/* A success that began beside its open stream proves nothing of its end. */
-void history_note_interruption(struct history *history)
-{
-    history->interrupted = sim.now;
-    history->retried_through = NULL;
-}
-
-static bool went_the_same_way(const struct attempt *one, const struct attempt *other)
-{
-    return one->link->target == other->link->target &&
-           same_operation(one->call->request.operation, other->call->request.operation);
-}
-
-void history_note_ok(const struct attempt *attempt)
-{
-    for (struct history *each = fleet.histories; each; each = each->next) {
-        struct attempt *older = each->attempt;
-        if (!older || older == attempt || older->written > attempt->written ||
-            !went_the_same_way(older, attempt))
-            continue;
-        if (older->same_call_succeeded == ROUTER_NEVER)
-            older->same_call_succeeded = sim.now;
-        if (is_calm_since(attempt->written) && attempt->written > each->interrupted && older->key &&
-            older->key == attempt->key)
-            each->retried_through = attempt->link->csimux;
-    }
-}

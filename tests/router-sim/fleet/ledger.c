@@ -69,6 +69,8 @@ static void on_answer(void *subject)
         csimux->version = request->version;
         if (request->found && csimux->first_saw_record == ROUTER_NEVER)
             csimux->first_saw_record = sim.now;
+        if (request->found)
+            file_note_shared(csimux, request->written);
         if (request->written)
             router_record_saved(csimux->router, sim.now);
         else

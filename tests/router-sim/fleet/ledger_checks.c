@@ -43,11 +43,12 @@ static void check_one_replica(struct attempt *attempt)
 static void check_not_stale(const struct attempt *attempt)
 {
     struct operation operation = attempt->call->request.operation;
-    if (attempt->is_repeat || is_provisioning(operation))
+    if (attempt->call->finishes || is_provisioning(operation))
         return;
     for (const struct history *each = fleet.histories; each; each = each->next) {
         const struct attempt *other = each->attempt;
-        if (!other || other->is_repeat || other->link->csimux == attempt->link->csimux ||
+        if (!other || other->call->finishes || other->link->csimux == attempt->link->csimux ||
+            other->written < each->committed /* from the file */ ||
             each->committed >= attempt->history->committed)
             continue;
         struct operation opposite = other->call->request.operation;
@@ -57,19 +58,17 @@ static void check_not_stale(const struct attempt *attempt)
     }
 }
 
-void check_not_vouched_for(const struct work *work)
+void check_not_vouched_for(const struct work *work, bool is_landing)
 {
-    const struct attempt *attempt = fronts_attempt(work);
-    if (!attempt->history || !attempt->history->vouched_for)
+    const struct history *history = fronts_attempt(work)->history;
+    if (!history || !could_pull(work->request.operation) || fleet.exporter_expired <= sim.now)
         return;
-    /* A front cancels a call that it has given up, and the exporter then forgets it. */
-    bool outlived = work->socket->process->dead;
-    bool given_up = attempt->timed_out != ROUTER_NEVER || attempt->history->expired != ROUTER_NEVER;
-    bool passed =
-        work->request.attempt->same_call_succeeded != ROUTER_NEVER &&
-        (fleet.locking == NO_LOCK || work->came_after_its_like || work->let_go != ROUTER_NEVER);
-    require(outlived || given_up || passed, HONEST_VOUCH,
-            "a call was carried out after it was vouched for");
+    /* A provider that keeps order may have the rest to do, ahead of whatever comes next. */
+    if (is_landing)
+        require(!history->vouched_settled || fleet.driver->keeps_order, HONEST_VOUCH,
+                "the provider carried out a call that an exporter had called settled");
+    else
+        require(!history->vouched_for, HONEST_VOUCH, "a call was begun after it was vouched for");
 }
 
 void check_entered(struct attempt *attempt)
@@ -118,6 +117,14 @@ static void check_failback(const struct csimux *csimux, const struct router_reco
     }
 }
 
+static bool has_runs(const struct router_record *record)
+{
+    size_t i = 0;
+    while (i < record->item_count && record->items[i].is != ROUTER_RUN)
+        i++;
+    return i < record->item_count;
+}
+
 void check_store_asked(struct csimux *csimux, const struct router_record *written)
 {
     require(!csimux->asks_store, BOUNDED, "a csimux has two requests for the record out");
@@ -126,7 +133,7 @@ void check_store_asked(struct csimux *csimux, const struct router_record *writte
         check_failback(csimux, written);
     }
     const struct router_record *record = csimux->record;
-    bool idle = is_front(csimux) && record && !next_run(record, NULL) &&
+    bool idle = is_front(csimux) && !fleet.operator_is_busy && record && !has_runs(record) &&
                 !router_stats(csimux->router)->calls && is_calm_since(sim.now - IDLE_GAP) &&
                 !(written && written->active != record->active);
     /* The first may follow a conflict, and the second may bring news that needs a write. */
@@ -141,6 +148,8 @@ void check_fence_expired(const struct csimux *csimux, const struct router_fence_
 {
     struct history *history = history_of(fence->id);
     const struct attempt *attempt = history->attempt;
+    if (!is_front(csimux) && csimux->config->all_fences_expire && sim.now < fleet.exporter_expired)
+        fleet.exporter_expired = sim.now;
     if (attempt && attempt->link->csimux != csimux && attempt->stream && !history->fenced &&
         attempt->call->request.operation.kind != ROUTER_CREATE)
         require(!is_calm_since(history->renewed), RENEWED,
@@ -163,27 +172,16 @@ static bool exporter_would_vouch(const struct csimux *csimux, uint64_t life)
     return false;
 }
 
-/* A retry that came too soon to prove anything is repeated, but not on a demoted replica. */
-static bool retry_would_prove(const struct csimux *csimux, const struct history *history)
-{
-    if (history->retried_through != csimux || router_stats(csimux->router)->fences > 1 ||
-        during(fleet.demoted_until))
-        return false;
-    const struct attempt *attempt = history->attempt;
-    const struct activity *activity = activity_of(attempt->call->request.operation);
-    return attempt->link->target->program == &REPLICA && !activity->works && !activity->refused &&
-           (attempt->link->csimux != csimux || !attempt->stream);
-}
-
 static void check_fence_is_needed(void *context, const struct router_fence_view *fence)
 {
     struct csimux *csimux = context;
     struct history *history = history_of(fence->id);
     const struct router_location *at = &fence->route->at;
     bool provable =
-        exporter_would_vouch(csimux, at->exporter) || retry_would_prove(csimux, history) ||
-        (csimux->config->home == ROUTER_IN_STORE && place_is_known_to_have_ended(fence->route)) ||
-        (at->process[0] && process_has_ended(csimux, at->process));
+        !fence->let_go &&
+        (exporter_would_vouch(csimux, at->exporter) ||
+         (csimux->config->home == ROUTER_IN_STORE && place_is_known_to_have_ended(fence->route)) ||
+         (at->process[0] && process_look_for(csimux, at->process, false) == ROUTER_PLACE_ENDED));
     router_time *since = &history->provable_since[csimux->process->service - fleet.services];
     if (!provable || !*since)
         *since = provable ? sim.now : 0;

@@ -35,7 +35,7 @@ void link_start(struct link *link, struct csimux *csimux, const struct service *
     task_init(&link->flush, csimux->process, flush, link);
 }
 
-static void on_closed(struct channel *channel)
+static void on_closed(struct channel *channel, bool is_refusal)
 {
     struct link *link = channel->link;
     struct router *router = link->csimux->router;
@@ -46,6 +46,8 @@ static void on_closed(struct channel *channel)
         link->current = NULL;
         heartbeat_stop(link);
         health_note_failed(link);
+        if (is_refusal)
+            router_replica_refused(router, sim.now, link->handle);
         router_replica_down(router, sim.now, link->handle, "connection closed or refused");
     }
     attempts_lose_channel(channel);
@@ -85,7 +87,7 @@ static void receive(struct socket *socket, const struct frame *frame)
 {
     struct channel *channel = socket->owner;
     if (frame->type == FRAME_CLOSED)
-        on_closed(channel);
+        on_closed(channel, frame->is_refusal);
     else if (frame->type != FRAME_CONNECTED)
         on_heard(channel, frame);
     else if (!channel->retired)
@@ -137,7 +139,6 @@ void link_dial(void *context, void *link)
     trace_detail("%s dials %s", name_of(process), dialled->target->name);
     struct channel *channel = fleet_allocate(sizeof *channel);
     channel->link = dialled;
-    channel->hung_up = ROUTER_NEVER;
     channel->socket = socket_dial(process, dialled->target, receive, channel);
     TAILQ_INIT(&channel->attempts);
     task_init(&channel->close_if_idle, process, close_if_idle, channel);

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-const char PLUGIN[] = "disk.csi", FOREIGN_PLUGIN[] = "other.csi";
+const char FOREIGN_PLUGIN[] = "other.csi";
 
 static const char LETTERS[] = "vnpd"; /* a volume, a node, the name to create, and its disk */
 
@@ -57,7 +57,7 @@ struct router_bytes name_with_digest(uint64_t digest)
 struct router_bytes true_name(struct router_bytes shown)
 {
     if (is_any_disk(shown))
-        return bytes_of_text("d*");
+        return bytes_of_text("**");
     if (!shown.size || shown.data[0] != '#')
         return shown;
     char digits[32];

@@ -14,8 +14,16 @@ static void mute(struct socket *socket, router_time until)
     trouble_lasts(until);
 }
 
+/* A real orchestrator dials a unix socket. What is held up before that is no call yet. */
+static bool is_from_orchestrator(const struct socket *to)
+{
+    return fleet.has_defaults && to->peer_host == ORCHESTRATOR_HOST;
+}
+
 static router_time arrival_time(struct socket *to)
 {
+    if (is_from_orchestrator(to))
+        return sim.now;
     /* TCP backs off while it is cut off, so a connection can stay mute well after the repair. */
     router_time healed = fleet.cut_until[to->process->service->host][to->peer_host];
     if (during(healed) && to->mute_until < healed)
@@ -111,7 +119,8 @@ struct socket *socket_dial(struct process *from, const struct service *to,
         socket->peer->peer = socket;
         socket->peer->accepted = true;
     }
-    deliver(socket, &(struct frame){.type = to->process ? FRAME_CONNECTED : FRAME_CLOSED});
+    deliver(socket, &(struct frame){.type = to->process ? FRAME_CONNECTED : FRAME_CLOSED,
+                                    .is_refusal = !to->process});
     return socket;
 }
 
@@ -133,7 +142,9 @@ static void drop_stuck_packets(struct socket *to)
 
 void socket_close(struct socket *socket)
 {
-    if (socket->peer && !socket->severed && chance(50))
+    /* A csimux asks its kernel to. */
+    if (socket->peer && !socket->severed &&
+        ((!socket->accepted && socket->process->service->program) || chance(50)))
         drop_stuck_packets(socket->peer);
     socket_write(socket, (struct frame){.type = FRAME_CLOSED});
     shut(socket);

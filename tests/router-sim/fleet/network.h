@@ -35,6 +35,7 @@ struct operation {
 struct frame {
     enum frame_type type;
     int stream;
+    bool is_refusal; /* of a connection */
 
     /* A call. */
     struct operation operation;
@@ -48,10 +49,10 @@ struct frame {
     bool ready;
     const char *plugin;
     bool last_resort; /* from an exporter: its replica is not live, but takes calls */
-    bool has_report;  /* an exporter made this reply itself, and adds these four */
+    bool has_report;  /* an exporter made this reply itself, and adds these */
     enum router_state state;
     enum router_outcome outcome;
-    uint64_t key, exporter;
+    uint64_t key, exporter, seat;
 
     /* Not on the wire: only the trace and the checks may read these. */
     router_time arrived;     /* in the socket, perhaps long before it is read */

@@ -1,6 +1,12 @@
-/* A careful operator, who runs `unfence` only for a volume on which nothing can still run, and
- * keeps the orchestrator off it meanwhile. */
-#include "tests/router-sim/fleet/csimux.h"
+/* A careful operator, who runs `unfence` only once nothing can still run on the volume, and keeps
+ * the orchestrator off it meanwhile. They also restart a driver that csimux has set aside. */
+#include "tests/router-sim/fleet/watch.h"
+
+struct errand_of_operator {
+    int volume; /* or ALL_VOLUMES */
+    struct service *front;
+    struct event next;
+};
 
 static bool is_on_the_wire(struct operation operation)
 {
@@ -14,24 +20,104 @@ static bool is_on_the_wire(struct operation operation)
     return false;
 }
 
-void operator_unfence(struct process *front)
+static bool is_meant(const struct errand_of_operator *errand, int volume)
 {
-    struct operation operation = {.kind = ROUTER_PUBLISH, .volume = random_below(MAX_VOLUMES)};
-    struct activity *activity = activity_of(operation);
-    if (fleet.has_claims) /* a repair could begin at any moment */
-        return;
-    if (activity->requests || activity->works || activity->unfencing || is_on_the_wire(operation))
-        return;
-    struct csimux *csimux = front->state;
-    trace("the operator tells %s to unfence v%d", name_of(front), operation.volume);
-    activity->unfencing = true;
-    router_unfence(csimux->router, sim.now, request_for(operation).volume, (struct router_bytes){0},
-                   activity);
-    csimux_rearm(csimux);
+    return errand->volume == ALL_VOLUMES || errand->volume == volume;
 }
 
-void operator_hear(void *context, void *activity, size_t lifted, const char *problem)
+static bool is_quiet(const struct errand_of_operator *errand)
+{
+    for (int volume = 0; volume < MAX_VOLUMES; volume++) {
+        struct operation operation = {.kind = ROUTER_PUBLISH, .volume = volume};
+        const struct activity *activity = activity_of(operation);
+        if (is_meant(errand, volume) &&
+            (activity->requests || activity->works || is_on_the_wire(operation)))
+            return false;
+    }
+    return true;
+}
+
+static void keep_off(const struct errand_of_operator *errand, bool keeps_off)
+{
+    fleet.operator_is_busy = keeps_off;
+    for (int volume = 0; volume < MAX_VOLUMES; volume++)
+        fleet.activities[volume].unfencing = keeps_off && is_meant(errand, volume);
+}
+
+static void unfence_when_quiet(void *subject)
+{
+    struct errand_of_operator *errand = subject;
+    struct process *front = errand->front->process;
+    if (!front || during(front->frozen_until)) {
+        keep_off(errand, false);
+    } else if (!is_quiet(errand)) {
+        schedule(&errand->next, sim.now + 200 * MS, unfence_when_quiet, errand);
+    } else {
+        struct router_bytes volume =
+            errand->volume == ALL_VOLUMES ? bytes_of_text("*") : name_of_volume(errand->volume);
+        trace("the operator tells %s to unfence %.*s", name_of(front), NAME_ARGS(volume));
+        struct csimux *csimux = front->state;
+        router_unfence(csimux->router, sim.now, volume, (struct router_bytes){0}, errand);
+        csimux_rearm(csimux);
+    }
+}
+
+static struct errand_of_operator *new_errand(const struct process *front, int volume)
+{
+    struct errand_of_operator *errand = fleet_allocate(sizeof *errand);
+    *errand = (struct errand_of_operator){.volume = volume, .front = front->service};
+    return errand;
+}
+
+void operator_unfence(struct process *front)
+{
+    struct errand_of_operator *errand = new_errand(front, random_below(MAX_VOLUMES));
+    /* With claims, a repair could begin at any moment. */
+    if (fleet.has_claims || fleet.operator_is_busy || !is_quiet(errand))
+        return;
+    keep_off(errand, true);
+    unfence_when_quiet(errand);
+}
+
+void operator_hear(void *context, void *errand, size_t lifted, const char *problem)
 {
     trace("the operator hears that %zu were lifted%s", lifted, problem ? ", with a problem" : "");
-    ((struct activity *)activity)->unfencing = false;
+    keep_off(errand, false);
+}
+
+static void look_at_fence(void *context, const struct router_fence_view *fence)
+{
+    const struct csimux *csimux = context;
+    if (fence->expires != ROUTER_NEVER || fleet.operator_is_busy ||
+        (!fence->is_for_loss && (!fence->in_doubt || !is_calm_since(sim.now))))
+        return;
+    if (!fence->is_for_loss && !check_operator_is_needed(csimux, fence))
+        return;
+    struct errand_of_operator *errand =
+        new_errand(csimux->process, fence->is_for_loss ? ALL_VOLUMES : index_of(fence->volume));
+    keep_off(errand, true);
+    schedule(&errand->next, sim.now + random_between(0, 6 * SECOND), unfence_when_quiet, errand);
+}
+
+static void restart_if_set_aside(const struct link *link)
+{
+    const struct service *driver = link->target->replica ? link->target->replica : link->target;
+    struct process *process = driver->process;
+    if (!link->is_set_aside || !process || !fleet.restarts_set_aside || !chance(15))
+        return;
+    trouble_lasts(sim.now + SECOND);
+    fault_restart(process);
+}
+
+void operator_look_round(void)
+{
+    FOREACH_SERVICE (service) {
+        if (service->program != &CSIMUX || !service->process)
+            continue;
+        struct csimux *csimux = service->process->state;
+        if (router_stats(csimux->router)->fences_in_doubt)
+            router_each_fence(csimux->router, SIZE_MAX, look_at_fence, csimux);
+        FOREACH_LINK (link, csimux)
+            restart_if_set_aside(link);
+    }
 }

@@ -15,7 +15,8 @@ void link_locate(struct channel *channel, const struct frame *frame)
     struct link *link = channel->link;
     if (channel->retired)
         return;
-    struct router_location at = {.key = frame->key, .exporter = frame->exporter};
+    struct router_location at = {
+        .key = frame->key, .exporter = frame->exporter, .seat = frame->seat};
     const struct process *peer = channel->socket->peer->process;
     if (frame->exporter) {
         memcpy(at.place, peer->pod->name, sizeof peer->pod->name);
@@ -24,8 +25,7 @@ void link_locate(struct channel *channel, const struct frame *frame)
     } else if (link->target->program == &REPLICA) {
         at.key = peer->number;
         memcpy(at.place, link->csimux->process->pod->name, sizeof link->csimux->process->pod->name);
-        if (fleet.sees_pids)
-            memcpy(at.process, peer->pid, sizeof peer->pid);
+        memcpy(at.process, peer->pid, sizeof peer->pid);
     }
     link->key = at.key;
     router_replica_located(link->csimux->router, link->handle, &at);
@@ -53,6 +53,7 @@ void exporter_answer(struct socket *socket, struct questions *questions)
     for (size_t i = 0; i < questions->count; i++) {
         if (router_vouch(csimux->router, questions->life, &questions->each[i])) {
             history_of(questions->each[i].id)->vouched_for = true;
+            history_of(questions->each[i].id)->vouched_settled |= questions->each[i].has_settled;
             questions->each[vouched++] = questions->each[i];
         }
     }
@@ -101,11 +102,22 @@ bool place_is_known_to_have_ended(const struct router_route *route)
     return fate == ROUTER_PLACE_ENDED || (fate == ROUTER_PLACE_GONE && route->place_seen);
 }
 
-bool process_has_ended(void *context, const char *pid)
+bool place_went_unseen(const struct router_route *route)
 {
-    const struct csimux *csimux = context;
+    return route->at.place[0] && pod_named(route->at.place)->fate == ROUTER_PLACE_GONE &&
+           !route->place_seen;
+}
+
+/* Where the file outlives a pod, that pod stands for one boot of a machine. */
+enum router_place process_look_for(void *context, const char *pid, bool was_here)
+{
+    const struct process *own = ((const struct csimux *)context)->process;
     const struct process *process = fleet.processes;
     while (strcmp(process->pid, pid) != 0)
         process = process->older;
-    return process->dead && process->service->host == csimux->process->service->host;
+    if (was_here && process->pod != own->pod)
+        return ROUTER_PLACE_ENDED;
+    if (!fleet.sees_pids || process->pod != own->pod)
+        return ROUTER_PLACE_UNKNOWN;
+    return process->dead ? ROUTER_PLACE_ENDED : ROUTER_PLACE_PRESENT;
 }

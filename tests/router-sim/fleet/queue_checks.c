@@ -18,18 +18,25 @@ bool same_queue(const struct caller *one, const struct caller *other)
 
 bool may_share(const struct caller *one, const struct caller *other)
 {
-    if (!one || !other || one->is_repair || other->is_repair)
+    if (!one || !other || is_own(one) || is_own(other))
         return false;
     struct operation a = one->request.operation, b = other->request.operation;
-    return is_attachment(a) && same_operation(a, b) && a.other_secret == b.other_secret &&
+    return outlives_callers(a) && same_operation(a, b) && a.other_secret == b.other_secret &&
            is_multi_node(a) == is_multi_node(b);
+}
+
+/* An exporter cannot know that the disk has stayed where this attach put it. */
+bool may_have_old_news(const struct caller *call)
+{
+    return !is_front(call->csimux) && kind_of(call) == ROUTER_PUBLISH && reaches_moved_disks() &&
+           call->current && call->current->written != ROUTER_NEVER;
 }
 
 /* An Unpublish goes by the mode last published, at any moment from `since` on. */
 static bool may_have_company(const struct caller *call, router_time since)
 {
     struct operation operation = call->request.operation;
-    if (!is_attachment(operation) || operation.node == ALL_NODES || call->is_repair)
+    if (!is_attachment(operation) || operation.node == ALL_NODES || is_own(call))
         return false;
     return operation.kind == ROUTER_PUBLISH
                ? is_multi_node(operation)
@@ -74,7 +81,7 @@ bool has_its_turn(const struct caller *call)
 {
     const struct caller *other;
     TAILQ_FOREACH (other, &call->csimux->calls, in_calls) {
-        bool is_ahead = other->arrival < call->arrival || other->has_replica || other->is_repair;
+        bool is_ahead = other->arrival < call->arrival || other->has_replica || is_own(other);
         if (other != call && is_ahead &&
             (audits(call->csimux) ? same_queue(call, other) : is_at_odds(call, other)))
             return false;
@@ -99,7 +106,7 @@ bool holds_up_others(const struct caller *call, bool counts_its_like)
 void check_joined(const struct caller *caller, const struct caller *call, const struct caller *tail)
 {
     require(may_share(call, caller), SHARING, "different calls were shared");
-    require(call == tail || (tail && tail->is_repair), ARRIVAL_ORDER,
+    require(call == tail || (tail && is_own(tail)), ARRIVAL_ORDER,
             "a caller jumped the queue by joining");
 }
 
@@ -112,8 +119,10 @@ static bool is_struck(const struct attempt *attempt)
 void check_merges(struct caller *call)
 {
     const struct caller *before = call_to_follow(call);
-    bool could = call->callers && !call->has_replica && may_share(before, call) &&
-                 is_calm_since(before->read) && !is_struck(before->current);
+    /* A create is stale once another front has entered its name. */
+    bool could = (kind_of(call) != ROUTER_CREATE || fleet.front_count == 1) && call->callers &&
+                 !call->has_replica && may_share(before, call) && is_calm_since(before->read) &&
+                 !is_struck(before->current);
     if (!could || call->alike_since == ROUTER_NEVER)
         call->alike_since = could ? sim.now : ROUTER_NEVER;
     require(!could || during(call->alike_since + TIME_TO_MERGE), SHARING,
@@ -123,7 +132,7 @@ void check_merges(struct caller *call)
 static void check_order(const struct caller *call)
 {
     const struct caller *other = call;
-    while (!call->is_repair && (other = TAILQ_PREV(other, call_list, in_calls))) {
+    while (!is_own(call) && (other = TAILQ_PREV(other, call_list, in_calls))) {
         /* One that was turned away since this was decided on has had its turn. */
         bool goes_alone = call->goes_alone || (other->goes_alone && !waits_for_ledger(call));
         require(!same_queue(other, call) ||
@@ -138,8 +147,13 @@ static void check_company(struct attempt *attempt)
     router_time since = decided_since(call);
     struct attempt *other;
     TAILQ_FOREACH (other, &call->csimux->held, in_held) {
-        if (other->is_fence || other->is_repeat)
+        if (other->is_fence)
             continue;
+        struct operation one = call->request.operation, two = other->call->request.operation;
+        require(!fleet.driver->busy_node || !is_attachment(one) || !is_attachment(two) ||
+                    one.node != two.node || one.node == ALL_NODES ||
+                    call->csimux->plugin == FOREIGN_PLUGIN,
+                NO_OVERLAP, "a node that takes one change at a time was given two");
         require(other->call != call, NO_OVERLAP, "a call has two attempts running");
         if (!same_queue(other->call, call))
             continue;

@@ -1,6 +1,27 @@
 /* What a seed makes of the fleet: its members, their settings, and the kind of driver. */
 #include "tests/router-sim/fleet/fleet.h"
 
+/* The longest times are scaled down, but for a few seeds. Faults are drawn to outlast them. */
+static void take_defaults(struct router_config *config)
+{
+    struct router_config drawn = *config;
+    *config = (struct router_config){
+        .probe_interval = SECOND,
+        .probe_timeout = 2 * SECOND,
+        .silence_timeout = 700 * MS,
+        .probe_fall = 2,
+        .probe_rise = 2,
+        .demote_after = 5,
+        .failback_after = fleet.is_unscaled ? 30 * SECOND : random_between(1, 8) * SECOND,
+        .hold_timeout = fleet.is_unscaled ? 30 * SECOND : drawn.hold_timeout,
+        .call_timeout = fleet.is_unscaled ? 0 : drawn.call_timeout,
+        .fence_timeout = fleet.is_unscaled ? 300 * SECOND : drawn.fence_timeout,
+        .max_calls = 16384,
+        .record_is_named = drawn.record_is_named,
+    };
+    config->fence_hold = config->hold_timeout;
+}
+
 /* One draw a statement: the order within an initialiser would depend on the compiler. */
 static void configure(struct router_config *config, const char *whose)
 {
@@ -14,18 +35,21 @@ static void configure(struct router_config *config, const char *whose)
     config->fence_hold = config->hold_timeout = random_between(1, 10) * SECOND;
     config->call_timeout = random_between(3, 20) * SECOND;
     config->fence_timeout = random_between(3, 25) * SECOND;
+    config->all_fences_expire = chance(30);
     config->max_calls = chance(10) ? 1 + random_below(4) : 1000;
     config->record_is_named = chance(80);
     config->ready_interval = chance(25) ? random_between(3, 10) * SECOND : 0;
     config->demote_after = chance(15) ? 0 : 2 + random_below(3);
+    if (fleet.has_defaults)
+        take_defaults(config);
     router_config_complete(config);
     trace_detail("%s: %s, probes every %.1fs within %.1fs, fall %u, rise %u, hold %.0fs, "
-                 "call %.0fs, fence %.0fs, max calls %zu",
+                 "call %.0fs, fence %.0fs%s, max calls %zu",
                  whose, config->policy == ROUTER_SPREAD ? "spread" : "active",
                  (double)config->probe_interval / SECOND, (double)config->probe_timeout / SECOND,
                  config->probe_fall, config->probe_rise, (double)config->hold_timeout / SECOND,
                  (double)config->call_timeout / SECOND, (double)config->fence_timeout / SECOND,
-                 config->max_calls);
+                 config->all_fences_expire ? " for all" : "", config->max_calls);
 }
 
 static struct service *add_service(const char *name, const struct program *program, int host)
@@ -50,7 +74,7 @@ static void populate(void)
     fleet.small = chance(15);
     fleet.replicas_have_keys = true;
     int percent_exported = fleet.small ? 0 : 50 * random_below(3);
-    if (fleet.is_within_limits && !fleet.small) /* no network between a driver and its csimux */
+    if (fleet.driver->writes_lists && !fleet.small) /* an address does not tell processes apart */
         percent_exported = 100;
     fleet.backend_count = fleet.small ? fleet.front_count : 1 + random_below(MAX_REPLICAS);
     for (int i = 0; i < fleet.backend_count && i < MAX_REPLICAS; i++) {
@@ -93,6 +117,7 @@ static void draw_crowd(void)
     fleet.all_fail = chance(8);
     fleet.has_bad_volume = chance(10);
     fleet.orderly_volumes = fleet.all_fail ? 0 : random_below(2);
+    fleet.strikes_in_mid_call &= !fleet.all_fail;
     if (fleet.all_fail) /* long enough for demotions to run out */
         fleet.calm_at = fleet.faults_end = 70 * SECOND;
     trace_detail("a crowd calls%s", fleet.all_fail         ? ", and every call fails"
@@ -100,34 +125,50 @@ static void draw_crowd(void)
                                                            : "");
 }
 
-void settings_draw(enum router_home home)
+static enum router_home draw_home(void)
+{
+    if (fleet.has_defaults)
+        return fleet.front_count > 1 || fleet.has_claims || chance(50) ? ROUTER_IN_STORE
+                                                                       : ROUTER_IN_FILE;
+    if (fleet.front_config.home == ROUTER_IN_STORE)
+        return ROUTER_IN_STORE;
+    return chance(40) ? ROUTER_IN_MEMORY : chance(60) ? ROUTER_IN_FILE : ROUTER_IN_STORE;
+}
+
+void settings_draw(void)
 {
     static const char *const HOMES[] = {"memory", "a file", "the store"};
     static const char *const LOCKS[] = {"no lock", "a lock that aborts", "a lock that waits"};
     struct router_config *front = &fleet.front_config, *exporter = &fleet.exporter_config;
+    if (!fleet.driver)
+        fleet.driver = &DRIVERS[chance(40) ? LIKE_GCE : random_below(LIKE_AZURE)];
+    fleet.is_unscaled = fleet.has_defaults && random_below(200) == 0;
     populate();
+    enum router_home home = draw_home();
     configure(front, "fronts");
     configure(exporter, "exporters");
     front->home = home;
-    exporter->home = home == ROUTER_IN_STORE && chance(10)    ? ROUTER_IN_STORE
+    exporter->home = fleet.has_defaults                       ? ROUTER_IN_FILE
+                     : home == ROUTER_IN_STORE && chance(10)  ? ROUTER_IN_STORE
                      : home != ROUTER_IN_MEMORY && chance(60) ? ROUTER_IN_FILE
                                                               : ROUTER_IN_MEMORY;
-    bool whole_volume = chance(25);
-    front->fence_scope = exporter->fence_scope =
-        whole_volume ? ROUTER_SCOPE_VOLUME : ROUTER_SCOPE_NODE;
-    fleet.reaches_moved_disks = whole_volume && chance(80);
-    fleet.multi_attach = chance(fleet.has_claims ? 40 : 50);
-    fleet.locking = chance(20) ? NO_LOCK : chance(60) ? LOCK_ABORTS : LOCK_WAITS;
+    fleet.shares_late = fleet.has_defaults && home == ROUTER_IN_STORE && fleet.front_count == 1 &&
+                        !fleet.has_claims && chance(30);
+    front->settle_time = exporter->settle_time =
+        fleet.is_unscaled ? 120 * SECOND : random_between(2, 8) * SECOND;
+    fleet.multi_attach = !reaches_moved_disks() && chance(fleet.has_claims ? 40 : 50);
+    fleet.locking = fleet.driver->locking == LOCK_ABORTS && chance(50)
+                        ? (enum locking)random_below(3)
+                        : fleet.driver->locking;
     fleet.longest_fault = 2 * front->fence_timeout;
-    if (fleet.is_within_limits) {
-        front->fence_timeout = exporter->fence_timeout = 120 * SECOND;
-        fleet.locking = fleet.locking == NO_LOCK ? LOCK_ABORTS : fleet.locking;
-    }
-    fleet.multi_node =
-        fleet.multi_attach && !fleet.reaches_moved_disks && chance(fleet.has_claims ? 25 : 50);
+    fleet.multi_node = fleet.multi_attach && chance(fleet.has_claims ? 25 : 50);
     fleet.locks_each_node = fleet.multi_node && chance(50);
-    fleet.honours_deadlines = chance(40);
-    fleet.freezes_in_mid_call = fleet.honours_deadlines && !fleet.has_claims && chance(30);
+    fleet.honours_deadlines = chance(60);
+    fleet.percent_given_up = chance(40) ? 20 : 0;
+    fleet.strikes_in_mid_call = chance(30);
+    fleet.restarts_set_aside = random_below(100) != 0;
+    fleet.freezes_in_mid_call =
+        fleet.honours_deadlines && !fleet.has_claims && !fleet.is_unscaled && chance(30);
     if (fleet.freezes_in_mid_call) {
         front->call_timeout = random_between(2, 3) * SECOND;
         front->fence_timeout = random_between(15, 25) * SECOND;
@@ -136,14 +177,14 @@ void settings_draw(enum router_home home)
     }
     fleet.sees_pids = chance(50);
     fleet.long_ids = chance(6);
-    fleet.short_of_room = chance(8);
+    fleet.short_of_room = !fleet.shares_late && chance(8);
     front->record_rows = exporter->record_rows = fleet.short_of_room ? 1 + random_below(3) : 1500;
     front->record_size = exporter->record_size = (fleet.short_of_room ? 24 : 63) * (size_t)1024;
     fleet.store.knows_no_pods = chance(5);
-    trace_detail(
-        "the ledger is in %s, and an exporter's in %s; fences cover a %s; drivers have %s%s",
-        HOMES[home], HOMES[exporter->home], whole_volume ? "volume" : "node", LOCKS[fleet.locking],
-        fleet.reaches_moved_disks ? ", and reach moved disks" : "");
+    trace_detail("the ledger is in %s, and an exporter's in %s; the driver is %s, with %s; it "
+                 "settles in %.0fs, and its pid is %s",
+                 HOMES[home], HOMES[exporter->home], fleet.driver->plugin, LOCKS[fleet.locking],
+                 (double)front->settle_time / SECOND, fleet.sees_pids ? "seen" : "hidden");
     trace_detail(
         "volumes are %s-node; locks cover a %s; deadlines are %s%s; the record takes %zu rows",
         fleet.multi_node ? "multi" : "single", fleet.locks_each_node ? "node" : "volume",
@@ -153,6 +194,10 @@ void settings_draw(enum router_home home)
     if (fleet.has_claims)
         draw_audit();
     fleet.faultless = !fleet.multi_node && chance(6);
+    if (fleet.faultless) {
+        fleet.percent_given_up = 0;
+        fleet.strikes_in_mid_call = fleet.shares_late = false;
+    }
     fleet.calm_at = fleet.faults_end = random_between(10, 30) * SECOND;
     draw_crowd();
     fleet.work_ends = fleet.faults_end + (chance(10) ? 25 * SECOND : 0);

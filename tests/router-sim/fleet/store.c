@@ -76,6 +76,11 @@ void store_delete_record(void)
 {
     if (!fleet.store.record)
         return;
+    /* A front that has never seen the record cannot tell this from a first installation. */
+    for (int i = 0; fleet.has_defaults && i < fleet.front_count; i++) {
+        if (!file_says_shared(fleet.fronts[i]))
+            return;
+    }
     trace("someone deletes the shared record");
     sim.sightings[SAW_RECORD_DELETED]++;
     history_note_deletion();

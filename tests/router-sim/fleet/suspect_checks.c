@@ -101,7 +101,7 @@ void suspects_note_failure(const struct caller *detach)
     csimux->suspects_changed = true;
 }
 
-void suspects_note_success(const struct attempt *attempt)
+void suspicions_note_success(const struct attempt *attempt)
 {
     struct csimux *csimux = attempt->link->csimux;
     struct operation operation = attempt->call->request.operation;
@@ -181,8 +181,10 @@ void suspects_note_start(struct csimux *csimux)
         const struct csimux *earlier = before->state;
         const struct suspicion *was = &earlier->suspicions[place];
         csimux->suspicions[place].stands = listed >> place & 1;
-        require(listed >> place & 1 || !was->stands ||
-                    latest(was->failed, before->frozen_until) + TIME_TO_WRITE > earlier->died,
+        require(listed >> place & 1 || !was->stands || earlier->shared_at ||
+                    latest(latest(was->failed, before->frozen_until), file_troubled_until(csimux)) +
+                            TIME_TO_WRITE >
+                        earlier->died,
                 SUSPECTS_LISTED, "a suspect did not survive a restart");
     }
 }

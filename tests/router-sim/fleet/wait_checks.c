@@ -12,7 +12,10 @@ static bool is_held(enum router_wait wait)
 
 static router_time hold_ends(const struct caller *caller)
 {
-    router_time since = caller->call->held_since;
+    const struct caller *call = caller->call;
+    router_time since = call->held_since == ROUTER_NEVER && call->hold_ended == sim.now
+                            ? call->hold_began
+                            : call->held_since;
     return since == ROUTER_NEVER
                ? since
                : latest(since, caller->read) + caller->csimux->config->hold_timeout;
@@ -28,15 +31,24 @@ bool was_held_in_full(const struct caller *caller)
 /* A hold can end and one for another reason begin in the same instant, which no view shows. */
 static bool is_held_too_long(const struct caller *caller)
 {
-    return sim.now > hold_ends(caller) &&
+    return is_held(caller->call->wait) && sim.now > hold_ends(caller) &&
            sim.now > caller->call->wait_since + caller->csimux->config->hold_timeout;
+}
+
+void hold_note_end(struct caller *call)
+{
+    if (call->held_since == ROUTER_NEVER)
+        return;
+    call->hold_began = call->held_since;
+    call->hold_ended = sim.now;
+    call->held_since = ROUTER_NEVER;
 }
 
 static void note_wait(void *unused, const struct router_call_view *view)
 {
     struct caller *call = view->request;
-    if (view->repeat)
-        return;
+    if (call->current && call->current->written != ROUTER_NEVER && !view->replica)
+        watch_left_silently(call->current);
     if (view->wait != call->wait) {
         call->wait_since = sim.now;
         trace_detail("%s: call %d is in wait %d", name_of(call->csimux->process),
@@ -45,9 +57,9 @@ static void note_wait(void *unused, const struct router_call_view *view)
     call->wait = view->wait;
     call->has_replica = view->replica != NULL;
     if (!is_held(view->wait))
-        call->held_since = ROUTER_NEVER;
+        hold_note_end(call);
     else if (call->held_since == ROUTER_NEVER)
-        call->held_since = sim.now;
+        call->held_since = call->hold_ended == sim.now ? call->hold_began : sim.now;
 }
 
 static void check_running(const struct attempt *attempt)
@@ -60,8 +72,9 @@ static void check_running(const struct attempt *attempt)
             "a call stays in doubt, though it could move");
     if (!is_front(call->csimux))
         return;
-    require(sim.now <= attempt->times_out || (!responds(attempt->link) && !could_move), IN_TIME,
-            "an attempt outlasted the call timeout");
+    require(sim.now <= attempt->times_out || (is_open_ended(call) && call->callers) ||
+                (!responds(attempt->link) && !could_move),
+            IN_TIME, "an attempt outlasted the call timeout");
     require(!attempt->is_silenced || is_held(call->wait), IN_TIME,
             "a call waits on a silent replica, and its hold does not run");
 }
@@ -80,6 +93,17 @@ static void check_ledger_wait(struct caller *call)
             NO_NEEDLESS_WAIT, "a call waits for a store that works");
 }
 
+static bool is_node_busy(const struct caller *call)
+{
+    const struct caller *other;
+    TAILQ_FOREACH (other, &call->csimux->calls, in_calls) {
+        if (other != call && other->has_replica && is_attachment(other->request.operation) &&
+            other->request.operation.node == call->request.operation.node)
+            return fleet.driver->busy_node;
+    }
+    return false;
+}
+
 static void check_unsent(struct caller *call, bool any_usable)
 {
     const struct csimux *csimux = call->csimux;
@@ -95,6 +119,8 @@ static void check_unsent(struct caller *call, bool any_usable)
         (call->wait == ROUTER_WAIT_LEDGER || call->wait == ROUTER_WAIT_STORE ||
          call->wait == ROUTER_WAIT_ROOM)) {
         check_ledger_wait(call);
+    } else if (call->wait == ROUTER_WAIT_NODE) {
+        require(is_node_busy(call), NO_NEEDLESS_WAIT, "a call waits for a node that is free");
     } else if (call->wait == ROUTER_WAIT_FENCE ? is_fenced(call) : meets_fence(call, sim.now)) {
         require(is_held(call->wait), IN_TIME, "a call waits at a fence, and its hold does not run");
         require(!holds_up_others(call, false), NO_NEEDLESS_WAIT, "a fenced call holds up others");
@@ -112,8 +138,6 @@ void check_waits(struct csimux *csimux, bool timers_are_due)
     TAILQ_FOREACH (call, &csimux->calls, in_calls) {
         if (call->wait != ROUTER_WAIT_LEDGER && call->wait != ROUTER_WAIT_STORE)
             call->stalled_since = ROUTER_NEVER;
-        if (!call->current && waits_for_ledger(call))
-            choice_note_fences(call);
         if (timers_are_due)
             continue;
         if (call->current)

@@ -31,6 +31,7 @@ void watch_arriving(struct caller *caller)
         .caller = caller,
         .callers = stats->callers,
         .work = stats->calls + own_fences(csimux),
+        .runs = router_store_view(csimux->router, sim.now).runs,
     };
     caller->call = caller;
     caller->callers = 1;
@@ -55,7 +56,7 @@ static void move_callers(struct caller *from, struct caller *to)
 static void find_joined(void *found, const struct router_call_view *view)
 {
     struct caller *call = view->request;
-    if (!view->repeat && view->callers > call->callers)
+    if (view->callers > call->callers)
         *(struct caller **)found = call;
 }
 
@@ -86,11 +87,12 @@ void watch_arrived(struct caller *caller, bool joined)
     }
     require(!caller->waiting || (arrival.callers < limit && (joined || arrival.work < limit)),
             BOUNDED, "a caller was admitted past the limit");
-    require(joined || !caller->waiting || is_shared(csimux) || !may_share(arrival.tail, caller),
+    require(joined || !caller->waiting || is_shared(csimux) || !may_share(arrival.tail, caller) ||
+                may_have_old_news(arrival.tail),
             SHARING, "an identical Publish or Unpublish did not join");
 }
 
-void watch_repair(struct caller *detach)
+void watch_own_call(struct caller *detach)
 {
     detach->arrival = ++fleet.arrivals;
     open_call(detach);
@@ -122,19 +124,24 @@ static void become_fence(struct attempt *attempt)
     }
 }
 
+/* Its run gives no notice if it is a create's, or if another front's word has come first. */
+void watch_left_silently(struct attempt *attempt)
+{
+    require(kind_of(attempt->call) == ROUTER_CREATE ||
+                (is_shared(attempt->call->csimux) && is_in_doubt(attempt)),
+            NOTHING_LEFT, "a call left its attempt behind");
+    attempt->call->lost_on = attempt->link;
+    become_fence(attempt);
+}
+
 void watch_call_ended(const struct router_call_view *view, int code)
 {
     struct caller *call = view->request;
     struct attempt *attempt;
     TAILQ_FOREACH (attempt, &call->csimux->held, in_held) {
-        if (attempt->call != call || attempt->is_fence || attempt->is_repeat != view->repeat)
-            continue;
-        /* A create's fence gives no notice until its disk's id is known. */
-        require(kind_of(call) == ROUTER_CREATE, NOTHING_LEFT, "a call left its attempt behind");
-        become_fence(attempt);
+        if (attempt->call == call && !attempt->is_fence)
+            watch_left_silently(attempt);
     }
-    if (view->repeat)
-        return;
     if (view->merged && call->callers)
         join(call, joined_call(call->csimux), call_to_follow(call));
     require(call->is_open && !call->callers, ONE_ANSWER, "a call ended twice, or with callers");
@@ -142,44 +149,27 @@ void watch_call_ended(const struct router_call_view *view, int code)
         close_call(call);
     if (kind_of(call) == ROUTER_PUBLISH)
         call->csimux->publish_ended[call->request.operation.volume] = sim.now;
-    if (kind_of(call) == ROUTER_UNPUBLISH && code != ROUTER_OK && !view->merged)
+    if (kind_of(call) == ROUTER_UNPUBLISH && code != ROUTER_OK && !view->merged && !view->finishes)
         suspects_note_failure(call);
-}
-
-/* A repeat uses the request of another call, which may be open still. */
-static void find_own_call(void *subject, const struct router_call_view *view)
-{
-    struct attempt *attempt = subject;
-    if (view->request == attempt->call && !view->repeat && view->replica == attempt->link &&
-        !attempt->call->current)
-        attempt->is_repeat = false;
-}
-
-static void find_repeat(void *subject, const struct router_call_view *view)
-{
-    struct attempt *attempt = subject;
-    attempt->is_repeat |= view->request == attempt->call && view->repeat;
 }
 
 void watch_send(struct attempt *attempt)
 {
     struct caller *call = attempt->call;
     struct csimux *csimux = call->csimux;
-    router_each_call(csimux->router, SIZE_MAX, find_repeat, attempt);
-    router_each_call(csimux->router, SIZE_MAX, find_own_call, attempt);
+    if (call->current && call->current->written != ROUTER_NEVER)
+        watch_left_silently(call->current);
     attempt->sent = sim.now;
     attempt->times_out = ROUTER_NEVER;
 
     check_target(attempt->link);
     check_passes_no_fence(attempt);
-    if (!attempt->is_repeat) {
-        require(call->is_open && !call->is_answered, HONEST_ANSWER,
-                "a finished call was sent again");
-        check_turn(attempt);
-        check_choice(attempt);
-        call->current = attempt;
-        call->held_since = call->stalled_since = ROUTER_NEVER;
-    }
+    require(call->is_open && !call->is_answered, HONEST_ANSWER, "a finished call was sent again");
+    check_turn(attempt);
+    check_choice(attempt);
+    call->current = attempt;
+    hold_note_end(call);
+    call->stalled_since = ROUTER_NEVER;
     TAILQ_INSERT_TAIL(&csimux->held, attempt, in_held);
     csimux->has_sent = true;
     csimux->has_mutated |= kind_of(call) != ROUTER_READ;
@@ -190,18 +180,17 @@ void watch_send(struct attempt *attempt)
 void watch_write(struct attempt *attempt, router_time deadline)
 {
     struct caller *call = attempt->call;
-    bool outlives_callers = is_attachment(call->request.operation);
+    bool outlives = outlives_callers(call->request.operation);
     check_target(attempt->link);
-    if (outlives_callers || attempt->is_repeat)
-        attempt->times_out = sim.now + call->csimux->config->call_timeout;
-    if (attempt->is_repeat)
-        return;
-    require(call->callers || call->losses || call->is_repair || call->refusal, HONEST_NEVER_RAN,
+    if (outlives)
+        attempt->times_out = sim.now + router_traits(call->csimux->router)->call_timeout;
+    require(call->callers || call->losses || is_own(call) || call->refusal, HONEST_NEVER_RAN,
             "a call first went out after its last caller had gone");
-    if (outlives_callers && call->deadline != ROUTER_NEVER)
+    if (outlives && call->deadline != ROUTER_NEVER)
         attempt->times_out = latest(attempt->times_out, call->deadline);
     require(!is_front(call->csimux) ||
-                deadline == (outlives_callers ? attempt->times_out : call->deadline),
+                deadline ==
+                    (outlives && !is_open_ended(call) ? attempt->times_out : call->deadline),
             CANCELLATION, "the replica was given the wrong deadline");
 }
 
@@ -211,10 +200,14 @@ static void note_answer(const struct attempt *attempt)
     struct operation operation = call->request.operation;
     if (attempt->reply.code == ROUTER_OK && (is_attachment(operation) || operation.is_of_volume)) {
         queue_note_success(attempt);
-        suspects_note_success(attempt);
+        suspicions_note_success(attempt);
     }
     if (call->current != attempt)
         return;
+    struct attempt *other;
+    TAILQ_FOREACH (other, &call->csimux->held, in_held)
+        other->like_succeeded |= other->is_fence && attempt->reply.code == ROUTER_OK &&
+                                 same_operation(other->call->request.operation, operation);
     /* The company may be an attempt that still waits for the ledger, and has not been seen. */
     bool goes_again = attempt->reply.code == ROUTER_ABORTED && call->callers &&
                       (attempt->had_company || waits_for_ledger(call));
@@ -257,21 +250,47 @@ void watch_let_go(struct attempt *attempt)
         attempt->call->current = NULL;
 }
 
+static void find_running(void *subject, const struct router_call_view *view)
+{
+    const struct attempt **attempt = subject;
+    if (*attempt && view->request == (*attempt)->call && view->replica)
+        *attempt = NULL;
+}
+
+static bool has_its_call(const struct attempt *attempt)
+{
+    const struct attempt *unfound = attempt;
+    router_each_call(attempt->call->csimux->router, SIZE_MAX, find_running, &unfound);
+    return !attempt->is_fence && !unfound;
+}
+
 void watch_fence(struct csimux *csimux, const struct router_fence_view *fence,
                  enum router_fence_change change)
 {
     struct attempt *attempt = history_of(fence->id)->attempt;
-    if (!attempt || attempt->link->csimux != csimux || fence->kind == ROUTER_CREATE)
+    if (!attempt || attempt->link->csimux != csimux || fence->kind == ROUTER_CREATE ||
+        change == ROUTER_FENCE_IN_THE_WAY)
         return;
+    require(change != ROUTER_FENCE_EXPIRED || csimux->config->all_fences_expire ||
+                !could_pull(attempt->call->request.operation),
+            FENCING, "time alone lifted a fence that guards a live disk");
+    /* One that has ended may have yet to settle, and another front may have word of one first. */
+    if (!attempt->handle || has_its_call(attempt)) {
+        attempt->fence_is_over |= change != ROUTER_FENCE_SET || fence->let_go;
+        return;
+    }
     if (change == ROUTER_FENCE_SET) {
+        if (attempt->is_fence)
+            return;
         check_fence_set(attempt);
         if (attempt->call->current == attempt)
             attempt->call->lost_on = attempt->link;
         become_fence(attempt);
+        attempt->fence_is_over = fence->let_go;
         return;
     }
     attempt->fence_is_over = true;
-    require(change == ROUTER_FENCE_LIFTED || csimux->shutting_down ||
+    require(change != ROUTER_FENCE_EXPIRED || csimux->shutting_down ||
                 !during(attempt->fenced_at + csimux->config->fence_timeout),
             FENCING, "a fence expired early");
 }
@@ -288,7 +307,7 @@ static void check_counts(const struct csimux *csimux)
     size_t limit = csimux->config->max_calls;
     require(stats->callers == callers && stats->calls >= calls && stats->held <= stats->calls,
             BOUNDED, "the router's counts are off");
-    /* A call, its replay and the repeat of each can all leave a fence. */
+    /* A call, its replay and a detach made for it can all leave a fence. */
     require(callers <= limit && (audits(csimux) || calls + own_fences(csimux) <= 4 * limit),
             BOUNDED, "more work than the limit allows");
 }

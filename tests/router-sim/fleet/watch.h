@@ -11,9 +11,10 @@
 /* watch.c */
 void watch_arriving(struct caller *caller);
 void watch_arrived(struct caller *caller, bool joined);
-void watch_repair(struct caller *detach);
+void watch_own_call(struct caller *detach);
 void watch_caller_gone(struct caller *caller);
 void watch_failure(struct caller *caller, const struct router_failure *failure);
+void watch_left_silently(struct attempt *attempt);
 void watch_call_ended(const struct router_call_view *view, int code);
 void watch_send(struct attempt *attempt);
 void watch_write(struct attempt *attempt, router_time deadline);
@@ -27,6 +28,7 @@ void watch_step(struct csimux *csimux);
 /* queue_checks.c */
 bool same_queue(const struct caller *one, const struct caller *other);
 bool may_share(const struct caller *one, const struct caller *other);
+bool may_have_old_news(const struct caller *call);
 const struct caller *call_to_follow(const struct caller *call); /* the last before it, or NULL */
 bool has_its_turn(const struct caller *call);
 bool holds_up_others(const struct caller *call, bool counts_its_like);
@@ -48,6 +50,7 @@ void check_may_be_interrupted(const struct attempt *attempt);
 void check_own_fences(struct csimux *csimux);
 
 /* wait_checks.c */
+void hold_note_end(struct caller *call);
 bool was_held_in_full(const struct caller *caller);
 void check_waits(struct csimux *csimux, bool timers_are_due);
 
@@ -67,7 +70,6 @@ void check_target(const struct link *link);
 void check_health(const struct csimux *csimux, bool timers_are_due);
 
 /* choice_checks.c */
-void choice_note_fences(struct caller *call);
 void check_choice(const struct attempt *attempt);
 void check_switch(struct csimux *csimux, const struct link *link);
 void check_active(const struct csimux *csimux);
@@ -80,7 +82,7 @@ void check_demotion(const struct link *link);
 /* suspect_checks.c */
 void suspects_note_start(struct csimux *csimux);
 void suspects_note_failure(const struct caller *detach);
-void suspects_note_success(const struct attempt *attempt);
+void suspicions_note_success(const struct attempt *attempt);
 void check_suspects(struct csimux *csimux);
 
 static inline unsigned bit_of(const struct link *link)
@@ -101,7 +103,12 @@ static inline enum router_kind kind_of(const struct caller *call)
 static inline bool is_replayable(const struct caller *call)
 {
     return (kind_of(call) == ROUTER_READ || is_attachment(call->request.operation)) &&
-           is_front(call->csimux) && !call->is_repair && !call->answer_begun;
+           is_front(call->csimux) && !is_own(call) && !call->answer_begun;
+}
+
+static inline bool is_open_ended(const struct caller *call)
+{
+    return kind_of(call) == ROUTER_CREATE && call->deadline == ROUTER_NEVER;
 }
 
 static inline bool is_shared(const struct csimux *csimux)

@@ -9,7 +9,7 @@
     (12 * SECOND) /* for calm, and then for every front to hear of each suspect                    \
                    */
 enum {
-    MAX_STEPS = 500000 /* ends a run that spins without the clock moving */
+    MAX_STEPS = 2000000 /* ends a run that spins without the clock moving */
 };
 
 struct block {
@@ -59,6 +59,8 @@ static const char *const INVARIANT_NAMES[INVARIANTS] = {
     [NO_NEEDLESS_WAIT] = "no-needless-wait",
     [SUSPECTS_LISTED] = "suspects-listed",
     [SUSPECTS_SHARED] = "suspects-shared",
+    [SETTLING] = "settling",
+    [FINISHING] = "finishing",
 };
 
 static const struct sighting_kind SIGHTING_KINDS[SIGHTINGS] = {
@@ -90,14 +92,21 @@ static const struct sighting_kind SIGHTING_KINDS[SIGHTINGS] = {
     [SAW_RELEASED] = {.text = "replicas released from a list"},
     [SAW_FOREIGN] = {.text = "foreign plugins kept out"},
     [SAW_PARTIAL_ANSWER] = {.text = "answers passed on in parts"},
-    [SAW_FENCE_LIFTED + ROUTER_PROOF_ANSWER] = {.text = "fences lifted by an answer"},
-    [SAW_FENCE_LIFTED + ROUTER_PROOF_ENDED] = {.text = "fences lifted by a close or an exit"},
-    [SAW_FENCE_LIFTED + ROUTER_PROOF_EXPORTER] = {.text = "fences lifted by an exporter"},
-    [SAW_FENCE_LIFTED + ROUTER_PROOF_SAME_CALL] = {.text = "fences lifted by the same call"},
-    [SAW_FENCE_LIFTED + ROUTER_PROOF_PLACE] = {.text = "fences lifted by a pod's end"},
-    [SAW_FENCE_LIFTED + ROUTER_PROOF_FRONT] = {.text = "fences lifted by another front"},
+    [SAW_FENCE_LIFTED + ROUTER_PROOF_ANSWER] = {.text = "proofs by an answer"},
+    [SAW_FENCE_LIFTED + ROUTER_PROOF_ENDED] = {.text = "proofs by a close or an exit"},
+    [SAW_FENCE_LIFTED + ROUTER_PROOF_EXPORTER] = {.text = "proofs by an exporter"},
+    [SAW_FENCE_LIFTED + ROUTER_PROOF_SAME_CALL] = {.text = "proofs by the same call"},
+    [SAW_FENCE_LIFTED + ROUTER_PROOF_PLACE] = {.text = "proofs by a pod's end"},
+    [SAW_FENCE_LIFTED + ROUTER_PROOF_FRONT] = {.text = "proofs by another front"},
     [SAW_FENCE_LIFTED + ROUTER_PROOF_OPERATOR] = {.text = "fences lifted by the operator"},
-    [SAW_REPEAT] = {.text = "calls repeated to lift a fence"},
+    [SAW_FENCE_LIFTED + ROUTER_PROOF_AWAKE] = {.text = "proofs by a driver seen awake"},
+    [SAW_FENCE_LIFTED + ROUTER_PROOF_SETTLED] = {.text = "fences lifted by the settling time"},
+    [SAW_FINISHING] = {.text = "detaches made to finish an earlier one"},
+    [SAW_LATE_LANDING] = {.text = "operations that outlived their driver's wait"},
+    [SAW_OPERATOR_NEEDED] = {.text = "seeds with a fence that only the operator could lift"},
+    [SAW_SET_ASIDE] = {.text = "replicas set aside for their stale lists"},
+    [SAW_FULL_DISK] = {.text = "writes that met a full disk"},
+    [SAW_LATE_SHARING] = {.text = "ledgers moved from the file to the store"},
     [SAW_BARRED] = {.text = "attempts refused by an exporter that had vouched"},
     [SAW_DELETE_FENCED] = {.text = "deletes stopped by the fence of a create"},
     [SAW_RESTORED] = {.text = "starts with fences from a file"},
@@ -109,17 +118,12 @@ static const struct sighting_kind SIGHTING_KINDS[SIGHTINGS] = {
     [SAW_RECORD_DELETED] = {.text = "records deleted"},
     [SAW_FLEET_FAILBACK] = {.text = "failbacks of the whole fleet"},
     [HARM_FENCE_EXPIRED] = {"seeds with harm after a fence expired (excused)", "fence-expired"},
-    [HARM_CALL_TIMEOUT] = {"seeds with harm from a Publish given up at --call-timeout (excused)",
-                           "call-timeout"},
-    [HARM_OUTLIVED] = {"seeds with harm from work that outlived its connection (excused)",
+    [HARM_UNFINISHED] = {"seeds with a disk left attached, and listed as a suspect (known)",
+                         "unfinished"},
+    [HARM_OUTLIVED] = {"seeds with a leak from a create that outlived its driver (known)",
                        "outlived"},
     [HARM_OVERTAKEN] = {"seeds with harm from an older call that arrived last (known)",
                         "overtaken"},
-    [HARM_NO_LOCK] = {"seeds with harm in a driver with no lock (excused)", "no-lock"},
-    [HARM_LOCK_LET_GO] = {"seeds with harm after a driver let go of its lock (excused)",
-                          "lock-let-go"},
-    [HARM_LATE_TO_LOCK] = {"seeds with harm from a request that was late to the lock (excused)",
-                           "late-to-lock"},
     [HARM_PROMPT] = {"seeds with harm from a call overtaken as it arrived (excused)", "prompt"},
     [HARM_RECORD_DELETED] = {"seeds with harm after the record was deleted (excused)",
                              "record-deleted"},
@@ -157,8 +161,8 @@ void *fleet_allocate(size_t size)
 
 static bool is_at_rest(void)
 {
-    if (during(fleet.calm_at) || fleet.unfinished_work || !orchestrator_is_done() ||
-        !crowd_is_done() || store_has_entries())
+    if (during(fleet.calm_at) || fleet.operator_is_busy || fleet.unfinished_work ||
+        !orchestrator_is_done() || !crowd_is_done() || store_has_entries())
         return false;
     FOREACH_SERVICE (service) {
         if (!service->process ||
@@ -175,6 +179,7 @@ static void check_each_second(void *event)
             check_fences_are_needed(fleet.fronts[i]->process);
     }
     check_suspects_are_shared();
+    operator_look_round();
     schedule(event, sim.now + SECOND, check_each_second, event);
 }
 
@@ -194,11 +199,13 @@ static void run_until(bool (*is_done)(void), router_time limit)
         run_next_event();
 }
 
-/* `fleet` has been set afresh. */
-static void run_with(enum router_home home)
+static void run(const struct fleet *given)
 {
+    fleet = *given;
+    TAILQ_INIT(&fleet.under_way);
+    fleet.exporter_expired = ROUTER_NEVER;
     STAILQ_INIT(&fleet.spare_packets);
-    settings_draw(home);
+    settings_draw();
 
     FOREACH_SERVICE (service)
         service_start(service);
@@ -208,7 +215,7 @@ static void run_with(enum router_home home)
         faults_begin();
     check_each_second(fleet_allocate(sizeof(struct event)));
 
-    run_until(is_at_rest, fleet.faults_end + TIME_TO_FINISH * (fleet.is_within_limits ? 10 : 1));
+    run_until(is_at_rest, fleet.faults_end + TIME_TO_FINISH * (fleet.is_unscaled ? 10 : 2));
     require(is_at_rest(), FINISHES, "calls, fences or rejoining are overdue");
     fleet.has_rested = true;
     if (fleet.front_config.home == ROUTER_IN_STORE && fleet.ever_failed && chance(25))
@@ -228,35 +235,31 @@ static void run_with(enum router_home home)
     }
 }
 
-static void run_with_any_home(void)
+static void run_fleet(int unused)
 {
-    fleet = (struct fleet){0};
-    run_with(chance(40) ? ROUTER_IN_MEMORY : chance(60) ? ROUTER_IN_FILE : ROUTER_IN_STORE);
+    run(&(struct fleet){0});
 }
 
-static void run_with_store(void)
+static void run_with_store(int has_claims)
 {
-    fleet = (struct fleet){0};
-    run_with(ROUTER_IN_STORE);
+    run(&(struct fleet){.front_config.home = ROUTER_IN_STORE, .has_claims = has_claims});
 }
 
-static void run_with_claims(void)
+static void run_with_defaults(int kind)
 {
-    fleet = (struct fleet){.has_claims = true};
-    run_with(ROUTER_IN_STORE);
+    run(&(struct fleet){.has_defaults = true, .driver = &DRIVERS[kind]});
 }
 
-static void run_within_limits(void)
+static void run_with_defaults_and_claims(int unused)
 {
-    fleet = (struct fleet){.has_claims = true, .is_within_limits = true};
-    run_with(ROUTER_IN_STORE);
+    run(&(struct fleet){.has_defaults = true, .has_claims = true});
 }
 
 static bool is_rare(int sighting)
 {
-    return sighting == HARM_LOCK_LET_GO || sighting == HARM_LATE_TO_LOCK ||
-           sighting == HARM_PROMPT || sighting == HARM_RECORD_DELETED ||
-           sighting == HARM_CREATED_AGAIN || sighting == HARM_ID_UNWRITTEN;
+    return sighting == HARM_PROMPT || sighting == HARM_RECORD_DELETED ||
+           sighting == HARM_CREATED_AGAIN || sighting == HARM_ID_UNWRITTEN ||
+           sighting == SAW_SET_ASIDE || sighting == SAW_LATE_SHARING;
 }
 
 static bool fleet_may_miss(int sighting)
@@ -272,10 +275,9 @@ static bool store_may_miss(int sighting)
 
 static bool repair_may_miss(int sighting)
 {
-    return store_may_miss(sighting) || sighting == SAW_PULL || sighting == HARM_NO_LOCK ||
-           sighting == HARM_OUTLIVED || sighting == HARM_OK_UNHEARD ||
-           sighting == SAW_DELETE_FENCED || sighting == SAW_NO_ROOM || sighting == SAW_BARRED ||
-           sighting == SAW_PARTIAL_ANSWER || sighting == SAW_FENCE_LIFTED + ROUTER_PROOF_OPERATOR ||
+    return store_may_miss(sighting) || sighting == SAW_PULL || sighting == HARM_OUTLIVED ||
+           sighting == HARM_OK_UNHEARD || sighting == SAW_DELETE_FENCED ||
+           sighting == SAW_NO_ROOM || sighting == SAW_BARRED || sighting == SAW_PARTIAL_ANSWER ||
            sighting == SAW_REPAIR + AUDIT_STILL_ATTACHED ||
            sighting == SAW_REPAIR + AUDIT_RATE_LIMITED;
 }
@@ -287,46 +289,37 @@ static bool sound_repair_may_miss(int sighting)
         sighting == SAW_REPAIR + AUDIT_CLAIMED || sighting == SAW_REPAIR + AUDIT_DETACH_FAILED);
 }
 
-const struct world_kind FLEET = {
-    .name = "fleet",
-    .run = run_with_any_home,
-    .invariants = INVARIANT_NAMES,
-    .invariant_count = INVARIANTS,
-    .sightings = SIGHTING_KINDS,
-    .sighting_count = HARM_OK_UNHEARD,
-    .may_miss = fleet_may_miss,
-    .seeds_to_see_all = 10000,
-};
+static bool defaults_may_miss(int sighting)
+{
+    if (sighting == SAW_FINISHING)
+        return !fleet.driver->keeps_order;
+    if (sighting == SAW_SET_ASIDE)
+        return !fleet.driver->writes_lists;
+    return !(sighting == SAW_LATE_LANDING || sighting == SAW_FULL_DISK ||
+             sighting == SAW_RECORD_DELETED || sighting == SAW_LATE_SHARING ||
+             sighting == SAW_RESTORED || sighting == SAW_FENCE_LIFTED + ROUTER_PROOF_AWAKE ||
+             sighting == SAW_FENCE_LIFTED + ROUTER_PROOF_SETTLED);
+}
 
-const struct world_kind SHARED_STORE = {
-    .name = "shared-store",
-    .run = run_with_store,
-    .invariants = INVARIANT_NAMES,
-    .invariant_count = INVARIANTS,
-    .sightings = SIGHTING_KINDS,
-    .sighting_count = HARM_OK_UNHEARD,
-    .may_miss = store_may_miss,
-    .seeds_to_see_all = 5000,
-};
+#define WORLD(called, runs, with, sightings_to, misses, seeds)                                     \
+    {                                                                                              \
+        .name = (called), .run = (runs), .variant = (with), .invariants = INVARIANT_NAMES,         \
+        .invariant_count = INVARIANTS, .sightings = SIGHTING_KINDS,                                \
+        .sighting_count = (sightings_to), .may_miss = (misses), .seeds_to_see_all = (seeds)        \
+    }
+#define DEFAULTS(called, kind)                                                                     \
+    WORLD(called, run_with_defaults, kind, HARM_OK_UNHEARD, defaults_may_miss, 1000)
 
-const struct world_kind REPAIR = {
-    .name = "repair",
-    .run = run_with_claims,
-    .invariants = INVARIANT_NAMES,
-    .invariant_count = INVARIANTS,
-    .sightings = SIGHTING_KINDS,
-    .sighting_count = SIGHTINGS,
-    .may_miss = repair_may_miss,
-    .seeds_to_see_all = 2000,
-};
-
-const struct world_kind SOUND_REPAIR = {
-    .name = "sound-repair",
-    .run = run_within_limits,
-    .invariants = INVARIANT_NAMES,
-    .invariant_count = INVARIANTS,
-    .sightings = SIGHTING_KINDS,
-    .sighting_count = SIGHTINGS,
-    .may_miss = sound_repair_may_miss,
-    .seeds_to_see_all = 500,
+const struct world_kind WORLDS[] = {
+    WORLD("fleet", run_fleet, 0, HARM_OK_UNHEARD, fleet_may_miss, 10000),
+    WORLD("shared-store", run_with_store, false, HARM_OK_UNHEARD, store_may_miss, 5000),
+    WORLD("repair", run_with_store, true, SIGHTINGS, repair_may_miss, 2000),
+    WORLD("sound-repair", run_with_defaults_and_claims, 0, SIGHTINGS, sound_repair_may_miss, 500),
+    DEFAULTS("gce", LIKE_GCE),
+    DEFAULTS("ebs", LIKE_EBS),
+    DEFAULTS("digitalocean", LIKE_DIGITALOCEAN),
+    DEFAULTS("hetzner", LIKE_HETZNER),
+    DEFAULTS("linode", LIKE_LINODE),
+    DEFAULTS("azure", LIKE_AZURE),
+    {0},
 };

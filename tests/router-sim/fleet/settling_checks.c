@@ -1,0 +1,96 @@
+/* The second step, and the ways in which csimux or the operator cut it short. */
+#include "tests/router-sim/fleet/watch.h"
+
+#define TIME_TO_FINISH (2 * SECOND)
+#define TIME_TO_PROVE (15 * SECOND)
+
+void check_settled(const struct csimux *csimux, const struct router_fence_view *fence)
+{
+    if (fence->kind == ROUTER_CREATE)
+        return;
+    const struct attempt *attempt = history_of(fence->id)->attempt;
+    const struct work *work = attempt ? attempt->reply.work : NULL;
+    FOREACH_LINK (link, csimux) {
+        require(!work || work->socket->process->dead || link->key != fence->route->at.key ||
+                    !link->key || !link->handle || link->state != ROUTER_SILENT,
+                SETTLING, "time counted while the driver was silent");
+    }
+}
+
+void finishing_note_end(const struct attempt *attempt, enum router_end how)
+{
+    int code = attempt->reply.code;
+    if (attempt->call->finishes && how == ROUTER_END_ANSWERED && code != ROUTER_OK &&
+        code != ROUTER_ABORTED && attempt->call->request.operation.node != ALL_NODES)
+        attachment_of(attempt->call->request.operation)->gave_up_finishing = attempt->written;
+}
+
+void check_finishing_is_due(const struct caller *detach)
+{
+    struct operation operation = detach->request.operation;
+    router_time gave_up = attachment_of(operation)->gave_up_finishing;
+    sim.sightings[SAW_FINISHING]++;
+    activity_of(operation)->was_finished = true;
+    require(!gave_up || activity_of(operation)->detached_at + TIME_TO_FINISH >= gave_up ||
+                !is_calm_since(gave_up) || (fleet.front_count > 1 && !is_shared(detach->csimux)),
+            FINISHING, "a detach was finished again, after a try with no verdict");
+}
+
+void check_finishing_was_tried(const struct caller *attach, const struct router_fence_view *fence)
+{
+    const struct csimux *csimux = attach->csimux;
+    if (!fleet.driver->keeps_order || !fence->let_go || fence->kind != ROUTER_UNPUBLISH ||
+        !is_front(csimux) || csimux->plugin == FOREIGN_PLUGIN || csimux->config->may_have_peers)
+        return;
+    require(activity_of(attach->request.operation)->was_finished || !is_calm_since(fence->since) ||
+                fence->id.front != csimux->config->life,
+            FINISHING, "an attach waited for a provider that keeps order, and nothing was done");
+}
+
+struct search {
+    struct operation detach;
+    bool found;
+};
+
+static void find_unfinished(void *context, const struct router_suspect_view *suspect)
+{
+    struct search *search = context;
+    struct operation attach = operation_named(ROUTER_PUBLISH, suspect->volume, suspect->node);
+    search->found |= suspect->cause == ROUTER_PUBLISH_UNFINISHED &&
+                     attach.volume == search->detach.volume &&
+                     names_node(search->detach, attach.node);
+}
+
+bool lists_unfinished(const struct csimux *csimux, struct operation detach)
+{
+    struct search search = {detach, false};
+    router_each_suspect(csimux->router, SIZE_MAX, find_unfinished, &search);
+    return search.found;
+}
+
+/* The cases in which the manual says that no proof can come. */
+static bool is_beyond_proof(const struct csimux *csimux, const struct router_fence_view *fence)
+{
+    const struct router_location *at = &fence->route->at;
+    bool is_direct = !at->exporter && !at->process[0];
+    return !fleet.has_defaults || fleet.has_damaged_a_file || fleet.store.knows_no_pods ||
+           (is_direct && fence->route->seat != csimux->seat) || place_went_unseen(fence->route);
+}
+
+bool check_operator_is_needed(const struct csimux *csimux, const struct router_fence_view *fence)
+{
+    struct history *history = history_of(fence->id);
+    if (history->attempt && history->attempt->stream)
+        return false;
+    /* An exporter says nothing of a call while it has the same in hand. */
+    struct operation operation = operation_named(fence->kind, fence->volume, fence->node);
+    if (!history->stuck_since || !is_calm_since(history->stuck_since) ||
+        (fence->route->at.exporter && activity_of(operation)->works))
+        history->stuck_since = sim.now;
+    if (during(history->stuck_since + TIME_TO_PROVE))
+        return false;
+    sim.sightings[SAW_OPERATOR_NEEDED] = 1;
+    require(is_beyond_proof(csimux, fence), PROOF_IS_SOUGHT,
+            "with default flags, a fence needs the operator for no stated reason");
+    return true;
+}
