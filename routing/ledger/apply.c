@@ -69,6 +69,14 @@ static bool could_undo_on_node(const struct record *record, const struct run *ru
            !(row->kind == enter->key.kind && row->volume->digest == enter->key.volume);
 }
 
+/* Where a call writes its node's whole list, a detach can drop a live disk too. */
+static bool stands_for_loss(const struct record *record, const struct run *run,
+                            const struct operation *enter)
+{
+    return run->row->kind == ROUTER_UNPUBLISH &&
+           (enter->key.kind == ROUTER_PUBLISH || record->base->traits.whole_node);
+}
+
 static bool could_make_again(const struct record *record, const struct run *run,
                              const struct operation *enter)
 {
@@ -108,8 +116,8 @@ struct run *record_fence(const struct record *record, const struct operation *en
         search_rows(&search, true, ANY_ID, could_make_again);
         return search.found;
     }
-    if (key.kind == ROUTER_PUBLISH && !enter->is_relayed && record->tally.doubts)
-        search_rows(&search, false, ANY_ID, could_undo_on_volume);
+    if (is_attachment(key.kind) && !enter->is_relayed && record->tally.doubts)
+        search_rows(&search, false, ANY_ID, stands_for_loss);
     search_rows(&search, false, key.volume, could_undo_on_volume);
     if (is_attachment(key.kind) && !enter->is_relayed && record->base->traits.whole_node)
         search_rows(&search, true, key.node, could_undo_on_node);
@@ -224,9 +232,9 @@ static bool keep(struct record *record, struct run *run, const struct operation 
     return true;
 }
 
-static bool close_run(struct record *record, struct run *run)
+static bool close_run(struct record *record, struct run *run, bool spares_let_go)
 {
-    if (!run)
+    if (!run || (run->let_go && spares_let_go))
         return false;
     run->row->lifted |= !run_is_own(record, run);
     run_remove(record, run);
@@ -285,7 +293,7 @@ static bool expire(struct record *record, const struct operation *operation)
                                             .cause = operation->key.kind == ROUTER_PUBLISH
                                                          ? ROUTER_PUBLISH_FENCE_EXPIRED
                                                          : ROUTER_UNPUBLISH_FENCE_EXPIRED});
-    return close_run(record, run);
+    return close_run(record, run, false);
 }
 
 static bool advance(struct record *record, struct run *run, const struct operation *operation)
@@ -304,7 +312,7 @@ bool record_apply(struct record *record, const struct operation *operation)
     case LET_GO:
         return advance(record, run_of(record, operation), operation);
     case CLOSE:
-        return close_run(record, run_of(record, operation));
+        return close_run(record, run_of(record, operation), operation->spares_let_go);
     case EXPIRE:
         return expire(record, operation);
     case NAME:

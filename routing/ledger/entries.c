@@ -172,11 +172,16 @@ void entry_note_answer(struct ledger *ledger, struct entry *entry, int code,
 {
     if (code == ROUTER_OK)
         note_success(ledger, entry, created);
+    /* ABORTED says that the earlier one is still under way, so its time starts again. */
+    bool is_pending = code == ROUTER_ABORTED && entry->follows_its_like && SAFEGUARD(aborted_waits);
+    if (is_pending && !run_of(ledger, entry)) {
+        entry->run.does = KEEP;
+        ledger_apply(ledger, entry->run);
+    }
     struct run *run = run_of(ledger, entry);
     if (!run)
         return;
-    /* ABORTED says that the earlier one is still under way, so its time starts again. */
-    bool is_pending = code == ROUTER_ABORTED && entry->follows_its_like && SAFEGUARD(aborted_waits);
+    run->notes.entry = entry;
     run->notes.finishes &= !is_pending;
     if (code_is_verdict(code) && !is_pending)
         fence_lift(ledger, run, ROUTER_PROOF_ANSWER);

@@ -176,7 +176,9 @@ void fence_lift(struct ledger *ledger, struct run *run, enum router_proof proof)
     fence_note_gone(ledger, run, ROUTER_FENCE_LIFTED, proof);
     if (run->let_go)
         suspects_note_settled(ledger, run->row);
-    ledger_apply(ledger, operation_on(run, CLOSE));
+    struct operation close = operation_on(run, CLOSE);
+    close.spares_let_go = proof == ROUTER_PROOF_EXPORTER && !run->let_go;
+    ledger_apply(ledger, close);
 }
 
 void fence_note_let_go(struct ledger *ledger, struct run *run, enum router_proof proof)
@@ -214,12 +216,15 @@ void fence_let_go(struct ledger *ledger, struct run *run, enum router_proof proo
         return;
     }
     announce_anothers(ledger, run, proof);
-    struct operation let_go = operation_on(run, LET_GO);
+    /* One that is to stand for older runs must be there, whatever an exporter has said of it. */
+    struct entry *entry = run->notes.entry && run->notes.entry->channel ? run->notes.entry : NULL;
+    struct operation let_go = operation_on(run, entry && entry->follows_its_like ? KEEP : LET_GO);
+    let_go.in_doubt = let_go.let_go = true;
     let_go.is_final |= run->notes.finishes || run->notes.is_relayed;
     ledger_apply(ledger, let_go);
     fence_note_let_go(ledger, run, proof);
-    if (run->notes.entry && run->notes.entry->channel)
-        settling_absorb(ledger, run, run->notes.entry);
+    if (entry)
+        settling_absorb(ledger, run, entry);
     proofs_seek(ledger);
 }
 

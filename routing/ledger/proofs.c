@@ -206,7 +206,7 @@ void proofs_seek(struct ledger *ledger)
 void ledger_vouched(struct ledger *ledger, const struct router_question *question)
 {
     struct run *run = run_find(row_find(ledger->record, question->key), question->id);
-    if (!run || !run_is_fence(ledger->record, run))
+    if (!run || !run_is_fence(ledger->record, run) || run->let_go)
         return;
     if (question->has_settled)
         fence_lift(ledger, run, ROUTER_PROOF_EXPORTER);

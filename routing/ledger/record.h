@@ -141,6 +141,7 @@ struct operation {
     bool has_stood; /* for KEEP: the record that it comes from is the one being made again */
     bool any_node, finishes, is_relayed, is_overtaken; /* of the call that enters */
     uint64_t process;                                  /* that it would reach */
+    bool spares_let_go; /* for CLOSE: its front may know more than the exporter did */
     uint32_t renewals;                                 /* when it expired */
 
     /* The suspect, or the call that may raise or disprove one. */

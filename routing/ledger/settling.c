@@ -53,14 +53,21 @@ void settling_note_success(struct ledger *ledger, const struct entry *entry)
     }
 }
 
+/* Its process matters while that may be silent, and where a fence spares calls to that process. */
+static bool stands_for(const struct ledger *ledger, const struct run *newest, const struct run *run)
+{
+    bool process_matters =
+        ledger->base->traits.whole_node || (run_guards_disk(run) && !run->notes.driver_ended);
+    return run->whole_volume <= newest->whole_volume &&
+           run->notes.is_relayed == newest->notes.is_relayed &&
+           (!process_matters || process_at(&run->route->is.at) == process_at(&newest->route->is.at));
+}
+
 /* The newest settles last, so a call that keeps failing does not fill its row. */
 void settling_absorb(struct ledger *ledger, const struct run *newest, const struct entry *entry)
 {
     FOREACH_SAFE (run, run, LIST_FIRST(&newest->row->runs), LIST_NEXT, in_row) {
-        if (!was_let_go_before(run, entry) || run->whole_volume > newest->whole_volume ||
-            run->notes.is_relayed != newest->notes.is_relayed ||
-            (run->route->is.at.key != newest->route->is.at.key && !run->notes.driver_ended &&
-             run_guards_disk(run)))
+        if (!was_let_go_before(run, entry) || !stands_for(ledger, newest, run))
             continue;
         ledger->base->stats.fences_in_doubt -= run->notes.announced;
         run->notes.announced = false;

@@ -1,6 +1,7 @@
 # The router's simulator, and the checks that keep it and the router honest.
 SIM_OBJECTS = $(call objects,$(wildcard tests/router-sim/*.c tests/router-sim/*/*.c) \
 	tests/unit/router_words.c)
+DRIVER_WORLDS = gce ebs digitalocean hetzner linode azure
 SIM_PACKAGES = gcc libc6-dev uthash-dev
 -include $(wildcard $(BUILD)/tests/router-sim/*/*.d)
 
@@ -16,6 +17,7 @@ test-sim:
 	build/asan/router-sim --world shared-store --seeds 5000
 	build/asan/router-sim --world repair --seeds 2000
 	build/asan/router-sim --world sound-repair --seeds 500
+	set -e; for world in $(DRIVER_WORLDS); do build/asan/router-sim --world $$world --seeds 1000; done
 	build/asan/router-sim --trace 1 >build/asan/router-sim.trace
 	build/asan/router-sim --trace 1 | cmp - build/asan/router-sim.trace
 	build/asan/router-sim --show cross-front >build/asan/router-sim.story

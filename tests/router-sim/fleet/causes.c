@@ -29,11 +29,23 @@ static router_time entered(const struct attempt *attempt)
     return attempt->history && has_store() ? attempt->history->committed : attempt->written;
 }
 
+/* The run of a later try at the same call may have stood for it. */
+static bool like_had_expired(const struct attempt *attempt, router_time by)
+{
+    for (const struct history *each = fleet.histories; each; each = each->next) {
+        const struct attempt *other = each->attempt;
+        if (other && each->expired <= by && other->written >= attempt->written &&
+            same_operation(other->call->request.operation, attempt->call->request.operation))
+            return true;
+    }
+    return false;
+}
+
 /* A create's fence gives no notice until its disk's id is known, so only its age can tell. */
 static bool had_expired(const struct attempt *attempt, router_time by)
 {
     router_time since = has_store() ? attempt->history->renewed : attempt->written;
-    return attempt->history->expired <= by ||
+    return like_had_expired(attempt, by) ||
            (could_pull(attempt->call->request.operation) && fleet.exporter_expired <= by) ||
            (is_create(attempt) && since + fleet.front_config.fence_timeout <= by);
 }
@@ -123,6 +135,9 @@ static int cause_of_ignorance(const struct attempt *one, const struct attempt *o
 {
     const struct process *sender = one->link->csimux->process,
                          *second = other->link->csimux->process;
+    if (sender->service == second->service && sender != second && fleet.has_damaged_a_file &&
+        one->call->request.operation.kind != ROUTER_UNPUBLISH)
+        return HARM_RECORD_DELETED;
     if (sender->service != second->service)
         return has_store() ? NO_CAUSE : HARM_CROSS_FRONT;
     return sender != second && fleet.front_config.home == ROUTER_IN_MEMORY ? HARM_RESTART

@@ -68,6 +68,7 @@ static void find_blocking(void *context, const struct router_fence_view *fence)
         return;
     if (is_any_disk(fence->volume)) {
         search->found |= kind_of(call) == (fence->is_for_loss ? ROUTER_PUBLISH : ROUTER_DELETE);
+        search->may_have |= fleet.driver->writes_lists && kind_of(call) == ROUTER_UNPUBLISH;
         return;
     }
     struct operation late = operation_named(fence->kind, fence->volume, fence->node);

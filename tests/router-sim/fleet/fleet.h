@@ -168,7 +168,8 @@ struct work {
         WAITING,
         ANSWERING
     } stage;
-    bool was_reset, was_extended;
+    bool was_reset;
+    const struct attempt *extended_for; /* that was told that it is still under way */
     bool is_unheeded; /* its driver has no caller to tell */
     unsigned list;    /* of its node's disks, a bit for each */
     router_time carried_out;

@@ -5,6 +5,7 @@
 struct errand_of_operator {
     int volume; /* or ALL_VOLUMES */
     struct service *front;
+    bool has_restarted;
     struct event next;
 };
 
@@ -44,6 +45,16 @@ static void keep_off(const struct errand_of_operator *errand, bool keeps_off)
         fleet.activities[volume].unfencing = keeps_off && is_meant(errand, volume);
 }
 
+/* Which of them has stale lists was lost with the ledger. */
+static void restart_drivers(void)
+{
+    trouble_lasts(sim.now + SECOND);
+    FOREACH_SERVICE (service) {
+        if (service->program == &REPLICA && service->process)
+            fault_restart(service->process);
+    }
+}
+
 static void unfence_when_quiet(void *subject)
 {
     struct errand_of_operator *errand = subject;
@@ -52,6 +63,10 @@ static void unfence_when_quiet(void *subject)
         keep_off(errand, false);
     } else if (!is_quiet(errand)) {
         schedule(&errand->next, sim.now + 200 * MS, unfence_when_quiet, errand);
+    } else if (errand->volume == ALL_VOLUMES && fleet.driver->writes_lists && !errand->has_restarted) {
+        restart_drivers();
+        errand->has_restarted = true;
+        schedule(&errand->next, sim.now + SECOND, unfence_when_quiet, errand);
     } else {
         struct router_bytes volume =
             errand->volume == ALL_VOLUMES ? bytes_of_text("*") : name_of_volume(errand->volume);

@@ -137,9 +137,9 @@ static bool is_node_busy(const struct work *work)
             other->request.operation.node != operation.node)
             continue;
         if (fleet.driver->busy_node == ROUTER_ABORTED && fronts_attempt(work)->call->finishes &&
-            same_operation(other->request.operation, operation) && !other->was_extended &&
+            same_operation(other->request.operation, operation) && !other->extended_for &&
             other->let_go != ROUTER_NEVER) {
-            other->was_extended = true;
+            other->extended_for = fronts_attempt(work);
             schedule(&other->landing, sim.now + fleet.front_config.settle_time - MARGIN, land,
                      other);
         }

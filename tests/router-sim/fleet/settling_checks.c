@@ -4,11 +4,25 @@
 #define TIME_TO_FINISH (2 * SECOND)
 #define TIME_TO_PROVE (15 * SECOND)
 
+static bool provider_was_heard_to_work_on(const struct attempt *attempt, const struct csimux *csimux)
+{
+    const struct work *work;
+    TAILQ_FOREACH (work, &fleet.under_way, in_provider) {
+        const struct attempt *told = work->extended_for;
+        if (told && fronts_attempt(work) == attempt && told->link->csimux == csimux &&
+            told->answered != ROUTER_NEVER && told->reply.code == ROUTER_ABORTED)
+            return true;
+    }
+    return false;
+}
+
 void check_settled(const struct csimux *csimux, const struct router_fence_view *fence)
 {
     if (fence->kind == ROUTER_CREATE)
         return;
     const struct attempt *attempt = history_of(fence->id)->attempt;
+    require(!attempt || !provider_was_heard_to_work_on(attempt, csimux), SETTLING,
+            "a detach was taken for settled while the provider said that it was not");
     const struct work *work = attempt ? attempt->reply.work : NULL;
     FOREACH_LINK (link, csimux) {
         require(!work || work->socket->process->dead || link->key != fence->route->at.key ||
