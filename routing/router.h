@@ -122,7 +122,7 @@ void router_expect_record(struct router *router);
 /* Moves the ledger from memory or the file into the store. False while the file is being written.
  */
 bool router_share(struct router *router, router_time now);
-/* While this is set, no call goes that the ledger might fence, and the file is not written. */
+/* While this is set, no call goes that the ledger might fence. */
 void router_await_file(struct router *router, router_time now, bool is_awaited);
 void router_rewrite_file(struct router *router, router_time now); /* the next write is whole */
 

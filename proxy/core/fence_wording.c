@@ -58,6 +58,8 @@ static void add_way_out(struct buffer *out, const struct options *options,
                              : "; the fence waits for proof that the replica has let go. If its "
                                "process or machine has been gone for ");
     text_add_duration(out, options->router.settle_time);
+    if (fence->is_for_loss && fence->whole_node)
+        buffer_add_text(out, ", and every replica has been restarted");
     buffer_add_text(out, ", it is safe to run: ");
     add_command(out, options, fence);
 }

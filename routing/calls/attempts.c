@@ -129,12 +129,12 @@ void calls_attempt_written(struct calls *calls, struct router_attempt *attempt)
     struct call *call = attempt->call;
     use_note_written(&attempt->use);
     attempt->is_exported = pool_standing(attempt->use.replica)->at.exporter;
-    if (attempt->entry)
-        entry_note_written(calls->ledger, attempt->entry, attempt->use.channel);
     if (leaves_fence(call->request.kind)) {
         attempt->expires = time_to_give_up(calls->base, call);
         attempt->deadline = deadline_to_tell(calls->base, call);
     }
+    if (attempt->entry)
+        entry_note_written(calls->ledger, attempt->entry, attempt->use.channel, attempt->deadline);
     call_wake(calls, call);
 }
 

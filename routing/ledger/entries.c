@@ -100,11 +100,17 @@ bool entry_may_go(const struct ledger *ledger, const struct entry *entry)
             locations_equal(&entry->run.route->is.at, &pool_standing(entry->replica)->at));
 }
 
-void entry_note_written(struct ledger *ledger, struct entry *entry, uint64_t channel)
+void entry_note_written(struct ledger *ledger, struct entry *entry, uint64_t channel,
+                        router_time deadline)
 {
     assert(entry->state == ENTRY_SAVED && !entry->channel);
-    assert(!entry->run.number || run_of(ledger, entry)); /* nothing goes that is not entered */
     entry->channel = channel;
+    if (!entry->run.number)
+        return;
+    struct run *run = run_of(ledger, entry);
+    assert(run); /* nothing goes that is not entered */
+    run->notes.time_given =
+        deadline == ROUTER_NEVER ? deadline : later(deadline - ledger->base->now, 1);
 }
 
 void entry_note_broken(struct ledger *ledger, struct entry *entry)
@@ -182,6 +188,7 @@ void entry_note_answer(struct ledger *ledger, struct entry *entry, int code,
     if (!run)
         return;
     run->notes.entry = entry;
+    entry->has_ended = true;
     run->notes.finishes &= !is_pending;
     if (code_is_verdict(code) && !is_pending)
         fence_lift(ledger, run, ROUTER_PROOF_ANSWER);
@@ -201,11 +208,12 @@ void entry_note_refused(struct ledger *ledger, struct entry *entry)
 void entry_note_lost(struct ledger *ledger, struct entry *entry, bool was_by_driver)
 {
     struct run *run = run_of(ledger, entry);
+    entry->has_ended = true;
     if (run && was_by_driver) {
         fence_let_go(ledger, run, ROUTER_PROOF_ENDED);
     } else if (run) {
         ledger_apply(ledger, operation_on(run, DOUBT));
-        run->notes.lost_at = ledger->base->now;
+        run->notes.lost_at = later(ledger->base->now, 1);
         fence_announce(ledger, run);
         proofs_seek(ledger);
     }

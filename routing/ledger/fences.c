@@ -3,6 +3,7 @@
 
 /* A running attempt's run lasts at least this long, since it is renewed no faster. */
 #define SHORTEST_LEASE (6 * ROUTER_SECOND)
+#define TIME_FOR_PROOF (5 * ROUTER_SECOND) /* before the operator is told to give one */
 
 /* No clocks are compared. Another front's run is timed from when this one last saw it change. */
 static router_time lease_ends(const struct ledger *ledger, const struct run *run)
@@ -57,13 +58,22 @@ static unsigned possible_proofs(const struct ledger *ledger, const struct run *r
         [ROUTER_PROOF_PLACE] = is_held && at->place[0] && is_in_store(ledger),
         [ROUTER_PROOF_FRONT] = is_in_store(ledger) && !run_is_own(ledger->record, run),
         [ROUTER_PROOF_OPERATOR] = true,
-        [ROUTER_PROOF_AWAKE] = is_held && has_none && !at->exporter,
+        [ROUTER_PROOF_AWAKE] =
+            is_held && has_none && !at->exporter && (at->process[0] || run->notes.time_given),
         [ROUTER_PROOF_SETTLED] = run->let_go,
     };
     unsigned proofs = 0;
     for (unsigned proof = 0; proof < ROUTER_PROOFS; proof++)
         proofs |= (unsigned)possible[proof] << proof;
     return proofs;
+}
+
+static bool is_in_the_way(const struct ledger *ledger, const struct run *run)
+{
+    if (run->row->volume->digest == ANY_ID)
+        return true;
+    return run->notes.has_held_up && !run->let_go && fence_times_out(ledger, run) == ROUTER_NEVER &&
+           run->notes.announced && ledger->base->now - run->notes.since >= TIME_FOR_PROOF;
 }
 
 struct router_fence_view fence_view(const struct ledger *ledger, const struct run *run)
@@ -89,8 +99,7 @@ struct router_fence_view fence_view(const struct ledger *ledger, const struct ru
         .in_doubt = run->in_doubt,
         .let_go = run->let_go,
         .is_for_loss = is_for_loss,
-        .is_in_the_way = is_for_loss || (expires == ROUTER_NEVER && run->notes.announced &&
-                                         run->notes.has_held_up),
+        .is_in_the_way = is_in_the_way(ledger, run),
         .whole_volume = run->whole_volume || traits->whole_volume,
         .whole_node = traits->whole_node && !is_create,
         .proofs = possible_proofs(ledger, run),
@@ -132,7 +141,7 @@ void fence_announce(struct ledger *ledger, struct run *run)
 void fence_note_held_up(struct ledger *ledger, struct run *run)
 {
     run->notes.has_held_up = true;
-    if (run->notes.was_in_the_way || !fence_view(ledger, run).is_in_the_way)
+    if (run->notes.was_in_the_way || !is_in_the_way(ledger, run))
         return;
     run->notes.was_in_the_way = true;
     notify(ledger, run, ROUTER_FENCE_IN_THE_WAY, ROUTER_PROOFS);
@@ -222,9 +231,9 @@ void fence_let_go(struct ledger *ledger, struct run *run, enum router_proof proo
     let_go.in_doubt = let_go.let_go = true;
     let_go.is_final |= run->notes.finishes || run->notes.is_relayed;
     ledger_apply(ledger, let_go);
-    fence_note_let_go(ledger, run, proof);
-    if (entry)
+    if (entry && entry->has_ended)
         settling_absorb(ledger, run, entry);
+    fence_note_let_go(ledger, run, proof);
     proofs_seek(ledger);
 }
 

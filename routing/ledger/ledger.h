@@ -64,7 +64,8 @@ uint64_t entry_number(const struct entry *entry);
 /* Whether the record has had it all along, so that nothing can have overtaken the attempt. */
 bool entry_has_stood(const struct entry *entry);
 bool entry_may_go(const struct ledger *ledger, const struct entry *entry);
-void entry_note_written(struct ledger *ledger, struct entry *entry, uint64_t channel);
+void entry_note_written(struct ledger *ledger, struct entry *entry, uint64_t channel,
+                        router_time deadline);
 void entry_note_broken(struct ledger *ledger, struct entry *entry); /* no answer can come */
 void entry_doubt(struct ledger *ledger, struct entry *entry, const struct pass *pass);
 /* One of these three ends an attempt that was written, unless it is void or csimux is stopping. */

@@ -39,7 +39,7 @@ struct entry {
     router_time send_by;
     router_time broken_at;                    /* ROUTER_NEVER while an answer can come */
     bool follows_its_like, follows_an_attach; /* which had yet to settle when it was made */
-    bool lapsed, has_news;
+    bool lapsed, has_ended, has_news;
 };
 
 /* This front's side of the file or the store. Reads and writes are numbered together, from 1. */
@@ -166,7 +166,8 @@ void fence_release_entry(struct ledger *ledger, const struct run *run);
 void fence_note_gone(struct ledger *ledger, struct run *run, enum router_fence_change change,
                      enum router_proof proof);
 void fence_note_let_go(struct ledger *ledger, struct run *run, enum router_proof proof);
-/* Each of these may take the run out of the record, and the first also older ones of its row. */
+/* Each may take the run out of the record. If its entry has ended, the first may take older ones.
+ */
 void fence_let_go(struct ledger *ledger, struct run *run, enum router_proof proof);
 void fence_lift(struct ledger *ledger, struct run *run, enum router_proof proof);
 void fence_expire(struct ledger *ledger, struct run *run);
@@ -189,7 +190,7 @@ bool settling_is_paused(const struct ledger *ledger, const struct run *run);
 /* Counts the time since the last search. Returns whether the run has settled. */
 bool settling_advance(struct ledger *ledger, struct run *run, router_time last_time);
 void settling_note_success(struct ledger *ledger, const struct entry *entry);
-void settling_absorb(struct ledger *ledger, const struct run *newest, const struct entry *entry);
+void settling_absorb(struct ledger *ledger, struct run *newest, const struct entry *entry);
 router_time settling_may_finish_at(const struct ledger *ledger, const struct row *row);
 void settling_put_off_finishing(struct ledger *ledger, struct router_key key, bool for_good);
 

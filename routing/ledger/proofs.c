@@ -116,6 +116,17 @@ static bool process_has_ended(const struct ledger *ledger, const struct route *r
                                           !is->at.exporter && has_been_replaced(ledger, is));
 }
 
+/* A driver may never hear that a network has lost its connection. It then stops at the deadline,
+ * which it counts from when it read the request. Only the life that sent that knows it. */
+static bool is_past_deadline(struct ledger *ledger, struct run *run,
+                             const struct router_replica *replica)
+{
+    router_time *deadline = &run->notes.deadline;
+    if (!*deadline && run->notes.time_given && run->notes.time_given != ROUTER_NEVER)
+        *deadline = ledger->base->now + run->notes.time_given;
+    return *deadline && pool_was_awake_after(replica, 0, *deadline);
+}
+
 /* With no stream, a driver that runs has been told to stop. Another front's stream may be open. */
 static void watch_driver(struct ledger *ledger, struct run *run)
 {
@@ -130,13 +141,18 @@ static void watch_driver(struct ledger *ledger, struct run *run)
         const struct standing *standing = pool_standing(replica);
         if (entry ? replica != entry->replica : !at->key || standing->at.key != at->key)
             continue;
-        bool has_ended = !entry && !at->process[0] && standing->refused_at >= since;
-        if (has_ended || pool_was_awake_after(replica, entry ? entry->channel : 0, since) ||
-            !SAFEGUARD(must_be_seen_awake)) {
-            fence_let_go(ledger, run, has_ended ? ROUTER_PROOF_ENDED : ROUTER_PROOF_AWAKE);
+        bool is_cut_off = !entry && !at->process[0] && !pool_is_local(replica);
+        if (is_cut_off && standing->refused_at >= since) {
+            fence_let_go(ledger, run, ROUTER_PROOF_ENDED);
             return;
         }
-        pool_hurry(ledger->pool, replica);
+        if (!pool_was_awake_after(replica, entry ? entry->channel : 0, since) &&
+            SAFEGUARD(must_be_seen_awake)) {
+            pool_hurry(ledger->pool, replica);
+        } else if (!is_cut_off || is_past_deadline(ledger, run, replica)) {
+            fence_let_go(ledger, run, ROUTER_PROOF_AWAKE);
+            return;
+        }
     }
 }
 
@@ -158,6 +174,8 @@ static router_time review(struct ledger *ledger, struct run *run, router_time la
     router_time due = earlier(times_out, settles_at(ledger, run));
     if (run->let_go ? settling_is_paused(ledger, run) : is_worth_asking(ledger, run))
         ask_place(ledger, run->route, PLACE_INTERVAL);
+    if (run->notes.has_held_up)
+        fence_note_held_up(ledger, run);
     if (!run->let_go && run_is_fence(ledger->record, run))
         watch_driver(ledger, run);
     return due;
@@ -176,7 +194,6 @@ static void search(void *room, struct timer *timer)
         if (route->runs && route->is.front != base->config.life && process_has_ended(ledger, route))
             let_go_on_route(ledger, route, ROUTER_PROOF_ENDED);
     }
-    /* A review takes out no run but its own and older ones. */
     FOREACH_SAFE (run, run, TAILQ_FIRST(&ledger->record->runs), TAILQ_NEXT, in_record)
         next = earlier(next, review(ledger, run, last_time));
     for (const struct router_replica *replica = NULL;

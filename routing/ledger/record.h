@@ -51,7 +51,8 @@ struct run {
         struct entry *entry; /* if this front holds the attempt */
         uint32_t order;      /* of its call here, or 0 */
         router_time since, doubted_at;
-        router_time lost_at; /* when a network took its connection, or 0 */
+        router_time lost_at;              /* when a network took its connection, or 0 */
+        router_time time_given, deadline; /* the driver's, as it was told and at the latest; or 0 */
         bool finishes, is_relayed;
         bool is_left; /* it was sent, and this front holds the attempt no more */
         bool announced, has_held_up, was_in_the_way, asked;
@@ -142,7 +143,7 @@ struct operation {
     bool any_node, finishes, is_relayed, is_overtaken; /* of the call that enters */
     uint64_t process;                                  /* that it would reach */
     bool spares_let_go; /* for CLOSE: its front may know more than the exporter did */
-    uint32_t renewals;                                 /* when it expired */
+    uint32_t renewals;  /* when it expired */
 
     /* The suspect, or the call that may raise or disprove one. */
     struct route *lister;

@@ -60,18 +60,23 @@ static bool stands_for(const struct ledger *ledger, const struct run *newest, co
         ledger->base->traits.whole_node || (run_guards_disk(run) && !run->notes.driver_ended);
     return run->whole_volume <= newest->whole_volume &&
            run->notes.is_relayed == newest->notes.is_relayed &&
-           (!process_matters || process_at(&run->route->is.at) == process_at(&newest->route->is.at));
+           (!process_matters ||
+            process_at(&run->route->is.at) == process_at(&newest->route->is.at));
 }
 
 /* The newest settles last, so a call that keeps failing does not fill its row. */
-void settling_absorb(struct ledger *ledger, const struct run *newest, const struct entry *entry)
+void settling_absorb(struct ledger *ledger, struct run *newest, const struct entry *entry)
 {
     FOREACH_SAFE (run, run, LIST_FIRST(&newest->row->runs), LIST_NEXT, in_row) {
         if (!was_let_go_before(run, entry) || !stands_for(ledger, newest, run))
             continue;
-        ledger->base->stats.fences_in_doubt -= run->notes.announced;
-        run->notes.announced = false;
-        fence_note_gone(ledger, run, ROUTER_FENCE_LIFTED, ROUTER_PROOF_SAME_CALL);
+        if (run->notes.announced &&
+            !newest->notes.announced) { /* to the operator, it is one fence */
+            newest->notes.announced = true;
+            newest->notes.since = run->notes.since;
+            run->notes.announced = false;
+        }
+        fence_note_gone(ledger, run, ROUTER_FENCE_LIFTED, ROUTER_PROOF_ANSWER);
         ledger_apply(ledger, operation_on(run, CLOSE));
     }
 }
@@ -81,7 +86,9 @@ void settling_put_off_finishing(struct ledger *ledger, struct router_key key, bo
     const struct row *row = row_find(ledger->record, key);
     for (struct run *run = row ? LIST_FIRST(&row->runs) : NULL; run; run = LIST_NEXT(run, in_row))
         run->notes.finish_at =
-            later(run->notes.finish_at, for_good ? ROUTER_NEVER : ledger->base->now + FINISH_GAP);
+            later(run->notes.finish_at, for_good && SAFEGUARD(finishing_has_an_end)
+                                            ? ROUTER_NEVER
+                                            : ledger->base->now + FINISH_GAP);
 }
 
 /* A front that is not in the store cannot know that no other has attached the volume since. */

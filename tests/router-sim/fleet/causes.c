@@ -71,7 +71,7 @@ static int cause_of_release(const struct work *older, const struct attempt *newe
         return HARM_FENCE_EXPIRED;
     bool has_room = fleet.front_config.max_calls > 100 && fleet.exporter_config.max_calls > 100 &&
                     !fleet.short_of_room;
-    bool was_let_go = older->let_go <= newer->written || older->was_reset;
+    bool was_let_go = older->let_go <= newer->written || older->is_unheeded;
     if (is_create(attempt) && older->let_go <= newer->written)
         return HARM_OUTLIVED;
     if (older->request.operation.kind == ROUTER_PUBLISH && was_let_go &&

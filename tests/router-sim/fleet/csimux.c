@@ -92,6 +92,8 @@ static void on_fence_changed(void *context, const struct router_fence_view *fenc
     watch_fence(csimux, fence, change);
     if (change == ROUTER_FENCE_LIFTED && proof == ROUTER_PROOF_SETTLED)
         check_settled(csimux, fence);
+    if (proof >= 0 && proof != ROUTER_PROOF_OPERATOR && proof != ROUTER_PROOF_FRONT)
+        history_of(fence->id)->is_said_let_go = true;
     if (proof >= 0)
         sim.sightings[SAW_FENCE_LIFTED + proof]++;
     else if (change == ROUTER_FENCE_SET)

@@ -87,6 +87,7 @@ struct history {
     const struct csimux *struck_by;
     bool alone; /* no other entry was for its volume */
     bool vouched_for, vouched_settled;
+    bool is_said_let_go;                    /* by a front, on a proof of its own */
     bool fenced;                            /* by the router that sent it */
     router_time stuck_since;                /* in calm, with nothing left running; or 0 */
     router_time provable_since[MAX_FRONTS]; /* or 0 */
@@ -157,7 +158,8 @@ struct csimux {
     struct router_config *config;
     uint64_t seat;
     struct task share;
-    router_time shared_at; /* or 0 */
+    router_time gave_up_finishing[MAX_VOLUMES][MAX_NODES + 1]; /* when that was sent, or 0 */
+    router_time shared_at;                                     /* or 0 */
     struct router *router;
     struct task tick;
     struct link links[MAX_REPLICAS];
@@ -289,6 +291,9 @@ void check_store_asked(struct csimux *csimux, const struct router_record *writte
 void check_fence_expired(const struct csimux *csimux, const struct router_fence_view *fence);
 
 /* settling_checks.c */
+void check_not_let_go(const struct work *work); /* as its driver asks the provider */
+void check_loss_is_heeded(const struct attempt *attempt);
+void check_provider_is_heeded(const struct attempt *attempt);
 void check_settled(const struct csimux *csimux, const struct router_fence_view *fence);
 void check_finishing_is_due(const struct caller *detach);
 void check_finishing_was_tried(const struct caller *attach, const struct router_fence_view *fence);

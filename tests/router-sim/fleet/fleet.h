@@ -170,8 +170,8 @@ struct work {
     } stage;
     bool was_reset;
     const struct attempt *extended_for; /* that was told that it is still under way */
-    bool is_unheeded; /* its driver has no caller to tell */
-    unsigned list;    /* of its node's disks, a bit for each */
+    bool is_unheeded;                   /* its driver has no caller to tell */
+    unsigned list;                      /* of its node's disks, a bit for each */
     router_time carried_out;
     router_time let_go; /* by its driver, or ROUTER_NEVER */
     int code;
@@ -194,7 +194,6 @@ struct attachment {
     enum claim claim;
     router_time met_at; /* until when a claim that has been met is still on record as pending */
     const struct attempt *last_ok; /* that the orchestrator heard */
-    router_time gave_up_finishing; /* when that detach was sent, or 0 */
     router_time last_repair;       /* when one was made, or 0 */
 };
 
@@ -248,7 +247,7 @@ struct fleet {
     bool locks_each_node, honours_deadlines;
     bool restarts_set_aside, operator_is_busy;
     router_time exporter_expired; /* a fence for the first time, or ROUTER_NEVER */
-    bool has_shared, has_damaged_a_file, strikes_in_mid_call;
+    bool has_unfenced_all, has_shared, has_damaged_a_file, strikes_in_mid_call;
     bool shares_late;         /* its one front starts with the file, and moves to the store */
     int percent_given_up;     /* of what the provider accepts, by a driver that stops waiting */
     bool freezes_in_mid_call; /* until the call's deadline has passed, and its fence has not */

@@ -63,7 +63,8 @@ static void unfence_when_quiet(void *subject)
         keep_off(errand, false);
     } else if (!is_quiet(errand)) {
         schedule(&errand->next, sim.now + 200 * MS, unfence_when_quiet, errand);
-    } else if (errand->volume == ALL_VOLUMES && fleet.driver->writes_lists && !errand->has_restarted) {
+    } else if (errand->volume == ALL_VOLUMES && fleet.driver->writes_lists &&
+               !errand->has_restarted) {
         restart_drivers();
         errand->has_restarted = true;
         schedule(&errand->next, sim.now + SECOND, unfence_when_quiet, errand);
@@ -71,6 +72,7 @@ static void unfence_when_quiet(void *subject)
         struct router_bytes volume =
             errand->volume == ALL_VOLUMES ? bytes_of_text("*") : name_of_volume(errand->volume);
         trace("the operator tells %s to unfence %.*s", name_of(front), NAME_ARGS(volume));
+        fleet.has_unfenced_all |= errand->volume == ALL_VOLUMES;
         struct csimux *csimux = front->state;
         router_unfence(csimux->router, sim.now, volume, (struct router_bytes){0}, errand);
         csimux_rearm(csimux);

@@ -152,6 +152,7 @@ int provider_accept(struct work *work, router_time takes)
 {
     struct operation operation = work->request.operation;
     check_not_vouched_for(work, false);
+    check_not_let_go(work);
     if (fleet.driver->busy_node && is_attachment(operation) && is_node_busy(work)) {
         trace("the provider turns call %d away, since its node is busy", work->request.order);
         activity_of(operation)->refused = true;

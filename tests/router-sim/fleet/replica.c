@@ -94,13 +94,19 @@ static void stop_waiting(void *subject)
 }
 
 /* Some wait on, with their lock held, for what they have asked for already. */
-static void lose_caller(struct work *work)
+static void lose_context(void *subject)
 {
-    work->was_reset = true;
+    struct work *work = subject;
     if (fleet.honours_deadlines || work->stage < WAITING)
         stop_waiting(work);
     else
         provider_note_let_go(work);
+}
+
+static void lose_caller(struct work *work)
+{
+    work->was_reset = true;
+    lose_context(work);
 }
 
 static void cancel(struct replica *replica, const struct socket *socket, const struct frame *frame)
@@ -247,8 +253,8 @@ static void begin(struct replica *replica, struct socket *socket, const struct f
     if (!fleet.driver->busy_node || !is_attachment(request->operation)) /* or it may do nothing */
         check_started(work);
     task_init(&work->step, socket->process, step, work);
-    task_init(&work->deadline, socket->process, stop_waiting, work);
-    if (request->timeout && fleet.honours_deadlines)
+    task_init(&work->deadline, socket->process, lose_context, work);
+    if (request->timeout)
         task_run_by(&work->deadline, sim.now + request->timeout);
     if (!locked)
         proceed(work);

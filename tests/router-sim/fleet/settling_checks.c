@@ -4,16 +4,40 @@
 #define TIME_TO_FINISH (2 * SECOND)
 #define TIME_TO_PROVE (15 * SECOND)
 
-static bool provider_was_heard_to_work_on(const struct attempt *attempt, const struct csimux *csimux)
+void check_not_let_go(const struct work *work)
 {
+    const struct history *history = fronts_attempt(work)->history;
+    require(!history || !history->is_said_let_go || fleet.exporter_expired <= sim.now ||
+                !could_pull(work->request.operation),
+            SETTLING, "a driver began a call that it was said to have let go of");
+}
+
+void check_loss_is_heeded(const struct attempt *attempt)
+{
+    const struct caller *call = attempt->call;
+    router_time lost = call->csimux->found_record_lost;
+    require(kind_of(call) != ROUTER_PUBLISH || !is_front(call->csimux) || !lost ||
+                fleet.has_unfenced_all || call->csimux->config->all_fences_expire,
+            FENCING, "an attach was sent after the record was lost, on nobody's word");
+}
+
+/* While the disk is still there, no later detach can have succeeded. */
+void check_provider_is_heeded(const struct attempt *attempt)
+{
+    struct operation attach = attempt->call->request.operation;
+    const struct csimux *csimux = attempt->link->csimux;
+    if (attach.kind != ROUTER_PUBLISH || csimux->config->all_fences_expire ||
+        !attachment_of(attach)->attached)
+        return;
     const struct work *work;
     TAILQ_FOREACH (work, &fleet.under_way, in_provider) {
         const struct attempt *told = work->extended_for;
-        if (told && fronts_attempt(work) == attempt && told->link->csimux == csimux &&
-            told->answered != ROUTER_NEVER && told->reply.code == ROUTER_ABORTED)
-            return true;
+        require(!told || told->link->csimux != csimux || told->answered == ROUTER_NEVER ||
+                    told->reply.code != ROUTER_ABORTED ||
+                    attachment_of(work->request.operation) != attachment_of(attach) ||
+                    attachment_of(attach)->changed_by->carried_out > work->let_go,
+                SETTLING, "an attach was sent while the provider said that a detach was under way");
     }
-    return false;
 }
 
 void check_settled(const struct csimux *csimux, const struct router_fence_view *fence)
@@ -21,8 +45,6 @@ void check_settled(const struct csimux *csimux, const struct router_fence_view *
     if (fence->kind == ROUTER_CREATE)
         return;
     const struct attempt *attempt = history_of(fence->id)->attempt;
-    require(!attempt || !provider_was_heard_to_work_on(attempt, csimux), SETTLING,
-            "a detach was taken for settled while the provider said that it was not");
     const struct work *work = attempt ? attempt->reply.work : NULL;
     FOREACH_LINK (link, csimux) {
         require(!work || work->socket->process->dead || link->key != fence->route->at.key ||
@@ -34,19 +56,21 @@ void check_settled(const struct csimux *csimux, const struct router_fence_view *
 void finishing_note_end(const struct attempt *attempt, enum router_end how)
 {
     int code = attempt->reply.code;
+    struct operation operation = attempt->call->request.operation;
     if (attempt->call->finishes && how == ROUTER_END_ANSWERED && code != ROUTER_OK &&
-        code != ROUTER_ABORTED && attempt->call->request.operation.node != ALL_NODES)
-        attachment_of(attempt->call->request.operation)->gave_up_finishing = attempt->written;
+        code != ROUTER_ABORTED)
+        attempt->link->csimux->gave_up_finishing[operation.volume][operation.node] =
+            attempt->written;
 }
 
 void check_finishing_is_due(const struct caller *detach)
 {
     struct operation operation = detach->request.operation;
-    router_time gave_up = attachment_of(operation)->gave_up_finishing;
+    router_time gave_up = detach->csimux->gave_up_finishing[operation.volume][operation.node];
     sim.sightings[SAW_FINISHING]++;
     activity_of(operation)->was_finished = true;
     require(!gave_up || activity_of(operation)->detached_at + TIME_TO_FINISH >= gave_up ||
-                !is_calm_since(gave_up) || (fleet.front_count > 1 && !is_shared(detach->csimux)),
+                fleet.front_count > 1,
             FINISHING, "a detach was finished again, after a try with no verdict");
 }
 
@@ -88,7 +112,8 @@ static bool is_beyond_proof(const struct csimux *csimux, const struct router_fen
     const struct router_location *at = &fence->route->at;
     bool is_direct = !at->exporter && !at->process[0];
     return !fleet.has_defaults || fleet.has_damaged_a_file || fleet.store.knows_no_pods ||
-           (is_direct && fence->route->seat != csimux->seat) || place_went_unseen(fence->route);
+           (is_direct && fence->id.front != csimux->config->life) ||
+           place_went_unseen(fence->route);
 }
 
 bool check_operator_is_needed(const struct csimux *csimux, const struct router_fence_view *fence)
@@ -101,7 +126,11 @@ bool check_operator_is_needed(const struct csimux *csimux, const struct router_f
     if (!history->stuck_since || !is_calm_since(history->stuck_since) ||
         (fence->route->at.exporter && activity_of(operation)->works))
         history->stuck_since = sim.now;
-    if (during(history->stuck_since + TIME_TO_PROVE))
+    bool awaits_deadline = history->attempt && !fence->route->at.exporter &&
+                           !fence->route->at.process[0] &&
+                           !history->attempt->link->csimux->process->dead;
+    if (during(history->stuck_since + TIME_TO_PROVE +
+               (awaits_deadline ? history->attempt->times_out - history->attempt->written : 0)))
         return false;
     sim.sightings[SAW_OPERATOR_NEEDED] = 1;
     require(is_beyond_proof(csimux, fence), PROOF_IS_SOUGHT,

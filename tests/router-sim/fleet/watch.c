@@ -164,6 +164,8 @@ void watch_send(struct attempt *attempt)
 
     check_target(attempt->link);
     check_passes_no_fence(attempt);
+    check_loss_is_heeded(attempt);
+    check_provider_is_heeded(attempt);
     require(call->is_open && !call->is_answered, HONEST_ANSWER, "a finished call was sent again");
     check_turn(attempt);
     check_choice(attempt);

@@ -276,9 +276,9 @@ static bool store_may_miss(int sighting)
 static bool repair_may_miss(int sighting)
 {
     return store_may_miss(sighting) || sighting == SAW_PULL || sighting == HARM_OUTLIVED ||
-           sighting == HARM_OK_UNHEARD || sighting == SAW_DELETE_FENCED ||
-           sighting == SAW_NO_ROOM || sighting == SAW_BARRED || sighting == SAW_PARTIAL_ANSWER ||
-           sighting == SAW_REPAIR + AUDIT_STILL_ATTACHED ||
+           sighting == HARM_OK_UNHEARD || sighting == HARM_FENCE_EXPIRED ||
+           sighting == SAW_DELETE_FENCED || sighting == SAW_NO_ROOM || sighting == SAW_BARRED ||
+           sighting == SAW_PARTIAL_ANSWER || sighting == SAW_REPAIR + AUDIT_STILL_ATTACHED ||
            sighting == SAW_REPAIR + AUDIT_RATE_LIMITED;
 }
 
