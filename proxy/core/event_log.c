@@ -4,6 +4,7 @@
 #include "proxy/base/text.h"
 #include "proxy/core/fence_wording.h"
 #include "proxy/core/wording.h"
+#include "proxy/store/audit/fence_events.h"
 #include "proxy/wire/grpc.h"
 #include "proxy/wire/message.h"
 
@@ -126,6 +127,8 @@ static void tell_of_wait(struct core *core, const struct router_fence_view *fenc
     fence_wording_in_the_way(&text, core->options, fence);
     log_line(LOG_ERROR, "fence in the way", LOG_BYTES("volume", fence->volume),
              LOG_TEXT("detail", buffer_text(&text)));
+    if (!fence->is_for_loss && !fence->lacks_id)
+        fence_events_post(&core->auditor, fence->volume, buffer_text(&text));
     buffer_free(&text);
 }
 

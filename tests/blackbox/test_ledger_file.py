@@ -228,19 +228,21 @@ def test_a_full_disk_holds_calls_until_there_is_room(world, state):
     with pytest.raises(OSError, match="No space"):
         (disk / "filler").write_bytes(bytes(1 << 20))
 
-    longer_than_a_block = "v" * 5000
-    mux.call(csi.unpublish(longer_than_a_block)).own_failure(
-        "UNAVAILABLE", "No space left on device", str(state), "--state-dir PATH")
+    sent = [csi.publish("before")]
+    while (answer := mux.call(detach := csi.unpublish(f"v{len(sent)}"))).code == "OK":
+        sent.append(detach)
+        assert len(sent) < 2000, "the file's last block never filled"
+    answer.own_failure("UNAVAILABLE", "No space left on device", str(state), "--state-dir PATH")
     mux.call(csi.read()).ok()
     check = mux.http("/healthz").text
     assert check.startswith("degraded") and "No space left" in check
     assert run("check", "--strict", "--health-listen", mux.health_address).stdout.count("No space") == 1
     assert [line["msg"] for line in mux.lines(level="error")] == ["ledger unreachable"]
-    assert a.requests == [csi.publish("before"), csi.read()]
+    assert a.requests == [*sent, csi.read()]
 
     (disk / "filler").unlink()
     mux.logged("ledger reachable")
-    mux.call(csi.unpublish(longer_than_a_block)).ok()
+    mux.call(detach).ok()
     assert (mux.status()["health"], fenced(mux)) == ("healthy", [])
 
 

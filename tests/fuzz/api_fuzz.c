@@ -49,13 +49,21 @@ static void judge(const struct dialect *dialect, const char *place_text,
     enum router_place verdict = dialect->judge_place(&place, answer, &reason);
     check_reason(&reason, verdict == ROUTER_PLACE_UNKNOWN);
     assert(verdict != ROUTER_PLACE_ENDED || answer->status / 100 == 2);
+    if (!dialect->node_in_doubt)
+        return;
+
+    bytes node = dialect->node_in_doubt(answer);
+    assert(!node.size || (node.size == strlen(UUID) && is_printable(node)));
+    bool is_gone = dialect->node_is_gone(answer, &reason);
+    check_reason(&reason, !is_gone && answer->status != 200);
+    assert(!is_gone || answer->status == 404);
 }
 
 /* Whatever the look-up gives, the Event stays about its own volume, and can be sent. */
 static void check_event(const struct api_answer *answer, const char *text)
 {
     struct buffer body = {0};
-    json_t *event = kubernetes_event_new(bytes_of("data"), true, text);
+    json_t *event = kubernetes_event_new(bytes_of("data"), KUBERNETES_EVENT_FENCED, text);
     kubernetes_event_take_uid(event, answer);
     json_write(&body, event);
     event = parse_json(buffer_bytes(&body));

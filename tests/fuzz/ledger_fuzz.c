@@ -95,8 +95,21 @@ static void check_record(bytes text)
     buffer_free(&again);
 }
 
+static void check_heading(bytes text)
+{
+    struct ledger_file_heading first, second;
+    struct buffer file = {0};
+    ledger_journal_read_heading(text, &first);
+    ledger_journal_write(&file, &(struct ledger_routes){0}, &first, &(struct router_record){0});
+    ledger_journal_read_heading(buffer_bytes(&file), &second);
+    assert(first.seat == second.seat && strcmp(first.record, second.record) == 0);
+    assert(file.size <= LEDGER_MAX_HEADING);
+    buffer_free(&file);
+}
+
 static void check_journal(bytes text)
 {
+    check_heading(text);
     struct buffer file = {0};
     struct router *router = new_router(&file);
     ledger_journal_read(text, restore, router);

@@ -29,6 +29,7 @@ METADATA = {"namespace": "space", "name": "ledger", "resourceVersion": "7", "uid
 API_ANSWERS = [
     (200, {"Namespace": "space", "Path": "ledger", "ModifyIndex": 7, "Items": {"csimux-ledger": "x"}}),
     (409, {"Namespace": "space", "Path": "ledger"}), (200, {"ID": UUID, "ClientStatus": "failed"}),
+    (200, {"ID": UUID, "ClientStatus": "lost", "NodeID": UUID}), (404, "node not found"),
     (404, "variable not found"), (403, "Permission denied"), (500, "bad token s3cr3t"),
     (200, {"kind": "ConfigMap", "metadata": METADATA, "data": {"csimux-ledger": "x"}}),
     (200, {"kind": "ConfigMap", "metadata": METADATA, "data": {}, "binaryData": {}}),
@@ -114,7 +115,8 @@ SEEDS = {
     ],
     "ledger": [
         *((Path(__file__).parents[1] / "blackbox/data" / name).read_bytes()
-          for name in ("ledger-v1", "record-v1", "ledger-v2", "record-v2", "attachments-v1")),
+          for name in ("ledger-v1", "record-v1", "ledger-v2", "record-v2", "ledger-v2-settling",
+                       "ledger-v2-shared", "record-v2-settling", "attachments-v1")),
         b'{"format":"csimux-attachments","version":1,"attached":[["v","a"],["%00","%"],["v","b"],[""]]}',
         b'{"life":"1","volume":"v","node":"","lifted":1,"exporters_unreached":0,"attempts":'
         b'[{"front":"f","number":7,"call":"create","volume":"v%00","node":""}]}',

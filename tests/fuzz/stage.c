@@ -121,6 +121,7 @@ static void start(unsigned settings)
                     "--hold-timeout=2s",
                     "--call-timeout=4s",
                     "--fence-timeout=6s",
+                    "--settle-time=2s",
                     "--failback-after=1s",
                     "--request-timeout=3s",
                     settings & SPREAD ? "--policy=spread" : "--policy=active",

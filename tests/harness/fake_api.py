@@ -72,7 +72,7 @@ class FakeApi(Store):
         super().__init__(world, "test")
         self.lock, self._thawed = threading.RLock(), threading.Event()
         self.requests, self.connections, self._faults = [], [], []
-        self._tokens, self._places = {}, {}
+        self._tokens, self._places, self._purged = {}, {}, set()
         self._objects, self._version = {}, 0
         self._start_inventory()
         self.tls = self.ca = None

@@ -3,7 +3,7 @@ the real servers to the same contract."""
 import uuid
 
 from .fake_api import FakeApi
-from .fake_inventories import FakeKubernetesInventory, FakeNomadInventory
+from .fake_inventories import FakeKubernetesInventory, FakeNomadInventory, node_uuid
 from .store import NAMESPACE
 
 
@@ -27,6 +27,16 @@ class FakeNomad(FakeNomadInventory, FakeApi):
     def lose_place(self, place):
         self.set_place(place, "lost")
 
+    def purge_node_of(self, place):
+        """Each allocation has a node of its own. A purge leaves the allocation listed, as lost."""
+        self._purged.add(node_uuid(place))
+        self.lose_place(place)
+
+    def _node(self, id, granted):
+        if "inventory" not in granted:
+            return 403, "Permission denied"
+        return (404, "node not found") if id in self._purged else (200, {"ID": id, "Status": "down"})
+
     def _put(self, path, namespace, items):
         self._objects[path] = {"Namespace": namespace, "Path": path, "Items": items,
                                "ModifyIndex": self._next_version()}
@@ -35,6 +45,8 @@ class FakeNomad(FakeNomadInventory, FakeApi):
     def _answer(self, request):
         if request.token not in self._tokens:
             return 403, "Permission denied"
+        if request.path.startswith("/v1/node/"):
+            return self._node(request.path.removeprefix("/v1/node/"), self._tokens[request.token])
         if answer := self._answer_inventory(request, self._tokens[request.token]):
             return answer
         granted, namespace = self._tokens[request.token], request.query["namespace"]
@@ -44,7 +56,7 @@ class FakeNomad(FakeNomadInventory, FakeApi):
                 return 404, "alloc not found"
             if "places" not in granted:
                 return 500, f'Unknown allocation "{name}"'
-            return 200, {"ID": name, "ClientStatus": state}
+            return 200, {"ID": name, "ClientStatus": state, "NodeID": node_uuid(f"nomad/{name}")}
         if namespace != NAMESPACE or ("read" if request.method == "GET" else "write") not in granted:
             return 403, "Permission denied"
         held = self._objects.get(name)

@@ -6,7 +6,7 @@ import time
 
 import pytest
 from harness import csi, mux
-from harness.fleet import Fleet, proofs, start_as_far_as_it_goes, wait_fenced, wait_for_reads
+from harness.fleet import Fleet, Site, proofs, start_as_far_as_it_goes, wait_fenced, wait_for_reads
 from harness.mux import NOTICE_FREEZES
 from harness.system import until
 
@@ -193,3 +193,33 @@ def test_a_dead_fronts_fence_is_logged_and_counted_as_it_lifts(fleet):
     a.replica.kill()
     attach.ok(by=b.replica)
     assert (proofs(second), second.metric("fences_total")) == ({"replica_ended"}, 1)
+
+
+@pytest.mark.parametrize("store", ["nomad"], indirect=True)
+def test_a_purged_node_has_let_go_and_a_lost_one_has_not(world, store):
+    fleet, place = Fleet(world, store, exported=True), store.new_place()
+    a, b = Site(fleet, place), Site(fleet)
+    front = fleet.front(a, b, settle_time="100ms", **NOTICE_FREEZES)
+    detach, _ = a.catch(front, csi.unpublish())
+    a.exporter.freeze()
+    detach.ok(by=b.replica)
+    store.lose_place(place)
+    attach = start_as_far_as_it_goes(front, csi.publish())
+    until(lambda: sum("/v1/node/" in request.path for request in store.requests) >= 2, "two looks")
+    assert not attach.done()
+    store.purge_node_of(place)
+    attach.ok(by=b.replica)
+    assert front.logged("fence settling")["proof"] == "orchestrator"
+    a.exporter.kill()
+
+
+@pytest.mark.parametrize("store", ["kubernetes"], indirect=True)
+@pytest.mark.parametrize("audited", [False, True], ids=["unaudited", "audited"])
+def test_a_fence_in_the_way_is_one_event_on_its_volume(cluster, fenced, audited):
+    first, _ = fenced(fence_hold="200ms", audit_interval="off")
+    if audited:
+        mux.run("audit", "--listen", first.endpoint)
+    for _ in range(2):
+        first.call(csi.publish()).own_failure("ABORTED")
+    [(volume, kind, message)] = until(cluster.events)
+    assert (volume, kind) == ("data", "Warning") and "csimux unfence" in message

@@ -113,6 +113,19 @@ def test_each_state_of_a_place(world, store):
         assert shell.ask(place) == ("ended" if state in ended else "present", None)
 
 
+def test_only_nomads_own_word_that_a_node_was_purged_ends_its_allocation(world, nomad):
+    shell, place = StoreShell(world, nomad), nomad.new_place()
+    nomad.purge_node_of(place)
+    assert shell.ask(place) == ("ended", None)
+    for code, body, words in [(403, "Permission denied", 'node { policy = "read" }'),
+                              (404, "404 page not found", "HTTP 404"), (500, "node not found", "HTTP 500")]:
+        nomad.fail(code, body, path="/v1/node/")
+        answer, problem = shell.ask(place)
+        assert answer == "present" and words in problem
+    nomad.remove_place(place)  # as `nomad system gc` does, which also drops a node that is only down
+    assert shell.ask(place)[0] == "unknown"
+
+
 def test_a_place_that_is_not_valid_is_never_asked_about(world, store):
     shell, uid = StoreShell(world, store), uuid.uuid4()
     others = f"nomad/{uid}" if store.kind == "kubernetes" else f"kubernetes/a/b/{uid}"

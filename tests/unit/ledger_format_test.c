@@ -64,6 +64,71 @@ static void format_1_opens_whole(void **state)
     buffer_free(&text);
 }
 
+static void expect_settling(const struct router_record *record)
+{
+    const struct router_item *run =
+        find(record, ROUTER_RUN, key_of(ROUTER_UNPUBLISH, "vol-1", "node-1"));
+    assert_true(run->in_doubt && run->let_go && run->is_final && !run->whole_volume);
+    assert_true(run->route->seat == 0x6b1f04d2c98e7a35 &&
+                run->route->at.seat == 0xe2a90c47d1b8365f);
+    assert_true(record->active == 0x8d1e0b7c2a944f10);
+}
+
+static void a_settling_record_opens_whole_and_is_written_the_same(void **state)
+{
+    struct buffer text = {0}, again = {0};
+    struct ledger_part decoded;
+    assert_null(buffer_read_file(&text, DATA "record-v2-settling", 4096));
+    assert_null(ledger_record_decode(&decoded, buffer_bytes(&text)));
+    expect_settling(&decoded.record);
+    assert_true(decoded.record.follows_loss);
+    assert_true(ledger_record_encode(&again, &decoded.record));
+    buffer_add_char(&again, '\n');
+    expect_text(&again, buffer_text(&text));
+    ledger_part_free(&decoded);
+    buffer_free(&text);
+}
+
+struct copy {
+    struct ledger_file_heading heading;
+    struct buffer text;
+};
+
+/* Its last part is empty. */
+static bool copy_settling(void *context, const struct router_record *part)
+{
+    struct copy *copy = context;
+    if (part->item_count) {
+        expect_settling(part);
+        ledger_journal_write(&copy->text, &(struct ledger_routes){0}, &copy->heading, part);
+    }
+    return true;
+}
+
+static void a_settling_file_opens_whole_and_is_written_the_same(void **state)
+{
+    struct buffer text = {0};
+    struct copy copy = {0};
+    assert_null(buffer_read_file(&text, DATA "ledger-v2-settling", 4096));
+    ledger_journal_read_heading(buffer_bytes(&text), &copy.heading);
+    assert_true(copy.heading.seat == 0x6b1f04d2c98e7a35 && !*copy.heading.record);
+    assert_null(ledger_journal_read(buffer_bytes(&text), copy_settling, &copy));
+    expect_text(&copy.text, buffer_text(&text));
+    buffer_free(&text);
+}
+
+static void the_heading_of_a_shared_ledger_is_read_and_written_the_same(void **state)
+{
+    struct buffer text = {0}, again = {0};
+    struct ledger_file_heading heading;
+    assert_null(buffer_read_file(&text, DATA "ledger-v2-shared", 4096));
+    ledger_journal_read_heading(buffer_bytes(&text), &heading);
+    assert_string_equal(heading.record, "csimux/test");
+    ledger_journal_write(&again, &(struct ledger_routes){0}, &heading, &(struct router_record){0});
+    expect_text(&again, buffer_text(&text));
+    buffer_free(&text);
+}
+
 static void format_2_opens_whole_and_is_written_the_same(void **state)
 {
     struct buffer text = {0}, again = {0};
@@ -224,6 +289,9 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(format_1_opens_whole),
         cmocka_unit_test(format_2_opens_whole_and_is_written_the_same),
+        cmocka_unit_test(a_settling_record_opens_whole_and_is_written_the_same),
+        cmocka_unit_test(a_settling_file_opens_whole_and_is_written_the_same),
+        cmocka_unit_test(the_heading_of_a_shared_ledger_is_read_and_written_the_same),
         cmocka_unit_test(every_byte_of_an_id_and_every_bit_of_an_item_come_back),
         cmocka_unit_test(a_later_or_damaged_record_is_named_as_such),
         cmocka_unit_test(a_row_with_far_more_runs_than_a_front_enters_is_damage),

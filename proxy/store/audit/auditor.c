@@ -161,5 +161,6 @@ void auditor_free(struct auditor *auditor)
         question_free(question);
     }
     inventory_free(auditor->inventory);
+    json_decref(auditor->unnamed_events);
     buffer_free(&auditor->secrets);
 }

@@ -2,6 +2,7 @@
 #ifndef PROXY_STORE_AUDITOR_H
 #define PROXY_STORE_AUDITOR_H
 
+#include "proxy/base/json.h"
 #include "proxy/config/options.h"
 #include "proxy/store/audit/driver_query.h"
 #include "proxy/store/audit/inventory.h"
@@ -26,7 +27,8 @@ struct auditor {
 
     struct inventory *inventory; /* the last whole one, which also gives names; or NULL */
     LIST_HEAD(, audit_question) questions;
-    struct buffer secrets; /* a header list, as last read */
+    json_t *unnamed_events; /* [volume, text] of each that waits for its volume's name; or NULL */
+    struct buffer secrets;  /* a header list, as last read */
     struct leads_saver leads;
 };
 

@@ -60,5 +60,7 @@ void inventory_post_event(struct orchestrator *orchestrator, bytes volume_name, 
 {
     struct kubernetes_events *events = orchestrator_kubernetes_events(orchestrator);
     if (events)
-        kubernetes_events_post(events, volume_name, succeeded, text);
+        kubernetes_events_post(
+            events, volume_name,
+            succeeded ? KUBERNETES_EVENT_REPAIRED : KUBERNETES_EVENT_NOT_REPAIRED, text);
 }

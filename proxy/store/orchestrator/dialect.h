@@ -45,6 +45,12 @@ struct dialect {
                                     const struct place *place);
     enum router_place (*judge_place)(const struct place *place, const struct api_answer *answer,
                                      struct buffer *problem);
+
+    /* Where a place that is present may have gone with its node; else NULL. The first gives that
+     * node's id from the answer about the place, or nothing if there is no cause to ask. */
+    bytes (*node_in_doubt)(const struct api_answer *answer);
+    struct api_request (*ask_node)(const struct record_address *address, bytes node);
+    bool (*node_is_gone)(const struct api_answer *answer, struct buffer *problem);
 };
 
 #endif

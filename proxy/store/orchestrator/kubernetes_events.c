@@ -87,21 +87,24 @@ static void on_volume(void *context, const struct api_answer *answer)
     api_send(posting->api, API_LANE_EVENTS, &request, on_posted, posting);
 }
 
-json_t *kubernetes_event_new(bytes volume_name, bool succeeded, const char *text)
+json_t *kubernetes_event_new(bytes volume_name, enum kubernetes_event what, const char *text)
 {
+    static const char *const reasons[] = {[KUBERNETES_EVENT_REPAIRED] = "AttachmentRepaired",
+                                          [KUBERNETES_EVENT_NOT_REPAIRED] =
+                                              "AttachmentRepairFailed",
+                                          [KUBERNETES_EVENT_FENCED] = "VolumeFenced"};
     json_t *now = json_from_time(loop_wall_time(loop_now()));
     return json_pack(
         "{ss ss s{ss} s{ss ss so} ss ss so s{ss} ss sO so si}", "apiVersion", "v1", "kind", "Event",
         "metadata", "generateName", "csimux-", "involvedObject", "apiVersion", "v1", "kind",
         "PersistentVolume", "name", json_from_text(volume_name, SIZE_MAX), "type",
-        succeeded ? "Normal" : "Warning", "reason",
-        succeeded ? "AttachmentRepaired" : "AttachmentRepairFailed", "message",
-        json_from_text(bytes_of(text), MAX_MESSAGE), "source", "component", "csimux",
+        what == KUBERNETES_EVENT_REPAIRED ? "Normal" : "Warning", "reason", reasons[what],
+        "message", json_from_text(bytes_of(text), MAX_MESSAGE), "source", "component", "csimux",
         "reportingComponent", "csimux", "firstTimestamp", now, "lastTimestamp", now, "count", 1);
 }
 
-void kubernetes_events_post(struct kubernetes_events *events, bytes volume_name, bool succeeded,
-                            const char *text)
+void kubernetes_events_post(struct kubernetes_events *events, bytes volume_name,
+                            enum kubernetes_event what, const char *text)
 {
     if (!name_is_kubernetes_object(volume_name)) {
         log_failure(volume_name, "that is no PersistentVolume's name");
@@ -109,7 +112,7 @@ void kubernetes_events_post(struct kubernetes_events *events, bytes volume_name,
     }
     struct posting *posting = memory_allocate(sizeof *posting);
     *posting = (struct posting){.api = events->api,
-                                .event = kubernetes_event_new(volume_name, succeeded, text)};
+                                .event = kubernetes_event_new(volume_name, what, text)};
     LIST_INSERT_HEAD(&events->postings, posting, in_events);
     /* A list, so as to need no verb that the audit does not. */
     struct api_request request = {.method = "GET"};

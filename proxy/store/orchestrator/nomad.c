@@ -146,6 +146,31 @@ static enum router_place judge_place(const struct place *place, const struct api
     return ROUTER_PLACE_UNKNOWN;
 }
 
+static bytes node_in_doubt(const struct api_answer *answer)
+{
+    bytes status = json_text_at(answer->json, "ClientStatus");
+    bytes node = json_text_at(answer->json, "NodeID");
+    bool is_given_up = bytes_are(status, "lost") || bytes_are(status, "unknown");
+    return is_given_up && name_is_uuid(node) ? node : (bytes){0};
+}
+
+static struct api_request ask_node(const struct record_address *address, bytes node)
+{
+    return request_for("GET", "node", node, address);
+}
+
+/* A purge is an operator's word that the machine is gone, and leaves its allocations listed. The
+ * collector drops a node that is merely down too, but its allocations first. That is why the node
+ * of one that is no longer listed is never asked about. */
+static bool node_is_gone(const struct api_answer *answer, struct buffer *problem)
+{
+    if (answer->status == 404 && bytes_are(answer->body, "node not found"))
+        return true;
+    if (answer->status != 200 && nomad_explain(answer, problem))
+        buffer_add_text(problem, "the ACL rule node { policy = \"read\" }");
+    return false;
+}
+
 const struct dialect NOMAD_DIALECT = {
     .kind = ORCHESTRATOR_NOMAD,
     .configure = discover_nomad,
@@ -157,4 +182,7 @@ const struct dialect NOMAD_DIALECT = {
     .judge_write = judge_write,
     .ask_place = ask_place,
     .judge_place = judge_place,
+    .node_in_doubt = node_in_doubt,
+    .ask_node = ask_node,
+    .node_is_gone = node_is_gone,
 };

@@ -193,19 +193,43 @@ void orchestrator_write(struct orchestrator *orchestrator, bytes record)
     api_send(orchestrator->api, API_LANE_RECORD, &request, on_written, orchestrator);
 }
 
+/* Takes `problem`. */
+static void conclude(struct question *question, enum router_place verdict, struct buffer *problem)
+{
+    struct orchestrator *orchestrator = question->orchestrator;
+    LIST_REMOVE(question, in_orchestrator);
+    orchestrator->events->place(orchestrator->context, question->place, verdict,
+                                problem->size ? buffer_text(problem) : NULL);
+    buffer_free(problem);
+    free(question->place);
+    free(question);
+}
+
+static void on_node(void *context, const struct api_answer *answer)
+{
+    struct question *question = context;
+    struct buffer problem = {0};
+    bool is_gone = question->orchestrator->dialect->node_is_gone(answer, &problem);
+    conclude(question, is_gone ? ROUTER_PLACE_ENDED : ROUTER_PLACE_PRESENT, &problem);
+}
+
 static void on_place(void *context, const struct api_answer *answer)
 {
     struct question *question = context;
     struct orchestrator *orchestrator = question->orchestrator;
-    LIST_REMOVE(question, in_orchestrator);
+    const struct dialect *dialect = orchestrator->dialect;
     struct place place = place_parse(question->place);
     struct buffer problem = {0};
-    enum router_place verdict = orchestrator->dialect->judge_place(&place, answer, &problem);
-    orchestrator->events->place(orchestrator->context, question->place, verdict,
-                                problem.size ? buffer_text(&problem) : NULL);
-    buffer_free(&problem);
-    free(question->place);
-    free(question);
+    enum router_place verdict = dialect->judge_place(&place, answer, &problem);
+    bytes node = verdict == ROUTER_PLACE_PRESENT && dialect->node_in_doubt
+                     ? dialect->node_in_doubt(answer)
+                     : (bytes){0};
+    if (!node.size) {
+        conclude(question, verdict, &problem);
+        return;
+    }
+    struct api_request request = dialect->ask_node(&orchestrator->address, node);
+    api_send(orchestrator->api, API_LANE_QUESTIONS, &request, on_node, question);
 }
 
 void orchestrator_ask_place(struct orchestrator *orchestrator, const char *place)

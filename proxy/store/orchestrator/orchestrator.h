@@ -25,8 +25,7 @@ struct orchestrator_events {
         void *context); /* it was changed, made or deleted since; nothing was written */
     /* A write may still take effect. `reason` is printable, and holds no token. */
     void (*failed)(void *context, const char *reason);
-    /* One for each question. `problem` says why, if the answer is ROUTER_PLACE_UNKNOWN for an
-     * error. */
+    /* One for each question. `problem` is the error, if one kept it from knowing more. */
     void (*place)(void *context, const char *place, enum router_place answer, const char *problem);
 };
 

@@ -18,7 +18,6 @@
 enum {
     SLACK = 1 << 20, /* it is rewritten at twice its last rewrite's size, and this much more */
     MAX_FILE_SIZE = 64 << 20,
-    MAX_HEADING_SIZE = 4096,
     KEPT_CAPACITY = 64 * 1024,
 };
 
@@ -194,7 +193,7 @@ void ledger_file_peek(const char *directory, struct ledger_file_heading *heading
 {
     struct buffer path = {0};
     buffer_format(&path, "%s/" NAME, directory);
-    uint8_t text[MAX_HEADING_SIZE];
+    uint8_t text[LEDGER_MAX_HEADING];
     int fd = open(buffer_text(&path), O_RDONLY | O_NONBLOCK | O_CLOEXEC);
     ssize_t size = fd < 0 ? 0 : read(fd, text, sizeof text);
     ledger_journal_read_heading((bytes){text, size > 0 ? (size_t)size : 0}, heading);

@@ -8,6 +8,10 @@
 
 #include "proxy/store/state/ledger_part.h"
 
+enum {
+    LEDGER_MAX_HEADING = 4096 /* as it is written */
+};
+
 struct ledger_file_heading {
     uint64_t seat;
     char record[512]; /* the name of the shared record that the ledger has moved to; or empty */
