@@ -48,7 +48,7 @@ static void add_command(struct buffer *out, const struct options *options,
 static void add_way_out(struct buffer *out, const struct options *options,
                         const struct router_fence_view *fence)
 {
-    if (fence->expires != ROUTER_NEVER) {
+    if (fence->expires != ROUTER_NEVER && !fence->is_for_loss) {
         buffer_add_text(out, "; the fence lifts when that ends, or in ");
         text_add_duration(out, fence->expires > loop_now() ? fence->expires - loop_now() : 0);
         return;

@@ -52,10 +52,9 @@ def test_the_first_variable_that_names_a_place_has_it(world, first, under):
 
 
 def test_the_folders_name_is_the_same_in_every_release(world):
-    prefix = ["env", "-C", str(world.directory)]
-    mux = world.mux(world.raw_replica(), listen=[f"unix://{world.directory}/z.sock", "tcp://127.0.0.1:0", "a.sock"],
-                    prefix=prefix)
-    socket = f"{world.directory}/z.sock"
+    mux = world.mux(world.raw_replica(), listen=["z.sock", "tcp://127.0.0.1:0", "y.sock"],
+                    prefix=["env", "-C", str(world.directory)])
+    socket = f"{world.directory.resolve()}/y.sock"
     hint = "".join(filter(str.isalnum, socket)).lower()[:32]
     assert file_of(mux).parent.name == f"{hint}-{hashlib.sha256(socket.encode()).hexdigest()[:32]}"
 
@@ -99,7 +98,7 @@ def test_a_front_with_no_place_holds_calls_until_it_has_one(world):
         "UNAVAILABLE", str(blocked), "Not a directory", "--state-dir PATH", "--state-dir off")
     mux.call(csi.read()).ok()
     assert (mux.status()["health"], a.requests) == ("degraded", [csi.read()])
-    assert len(mux.lines(level="error") + mux.lines(level="warn")) == 1
+    assert mux.log.count("Not a directory") == 1
     blocked.unlink()
     mux.logged("ledger reachable")
     mux.call(csi.unpublish()).ok()

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 from harness import csi
-from harness.fake_stores import FakeKubernetes
+from harness.fake_stores import FakeKubernetes, status
 from harness.fleet import PATIENT, start_as_far_as_it_goes, wait_fenced, wait_for_reads
 from harness.mux import NOTICE_FREEZES, run
 from harness.sim_driver import SimDriver
@@ -90,29 +90,29 @@ def test_two_fronts_keep_a_disk_from_a_frozen_replicas_detach(world, store, star
         assert not front.lines("ledger not shared")
 
 
-def test_the_first_calls_wait_for_the_stores_answer(world, store, start):
-    a = world.raw_replica()
-    store.freeze()
+def test_the_first_calls_wait_for_the_trial_to_end(world, store, start):
+    a = world.raw_replica().hold()
+    store.answer_with(b"", close=False)
     front = start(a)
-    attach = front.start(csi.publish())
-    front.wait_waits("ledger")
-    front.call(csi.read()).ok()
-    assert a.requests == [csi.read()]
-    store.thaw()
-    attach.ok()
+    front.start(csi.publish())
+    a.received().answer()
+    front.logged("call")
+    assert [line["msg"] for line in front.lines() if line["msg"] in ("call", "ledger not shared")] == [
+        "ledger not shared", "call"]
 
 
-def test_two_that_make_the_record_at_once_both_share_it(world, store, start):
-    store.freeze()
-    store.write_delay = 0.5
+def test_one_that_loses_the_race_to_make_the_record_shares_it(world, store, start):
     a = world.raw_replica()
-    fronts = start(a), start(a)
-    store.thaw()
-    for front in fronts:
-        front.logged("ledger shared")
-    store.write_delay = 0
-    assert json.loads(store.record())["version"] == 2
-    assert [front.call(csi.publish()).code for front in fronts] == ["OK", "OK"]
+    first = start(a)
+    first.logged("ledger shared")
+    first.stop()
+    record = store.record()
+    store.fail(*((404, "variable not found") if store.kind == "nomad" else
+                 status(404, "NotFound", "configmaps", store.name)))
+    second = start(a)
+    second.logged("ledger shared")
+    assert (store.record(), second.lines("ledger not shared")) == (record, [])
+    second.call(csi.publish()).ok()
 
 
 @pytest.mark.parametrize("permission, verb", [("read", "get"), ("write", "create")])
@@ -125,12 +125,12 @@ def test_one_that_is_kept_out_serves_and_says_what_it_lacks(world, store, start,
     check, strict = front.command("check"), front.command("check", "--strict")
     assert (check.returncode, strict.returncode, strict.stdout.count(named)) == (0, 1, 1)
     assert named in front.command("status").stdout
-    assert named in run("audit", "--listen", front.endpoint).stderr
 
     asked = len(store.requests)
     until(lambda: front.signal("SIGHUP") or len(store.requests) > asked + 4, "more trials")
     assert [line["msg"] for line in front.lines(level="warn")] == ["ledger not shared"]
     assert not front.lines(level="error")
+    assert named in run("audit", "--listen", front.endpoint).stderr
 
 
 def test_its_fences_move_into_the_store_once_it_is_let_in(world, store, start):
