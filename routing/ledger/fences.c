@@ -3,6 +3,7 @@
 
 /* A running attempt's run lasts at least this long, since it is renewed no faster. */
 #define SHORTEST_LEASE (6 * ROUTER_SECOND)
+#define TIME_FOR_PROOF (5 * ROUTER_SECOND) /* before the operator is told to give one */
 
 /* No clocks are compared. Another front's run is timed from when this one last saw it change. */
 static router_time lease_ends(const struct ledger *ledger, const struct run *run)
@@ -21,7 +22,8 @@ router_time fence_times_out(const struct ledger *ledger, const struct run *run)
 {
     bool stays = run->let_go || run->notes.is_relayed ||
                  (run_guards_disk(run) && SAFEGUARD(guards_do_not_expire));
-    return row_is_of_process(run->row) || (stays && !ledger->base->config.all_fences_expire)
+    return (run->let_go && !run_is_listed(run)) ||
+                   (stays && !ledger->base->config.all_fences_expire)
                ? ROUTER_NEVER
                : lease_ends(ledger, run);
 }
@@ -56,13 +58,22 @@ static unsigned possible_proofs(const struct ledger *ledger, const struct run *r
         [ROUTER_PROOF_PLACE] = is_held && at->place[0] && is_in_store(ledger),
         [ROUTER_PROOF_FRONT] = is_in_store(ledger) && !run_is_own(ledger->record, run),
         [ROUTER_PROOF_OPERATOR] = true,
-        [ROUTER_PROOF_AWAKE] = is_held && has_none && !at->exporter,
+        [ROUTER_PROOF_AWAKE] =
+            is_held && has_none && !at->exporter && (at->process[0] || run->notes.time_given),
         [ROUTER_PROOF_SETTLED] = run->let_go,
     };
     unsigned proofs = 0;
     for (unsigned proof = 0; proof < ROUTER_PROOFS; proof++)
         proofs |= (unsigned)possible[proof] << proof;
     return proofs;
+}
+
+static bool is_in_the_way(const struct ledger *ledger, const struct run *run)
+{
+    if (run->row->volume->digest == ANY_ID)
+        return true;
+    return run->notes.has_held_up && !run->let_go && fence_times_out(ledger, run) == ROUTER_NEVER &&
+           run->notes.announced && ledger->base->now - run->notes.since >= TIME_FOR_PROOF;
 }
 
 struct router_fence_view fence_view(const struct ledger *ledger, const struct run *run)
@@ -88,8 +99,7 @@ struct router_fence_view fence_view(const struct ledger *ledger, const struct ru
         .in_doubt = run->in_doubt,
         .let_go = run->let_go,
         .is_for_loss = is_for_loss,
-        .is_in_the_way = is_for_loss || (expires == ROUTER_NEVER && run->notes.announced &&
-                                         run->notes.has_held_up),
+        .is_in_the_way = is_in_the_way(ledger, run),
         .whole_volume = run->whole_volume || traits->whole_volume,
         .whole_node = traits->whole_node && !is_create,
         .proofs = possible_proofs(ledger, run),
@@ -131,7 +141,7 @@ void fence_announce(struct ledger *ledger, struct run *run)
 void fence_note_held_up(struct ledger *ledger, struct run *run)
 {
     run->notes.has_held_up = true;
-    if (run->notes.was_in_the_way || !fence_view(ledger, run).is_in_the_way)
+    if (run->notes.was_in_the_way || !is_in_the_way(ledger, run))
         return;
     run->notes.was_in_the_way = true;
     notify(ledger, run, ROUTER_FENCE_IN_THE_WAY, ROUTER_PROOFS);
@@ -175,7 +185,9 @@ void fence_lift(struct ledger *ledger, struct run *run, enum router_proof proof)
     fence_note_gone(ledger, run, ROUTER_FENCE_LIFTED, proof);
     if (run->let_go)
         suspects_note_settled(ledger, run->row);
-    ledger_apply(ledger, operation_on(run, CLOSE));
+    struct operation close = operation_on(run, CLOSE);
+    close.spares_let_go = proof == ROUTER_PROOF_EXPORTER && !run->let_go;
+    ledger_apply(ledger, close);
 }
 
 void fence_note_let_go(struct ledger *ledger, struct run *run, enum router_proof proof)
@@ -213,12 +225,15 @@ void fence_let_go(struct ledger *ledger, struct run *run, enum router_proof proo
         return;
     }
     announce_anothers(ledger, run, proof);
-    struct operation let_go = operation_on(run, LET_GO);
+    /* One that is to stand for older runs must be there, whatever an exporter has said of it. */
+    struct entry *entry = run->notes.entry && run->notes.entry->channel ? run->notes.entry : NULL;
+    struct operation let_go = operation_on(run, entry && entry->follows_its_like ? KEEP : LET_GO);
+    let_go.in_doubt = let_go.let_go = true;
     let_go.is_final |= run->notes.finishes || run->notes.is_relayed;
     ledger_apply(ledger, let_go);
+    if (entry && entry->has_ended)
+        settling_absorb(ledger, run, entry);
     fence_note_let_go(ledger, run, proof);
-    if (run->notes.entry && run->notes.entry->channel)
-        settling_absorb(ledger, run, run->notes.entry);
     proofs_seek(ledger);
 }
 
