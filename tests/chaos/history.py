@@ -14,10 +14,13 @@ class Call(NamedTuple):
 
 class Effect(NamedTuple):
     sequence: int
-    time: float  # of its line, which is written after the effect and before the answer
+    time: float
     operation: str
     node: str
     status: str
+
+
+NEVER_ATTACHED = Effect(-1, -math.inf, "detach", "", "OK")
 
 
 def read_journal(text):
@@ -44,6 +47,10 @@ def _for_node(calls, effects):
         # A call may share the answer of an identical one, if its opposite was not sent between.
         own = [effect for effect in effects if first_alike.started <= effect.time <= call.ended
                and (effect.operation, effect.status) == (call.operation, "OK")]
+        # A driver that finds the volume as it is wanted asks nothing of its provider.
+        found = [NEVER_ATTACHED, *(effect for effect in effects
+                                   if effect.status == "OK" and effect.time < first_alike.started)][-1]
+        own = own or [found] * (found.operation == call.operation)
         if not own:
             yield "OK without the effect", call
             continue

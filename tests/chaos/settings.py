@@ -4,7 +4,7 @@ import itertools
 from harness.mux import NOTICE_FREEZES
 from harness.system import swap_directory
 
-LONGEST_FAULT = 3  # seconds
+LONGEST_FAULT = 3  # seconds; a fence must outlast it, or a late call would be within its rights
 SETTINGS = {
     **NOTICE_FREEZES, "probe_interval": "200ms", "hold_timeout": "2s",
     "settle_time": "500ms",  # the provider takes 50 ms

@@ -73,6 +73,13 @@ def test_an_ok_that_the_provider_never_saw_is_caught():
     assert list(history.violations(calls, effects)) == [("OK without the effect", calls[1])]
 
 
+def test_an_ok_for_what_was_so_already_must_stay_true():
+    calls = [Call("detach", "n", 3, 4, "OK")]
+    late = Effect(1, 5, "attach", "n", "OK")
+    assert list(history.violations(calls, [])) == []
+    assert list(history.violations(calls, [late])) == [("late attach", (calls[0], late))]
+
+
 @pytest.mark.parametrize("operation, opposite", [("attach", "detach"), ("detach", "attach")])
 def test_a_retry_may_share_an_answer_only_while_it_is_true(operation, opposite):
     first, retry = Call(operation, "n", 1, 2, "CANCELLED"), Call(operation, "n", 5, 6, "OK")
@@ -89,8 +96,8 @@ def test_a_retry_may_share_an_answer_only_while_it_is_true(operation, opposite):
 
 @pytest.mark.parametrize("lacking, flags", [
     ("fence", {"fence_timeout": "0s"}),
-    ("shared ledger", dict.fromkeys(
-        ["orchestrator", "orchestrator_url", "orchestrator_token_file", "ledger"]))])
+    ("shared ledger", {"orchestrator": "off", **dict.fromkeys(
+        ["orchestrator_url", "orchestrator_token_file", "ledger"])})])
 def test_late_calls_are_caught(world, capsys, lacking, flags):
     storm, found = Storm(world, policy="spread", **flags), Counter()
     with storm.raging(only=["freeze_replica"]) as let_pass:
@@ -105,7 +112,8 @@ def test_late_calls_are_caught(world, capsys, lacking, flags):
 
 
 def test_the_promises_hold(world, capsys):
-    storm = Storm(world, policy="spread" if int(SEED) % 2 else "active")
+    # Nothing else ends the fence of a killed front's call on a driver that it reached over TCP.
+    storm = Storm(world, policy="spread" if int(SEED) % 2 else "active", fence_timeout="10s")
     cluster, front, memory = storm.cluster, storm.cluster.fronts[0].mux, []
     front.wait_metric("connections", VOLUMES)
     descriptors = min(front.descriptors() for _ in range(100))  # with no status request open
