@@ -3,7 +3,7 @@ import json
 
 import pytest
 from harness import csi
-from harness.fleet import proofs, retry, start_as_far_as_it_goes, wait_fenced, wait_for_reads
+from harness.fleet import first_steps, retry, start_as_far_as_it_goes, wait_fenced, wait_for_reads
 from harness.mux import NOTICE_FREEZES, run
 from harness.system import until
 
@@ -45,7 +45,7 @@ def test_a_call_waits_out_errors_and_goes_once(store, site, front, status, body,
 
 def test_a_fence_stands_through_a_leader_election(world, store, fleet):
     a, b = fleet.sites(2)
-    first, second = fleet.fronts(a, b, **NOTICE_FREEZES)
+    first, second = fleet.fronts(a, b, settle_time="100ms", **NOTICE_FREEZES)
     detach, attempt = a.catch(first, csi.unpublish())
     store.answer_with(b"", times=2)
     store.fail(500, "No cluster leader", times=6)
@@ -56,7 +56,7 @@ def test_a_fence_stands_through_a_leader_election(world, store, fleet):
     a.wake_and_finish(attempt)
     attach.ok()
     assert world.provider.attached_to() == "node-1"
-    assert first.metric("ledger_failures_total") and proofs(first) == {"answer"}
+    assert first.metric("ledger_failures_total") and first_steps(first) in ({"answer"}, {"awake"})
 
 
 def test_a_write_whose_answer_is_lost_sends_once_and_leaves_nothing(store, site, front):
@@ -74,9 +74,10 @@ def test_a_rotated_token_costs_no_call(store, front):
         assert store.requests[-1].token == store.token and store.token not in front.log
 
 
-def test_a_deleted_record_is_rebuilt_with_its_fence(world, store, fleet):
+def test_a_deleted_record_is_rebuilt_with_its_fence_and_one_for_what_may_be_lost(world, store, fleet):
     a, b = fleet.sites(2)
-    first, second = fleet.fronts(a, b, **NOTICE_FREEZES)
+    flags = {"settle_time": "100ms", **NOTICE_FREEZES}
+    first, second = fleet.fronts(a, b, **flags)
     detach, attempt = a.catch(first, csi.unpublish())
     a.replica.freeze()
     detach.ok(by=b.replica)
@@ -85,7 +86,14 @@ def test_a_deleted_record_is_rebuilt_with_its_fence(world, store, fleet):
     for front in first, second:
         front.said("record was deleted or replaced")
     until(lambda: store.record() and entered(store) == ["vol"], "the fence to be put back")
-    attach = start_as_far_as_it_goes(fleet.front(b), csi.publish())
+    newcomer = fleet.front(b, **flags)
+    wait_fenced(newcomer, "*", "vol")
+    other = start_as_far_as_it_goes(newcomer, csi.publish("other"))
+    assert not other.done() and "the ledger was lost" in newcomer.status()["health_detail"]
+    assert run("unfence", "*", "--yes", "--listen", newcomer.endpoint).returncode == 0
+    other.ok()
+    attach = start_as_far_as_it_goes(newcomer, csi.publish())
+    assert not attach.done()
     a.wake_and_finish(attempt)
     attach.ok()
     assert world.provider.attached_to() == "node-1"

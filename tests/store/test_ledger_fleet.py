@@ -61,14 +61,14 @@ def test_another_fronts_fences_and_suspects_are_shown(fleet):
     for item, volume in (fence, "doubted"), (suspect, "stuck"):
         assert (item["volume"], item["front"], item["front_host"]) == (volume, life, host)
     assert fence["replica"] == a.endpoint
-    assert fence["lifts_on"] == ["replica_ended", "same_call", "front", "unfence"]
+    assert fence["lifts_on"] == ["replica_ended", "front", "unfence"]
     for text in second.http("/").text, second.command("status").stdout:
         assert text.count(f"{host}/{life[:4]}") == 2
         assert all(word in text for word in ("doubted", "stuck", "csimux unfence", "reachable"))
     origin = f'front="{life}",front_host="{host}"'
     assert second.metric(f"fleet_suspects{{{origin}}}") == 1
     assert second.metric(f'fleet_fences{{{origin},in_doubt="true",'
-                         'lifts_on="replica_ended same_call front unfence"}') == 1
+                         'lifts_on="replica_ended front unfence"}') == 1
 
     second.call(csi.unpublish("stuck")).ok()
     first.wait_metric("suspect_attachments", 0)
@@ -186,13 +186,14 @@ def test_another_fronts_calls_that_end_as_usual_are_no_news(world, store):
 
 def test_a_dead_fronts_fence_is_logged_and_counted_as_it_lifts(fleet):
     a, b = fleet.sites(2)
-    first, second = fleet.fronts(a, b)
+    first, second = fleet.fronts(a, b, settle_time="100ms")
     a.catch(first, csi.unpublish())
     first.kill()
     attach = start_as_far_as_it_goes(second, csi.publish())
     a.replica.kill()
     attach.ok(by=b.replica)
-    assert (proofs(second), second.metric("fences_total")) == ({"replica_ended"}, 1)
+    assert second.logged("fence settling")["proof"] == "replica_ended"
+    assert (proofs(second), second.metric("fences_total")) == ({"settled"}, 1)
 
 
 @pytest.mark.parametrize("store", ["nomad"], indirect=True)
