@@ -5,6 +5,7 @@ import json
 
 import pytest
 from harness import csi
+from harness.fake_stores import FakeNomad
 from harness.frames import message
 from harness.mux import PLAIN
 from harness.pki import Authority
@@ -13,6 +14,7 @@ from harness.world import World
 from trial import Gone, Trial
 
 SECRETS = [("user", "admin"), ("token", 300 * "t")]
+LONG_STRIDE = 13
 TLS_STRIDE = 499  # OpenSSL allocates tens of thousands of times, all through one hook
 
 
@@ -99,6 +101,32 @@ def reload(trial):
     trial.wait_logged("replica live", 2)
 
 
+def restart(trial):
+    """With no flag, it finds an earlier life's fence."""
+    trial.a.hold()
+    first = trial.world.mux(trial.a, binary=PLAIN)
+    first.start(csi.unpublish())
+    trial.a.received()
+    first.kill()
+    trial.arm()
+    trial.start(trial.b, listen=first.endpoint, env=first.same_state, fence_hold="0s")
+    trial.answer(trial.connect().start(csi.publish())).own_failure("ABORTED", "fenced")
+
+
+def sharing(trial):
+    """It is let into the store, and takes a fence there."""
+    store = FakeNomad(trial.world)
+    store.deny("read")
+    trial.a.on_call = lambda call: call.fail(13)
+    trial.start(trial.a, env=store.env(store.new_place()), **{**store.flags, "orchestrator": None},
+                audit_interval="off")
+    trial.answer(trial.connect().start(csi.unpublish()))
+    store.rotate_token()
+    trial.arm()
+    trial.wait(lambda: trial.mux.lines("ledger shared") or trial.mux.signal("SIGHUP"))
+    trial.wait(lambda: '"vol"' in store.record())
+
+
 def run_trial(path, failing):
     """Returns None once the path has no such allocation."""
     with World() as world:
@@ -125,6 +153,11 @@ def fail_each(path, stride=1):
                                   reload])
 def test_each_allocation(path):
     fail_each(path)
+
+
+@pytest.mark.parametrize("path", [restart, sharing])
+def test_a_sample_of_a_long_path(path):
+    fail_each(path, LONG_STRIDE)
 
 
 def test_a_sample_under_tls(tmp_path):

@@ -38,12 +38,13 @@ class Trial:
         self.mux.thaw()
         return failed
 
-    def start(self, *backends, **flags):
+    def start(self, *backends, env=(), **flags):
         """There is one heartbeat, at the start, so that every trial allocates alike."""
         backends = backends or (self.a, self.b)
         self.mux = self.world.spawn(
             *backends, binary=PLAIN, probe_interval="1h", probe_timeout="1h", **flags,
-            env={"LD_PRELOAD": ROOT / "build/failing_malloc.so", "COUNTDOWN_FILE": self._file})
+            env={"LD_PRELOAD": ROOT / "build/failing_malloc.so", "COUNTDOWN_FILE": self._file,
+                 **dict(env)})
         self.wait_logged("replica live", len(backends))
 
     def wait(self, condition):

@@ -10,7 +10,7 @@ from harness.mux import NOTICE_FREEZES, run
 from harness.sim_driver import SimDriver
 from harness.system import until
 
-QUICK = {**PATIENT, **NOTICE_FREEZES, "settle_time": "100ms"}
+QUICK = {**PATIENT, **NOTICE_FREEZES, "fence_timeout": None, "settle_time": "100ms"}
 only_nomad = pytest.mark.parametrize("store", ["nomad"], indirect=True)
 
 

@@ -3,7 +3,7 @@ import json
 
 import pytest
 from harness import csi
-from harness.fleet import first_steps, retry, start_as_far_as_it_goes, wait_fenced, wait_for_reads
+from harness.fleet import retry, start_as_far_as_it_goes, wait_fenced, wait_for_reads
 from harness.mux import NOTICE_FREEZES, run
 from harness.system import until
 
@@ -56,7 +56,8 @@ def test_a_fence_stands_through_a_leader_election(world, store, fleet):
     a.wake_and_finish(attempt)
     attach.ok()
     assert world.provider.attached_to() == "node-1"
-    assert first.metric("ledger_failures_total") and first_steps(first) in ({"answer"}, {"awake"})
+    assert first.metric("ledger_failures_total")
+    assert first.logged("fence settling")["proof"] in ("answer", "awake")  # it wakes to a reset too
 
 
 def test_a_write_whose_answer_is_lost_sends_once_and_leaves_nothing(store, site, front):

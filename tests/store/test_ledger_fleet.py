@@ -47,8 +47,8 @@ def test_another_fronts_fences_and_suspects_are_shown(fleet):
     a, b = fleet.sites(2)
     first, second = fleet.fronts(a, b, **NOTICE_FREEZES)
     refused, attempt = a.catch(first, csi.unpublish("stuck"))
-    attempt.answer(code="INTERNAL")
-    assert refused.answer().code == "INTERNAL"
+    attempt.answer(code="FAILED_PRECONDITION")
+    assert refused.answer().code == "FAILED_PRECONDITION"
     detach, _ = a.catch(first, csi.unpublish("doubted"))
     a.replica.freeze()
     detach.ok(by=b.replica)
@@ -217,7 +217,7 @@ def test_a_purged_node_has_let_go_and_a_lost_one_has_not(world, store):
 @pytest.mark.parametrize("store", ["kubernetes"], indirect=True)
 @pytest.mark.parametrize("audited", [False, True], ids=["unaudited", "audited"])
 def test_a_fence_in_the_way_is_one_event_on_its_volume(cluster, fenced, audited):
-    first, _ = fenced(fence_hold="200ms", audit_interval="off")
+    first, _ = fenced(fence_hold="200ms", audit_interval="off", fence_timeout=None)
     if audited:
         mux.run("audit", "--listen", first.endpoint)
     for _ in range(2):
