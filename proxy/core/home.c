@@ -107,7 +107,8 @@ static const char *reason_to_hold(const struct home *home)
     if (home->orchestrator && is_bound_for_store(home))
         return "it is on its way to the orchestrator's store";
     if (home->orchestrator && !*home->trial.problem)
-        return "it waits for the orchestrator's store to say whether it will take it";
+        return home->trial.retry ? "the orchestrator's store has yet to say whether it will take it"
+                                 : "its name waits for the plugin's";
     return NULL;
 }
 

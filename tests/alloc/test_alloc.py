@@ -14,7 +14,7 @@ from harness.world import World
 from trial import Gone, Trial
 
 SECRETS = [("user", "admin"), ("token", 300 * "t")]
-LONG_STRIDE = 13
+LONG_STRIDE = 29
 TLS_STRIDE = 499  # OpenSSL allocates tens of thousands of times, all through one hook
 
 

@@ -143,7 +143,11 @@ def test_creates_that_were_given_up_cannot_fill_the_record(world, fleet):
     a.release()
     front.call(csi.publish()).ok()
     assert front.metric("create_fences_dropped_total") == 0
-    assert all(pending.ok() for pending in [front.start(create) for create in creates])
+    retries = [front.start(create) for create in creates]
+    front.wait_callers(200)
+    for call in a.calls[:200]:
+        call.answer()
+    assert all(pending.ok() for pending in retries) and len(a.calls) == 201
 
 
 def test_an_unfence_that_the_store_has_yet_to_take_says_so(store, fleet):

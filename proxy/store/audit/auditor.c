@@ -6,6 +6,8 @@
 #include "proxy/wire/grpc.h"
 #include "proxy/wire/headers.h"
 
+#include <unistd.h>
+
 /* One that the router has asked. */
 struct audit_question {
     LIST_ENTRY(audit_question) in_auditor;
@@ -143,7 +145,7 @@ void auditor_make_detach(struct auditor *auditor, struct router_request *routed,
 
 bool auditor_open(struct auditor *auditor, const char *directory, struct buffer *error)
 {
-    if (directory)
+    if (directory && access(directory, W_OK) == 0) /* or the ledger's file has said why not */
         leads_saver_start(&auditor->leads, directory, auditor->router);
     return auditor->options->audit.mode == AUDIT_REPAIR_OFF || load_secrets(auditor, error);
 }
