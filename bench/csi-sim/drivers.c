@@ -46,9 +46,9 @@ static const struct driver drivers[] = {
      .busy_node = GRPC_UNAVAILABLE, .everyday = GRPC_INTERNAL, .refusal = GRPC_FAILED_PRECONDITION,
      .before_holder = "some server holds the volume"},
     {"linode", "linodebs.csi.linode.com", SHARED_TOKENS, .lists_nodes = true,
-     .no_node = NO_NODE_IS_REFUSED, .shortcut = READS_VOLUME,
+     .no_node = NO_NODE_DETACHES, .shortcut = READS_VOLUME,
      .blindness = BLIND_UNLESS_HELD_ELSEWHERE, .everyday = GRPC_INTERNAL, .gives_up_seconds = 300,
-     .refusal = GRPC_ALREADY_EXISTS, .before_holder = "some instance holds the volume"},
+     .refusal = GRPC_FAILED_PRECONDITION, .before_holder = "some instance holds the volume"},
 };
 
 const struct driver *driver_find(const char *name)

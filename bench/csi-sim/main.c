@@ -15,6 +15,7 @@ static const char usage[] =
     "\n"
     "  csi-sim [flags]                   serve\n"
     "  csi-sim attachments --cloud FILE  print lines of VOLUME NODE\n"
+    "  csi-sim pending --cloud FILE      print the volumes on which the provider is at work\n"
     "  csi-sim calls --cloud FILE        print lines of REPLICA METHOD COUNT, counted on arrival\n"
     "\n"
     "  --listen ENDPOINT   a unix socket or loopback tcp://HOST:PORT (default $CSI_ENDPOINT)\n"
@@ -139,12 +140,15 @@ static void parse_flags(struct arguments *arguments, int argc, char **argv)
 
 static void print_records(const char *command, const char *cloud)
 {
-    bool attachments = strcmp(command, "attachments") == 0;
-    if (!attachments && strcmp(command, "calls") != 0)
-        die(EXIT_USAGE, "unknown command '%s': want attachments or calls", command);
+    void (*print)(struct cloud *) = strcmp(command, "attachments") == 0 ? print_attachments
+                                    : strcmp(command, "pending") == 0   ? print_pending
+                                    : strcmp(command, "calls") == 0     ? print_calls
+                                                                        : NULL;
+    if (!print)
+        die(EXIT_USAGE, "unknown command '%s': want attachments, pending or calls", command);
     if (!cloud)
         die(EXIT_USAGE, "%s needs --cloud FILE", command);
-    (attachments ? print_attachments : print_calls)(cloud_open(cloud, false));
+    print(cloud_open(cloud, false));
 }
 
 static void serve(struct arguments *arguments)

@@ -32,6 +32,15 @@ void print_attachments(struct cloud *cloud)
     }
 }
 
+void print_pending(struct cloud *cloud)
+{
+    struct cloud_volume volume;
+    int64_t now = now_ns();
+    for (uint32_t cursor = 0; cloud_next_volume(cloud, &cursor, &volume);)
+        if (cloud_next_turn(cloud, volume.id, now) > now)
+            put_word(stdout, volume.id, '\n');
+}
+
 void print_calls(struct cloud *cloud)
 {
     const char *name;

@@ -6,6 +6,7 @@
 #include <stdio.h>
 
 void print_attachments(struct cloud *cloud);
+void print_pending(struct cloud *cloud);
 void print_calls(struct cloud *cloud);
 
 // Several replicas may share a journal. Exits if it cannot be opened.

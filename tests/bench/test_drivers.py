@@ -24,7 +24,7 @@ ROWS = {
     "cinder": ({CAN_LIST, LISTS_NODES, CAN_GET}, Code.INTERNAL, True, (Code.OK, ["v holder"])),
     "digitalocean": ({CAN_LIST, LISTS_NODES}, Code.FAILED_PRECONDITION, True, REFUSED),
     "hetzner": ({CAN_LIST}, Code.FAILED_PRECONDITION, False, (Code.OK, [])),
-    "linode": ({CAN_LIST, LISTS_NODES}, Code.ALREADY_EXISTS, False, REFUSED),
+    "linode": ({CAN_LIST, LISTS_NODES}, Code.FAILED_PRECONDITION, False, (Code.OK, [])),
 }
 
 
@@ -251,6 +251,8 @@ def test_an_operation_has_no_effect_before_it_is_due(lab):
     accept(slow, ATTACH, "v", "n1")
     slow.process.kill()
     assert (quick.call(ATTACH, "v", "n2").code(), lab.records("attachments")) == (Code.OK, ["v n2"])
+    quick.call(ATTACH, "w", "n2").result()
+    assert lab.records("pending") == ["v"]
 
 
 def test_a_thawed_replica_reports_its_operation_without_repeating_it(lab):

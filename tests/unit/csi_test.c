@@ -70,8 +70,7 @@ static void only_the_three_multi_node_modes_count(void **state)
 #define PREFER(first, second) "\072\044" TOPOLOGY("\022", first, "z") TOPOLOGY("\022", second, "z")
 #define MAPS(one, two)                                                                             \
     PARAMETER(one)                                                                                 \
-    PARAMETER(two) CREATE_SECRET(one) CREATE_SECRET(two) REQUIRE(one, two) MUTABLE(one)            \
-        MUTABLE(two)
+    PARAMETER(two) CREATE_SECRET(one) CREATE_SECRET(two) REQUIRE(one, two) MUTABLE(one) MUTABLE(two)
 
 static void a_creates_retry_is_the_same_whatever_the_order_of_its_maps(void **state)
 {
