@@ -1,5 +1,6 @@
 """Replicas of csi-sim, and what their shared cloud really holds."""
 
+import time
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -37,9 +38,9 @@ class Operation:
 
     @staticmethod
     def parse(line: str) -> "Operation":
-        time, replica, verb, volume, _, status, sequence, holder = line.split()
+        at, replica, verb, volume, _, status, sequence, holder = line.split()
         node = None if holder == "-" else holder
-        return Operation(float(time), replica, verb, volume, status == "OK", int(sequence), node)
+        return Operation(float(at), replica, verb, volume, status == "OK", int(sequence), node)
 
 
 class Cloud:
@@ -71,6 +72,11 @@ class Cloud:
 
     def attachments(self) -> dict[str, str]:
         return {volume: node for volume, node in self._ask("attachments")}
+
+    def finish(self) -> None:
+        """Waits until the provider has done all that it was asked, even by a dead replica."""
+        while self._ask("pending"):
+            time.sleep(0.02)
 
     def arrivals(self, method: str) -> Counter[str]:
         """How many such calls have reached each replica."""

@@ -7,7 +7,7 @@ from functools import partial
 from .cases import Case, Metrics, Run
 from .cloud import Replica
 from .load import Load, Report
-from .proxies import PROXIES, Proxy, start_for_speed, start_with_file, start_with_tls
+from .proxies import PROXIES, Proxy, start_csimux, start_for_speed, start_with_tls
 from .rig import Rig
 
 TLS_PROXIES = ("csimux", "HAProxy")
@@ -69,7 +69,7 @@ def _no_proxy(rig: Rig, name: str, replica: Replica) -> Proxy:
 
 
 def _with_file(rig: Rig, name: str, replica: Replica) -> Proxy:
-    return start_with_file(rig, [replica.endpoint])
+    return start_csimux(rig, [replica.endpoint])
 
 
 def _speed(

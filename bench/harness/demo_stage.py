@@ -2,6 +2,7 @@
 
 import time
 from collections import Counter
+from collections.abc import Callable
 
 from .cloud import ATTACH, DETACH, Cloud, Replica
 from .load import Load
@@ -9,6 +10,8 @@ from .rig import Failure, Rig
 
 VOLUMES = 30
 DELAY_MS = 500
+SLOW_SECONDS, SETTLE_SECONDS = 2, 3
+SETTLE = ("--settle-time", f"{SETTLE_SECONDS}s")
 METHODS = {"attach": ATTACH, "detach": DETACH}
 
 
@@ -21,10 +24,13 @@ class Stage:
 
     endpoint: str  # where the calls go
 
-    def __init__(self, rig: Rig) -> None:
+    def __init__(self, rig: Rig, slow_first: bool = False) -> None:
         self.rig = rig
         self.cloud = Cloud(rig, DELAY_MS, journal=True)
-        self.replicas = {replica.name: replica for replica in self.cloud.start_replicas()}
+        flags = {"a": ["--delay", f"{SLOW_SECONDS}s"] if slow_first else [], "b": [], "c": []}
+        self.replicas = {
+            name: self.cloud.start_replica(name, flags=flags[name], local=True) for name in flags
+        }
         self.backends = [replica.endpoint for replica in self.replicas.values()]
         self.calls = 0
         self.cut_off = 0
@@ -69,21 +75,22 @@ class Stage:
         effects = Counter(self.cloud.effects()[self.effects_told :])
         self.effects_told += effects.total()
         work = ", then ".join(
-            f"{name} {operation}ed {count}" for (name, operation), count in effects.items()
+            f"{operation}ed {count} for {name}" for (name, operation), count in effects.items()
         )
-        say(f"   {what}: {report.calls} OK in {report.seconds:.1f} s. Replica {work}.")
+        say(f"   {what}: {report.calls} OK in {report.seconds:.1f} s. The cloud {work}.")
 
     def expect_attached(self, node: str, count: int) -> None:
+        self.cloud.finish()
         found = Counter(self.cloud.attachments().values())
         if found != {node: count}:
             raise Failure(f"the cloud should have {count} volumes on {node}, and has {dict(found)}")
         say(f"   The cloud has {count} volumes attached, all to {node}.")
 
-    def attach_and_thaw(self, sleeper: Replica) -> None:
+    def attach_behind(self, sleeper: Replica, end: Callable[[], None], ended: str) -> None:
         load = self.start_and_see_held("attach", "node-2")
-        say(f"   Replica {sleeper.name} could still wake, finish its detaches and pull the disks.")
+        say(f"   For all csimux knows, replica {sleeper.name} could wake and pull the disks.")
         say(f"   Asked for {VOLUMES} attaches: after 1 s csimux has let none through.")
-        sleeper.process.thaw()
-        say(f"   Thawed replica {sleeper.name}.")
+        end()
+        say(f"   {ended} replica {sleeper.name}.")
         self.finish(load, "Attach to node-2")
         self.expect_attached("node-2", VOLUMES)

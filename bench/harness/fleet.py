@@ -8,7 +8,7 @@ from functools import partial
 from .callers import NODE, Callers
 from .cases import Case, Metrics, Run
 from .cloud import ATTACH, DETACH, Cloud, Operation
-from .proxies import start_csimux, start_exporter, start_for_failover
+from .proxies import QUICK_SETTLING, start_csimux, start_exporter, start_for_failover
 from .rig import Failure, Rig
 
 FLEETS = ("csimux", "HAProxy", "nginx")
@@ -88,11 +88,13 @@ class Fleet:
             self.cloud.start_replica(each, flags=["--delay", f"{delay}s"], local=True)
             for each, delay in DELAYS.items()
         ]
-        self._exporters = [start_exporter(rig, name, replica) for replica in self.replicas]
+        self._exporters = [start_exporter(rig, name, each, *QUICK_SETTLING) for each in self.replicas]
         self._hosts = [rig.host() for _ in range(FRONTS)]
         if name == "csimux":
             ledger, backends = run.new_ledger(rig), [each.endpoint for each in self._exporters]
-            self._fronts = [start_csimux(host, backends, ledger=ledger) for host in self._hosts]
+            self._fronts = [
+                start_csimux(host, backends, *QUICK_SETTLING, ledger=ledger) for host in self._hosts
+            ]
         else:
             self._fronts = [start_for_failover(h, name, self._exporters) for h in self._hosts]
         self.callers = Callers(rig, [front.endpoint for front in self._fronts])
@@ -138,7 +140,7 @@ def _recover(fault: str, name: str, run: Run, rig: Rig) -> Metrics:
         first.thaw()
     orchestrator.finish()
     gave_up_after = time.monotonic() - since
-    time.sleep(DELAYS["a"] + 0.1)  # for any late call to land
+    fleet.cloud.finish()
 
     told = {volume: plan[-1] for volume, plan in plans.items() if not orchestrator.left[volume]}
     found = judge(fleet.cloud.journal(), told, since)

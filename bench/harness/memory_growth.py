@@ -38,7 +38,7 @@ class Fleet:
         files = [f"--tls-cert={self._pki}/{name}.crt", f"--tls-key={self._pki}/{name}.key"]
         endpoints = [f"--listen={listen}", f"--backend={backend}"]
         command = [program("csimux"), *endpoints, *files, f"--tls-ca={self._pki}/ca.crt"]
-        process = self._rig.start("proxy", command)
+        process = self._rig.start("proxy", [*command, "--state-dir=off"])
         for words in ("listening", "replica live"):
             process.wait_until(lambda: words in process.log.read_text(), f"the {name}: {words}")
         return process

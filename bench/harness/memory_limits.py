@@ -88,7 +88,7 @@ class Siege(contextlib.ExitStack):
             f" --health-listen=127.0.0.1:0 --tls-cert={pki}/both.crt --tls-key={pki}/both.key"
             f" --tls-ca={pki}/ca.crt --max-buffered={buffered} --max-calls={calls}"
             f" --max-request-size={min(buffered, 16 * MIB)} --max-connections={connections}"
-            " --call-timeout=1h --handshake-timeout=1h --request-timeout=1h"
+            " --call-timeout=1h --handshake-timeout=1h --request-timeout=1h --state-dir=off"
         )
         self.mux = rig.start("proxy", [program("csimux"), *flags.split()])
         for words in ("health listening", "replica live"):

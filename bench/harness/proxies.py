@@ -15,6 +15,9 @@ PROXIES = ("csimux", *PEERS)
 
 # One second to notice a frozen replica, which is what the peers' failover files give them.
 QUICK_HEARTBEAT = ("--probe-interval", "250ms", "--probe-timeout", "500ms")
+# The default suits providers that take minutes. Where a case waits for one, it takes 400 ms at most.
+QUICK_SETTLING = ("--settle-time", "500ms")
+IN_MEMORY = ("--state-dir", "off")
 
 
 @dataclass(frozen=True)
@@ -91,14 +94,7 @@ def start_for_speed(rig: Rig, name: str, replica: Replica) -> Proxy:
         return _start_nginx(rig, f"server 127.0.0.1:{replica.port}; keepalive 2048;", location)
     if name == "nghttpx":
         return _start_nghttpx(rig, f"backend=127.0.0.1,{replica.port};;proto=h2")
-    return start_csimux(rig, [replica.endpoint])
-
-
-def start_with_file(rig: Rig, backends: Sequence[str], *flags: Argument) -> Proxy:
-    """Starts csimux with its ledger in a file."""
-    state = rig.directory / "state"
-    state.mkdir()
-    return start_csimux(rig, backends, "--state-dir", state, *flags)
+    return start_csimux(rig, [replica.endpoint], *IN_MEMORY)
 
 
 def start_for_failover(rig: Rig, name: str, replicas: Sequence[Replica]) -> Proxy:
@@ -113,7 +109,8 @@ def start_for_failover(rig: Rig, name: str, replicas: Sequence[Replica]) -> Prox
         return _start_nginx(rig, servers, _fill("nginx-failover.conf", replicas))
     if name == "nghttpx":
         return _start_nghttpx(rig, _fill("nghttpx-failover.conf", replicas))
-    return start_csimux(rig, [replica.endpoint for replica in replicas], *QUICK_HEARTBEAT)
+    backends = [replica.endpoint for replica in replicas]
+    return start_csimux(rig, backends, *QUICK_HEARTBEAT, *QUICK_SETTLING)
 
 
 def start_with_tls(rig: Rig, name: str, replica: Replica) -> Proxy:
@@ -133,7 +130,7 @@ def start_with_tls(rig: Rig, name: str, replica: Replica) -> Proxy:
             rig, _config(rig, "haproxy.cfg", [terminator], transport=f"{tls} alpn h2")
         )
     files = [f"--tls-cert={pki}/front.crt", f"--tls-key={pki}/front.key", f"--tls-ca={pki}/ca.crt"]
-    return start_csimux(rig, [f"tls://127.0.0.1:{port}"], *files)
+    return start_csimux(rig, [f"tls://127.0.0.1:{port}"], *files, *IN_MEMORY)
 
 
 def start_exporter(rig: Rig, name: str, replica: Replica, *flags: Argument) -> Replica:

@@ -20,8 +20,8 @@ Argument = str | int | Path
 
 CHOSEN: dict[str, Path] = {}  # programs that the user has named, in place of those we would find
 
-# The user's own settings could point a proxy at real replicas, or at a real orchestrator.
-FOREIGN_VARIABLES = ("CSIMUX_", "NOMAD_", "POD_", "KUBERNETES_")
+# The user's own settings could point a proxy at real replicas, a real orchestrator or a real ledger.
+FOREIGN_VARIABLES = ("CSIMUX_", "NOMAD_", "POD_", "KUBERNETES_", "STATE_DIRECTORY")
 
 
 class Failure(Exception):
@@ -101,6 +101,7 @@ class Rig:
         pinning = ["taskset", "-c", str(self._cores[role])] if self._cores else []
         log = self.directory / f"{len(self._processes)}-{role}.log"
         environment = {k: v for k, v in os.environ.items() if not k.startswith(FOREIGN_VARIABLES)}
+        environment["XDG_STATE_HOME"] = str(self.directory / "state-home")
         with log.open("wb") as errors:
             handle = subprocess.Popen(
                 pinning + [str(argument) for argument in command],

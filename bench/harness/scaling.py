@@ -9,7 +9,7 @@ from .cases import Case, Metrics, Run
 from .cloud import ATTACH, Cloud
 from .cost import FEWER_ROUNDS, timed_load
 from .load import Load
-from .proxies import QUICK_HEARTBEAT, start_csimux, start_with_file
+from .proxies import IN_MEMORY, QUICK_HEARTBEAT, start_csimux
 from .rig import Failure, Rig
 from .watch import Watch
 
@@ -25,7 +25,7 @@ def _busy(
 ) -> Metrics:
     cloud = Cloud(rig, delay_ms)
     backends = [cloud.start_replica(f"r{n}").endpoint for n in range(replicas)]
-    proxy = start_csimux(rig, backends, "--policy", policy)
+    proxy = start_csimux(rig, backends, "--policy", policy, *IN_MEMORY)
     report = timed_load(rig, proxy, workload, shape, run.seconds, run.seconds / 5)
     return {"cpu_us": report.cpu_us_per_call}
 
@@ -38,7 +38,7 @@ class Backlog:
         self.slow = cloud.start_replica("a", flags=["--delay", "1m"])
         backends = [self.slow.endpoint, cloud.start_replica("b").endpoint]
         self.watch = Watch()
-        self.proxy = start_with_file(rig, backends, *QUICK_HEARTBEAT, *self.watch.flags)
+        self.proxy = start_csimux(rig, backends, *QUICK_HEARTBEAT, *self.watch.flags)
         self.send = partial(Load, rig, self.proxy.endpoint, streams=calls, timeout="30s")
         self.load = self.send("attach", calls)
         self.load.process.wait_until(lambda: cloud.arrivals(ATTACH)["a"] == calls, "the calls")

@@ -14,7 +14,7 @@ from .callers import TIMEOUT_SECONDS, Answer, Callers
 from .cases import Case, Metrics, Run
 from .cloud import Cloud
 from .load import Load
-from .proxies import start_csimux
+from .proxies import IN_MEMORY, start_csimux
 from .rig import Failure, Rig
 from .stores import STORES, Ledger
 from .watch import Watch
@@ -103,7 +103,7 @@ class PlainWriter:
 
 def _lone(run: Run, rig: Rig) -> Metrics:
     fronts = Fronts(2, 0, run, rig)
-    unshared = start_csimux(rig.host(), fronts.backends)
+    unshared = start_csimux(rig.host(), fronts.backends, *IN_MEMORY)
     callers = Callers(rig, [proxy.endpoint for proxy in (*fronts.proxies, unshared)])
     writer, text = PlainWriter(run.new_ledger(rig), rig), fronts.ledger.record() or ""
     samples: dict[str, list[float]] = {}

@@ -6,7 +6,7 @@ from harness.sim_driver import SimDriver
 from harness.system import until
 
 QUICK, SLOW = "10ms", "2s"
-# Only where a provider keeps no order. Elsewhere the default would outlast the test's patience.
+# Only where nothing but time can settle a detach. Elsewhere the default shows that it is not waited for.
 SETTLE = {"settle_time": "2500ms"}
 KEPT = {"vol": "node-1"}
 
@@ -35,15 +35,14 @@ def start_detach(mux, replica, cloud):
     return detach
 
 
-@pytest.mark.parametrize("like, flags", [("digitalocean", {}), ("hetzner", {}), (None, SETTLE)])
+# Hetzner keeps order, but its busy node answers UNAVAILABLE, which is no verdict.
+@pytest.mark.parametrize("like, flags", [("digitalocean", {}), ("hetzner", SETTLE), (None, SETTLE)])
 def test_an_attach_waits_for_the_detach_of_a_killed_driver(world, cloud, driver, like, flags):
     a = driver(like, SLOW)
     mux = serve(world, a, driver(like), **flags)
     detach = start_detach(mux, a, cloud)
     a.kill()
     detach.answer()
-    if like == "hetzner":  # its busy node answers UNAVAILABLE, which proves nothing, so callers try on
-        until(lambda: mux.call(csi.unpublish()).code == "OK", longest_pause=0.5)
     mux.call(csi.publish()).ok()
     assert cloud.final_attachments() == KEPT
 
@@ -151,12 +150,12 @@ def test_the_retries_of_a_create_join_it(world, cloud, driver):
 
 @pytest.mark.parametrize("like", ["ebs", "digitalocean"])
 def test_after_a_restart_the_thaw_of_an_ordered_driver_lets_the_attach_through(world, cloud, driver, like):
-    a, flags = driver(like, SLOW), {"listen": world.socket(), "state_dir": world.mkdir("state")}
-    first = serve(world, a, **flags)
+    a, listen = driver(like, SLOW), world.socket()
+    first = serve(world, a, listen=listen)
     start_detach(first, a, cloud)
     a.freeze()
     first.kill()
-    attach = world.mux(a, wait=False, **flags).enqueue(csi.publish())
+    attach = world.mux(a, wait=False, listen=listen, env=first.same_state).enqueue(csi.publish())
     a.thaw()
     attach.ok()
     assert cloud.final_attachments() == KEPT
