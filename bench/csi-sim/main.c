@@ -32,6 +32,7 @@ static const char usage[] =
     "  --max-streams N     concurrent calls per connection (default 65536)\n"
     "  --journal FILE      append a line for each operation that reaches the cloud:\n"
     "                      MONOTONIC_TIME REPLICA OP VOLUME NODE STATUS SEQUENCE NODE_AFTER\n"
+    "                      With a command that prints: add the lines that dead replicas owe\n"
     "  --unready           start with Probe answering ready=false\n"
     "  --failing           answer attach, detach, create and delete with INTERNAL, at once\n"
     "  --dead-nodes PREFIX a detach from a node whose id begins so hangs until it is cancelled\n"
@@ -138,7 +139,7 @@ static void parse_flags(struct arguments *arguments, int argc, char **argv)
     }
 }
 
-static void print_records(const char *command, const char *cloud)
+static void print_records(const char *command, const struct arguments *arguments)
 {
     void (*print)(struct cloud *) = strcmp(command, "attachments") == 0 ? print_attachments
                                     : strcmp(command, "pending") == 0   ? print_pending
@@ -146,9 +147,14 @@ static void print_records(const char *command, const char *cloud)
                                                                         : NULL;
     if (!print)
         die(EXIT_USAGE, "unknown command '%s': want attachments, pending or calls", command);
-    if (!cloud)
+    if (!arguments->cloud)
         die(EXIT_USAGE, "%s needs --cloud FILE", command);
-    print(cloud_open(cloud, false));
+    struct cloud *cloud = cloud_open(arguments->cloud, false);
+    print(cloud);
+    FILE *journal = arguments->journal ? journal_open(arguments->journal) : NULL;
+    struct cloud_volume volume;
+    for (uint32_t cursor = 0; journal && cloud_next_volume(cloud, &cursor, &volume);)
+        journal_catch_up(journal, cloud, volume.id);
 }
 
 static void serve(struct arguments *arguments)
@@ -187,7 +193,7 @@ int main(int argc, char **argv)
     if (argc - optind > 1)
         die(EXIT_USAGE, "unexpected argument '%s'", argv[optind + 1]);
     if (optind < argc)
-        print_records(argv[optind], arguments.cloud);
+        print_records(argv[optind], &arguments);
     else
         serve(&arguments);
     return EXIT_SUCCESS;

@@ -49,8 +49,8 @@ class Cloud:
         self._file = rig.directory / "cloud"
         self._journal = rig.directory / "journal"
         self._flags: list[Argument] = ["--cloud", self._file, "--delay", f"{delay_ms}ms"]
-        if journal:
-            self._flags += ["--journal", self._journal]
+        self._journal_flags: list[Argument] = ["--journal", self._journal] if journal else []
+        self._flags += self._journal_flags
 
     def start_replica(
         self, name: str, port: int = 0, flags: Sequence[Argument] = (), local: bool = False
@@ -66,16 +66,16 @@ class Cloud:
     def start_replicas(self) -> list[Replica]:
         return [self.start_replica(name) for name in "abc"]
 
-    def _ask(self, command: str) -> list[list[str]]:
-        answer = output_of(program("csi-sim"), command, "--cloud", self._file)
+    def _ask(self, command: str, *flags: Argument) -> list[list[str]]:
+        answer = output_of(program("csi-sim"), command, "--cloud", self._file, *flags)
         return [line.split() for line in answer.splitlines()]
 
     def attachments(self) -> dict[str, str]:
         return {volume: node for volume, node in self._ask("attachments")}
 
     def finish(self) -> None:
-        """Waits until the provider has done all that it was asked, even by a dead replica."""
-        while self._ask("pending"):
+        """Waits until the provider has done and journalled all, even for a dead replica."""
+        while self._ask("pending", *self._journal_flags):
             time.sleep(0.02)
 
     def arrivals(self, method: str) -> Counter[str]:

@@ -27,7 +27,8 @@ class Stage:
     def __init__(self, rig: Rig, slow_first: bool = False) -> None:
         self.rig = rig
         self.cloud = Cloud(rig, DELAY_MS, journal=True)
-        flags = {"a": ["--delay", f"{SLOW_SECONDS}s"] if slow_first else [], "b": [], "c": []}
+        first = ["--delay", f"{SLOW_SECONDS}s"] if slow_first else []
+        flags: dict[str, list[str]] = {"a": first, "b": [], "c": []}
         self.replicas = {
             name: self.cloud.start_replica(name, flags=flags[name], local=True) for name in flags
         }

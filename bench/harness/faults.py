@@ -14,6 +14,7 @@ DELAY_MS = 100
 RATE = 100  # calls a second, so about ten are in flight when the fault comes
 CALLS_BEFORE_FAULT = 30
 OUTAGE_SECONDS = 2
+NODES = ("node-1", "node-2")  # failures on one node alone count against the node, not the replica
 
 
 class Scene:
@@ -29,10 +30,17 @@ class Scene:
     def attach_at_once(self, volumes: int) -> Load:
         return Load(self.rig, self.endpoint, "attach", volumes, streams=volumes, timeout="10s")
 
-    def start_steady(self, workload: str, volumes: int) -> Load:
+    def start_steady(self, workload: str, volumes: int, nodes: int = 1) -> Load:
         """Sends a call for each volume at a fixed rate. Returns when it is time for the fault."""
         load = Load(
-            self.rig, self.endpoint, workload, volumes, streams=volumes, rate=RATE, timeout="10s"
+            self.rig,
+            self.endpoint,
+            workload,
+            volumes,
+            NODES[:nodes],
+            streams=volumes,
+            rate=RATE,
+            timeout="10s",
         )
         method = ATTACH if workload == "attach" else DETACH
         load.process.wait_until(
@@ -85,7 +93,7 @@ def _storm(scene: Scene) -> Metrics:
 
 
 def _sick(scene: Scene) -> Metrics:
-    return _harm(scene.start_steady("attach", 100))
+    return _harm(scene.start_steady("attach", 100, nodes=2))
 
 
 FAULTS = {"kill": _kill, "freeze": _freeze, "outage": _outage, "sick": _sick, "storm": _storm}

@@ -238,7 +238,9 @@ def test_the_provider_finishes_for_a_dead_replica(lab):
     until(lambda: lab.records("attachments") == ["new n"])
     seen = time.monotonic()
 
-    page(other)
+    other.call(GET, "old").result()
+    assert lines(journal)[2:] == ["b detach old n OK 2 -"]
+    lab.run("csi-sim", "pending", "--cloud", lab.cloud, "--journal", journal)
     assert sorted(lines(journal)[2:]) == ["b attach new n OK 1 n", "b create made - OK 2 -", "b detach old n OK 2 -"]
     assert sent + 0.5 <= float(journal.read_text().splitlines()[-1].split()[0]) <= seen
 
