@@ -48,7 +48,8 @@ const char *wording_cause(enum router_cause cause)
         [ROUTER_NO_STORE] = "the ledger cannot be used",
         [ROUTER_NO_ROOM] = "the ledger is full of other calls and fences",
         [ROUTER_STALE] = "the call is stale: another front may have sent a newer one since",
-        [ROUTER_BARRED] = "this exporter has ruled the attempt out, or has restarted",
+        [ROUTER_BARRED] =
+            "this exporter has ruled the attempt out, or it or its driver has restarted",
     };
     return causes[cause];
 }

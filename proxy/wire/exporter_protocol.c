@@ -48,8 +48,8 @@ void exporter_write(struct buffer *list, enum router_state state, const char *re
 
 bytes exporter_write_ticket(const struct router_ticket *ticket, char storage[EXPORTER_TICKET_SIZE])
 {
-    snprintf(storage, EXPORTER_TICKET_SIZE, "%" PRIx64 ".%" PRIx64 ".%" PRIx64, ticket->id.front,
-             ticket->id.number, ticket->exporter);
+    snprintf(storage, EXPORTER_TICKET_SIZE, "%" PRIx64 ".%" PRIx64 ".%" PRIx64 ".%" PRIx64,
+             ticket->id.front, ticket->id.number, ticket->exporter, ticket->process);
     return bytes_of(storage);
 }
 
@@ -65,7 +65,8 @@ static bool take_hex(bytes *rest, uint64_t *number)
 bool exporter_read_ticket(bytes value, struct router_ticket *ticket)
 {
     return take_hex(&value, &ticket->id.front) && take_hex(&value, &ticket->id.number) &&
-           take_hex(&value, &ticket->exporter);
+           take_hex(&value, &ticket->exporter) &&
+           (!value.size || take_hex(&value, &ticket->process));
 }
 
 static void add_json(struct buffer *list, const char *name, json_t *object)

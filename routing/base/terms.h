@@ -67,6 +67,7 @@ struct router_id {
 struct router_ticket {
     struct router_id id; /* number 0: there is no ticket */
     uint64_t exporter;   /* the life that it is meant for */
+    uint64_t process;    /* the key of the one behind that which it must reach, or 0 */
 };
 
 struct router_request {

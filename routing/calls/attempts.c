@@ -117,10 +117,13 @@ bool calls_attempt_may_go(struct calls *calls, struct router_attempt *attempt,
         return false;
     }
     struct router_id id = {calls->base->config.life, entry_number(attempt->entry)};
-    uint64_t exporter = pool_standing(attempt->use.replica)->at.exporter;
-    *terms = (struct router_terms){.id = id,
-                                   .ticket = {{id.front, exporter ? id.number : 0}, exporter},
-                                   .deadline = deadline_to_tell(calls->base, attempt->call)};
+    const struct router_location *at = &pool_standing(attempt->use.replica)->at;
+    /* With these traits, the call was judged by the process that it would reach. */
+    bool is_bound = calls->base->traits.whole_node || calls->base->traits.sticky;
+    *terms = (struct router_terms){
+        .id = id,
+        .ticket = {{id.front, at->exporter ? id.number : 0}, at->exporter, is_bound ? at->key : 0},
+        .deadline = deadline_to_tell(calls->base, attempt->call)};
     return true;
 }
 

@@ -47,6 +47,7 @@ static bool is_identical(const struct call *call, const struct router_request *r
     return leaves_fence(request->kind) && call->request.kind == request->kind && !is_own(request) &&
            !is_own(&call->request) && call->request.relayed == request->relayed &&
            call->request.multi_node == request->multi_node &&
+           call->request.ticket.process == request->ticket.process &&
            bytes_equal(call->request.node, request->node) &&
            bytes_equal(call->request.fingerprint, request->fingerprint);
 }

@@ -167,6 +167,11 @@ static void wait_at_fence(struct calls *calls, struct call *call)
 static void enter(struct calls *calls, struct call *call)
 {
     struct router_replica *replica = choose(calls, call);
+    uint64_t process = call->request.ticket.process;
+    if (process && process != pool_standing(replica)->at.key) {
+        call_fail(calls, call, ROUTER_BARRED);
+        return;
+    }
     switch (call->pass ? pass_judge(calls->ledger, call->pass, replica) : MAY_ENTER) {
     case MAY_ENTER:
         attempt_new(calls, call, replica);

@@ -22,7 +22,8 @@ void pool_dial(struct pool *pool, struct router_replica *replica)
 static struct router_channel *retire(struct pool *pool, struct router_replica *replica)
 {
     struct router_channel *channel = base_allocate(pool->base, sizeof *channel);
-    *channel = (struct router_channel){.id = replica->channel.id, .mute_since = ROUTER_NEVER};
+    *channel = (struct router_channel){
+        .id = replica->channel.id, .mute_since = ROUTER_NEVER, .pinged_at = ROUTER_NEVER};
     LIST_INSERT_HEAD(&replica->retired, channel, in_replica);
     replica->channel = (struct current_channel){0};
     channel->user = pool->actions.retire(pool->base->context, replica->is.user, channel);
@@ -95,6 +96,7 @@ void channels_review(struct pool *pool, struct router_replica *replica)
     LIST_FOREACH (channel, &replica->retired, in_replica) {
         if (channel->mute_since == ROUTER_NEVER) {
             channel->mute_since = pool->base->now;
+            channel->pinged_at = earlier(channel->pinged_at, pool->base->now);
             pool->actions.ping(pool->base->context, channel->user);
         }
     }
@@ -128,10 +130,15 @@ bool pool_was_awake_after(const struct router_replica *replica, uint64_t channel
     return retired && retired->signs.last_but_one > time;
 }
 
+void router_channel_pinged_back(struct router_channel *channel)
+{
+    if (channel->pinged_at != ROUTER_NEVER)
+        signs_add(&channel->signs, channel->pinged_at);
+    channel->pinged_at = ROUTER_NEVER;
+}
+
 void router_channel_heard(struct router_channel *channel)
 {
-    if (channel->mute_since != ROUTER_NEVER)
-        signs_add(&channel->signs, channel->mute_since);
     channel->mute_since = ROUTER_NEVER;
     channel->stranded = false;
 }

@@ -58,6 +58,7 @@ struct router_channel {
     void *user;
     router_time mute_since; /* when it was pinged, if it has not been heard since */
     bool stranded;          /* for so long that its calls are in doubt */
+    router_time pinged_at;  /* or ROUTER_NEVER, if none is out */
     struct signs signs;
 };
 

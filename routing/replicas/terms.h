@@ -98,11 +98,12 @@ enum router_probe_result {
     ROUTER_PROBE_CUT_OFF,     /* it got no answer on a channel that has been retired since */
 };
 
-/* These three only take note, so an action may call them. The first two are for the current
+/* These only take note, so an action may call them. The first two are for the current
  * channel. A `local` connection cannot be left half open by a network. */
 void router_replica_connected(struct router_replica *replica, bool local);
 void router_replica_heard(struct router_replica *replica); /* any frame arrived */
 void router_channel_heard(struct router_channel *channel);
+void router_channel_pinged_back(struct router_channel *channel);
 
 /* `replica` and `channel` are the user's own pointers. */
 struct router_replica_actions {
@@ -110,7 +111,7 @@ struct router_replica_actions {
     void (*dial)(void *context, void *replica);
     /* Return the current channel, which takes no more calls, and closes after its last one. */
     void *(*retire)(void *context, void *replica, struct router_channel *handle);
-    /* Ask for any frame back on a retired channel. */
+    /* Ping a retired channel, unless a ping is out. */
     void (*ping)(void *context, void *channel);
     void (*probe)(void *context, void *replica, enum router_heartbeat what);
     /* Whether the path of a local replica now leads to another socket than it did when dialled. */

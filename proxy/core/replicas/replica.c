@@ -39,8 +39,10 @@ static void on_heard(struct channel *channel)
 static void on_pinged_back(struct channel *channel)
 {
     struct replica *replica = channel->owner;
-    if (channel != replica->current)
+    if (channel != replica->current) {
+        router_channel_pinged_back(channel->retired_as);
         return;
+    }
     if (!channel->says_expiry)
         replica->certificate_expiry = tls_peer_expiry(channel->connection.ssl);
     heartbeat_pinged_back(replica);

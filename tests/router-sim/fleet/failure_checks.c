@@ -17,7 +17,9 @@ static bool is_barred(const struct caller *caller)
             each->id.number >= ticket.id.number)
             return true;
     }
-    return ticket.exporter != router_exporter_life(caller->csimux->router);
+    struct router_ticket first = caller->call->request.ticket;
+    return (first.process && first.process != caller->csimux->links[0].key) ||
+           ticket.exporter != router_exporter_life(caller->csimux->router);
 }
 
 static bool doubt_has_grounds(const struct caller *caller)

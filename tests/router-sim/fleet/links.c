@@ -73,6 +73,8 @@ static void on_heard(struct channel *channel, const struct frame *frame)
     if (!channel->retired)
         channel->link->heard = sim.now;
 
+    if (frame->type == FRAME_PONG && channel->retired)
+        router_channel_pinged_back(channel->retired);
     if (frame->type == FRAME_PONG)
         channel->ping_is_out = false;
     else if (frame->type == FRAME_VOUCHED)

@@ -116,15 +116,29 @@ static bool is_beyond_proof(const struct csimux *csimux, const struct router_fen
            place_went_unseen(fence->route);
 }
 
+/* It then says nothing of the same call's earlier attempts. */
+static bool exporter_has_in_hand(struct operation operation)
+{
+    FOREACH_SERVICE (service) {
+        const struct csimux *csimux =
+            service->replica && service->process ? service->process->state : NULL;
+        for (const struct caller *call = csimux ? TAILQ_FIRST(&csimux->calls) : NULL; call;
+             call = TAILQ_NEXT(call, in_calls)) {
+            if (same_operation(call->request.operation, operation))
+                return true;
+        }
+    }
+    return false;
+}
+
 bool check_operator_is_needed(const struct csimux *csimux, const struct router_fence_view *fence)
 {
     struct history *history = history_of(fence->id);
     if (history->attempt && history->attempt->stream)
         return false;
-    /* An exporter says nothing of a call while it has the same in hand. */
     struct operation operation = operation_named(fence->kind, fence->volume, fence->node);
     if (!history->stuck_since || !is_calm_since(history->stuck_since) ||
-        (fence->route->at.exporter && activity_of(operation)->works))
+        exporter_has_in_hand(operation))
         history->stuck_since = sim.now;
     bool awaits_deadline = history->attempt && !fence->route->at.exporter &&
                            !fence->route->at.process[0] &&

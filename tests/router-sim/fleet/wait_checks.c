@@ -47,7 +47,8 @@ void hold_note_end(struct caller *call)
 static void note_wait(void *unused, const struct router_call_view *view)
 {
     struct caller *call = view->request;
-    if (call->current && call->current->written != ROUTER_NEVER && !view->replica)
+    if (call->current && call->current->written != ROUTER_NEVER && view->wait != ROUTER_RUNNING &&
+        view->wait != ROUTER_WAIT_DOUBT)
         watch_left_silently(call->current);
     if (view->wait != call->wait) {
         call->wait_since = sim.now;
