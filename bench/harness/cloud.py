@@ -1,5 +1,6 @@
 """Replicas of csi-sim, and what their shared cloud really holds."""
 
+import time
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -37,9 +38,9 @@ class Operation:
 
     @staticmethod
     def parse(line: str) -> "Operation":
-        time, replica, verb, volume, _, status, sequence, holder = line.split()
+        at, replica, verb, volume, _, status, sequence, holder = line.split()
         node = None if holder == "-" else holder
-        return Operation(float(time), replica, verb, volume, status == "OK", int(sequence), node)
+        return Operation(float(at), replica, verb, volume, status == "OK", int(sequence), node)
 
 
 class Cloud:
@@ -48,8 +49,8 @@ class Cloud:
         self._file = rig.directory / "cloud"
         self._journal = rig.directory / "journal"
         self._flags: list[Argument] = ["--cloud", self._file, "--delay", f"{delay_ms}ms"]
-        if journal:
-            self._flags += ["--journal", self._journal]
+        self._journal_flags: list[Argument] = ["--journal", self._journal] if journal else []
+        self._flags += self._journal_flags
 
     def start_replica(
         self, name: str, port: int = 0, flags: Sequence[Argument] = (), local: bool = False
@@ -65,12 +66,17 @@ class Cloud:
     def start_replicas(self) -> list[Replica]:
         return [self.start_replica(name) for name in "abc"]
 
-    def _ask(self, command: str) -> list[list[str]]:
-        answer = output_of(program("csi-sim"), command, "--cloud", self._file)
+    def _ask(self, command: str, *flags: Argument) -> list[list[str]]:
+        answer = output_of(program("csi-sim"), command, "--cloud", self._file, *flags)
         return [line.split() for line in answer.splitlines()]
 
     def attachments(self) -> dict[str, str]:
         return {volume: node for volume, node in self._ask("attachments")}
+
+    def finish(self) -> None:
+        """Waits until the provider has done and journalled all, even for a dead replica."""
+        while self._ask("pending", *self._journal_flags):
+            time.sleep(0.02)
 
     def arrivals(self, method: str) -> Counter[str]:
         """How many such calls have reached each replica."""
