@@ -139,7 +139,7 @@ def test_an_exporters_fence_never_sends_nomad_to_another_front(world):
     a, b = world.raw_replica().hold(), world.raw_replica()
     b.resets_and_stays_busy_with(csi.unpublish())
     first, second = world.exporter(a), world.exporter(b)
-    world.front(second).call(csi.unpublish())
+    second.new_client(world.pki.issue("client").credentials).call(csi.unpublish())
     world.front(second).call(csi.publish()).own_failure("ABORTED", "FailedPrecondition",
                                                         retryable=False)
 

@@ -47,12 +47,13 @@ def test_every_view_says_that_it_never_expires(world):
 def test_health_names_it_once_a_call_has_waited_and_until_it_is_lifted(world):
     mux, a = frozen_in_a_detach(world, settle_time="90s")
     assert "unfence" not in mux.http("/healthz").text
-    refusals = [mux.call(csi.publish()).own_failure("ABORTED", "gone for 1m30s") for _ in range(2)]
+    refusal = mux.call(csi.publish()).own_failure("ABORTED", "gone for 1m30s").message
     command = f"csimux unfence --listen {mux.endpoint} vol"
-    [line] = mux.lines("fence in the way", level="error", volume="vol")
+    line = mux.logged("fence in the way", level="error", volume="vol")
+    assert mux.status()["fences"][0]["age_ms"] >= 5000  # time for a live replica's own proof
     check = mux.command("check")
     assert check.returncode == 1 and check.stdout.startswith("degraded")
-    assert command_in(refusals[0].message).startswith(command + " # ")
+    assert command_in(refusal).startswith(command + " # ")
     for text in line["detail"], check.stdout, mux.http("/healthz").text:
         assert command_in(text).rstrip("\n") == command and a.endpoint in text
     run_and_agree(world, command)
@@ -65,6 +66,7 @@ def test_health_names_it_once_a_call_has_waited_and_until_it_is_lifted(world):
 def test_the_command_in_the_error_runs_as_printed(world, volume):
     mux, _ = frozen_in_a_detach(world, volume)
     refusal = mux.call(csi.publish(volume)).own_failure("ABORTED").message
+    mux.logged("fence in the way")
     health = mux.http("/healthz").text.removesuffix("\n")
     assert not CONTROL.search(refusal + health) and "\u202e" not in refusal + health
     assert "<img" not in mux.http("/").text

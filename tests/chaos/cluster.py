@@ -56,11 +56,11 @@ class Cluster:
         self.world, self.ports, self.faults = world, spare_ports(), collections.Counter()
         rig = world.enter_context(Rig())
         self.cloud, self.journal = Cloud(rig, delay_ms=50, journal=True), rig.directory / "journal"
+        self.files_are_sound = threading.Lock()  # csimux will not start on a broken one
         self.sites = [DirectSite(self, "a"), DirectSite(self, "b"),
                       ExportedSite(self, "c"), ExportedSite(self, "d")]
         self.backends_file, self.certificates = world.path("backends"), Certificates(world, "front")
         self.list_all()
-        self.files_are_sound = threading.Lock()  # csimux will not start on a broken one
         self.store = FaultyStore(world, store_kind)
         flags = {"backends_file": self.backends_file, "failback_after": "2s",
                  **self.certificates.flags, **self.store.api.flags, **flags}

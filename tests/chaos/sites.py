@@ -10,7 +10,7 @@ from settings import SETTINGS, Certificates
 class DirectSite:
     faults = ["freeze_replica", "kill_replica", "freeze_then_kill_replica", "stop_replica",
               "unready_replica"]
-    longest_calm = 6
+    longest_calm, is_local = 6, False
     _starting = threading.Lock()  # the rig numbers its logs
 
     def __init__(self, cluster, name):
@@ -20,7 +20,7 @@ class DirectSite:
 
     def _start_replica(self):
         with self._starting:
-            self.replica = self.cluster.cloud.start_replica(self.name, self._port)
+            self.replica = self.cluster.cloud.start_replica(self.name, self._port, local=self.is_local)
 
     def freeze_replica(self, seconds):
         self.replica.process.freeze()
@@ -50,6 +50,7 @@ class DirectSite:
 
 class ExportedSite(DirectSite):
     faults = DirectSite.faults + ["freeze_exporter", "kill_exporter", "stop_exporter"]
+    is_local = True  # or the exporter's next life could not tell when its driver has let go
 
     def __init__(self, cluster, name):
         super().__init__(cluster, name)
@@ -59,9 +60,10 @@ class ExportedSite(DirectSite):
         self._start_exporter()
 
     def _start_exporter(self):
-        self.exporter = self.cluster.world.mux(self.replica, wait=False, listen=self.endpoint,
-                                               state_dir=self._state, **self.certificates.flags,
-                                               **SETTINGS)
+        with self.cluster.files_are_sound:
+            self.exporter = self.cluster.world.mux(
+                self.replica, wait=False, listen=self.endpoint, state_dir=self._state,
+                **self.certificates.flags, **SETTINGS)
 
     def freeze_exporter(self, seconds):
         self.exporter.freeze()

@@ -122,6 +122,7 @@ def test_the_promises_hold(world, capsys):
             let_pass(SECONDS / 10)
             memory.append(resident_kib(front))
     cluster.wait_for_calm()
+    cluster.cloud.finish()
 
     codes = Counter(call.code for mover in storm.movers for call in mover.calls)
     counts = sum((each.counts() for each in cluster.fronts), Counter())

@@ -90,7 +90,7 @@ def test_a_freeze_sets_a_fence_that_lifts_on_proof(world, fleet, ending):
 def test_an_exporters_own_fence_aborts_another_fronts_call(world, fleet):
     a = world.raw_replica().resets_and_stays_busy_with(csi.unpublish())
     exporter = fleet.exporter(a)
-    fleet.front(exporter).call(csi.unpublish())
+    exporter.new_client(world.pki.issue("client").credentials).call(csi.unpublish())
     other = fleet.front(exporter)
     other.call(csi.publish()).own_failure("ABORTED", "fence", "node-1", exporter.endpoint)
     assert (csi.publish() in a.requests, other.metric("fences")) == (False, 0)

@@ -104,7 +104,13 @@ class RealNomad(RealNomadInventory, Store):
         self._wait_for(place, "failed")
 
     def lose_place(self, place):
-        """Its client freezes and the server gives the node up, while the task runs on."""
+        """This server would take ten minutes to miss a client. So its node is purged, which leaves
+        the allocation just as lost, and the token may no longer read nodes to see that."""
+        self.deny("inventory")
+        self.purge_node_of(place)
+
+    def purge_node_of(self, place):
+        """Its client freezes, while the task runs on."""
         self._clients[place].freeze()
         self.call("POST", f"/v1/node/{self._allocation(place)['NodeID']}/purge")
         self._wait_for(place, "lost")

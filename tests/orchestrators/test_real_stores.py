@@ -10,7 +10,18 @@ NO_FLAGS = dict.fromkeys(["orchestrator_url", "orchestrator_token_file", "orches
 
 
 class TestContract(StoreContract, ConfigMapContract):
-    pass
+    def test_a_lost_place_is_still_present(self, world, store):
+        place = store.new_place()
+        store.lose_place(place)
+        answer, problem = StoreShell(world, store).ask(place)
+        assert answer == "present"
+        assert 'node { policy = "read" }' in problem if store.kind == "nomad" else problem is None
+
+
+def test_an_allocation_has_ended_once_its_node_is_purged(world, nomad):
+    place, shell = nomad.new_place(), StoreShell(world, nomad)
+    nomad.purge_node_of(place)
+    assert shell.ask(place) == ("ended", None)
 
 
 def test_a_nomad_task_needs_only_its_secrets_directory(world, nomad):
@@ -22,10 +33,11 @@ def test_a_nomad_task_needs_only_its_secrets_directory(world, nomad):
 
 
 def test_stopping_a_lost_allocations_job_does_not_end_it(world, nomad):
-    place, shell = nomad.new_place(), StoreShell(world, nomad)
+    place = nomad.new_place()
     nomad.lose_place(place)
+    shell = StoreShell(world, nomad)
     nomad.stop_job(place)
-    assert shell.ask(place) == ("present", None)
+    assert shell.ask(place)[0] == "present"
     nomad.remove_place(place)
     assert shell.ask(place)[0] == "unknown"
 

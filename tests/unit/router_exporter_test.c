@@ -111,7 +111,7 @@ RIG_CASE(a_reset_fences_in_the_exporter_too_until_the_driver_lets_go)
     rig_break(relay(ROUTER_UNPUBLISH), 'a');
     relay(ROUTER_PUBLISH);
     rig_expect("send 1 to a; fail 1 UNAVAILABLE in-doubt; fence set on a; "
-               "fence in the way on a; fail 2 ABORTED fenced never-ran");
+               "fail 2 ABORTED fenced never-ran");
     rig_pass(1500);
     rig_expect("fence let go on a; cancel 1 on a");
     relay(ROUTER_PUBLISH); /* whether the provider has settled is for the front to say */

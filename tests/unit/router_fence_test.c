@@ -15,7 +15,9 @@ RIG_CASE(a_publish_waits_for_the_late_detach)
 {
     fail_over_from_frozen(ROUTER_UNPUBLISH, "n");
     rig_call(ROUTER_PUBLISH, "v", "n");
-    rig_pass(10000);
+    rig_pass(4999);
+    rig_expect("");
+    rig_pass(500);
     rig_expect("fence in the way on a");
     rig_answer(1, 'a', ROUTER_OK);
     rig_expect("fence lifted on a; send 2 to b");
@@ -63,7 +65,7 @@ RIG_CASE(a_fenced_call_gives_way_at_once)
     fail_over_from_frozen(ROUTER_UNPUBLISH, "n");
     rig_call(ROUTER_PUBLISH, "v", "n");
     rig_call(ROUTER_PUBLISH, "v", "m");
-    rig_expect("fence in the way on a; fail 2 ABORTED fenced never-ran; send 3 to b");
+    rig_expect("fail 2 ABORTED fenced never-ran; send 3 to b");
 }
 
 RIG_CASE(the_replicas_death_lifts_an_attachs_fence)

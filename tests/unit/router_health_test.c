@@ -71,7 +71,7 @@ RIG_CASE(a_replicas_own_unavailable_is_the_answer)
         rig_answer(rig_call(ROUTER_UNPUBLISH, "v", "n"), 'a', ROUTER_UNAVAILABLE);
     rig_take_trace();
     rig_answer(rig_call(ROUTER_UNPUBLISH, "v", "n"), 'a', ROUTER_UNAVAILABLE);
-    rig_expect("send 6 to a; fence set on a; answer 6 UNAVAILABLE");
+    rig_expect("send 6 to a; fence let go on a; answer 6 UNAVAILABLE");
 }
 
 RIG_CASE(redialling_backs_off_to_about_once_a_second)

@@ -186,7 +186,7 @@ RIG_CASE(a_successor_serves_within_two_seconds_and_the_old_fence_stays)
     rig_expect("retire a; dial a; fence set on a; send 1 to a");
     rig_answer(1, 'a', ROUTER_OK);
     rig_call(ROUTER_PUBLISH, "v", "n");
-    rig_expect("answer 1 OK; interrupt 1 on a; fence in the way on a");
+    rig_expect("answer 1 OK; interrupt 1 on a");
     assert_int_equal(router_stats(rig.router)->fences, 1);
 }
 

@@ -309,7 +309,7 @@ static int relay_detach(uint64_t number)
 {
     struct router_request request = rig_request(ROUTER_UNPUBLISH, "v", "n");
     request.relayed = true;
-    request.ticket = (struct router_ticket){{OTHER_LIFE, number}, rig.config.life};
+    request.ticket = (struct router_ticket){{OTHER_LIFE, number}, .exporter = rig.config.life};
     return rig_submit(request);
 }
 

@@ -24,6 +24,14 @@ RIG_CASE(a_loss_holds_every_attach_and_nothing_else)
                "fail 1 ABORTED fenced never-ran");
 }
 
+RIG_CASE(but_detaches_too_where_one_can_drop_another_disk)
+{
+    rig.config.has_traits = rig.config.traits.whole_node = true;
+    lose_the_file();
+    rig_call(ROUTER_UNPUBLISH, "w", "n");
+    assert_int_equal(rig_wait(1), ROUTER_WAIT_FENCE);
+}
+
 RIG_CASE(only_its_own_name_lifts_it_however_many_losses_there_were)
 {
     lose_the_file();
@@ -93,6 +101,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         RIG_TEST(a_loss_holds_every_attach_and_nothing_else),
+        RIG_TEST(but_detaches_too_where_one_can_drop_another_disk),
         RIG_TEST(only_its_own_name_lifts_it_however_many_losses_there_were),
         RIG_TEST(a_given_timeout_ends_it_and_leaves_no_suspect),
         RIG_TEST(no_detach_is_sent_to_finish_it),

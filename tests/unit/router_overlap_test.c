@@ -117,7 +117,7 @@ RIG_CASE(a_fenced_node_blocks_no_other_and_keeps_its_place)
     fence_detach_from_n();
     rig_publish_shared("v", "n");
     rig_publish_shared("v", "m");
-    rig_expect("fence in the way on a; send 4 to b");
+    rig_expect("send 4 to b");
     rig_answer(2, 'a', ROUTER_OK);
     rig_expect("fence lifted on a; send 3 to b");
 }

@@ -81,7 +81,6 @@ RIG_CASE(a_call_waits_for_room_and_goes_once_another_front_makes_some)
 RIG_CASE(a_detach_that_keeps_timing_out_keeps_to_two_runs)
 {
     rig.config.demote_after = 0;
-    rig.config.settle_time = 3600 * ROUTER_SECOND;
     start("a");
     for (int retry = 0; retry < 10; retry++) {
         call(ROUTER_UNPUBLISH, 0, 0);

@@ -43,7 +43,16 @@ RIG_CASE(a_successor_takes_the_same_drivers_waking_as_its_letting_go)
     assert_int_equal(rig.proof, ROUTER_PROOF_AWAKE);
 }
 
-RIG_CASE(but_not_another_process_on_the_same_path)
+RIG_CASE(but_not_over_a_network)
+{
+    rig.over_network = true;
+    restart_with((struct router_location){.key = 'a'});
+    be_at((struct router_location){.key = 'a'});
+    rig_pass(3600000);
+    assert_false(rig_fence().let_go);
+}
+
+RIG_CASE(nor_another_process_on_the_same_path)
 {
     restart_with((struct router_location){.key = 'a'});
     be_at((struct router_location){.key = 'b'});
@@ -137,12 +146,17 @@ RIG_CASE(a_front_asks_an_exporters_successor_on_the_same_seat)
     assert_true(asked.id.front == OTHER_LIFE && asked.id.number == 1);
     router_exporter_vouched(rig.router, rig.now, &asked);
     rig_expect("fence let go on none");
+}
+
+RIG_CASE(whose_word_that_it_has_settled_lifts_the_fence)
+{
+    meet_the_exporters_next_life(OTHER_SEAT);
     asked.has_settled = true;
     router_exporter_vouched(rig.router, rig.now, &asked);
     rig_expect("fence lifted on none");
 }
 
-RIG_CASE(and_no_other)
+RIG_CASE(it_asks_no_other)
 {
     meet_the_exporters_next_life(0);
     assert_int_equal(asked.id.number, 0);
@@ -152,7 +166,8 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         RIG_TEST(a_successor_takes_the_same_drivers_waking_as_its_letting_go),
-        RIG_TEST(but_not_another_process_on_the_same_path),
+        RIG_TEST(but_not_over_a_network),
+        RIG_TEST(nor_another_process_on_the_same_path),
         RIG_TEST(unless_that_is_in_the_same_pod),
         RIG_TEST(and_not_even_then_if_the_old_process_can_be_seen),
         RIG_TEST(in_the_store_a_successor_knows_its_predecessor_by_the_seat),
@@ -160,7 +175,8 @@ int main(void)
         RIG_TEST(an_exporter_vouches_for_its_last_life_step_by_step),
         RIG_TEST(an_exporter_with_no_file_offers_no_seat),
         RIG_TEST(a_front_asks_an_exporters_successor_on_the_same_seat),
-        RIG_TEST(and_no_other),
+        RIG_TEST(whose_word_that_it_has_settled_lifts_the_fence),
+        RIG_TEST(it_asks_no_other),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -210,11 +210,13 @@ RIG_CASE(a_lost_network_connection_is_only_doubt_until_the_address_refuses_a_dia
     assert_int_equal(rig.proof, ROUTER_PROOF_ENDED);
 }
 
-RIG_CASE(or_the_driver_is_seen_awake)
+RIG_CASE(or_the_driver_is_seen_awake_for_as_long_as_it_was_given)
 {
     lose_a_network_connection();
     rig_revive('a');
-    rig_pass(1000);
+    rig_pass(119000);
+    assert_false(rig_fence().let_go);
+    rig_pass(5000);
     assert_true(rig_fence().let_go);
     assert_int_equal(rig.proof, ROUTER_PROOF_AWAKE);
 }
@@ -271,7 +273,7 @@ int main(void)
         RIG_TEST(a_driver_that_wakes_has_let_go_of_a_call_that_it_was_told_to_stop),
         RIG_TEST(but_not_of_one_whose_stream_is_still_open),
         RIG_TEST(a_lost_network_connection_is_only_doubt_until_the_address_refuses_a_dial),
-        RIG_TEST(or_the_driver_is_seen_awake),
+        RIG_TEST(or_the_driver_is_seen_awake_for_as_long_as_it_was_given),
         RIG_TEST(an_attach_that_is_let_go_holds_nothing_but_may_land_after_its_detach),
         RIG_TEST(unless_it_had_settled_by_then),
         RIG_TEST(an_attach_that_fails_with_no_verdict_is_a_suspect_until_a_detach_after_it_settles),
