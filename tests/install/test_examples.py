@@ -145,6 +145,6 @@ def test_alert_rules_name_real_metrics(start, replica, pki, tmp_path):
     metrics = get_text(f"http://{health['address']}/metrics")
 
     used = set(re.findall(r"csimux_\w+", (EXAMPLES / "alerts.yml").read_text()))
-    assert used and used <= set(re.findall(r"^csimux_\w+", metrics, re.MULTILINE))
+    assert used and used <= set(re.findall(r"^(?:# TYPE )?(csimux_\w+)", metrics, re.MULTILINE))
     for label in ['method="ControllerPublishVolume"', 'code="OK"', 'state="live"']:
         assert label in metrics

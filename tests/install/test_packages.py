@@ -72,7 +72,8 @@ def test_deb(serve, tmp_path):
 
 def test_static_in_an_empty_chroot(serve, tmp_path):
     shutil.copy(BUILD / "static/csimux", tmp_path)
-    assert_moves_a_volume(*serve(*UNSHARE, f"--root={tmp_path}", "/csimux", seen_as=""))
+    # With no variable to name a state folder, it asks for its user's home, and there is no passwd.
+    assert_moves_a_volume(*serve("env", "-u", "XDG_STATE_HOME", *UNSHARE, f"--root={tmp_path}", "/csimux", seen_as=""))
 
 
 def test_static_speaks_tls_in_a_chroot(start, replica, pki, tmp_path):
