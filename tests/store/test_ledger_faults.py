@@ -144,7 +144,7 @@ def test_creates_that_were_given_up_cannot_fill_the_record(world, fleet):
     front.call(csi.publish()).ok()
     assert front.metric("create_fences_dropped_total") == 0
     retries = [front.start(create) for create in creates]
-    front.wait_callers(200)
+    front.wait_metric("coalesced_calls_total", 200)
     for call in a.calls[:200]:
         call.answer()
     assert all(pending.ok() for pending in retries) and len(a.calls) == 201

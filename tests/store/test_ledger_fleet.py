@@ -220,7 +220,7 @@ def test_a_fence_in_the_way_is_one_event_on_its_volume(cluster, fenced, audited)
     first, _ = fenced(fence_hold="200ms", audit_interval="off", fence_timeout=None)
     if audited:
         mux.run("audit", "--listen", first.endpoint)
-    for _ in range(2):
-        first.call(csi.publish()).own_failure("ABORTED")
+    until(lambda: first.call(csi.publish()).own_failure("ABORTED") and first.lines("fence in the way"))
+    first.call(csi.publish()).own_failure("ABORTED")
     [(volume, kind, message)] = until(cluster.events)
     assert (volume, kind) == ("data", "Warning") and "csimux unfence" in message

@@ -97,7 +97,7 @@ def test_a_front_that_drains_while_another_writes_leaves_nothing(world, store, f
     writer.start()
     try:
         for round in range(1, 9):
-            leaving = fleet.front(a)
+            leaving = fleet.front(a, drain_timeout="1m")
             detach = leaving.start(csi.unpublish())
             held = leaving.until(lambda: [call for call in a.calls if call.request == csi.unpublish()][round - 1:],
                                  "the detach")

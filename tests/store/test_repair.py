@@ -44,7 +44,7 @@ def test_where_the_orchestrator_last_had_it_is_a_lead(world, cluster, fleet):
     driver.attach("vol", "i-1")
     cluster.claim("data", "old")
     front = fleet.front(driver, repair="cluster", audit_interval="100ms")
-    front.logged("audit")
+    front.said("only leads were followed")  # an earlier audit may have come before the driver
     cluster.release("data", "old")
     front.logged("repair", trigger="two audits in a row")
     assert driver.attachments() == {}
@@ -62,7 +62,9 @@ def test_with_repair_off_the_suspect_gives_the_command(world, cluster, fleet):
 def test_a_deleted_nodes_volume_takes_repair_any(world, cluster, fleet):
     driver = left_behind(world, cluster)
     cluster.delete_node("old")
-    assert_left_alone(fleet.front(driver, repair="cluster"), driver, "foreign_node")
+    first = fleet.front(driver, repair="cluster", drain_timeout="1m")
+    assert_left_alone(first, driver, "foreign_node")
+    first.stop()  # or the record may still have its attach, for which a repair gives way
     fleet.front(driver, repair="any").call(ATTACH_NEW).ok()
 
 
