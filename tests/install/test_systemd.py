@@ -21,9 +21,10 @@ def test_the_socket_unit_is_valid_and_holds_the_fronts_socket(tmp_path):
 
 def test_the_first_call_starts_csimux_and_is_served(start, replica, tmp_path):
     attachments, socket = replica(tmp_path / "a.sock"), tmp_path / "csi.sock"
-    start("systemd-socket-activate", f"--listen={socket}", BUILD / "csimux", f"--listen={socket}",
-          f"--backend={tmp_path}/a.sock")
+    start("systemd-socket-activate", "--setenv=XDG_STATE_HOME", f"--listen={socket}", BUILD / "csimux",
+          f"--listen={socket}", f"--backend={tmp_path}/a.sock")
     until(socket.exists, "systemd's socket")
     made = socket.stat().st_ino
     grpcurl(unix(socket), "Controller/ControllerPublishVolume", volume_id="vol", node_id="node")
     assert attachments() == ["vol node"] and socket.stat().st_ino == made
+    assert list(tmp_path.glob("state-*/csimux/*/ledger"))
