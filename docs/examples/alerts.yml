@@ -79,18 +79,22 @@ groups:
         annotations:
           summary: "The audit of {{ $labels.instance }} fails, or finds too much to believe, so it repairs nothing."
 
+      # Leaves out the fences that only wait for the provider to settle, as after any failed detach.
       - alert: CsimuxVolumeFenced
-        expr: csimux_fences_in_doubt > 0
+        expr: |
+          csimux_fences_in_doubt > (
+            sum without (front, front_host, in_doubt, lifts_on) (csimux_fleet_fences{lifts_on=~".*settled.*"})
+              or 0 * csimux_fences_in_doubt)
         for: 1m
         labels: {severity: warning}
         annotations:
-          summary: "A volume is stuck behind a fence. `csimux status` on {{ $labels.instance }} says what would lift it."
+          summary: "A fence waits for proof, and may stay for good. `csimux status` on {{ $labels.instance }} says what would lift it."
 
       - alert: CsimuxFenceExpired
         expr: increase(csimux_fences_expired_total[15m]) > 0
         labels: {severity: warning}
         annotations:
-          summary: "A replica never answered an attach or detach of {{ $labels.instance }}, and may still carry it out."
+          summary: "A replica never answered a call of {{ $labels.instance }}, and may still carry it out."
 
       - alert: CsimuxLedgerUnreachable
         expr: csimux_ledger_reachable == 0

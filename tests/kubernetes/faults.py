@@ -1,12 +1,14 @@
 """The faults of the table. Each returns the seconds that it cost; sleeps are the fault's own length."""
+import signal
 import time
 
-from harness.orchestrator import sleep_until
+from harness.orchestrator import sleep_until, wait_until
 from rig import layouts
+from rig.api import is_deleted
 from rig.cluster import soon
 
 ATTACH, DETACH = "ControllerPublishVolume", "ControllerUnpublishVolume"
-SLOW_DETACH, FREEZE, PAST_ANY_FENCE = 40, 45, 480
+SLOW_DETACH, FREEZE = 40, 45
 
 
 def prepare(cluster, layout, delay=0.2):
@@ -25,6 +27,13 @@ def until_it_arrives(cluster, method, action):
     before = cluster.provider.arrivals(method)
     action()
     soon(f"the driver to get a {method}", lambda: cluster.provider.arrivals(method) > before)
+
+
+def until_its_detach_is_sent(cluster, pod):
+    """By that pod's csimux, where a call has its replica already while it waits for the ledger."""
+    soon("the detach to be sent", lambda: any(
+        (call["volume"], call["method"], call["waiting_for"]) == ("db", DETACH, None)
+        for call in cluster.status(pod)["calls"]))
 
 
 def lose(cluster, pod):
@@ -65,13 +74,13 @@ def pod_lost_during_an_attach(cluster, layout):
     start = time.monotonic()
     lose(cluster, pod)
     cluster.stop("db")
-    cluster.run("db", "w2", PAST_ANY_FENCE)
+    cluster.run("db", "w2")
     return time.monotonic() - start
 
 
 def come_back(cluster):
     cluster.wait_for_detach("db")
-    cluster.run("db", "w1", PAST_ANY_FENCE)
+    cluster.run("db", "w1")
 
 
 def pod_lost_during_a_detach(cluster, layout):
@@ -87,8 +96,52 @@ def pod_lost_during_a_detach(cluster, layout):
     return time.monotonic() - start
 
 
+def node_lost_during_a_detach(cluster, layout):
+    """The leader's. In the full layout the replica that has the detach is on it too, which is the worst case."""
+    prepare(cluster, layout, delay=1)
+    cluster.run("db", "w1")
+    settle(cluster)
+    node = cluster.leader().node
+    others = [pod.container("driver") for pod in cluster.pods("driver") if layout == "full" and pod.node is not node]
+
+    def toggle_readiness():
+        for driver in others:
+            driver.signal(signal.SIGUSR1)
+
+    toggle_readiness()
+    wait_until("the replica beside the leader to be the only one", lambda: not others or [
+        each["active"] for each in cluster.status(cluster.leader())["replicas"] if each["state"] == "live"] == [True])
+    cluster.wait_for_renewal()
+    until_it_arrives(cluster, DETACH, lambda: cluster.stop("db"))
+    start = time.monotonic()
+    node.lose()
+    toggle_readiness()
+    cluster.run("db", "w2")
+    return time.monotonic() - start
+
+
+def come_back_with_no_proof(cluster, layout):
+    """To the node of the lost detach. With csimux, the seconds are from the deletion of the lost pods."""
+    cluster.stop("db")
+    cluster.wait_for_detach("db")
+    start, workload = time.monotonic(), cluster.submit("db", "w1")
+    if layout != "alone":
+        wait_until("the attachment's error to give the way out", lambda: any(
+            "csimux unfence" in each["status"].get("attachError", {}).get("message", "")
+            for each in cluster.attachments_of("db")))
+        status = cluster.status(cluster.leader())
+        assert status["health"] == "degraded" and "csimux unfence" in status["health_detail"], status
+        assert cluster.provider.attachments() == {}
+        start = time.monotonic()
+        for pod in cluster.all_pods():
+            if not pod.node.awake.is_set():
+                cluster.api.call("DELETE", pod.path, {"gracePeriodSeconds": 0})
+    soon("the disk to come back", lambda: workload.ready)
+    return time.monotonic() - start
+
+
 def rollout_during_a_slow_detach(cluster, layout):
-    """Only the active replica is slow, so its detach would land after a retry and the next attach."""
+    """Only the active replica is slow, but the provider keeps order, so a retry lands after its detach."""
     prepare(cluster, layout, delay=SLOW_DETACH)
     cluster.provider.delay, slow = 0.2, cluster.active_replica()
     workload = cluster.submit("db", "w1")
@@ -107,17 +160,31 @@ def rollout_during_a_slow_detach(cluster, layout):
     return seconds
 
 
+def stop_into_a_freeze(cluster, leader, pod):
+    """Leaves a detach unread in the frozen driver's socket, so that the provider gets it only after the thaw.
+
+    The attacher is held up until the freeze, so that the detach comes before a heartbeat fails."""
+    leader.container("attacher").freeze()
+    cluster.stop("db")
+    soon("the detach to be wanted", lambda: all(map(is_deleted, cluster.attachments_of("db"))))
+    pod.container("driver").freeze()
+    leader.container("attacher").thaw()
+    if pod.container("csimux"):
+        until_its_detach_is_sent(cluster, pod)
+    else:
+        cluster.wait_for_renewal()
+
+
 def come_back_during_a_freeze(cluster, layout, disturb):
-    """No probe ends this driver, as its node's kubelet has hung. So it wakes with its detach in hand."""
+    """No probe ends this driver, as its node's kubelet has hung. So it wakes, and carries out its detach."""
     prepare(cluster, layout, delay=1)
     cluster.run("db", "w1")
     settle(cluster)
     pod, leader = cluster.active_replica(), cluster.leader()
     cluster.wait_for_renewal()
-    until_it_arrives(cluster, DETACH, lambda: cluster.stop("db"))
-    start = time.monotonic()
-    pod.container("driver").freeze()
     pod.node.probing.clear()
+    stop_into_a_freeze(cluster, leader, pod)
+    start = time.monotonic()
     disturb(leader)
 
     def thaw():
@@ -149,6 +216,7 @@ ROWS = {
     driver_frozen: "Driver frozen, then a move",
     pod_lost_during_an_attach: "Pod lost during an attach, then a move",
     pod_lost_during_a_detach: "Pod lost during a detach, then back to the same node",
+    node_lost_during_a_detach: "The leader's whole node lost during a detach, then a move",
     rollout_during_a_slow_detach: f"Rollout during a {SLOW_DETACH} s detach, then back",
     leader_moves_during_a_freeze: f"Driver frozen for {FREEZE} s in a detach and the leader moves, then back",
     front_restarts_during_a_freeze: "The same, but the leader's csimux (or else its attacher) restarts",

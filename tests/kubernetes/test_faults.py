@@ -6,7 +6,7 @@ import threading
 import time
 
 import pytest
-from faults import ROWS
+from faults import ROWS, come_back_with_no_proof, node_lost_during_a_detach
 from rig.images import REAL_ATTACHER
 
 
@@ -33,8 +33,9 @@ def moments_at_a_fence(cluster):
 def test_fault(cluster, fault, layout):
     with moments_at_a_fence(cluster) as moments:
         seconds = fault(cluster, layout)
+    back = come_back_with_no_proof(cluster, layout) if fault is node_lost_during_a_detach else None
     harm = cluster.harm()
     (cluster.logs / "result.json").write_text(json.dumps({
-        "fault": fault.__name__, "layout": layout, "seconds": seconds, "harm": harm,
+        "fault": fault.__name__, "layout": layout, "seconds": seconds, "back": back, "harm": harm,
         "fenced": moments[-1] - moments[0] if moments else 0, "attacher": "real" if REAL_ATTACHER else "stand-in"}))
     assert layout == "alone" or harm == []

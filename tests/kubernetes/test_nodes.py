@@ -4,10 +4,10 @@ import signal
 import time
 
 import pytest
-from faults import DETACH, until_it_arrives
+from faults import DETACH, until_it_arrives, until_its_detach_is_sent
 from harness.orchestrator import sleep_until, wait_until
 from rig import layouts
-from rig.cluster import WORKERS, soon
+from rig.cluster import WORKERS
 from rig.movers import Movers
 
 both_layouts = pytest.mark.parametrize("layout", ["small", "full"])
@@ -22,9 +22,7 @@ def test_a_node_freezes_and_thaws(cluster, layout, host_of):
         cluster.run("db", "w1")
         leader, node = cluster.leader(), getattr(cluster, host_of)().node
         cluster.stop("db")
-        soon("the detach to be sent", lambda: any(
-            call["volume"] == "db" and call["method"] == DETACH and call["replica"]
-            for call in cluster.status(leader)["calls"]))
+        until_its_detach_is_sent(cluster, leader)
         node.freeze()
         start = time.monotonic()
         cluster.wait_for_detach("db")
@@ -94,7 +92,7 @@ def test_the_probe_ends_a_frozen_driver(cluster, layout):
     until_it_arrives(cluster, DETACH, lambda: cluster.stop("db"))
     pod.container("driver").freeze()
     cluster.wait_for_detach("db")
-    cluster.run("db", "w1", patience=90)  # well within --fence-timeout
+    cluster.run("db", "w1", patience=90)  # less than --settle-time
     wait_until("the driver's restart", lambda: pod.container("driver").restarts)
     assert sum(each.container("driver").restarts for each in cluster.pods("driver")) == 1
     assert cluster.harm() == []

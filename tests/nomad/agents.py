@@ -138,8 +138,10 @@ class Agents(NomadServer):
     def thaw_node(self, node):
         self.signal_node(node, signal.SIGCONT)
 
-    def purge_node(self, node):
+    def kill_node(self, node):
         self.signal_node(node, signal.SIGKILL)
+
+    def purge_node(self, node):
         self.call("POST", f"/v1/node/{node_id(node)}/purge")
 
     def make_ineligible(self, node):

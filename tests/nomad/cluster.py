@@ -15,6 +15,9 @@ from journal import Journal, Use
 HERE = Path(__file__).resolve().parent
 EXAMPLES = ROOT / "docs/examples/nomad"
 CSIMUX = BUILD / "csimux"
+# EBS keeps a disk's operations in order, lists nothing, and refuses with a bare INTERNAL.
+# The other lists its attachments, and csimux knows nothing of it.
+EBS, LISTING = ("--like", "ebs"), ()
 
 
 class Layout(NamedTuple):
@@ -39,7 +42,7 @@ class Cluster(Agents):
     def __init__(self, logs):
         super().__init__(logs)
         self.journal, self.volumes, self.sim_flags = Journal(self.directory), [], ["--delay", "500ms"]
-        self.attachments = self.journal.attachments
+        self.attachments, self.like = self.journal.attachments, EBS
 
     # Installing
 
@@ -47,8 +50,9 @@ class Cluster(Agents):
         self.layout = layout
         self.drivers, self.controllers, self.group = LAYOUTS[layout]
 
-    def deploy(self, layout, *sim_flags, **variables):
+    def deploy(self, layout, *sim_flags, like=EBS, **variables):
         self.sim_flags += sim_flags
+        self.like = like
         self.run_node_plugin()
         self.install(layout, **variables)
         self.wait_for_plugin()
@@ -75,7 +79,7 @@ class Cluster(Agents):
     def driver(self):
         name = "$${node.unique.name}"  # escaped for HCL, so that the client fills it in
         return {"driver_command": HERE / "driver", "driver_args": [
-            f"{self.directory}/{name}.down", str(BUILD / "csi-sim"), "--name", name, *self.sim_flags,
+            f"{self.directory}/{name}.down", str(BUILD / "csi-sim"), "--name", name, *self.like, *self.sim_flags,
             "--cloud", str(self.journal.cloud), "--journal", str(self.journal.file)]}
 
     def run_jobs(self, examples=EXAMPLES, **variables):
@@ -98,7 +102,7 @@ class Cluster(Agents):
 
     def run_node_plugin(self, **variables):
         self.run_job(HERE / "jobs/node.nomad.hcl", plugin_id="sim", sim=BUILD / "csi-sim", work=self.directory,
-                     **variables)
+                     like=list(self.like), **variables)
 
     def wait_for_plugin(self):
         def healthy():
@@ -207,6 +211,17 @@ class Cluster(Agents):
         self.stop_job(name)
         until(lambda: self.journal.detaches_received(replica) > before, f"the detach to reach {replica}", 60)
 
+    def stop_into_a_freeze(self, name, node, replica):
+        """Stops a workload so that its detach waits, unread, in a frozen driver's socket.
+
+        The node plugin holds the detach up until the freeze, so that it comes before a heartbeat fails."""
+        stopped = self.allocation(name, node)
+        self.signal("node", "node", node, "SIGSTOP")
+        self.stop_job(name)
+        wait_until("the task to end", lambda: self.api(f"allocation/{stopped}")["TaskStates"]["sleep"]["FinishedAt"])
+        self.freeze_driver(replica)
+        self.signal("node", "node", node, "SIGCONT")
+
     def wait_for_release(self, name, timeout=90):
         wait_until(f"the claim on {name} to go", lambda: not self.api(f"volume/csi/{name}")["Allocations"], timeout)
 
@@ -236,6 +251,7 @@ class Cluster(Agents):
 
     def leaked(self):
         """Attachments with no task, once Nomad has no detach left to send."""
+        self.journal.wait_until_idle()
         in_use = {(use.volume, use.node) for use in self.uses() if use.ended == math.inf}
         return dict(self.attachments().items() - in_use)
 

@@ -13,7 +13,7 @@ from table import RESULTS, ROWS
 # Past Nomad's five-minute sweep of stale claims, so that a late detach is not called a leak.
 PATIENCE = 420
 KEEPALIVE = 30  # seconds between the pings by which a Nomad server notices a dead client connection
-TIME_TO_FREEZE = ("--delay", "2s")  # a driver with a detach in hand
+TIME_TO_FREEZE = ("--delay", "2s")  # a driver that waits for the provider's detach
 
 
 def time_to_release(cluster):
@@ -69,15 +69,19 @@ def driver_freezes_in_a_detach(cluster, layout):
     return seconds
 
 
-def node_freezes(cluster, layout):
-    """n1 freezes whole with a detach in hand, and thaws when the job is back on the same node."""
-    deploy_with_db(cluster, layout, *TIME_TO_FREEZE)
+def freeze_n1_in_a_detach(cluster):
     # Nomad waits for a ping to fail, and for the node's heartbeat to lapse, at a random time within 30 s.
     # Soon after a ping, the next one fails last, so that each layout gets the same wait.
     time.sleep((cluster.n1_connected + 4 - time.monotonic()) % KEEPALIVE)
-    lost = cluster.allocation(cluster.controllers, "n1")
     cluster.stop_until_received("db", "n1")
     cluster.freeze_node("n1")
+
+
+def node_freezes(cluster, layout):
+    """n1 freezes whole with a detach in hand, and thaws when the job is back on the same node."""
+    deploy_with_db(cluster, layout, *TIME_TO_FREEZE)
+    lost = cluster.allocation(cluster.controllers, "n1")
+    freeze_n1_in_a_detach(cluster)
     start = time.monotonic()
     cluster.wait_for_release("db", PATIENCE)
     seconds = time.monotonic() - start
@@ -89,6 +93,39 @@ def node_freezes(cluster, layout):
     wait_until("a new controller on n1", lambda: cluster.running(cluster.controllers).get("n1", lost) != lost, 180)
     cluster.wait_for_plugin()
     cluster.allocation("db", "n2", PATIENCE)
+    return seconds
+
+
+def node_is_lost(cluster, layout):
+    """It is frozen for good. The clients share their process ids, so a death would be seen, and be proof."""
+    deploy_with_db(cluster, layout, *TIME_TO_FREEZE)
+    cluster.callback(cluster.kill_node, "n1")
+    freeze_n1_in_a_detach(cluster)
+    start = time.monotonic()
+    cluster.wait_for_release("db", PATIENCE)
+    cluster.submit_workload("db", "n3")
+    cluster.allocation("db", "n3", PATIENCE)
+    return time.monotonic() - start
+
+
+def come_back_with_no_proof(cluster, layout):
+    """To the node of the lost detach. With csimux, the seconds are from the purge of the lost node."""
+    cluster.stop_job("db")
+    cluster.wait_for_release("db")
+    start = time.monotonic()
+    cluster.submit_workload("db", "n2")
+    if layout != "alone":
+        wait_until("Nomad to be told the way out",
+                   lambda: "csimux unfence" in (cluster.logs / "n2.log").read_text())
+        wait_until("the fence to be in the way", lambda: cluster.logged("fence in the way"))
+        check = cluster.csimux("check", node="n2")
+        assert check.returncode == 1 and "csimux unfence" in check.stdout, check.stdout + check.stderr
+        assert cluster.attachments() == {}
+        start = time.monotonic()
+        cluster.purge_node("n1")
+    cluster.allocation("db", "n2", PATIENCE)
+    seconds = time.monotonic() - start
+    assert layout == "alone" or any("proof=orchestrator" in line for line in cluster.logged("fence settling"))
     return seconds
 
 
@@ -129,7 +166,8 @@ def test_fault(cluster, row, layout):
     result = RESULTS / f"{row}.{layout}.json"
     result.unlink(missing_ok=True)
     seconds = globals()[row](cluster, layout)
-    outcome = {"seconds": seconds, "pulled": bool(cluster.pulled()),
+    back = come_back_with_no_proof(cluster, layout) if row == "node_is_lost" else None
+    outcome = {"seconds": seconds, "back": back, "pulled": bool(cluster.pulled()),
                "leaked": bool(cluster.leaked() or cluster.journal.refusals())}
     print(row, layout, outcome)
     RESULTS.mkdir(exist_ok=True)

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from harness.orchestrator import wait_until
 from harness.programs import run
 from harness.system import BUILD
 
@@ -30,7 +31,12 @@ class Journal:
         self.cloud, self.file = directory / "cloud", directory / "provider.log"
 
     def ask(self, what):
-        return [line.split() for line in run(BUILD / "csi-sim", what, "--cloud", self.cloud).splitlines()]
+        """Also has the journal given the operations that outlived their drivers."""
+        answer = run(BUILD / "csi-sim", what, "--cloud", self.cloud, "--journal", self.file)
+        return [line.split() for line in answer.splitlines()]
+
+    def wait_until_idle(self):
+        wait_until("the provider to finish", lambda: not self.ask("pending"))
 
     def attachments(self):
         return dict(self.ask("attachments"))
@@ -40,6 +46,7 @@ class Journal:
                    if name == replica and method.endswith("ControllerUnpublishVolume"))
 
     def operations(self):
+        self.ask("pending")
         rows = [line.split() for line in self.file.read_text().split("\n")[:-1]]
         return sorted(Operation(float(moment), *rest) for moment, *rest in rows)
 
@@ -48,6 +55,7 @@ class Journal:
 
     def pulls(self, uses):
         """Operations that left a volume anywhere but on the node that was using it."""
+        self.wait_until_idle()
         return [each for each in self.operations() for use in uses
                 if each.volume == use.volume and use.began <= each.time <= use.ended and each.node_after != use.node]
 

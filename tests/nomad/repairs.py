@@ -5,17 +5,18 @@ import shlex
 import time
 
 import pytest
+from cluster import EBS, LISTING
 from faults import PATIENCE, deploy_with_db
 from harness import csi
 from harness.client import Client
 from harness.orchestrator import wait_until
 
-DRIVERS = {"lists": [], "ebs": ["--like", "ebs"]}  # EBS lists nothing, and refuses with a bare INTERNAL
+DRIVERS = {"lists": LISTING, "ebs": EBS}
 
 
 def leave_behind(cluster, layout, driver, **variables):
     """Has Nomad skip the detach of `db` from n2, as it does after a fingerprint that finds no front."""
-    deploy_with_db(cluster, layout, *DRIVERS[driver], csimux=cluster.gated_csimux(), **variables)
+    deploy_with_db(cluster, layout, like=DRIVERS[driver], csimux=cluster.gated_csimux(), **variables)
     wait_until("the lead to be saved", lambda: any(cluster.directory.glob("n1/alloc/*/alloc/data/attachments")))
     cluster.kill_fronts()
     wait_until("a fingerprint to fall in each front's gap", lambda: not any(cluster.can_detach()))
@@ -36,12 +37,13 @@ def wait_for_repair(cluster, outcome):
         line for line in cluster.logged("repair ") if f"outcome={outcome}" in line.split()], 180)
 
 
-def dangling(cluster, node="n1"):
-    audit = cluster.csimux("audit", "--json", node=node)
+def assert_audit_finds_db_on(cluster, nodes):
+    audit = cluster.csimux("audit", "--json")
     assert audit.returncode == 1, audit.stdout + audit.stderr
-    [finding] = json.loads(audit.stdout)["findings"]
-    assert (finding["kind"], finding["volume"], finding["node"]) == ("dangling", "db", "n2")
-    return finding
+    findings = sorted(json.loads(audit.stdout)["findings"], key=lambda each: each["node"])
+    assert [(each["kind"], each["volume"], each["node"]) for each in findings] == [
+        ("dangling", "db", node) for node in nodes]
+    assert all(each["command"].startswith(f"csimux detach db {each['node']}") for each in findings)
 
 
 @pytest.mark.parametrize("layout, driver, outcome", [("full", "lists", "mended"), ("small", "ebs", "mended_unchecked")])
@@ -67,13 +69,16 @@ def test_two_audits_free_a_disk_that_no_job_wants(cluster):
 def test_with_repair_off_the_command_is_given_and_frees_the_disk(cluster, layout, driver):
     leave_behind(cluster, layout, driver, audit_interval="2s")
     cluster.submit_workload("db", "n3")
-    [suspect] = wait_until("a suspect", lambda: cluster.fronts()["n1"]["suspects"])
+    # INTERNAL does not say that the attach was refused, so Nomad's detach after it leaves n3 suspect too.
+    nodes = {"lists": ["n2"], "ebs": ["n2", "n3"]}[driver]
+    wait_until("the suspects", lambda: len(cluster.fronts()["n1"]["suspects"]) == len(nodes))
+    [suspect] = [each for each in cluster.fronts()["n1"]["suspects"] if each["last_attached_to"] == "n2"]
     audits = len(cluster.logged("audit "))
     wait_until("three more audits", lambda: len(cluster.logged("audit ")) >= audits + 3)
     assert_left_on(cluster, "n2")
     assert cluster.logged("repair ") == []
     assert suspect["command"].startswith("csimux detach db n2")
-    assert dangling(cluster)["command"].startswith("csimux detach db n2")
+    assert_audit_finds_db_on(cluster, nodes)
 
     # --force, because the waiting job has a claim.
     done = cluster.csimux(*shlex.split(suspect["command"])[1:], "--yes", "--force")
@@ -83,14 +88,15 @@ def test_with_repair_off_the_command_is_given_and_frees_the_disk(cluster, layout
 
 
 def test_a_purged_nodes_disk_is_reported_by_cluster_and_mended_by_any(cluster):
-    deploy_with_db(cluster, "small", repair="cluster")
+    deploy_with_db(cluster, "small", like=LISTING, repair="cluster")
+    cluster.kill_node("n2")
     cluster.purge_node("n2")
     wait_until("the allocation to be lost", lambda: not cluster.running("db"))
     cluster.nomad("system", "gc")  # or Nomad keeps the claim until its next sweep
     cluster.wait_for_release("db")
     cluster.submit_workload("db", "n3")
     wait_for_repair(cluster, "foreign_node")
-    assert dangling(cluster)["command"].startswith("csimux detach db n2")
+    assert_audit_finds_db_on(cluster, ["n2"])
     assert_left_on(cluster, "n2")
 
     cluster.run_jobs(repair="any")
@@ -100,7 +106,7 @@ def test_a_purged_nodes_disk_is_reported_by_cluster_and_mended_by_any(cluster):
 
 
 def test_an_ended_allocation_holds_up_no_repair_and_a_running_one_does(cluster):
-    deploy_with_db(cluster, "small", repair="cluster")
+    deploy_with_db(cluster, "small", like=LISTING, repair="cluster")
     socket = cluster.directory / f"n1/alloc/{cluster.allocation('csimux', 'n1')}/alloc/csi.sock"
     driver, ended = Client(f"unix://{socket}"), cluster.allocation("db", "n2")
     driver.call(csi.unpublish("db", "n2")).ok()

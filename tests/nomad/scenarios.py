@@ -4,7 +4,7 @@ import time
 
 import pytest
 from agents import NODES
-from cluster import EXAMPLES
+from cluster import EXAMPLES, LISTING
 from faults import PATIENCE, TIME_TO_FREEZE, deploy_with_db
 from harness.orchestrator import sleep_until, wait_until
 from harness.system import until
@@ -17,7 +17,7 @@ def test_volume_follows_its_job(cluster, layout):
     for front in cluster.fronts().values():
         assert (front["ledger"]["home"], front["ledger"]["reachable"]) == ("nomad", True)
         assert all(bool(replica["exporter"]) == (layout == "full") for replica in front["replicas"])
-    assert "sim.csimux.test" in cluster.csimux("status").stdout
+    assert "ebs.csi.aws.com" in cluster.csimux("status").stdout
 
     cluster.make_ineligible("n1")
     cluster.stop_allocation("first", "n1")
@@ -35,7 +35,7 @@ def test_volume_follows_its_job(cluster, layout):
 
 
 def test_commands_need_no_flag_and_the_verdict_sees_harm(cluster):
-    deploy_with_db(cluster, "full")
+    deploy_with_db(cluster, "full", like=LISTING)
     assert cluster.csimux("status", job="csimux-replicas", task="exporter").returncode == 0
     assert cluster.csimux("check").returncode == cluster.csimux("audit").returncode == 0
     cluster.assert_no_harm()
@@ -45,7 +45,7 @@ def test_commands_need_no_flag_and_the_verdict_sees_harm(cluster):
 
 
 def test_the_policy_has_no_rule_to_spare(cluster):
-    deploy_with_db(cluster, "small")
+    deploy_with_db(cluster, "small", like=LISTING)
     cluster.call("POST", "/v1/namespace/other", {"Name": "other"})
     cluster.create_volume("elsewhere", namespace="other")
     policy, narrower = (EXAMPLES / "front.policy.hcl").read_text(), cluster.directory / "narrower.hcl"
@@ -101,8 +101,7 @@ def test_the_front_changes_during_a_freeze(cluster, layout):
     deploy_with_db(cluster, layout, *TIME_TO_FREEZE, restart_driver_after=0)
     cluster.create_volume("before")
     cluster.create_volume("behind")
-    cluster.stop_until_received("db", "n1")
-    cluster.freeze_driver("n1")
+    cluster.stop_into_a_freeze("db", "n2", "n1")
     cluster.wait_for_release("db")
     if layout == "full":  # in the small one, Nomad leaves a front whose driver is frozen by itself
         cluster.make_ineligible("n1")
@@ -119,9 +118,10 @@ def test_the_front_changes_during_a_freeze(cluster, layout):
     print(f"{layout}: a fenced volume delayed another's attach by {delay:.1f} s")
     assert "db" not in cluster.attachments()
 
+    thawed = time.monotonic()
     cluster.thaw_driver("n1")
     cluster.allocation("db", "n2", PATIENCE)
-    assert cluster.journal.done("detach", "db")[-1].replica == "n1"  # the late one, which did no harm
+    assert any(each.replica == "n1" and each.time > thawed for each in cluster.journal.done("detach", "db"))
     cluster.assert_no_harm()
     assert delay <= 3
 

@@ -12,6 +12,7 @@ ROWS = {
     "driver_freezes": "The driver freezes | the volume is free",
     "driver_freezes_in_a_detach": "It freezes in a detach, and the job returns to that node | the job runs",
     "node_freezes": "Its whole node freezes in a detach, and later thaws | the volume is free",
+    "node_is_lost": "Its whole node is lost in a detach | the job runs elsewhere",
     "node_drains": "Its node is drained | the job runs elsewhere",
     "rollout_in_a_slow_detach": "Its allocation is replaced, as in a rollout, during a 40 s detach | the volume is free",
 }
@@ -33,6 +34,10 @@ def main():
                  for layout in ("alone", *ALLOWANCE)}
         cells = [cell(outcome, row in WAITS_FOR_PROOF and layout != "alone") for layout, outcome in found.items()]
         print(f"| {words} | {' | '.join(cells)} |")
+        if found["alone"]["back"]:
+            waits = [f"waits, and says so; {found[layout]['back']:.1f} s after a purge" for layout in ALLOWANCE]
+            print(f"| The job then returns to the first node | the job runs | {found['alone']['back']:.1f} s | "
+                  f"{' | '.join(waits)} |")
         misses += [f"{row}: {layout} is over {allowance} s slower than the driver alone"
                    for layout, allowance in ALLOWANCE.items()
                    if row not in WAITS_FOR_PROOF and found[layout]["seconds"] > found["alone"]["seconds"] + allowance]

@@ -195,6 +195,7 @@ job "ebs" {
           "--tls-allow", "front",
           "--listen", "tls://0.0.0.0:9810",
           "--backend", "unix:///alloc/csi.sock",
+          "--state-dir", "/alloc/data",
           "--max-buffered", "32MiB",
           "--max-calls", "4096",
           "--max-connections", "512",

@@ -85,7 +85,7 @@ job "csimux-front" {
         command = var.csimux
         args = [
           "--backends-file", "${NOMAD_TASK_DIR}/backends",
-          "--orchestrator", "nomad",
+          "--orchestrator", "nomad", # not auto, which would serve unshared if the policy were missing
           "--plugin-id", var.plugin_id,
           "--repair", var.repair,
           "--audit-interval", var.audit_interval,

@@ -14,4 +14,6 @@ namespace "default" {
 # For the audit and repair. "*" does not reach a namespace that has a rule of its own.
 namespace "*" { capabilities = ["csi-read-volume"] }
 plugin { policy = "read" }
+
+# For those too, and to learn that a lost replica's node has been purged.
 node { policy = "read" }

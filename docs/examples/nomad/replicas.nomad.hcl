@@ -71,7 +71,7 @@ job "csimux-replicas" {
         args    = var.driver_args
       }
 
-      # The end of a frozen driver is the proof that lifts its fences.
+      # Ends a frozen driver, which proves that it has let go of its calls.
       service {
         name     = "csimux-driver"
         provider = "nomad"
@@ -106,6 +106,7 @@ job "csimux-replicas" {
         args = [
           "--listen", "tls://${NOMAD_ADDR_csi}",
           "--backend", "unix://${NOMAD_ALLOC_DIR}/csi.sock",
+          "--state-dir", "${NOMAD_ALLOC_DIR}/data", # outlasts the task, so a restart can vouch for its calls
           "--tls-cert", "${NOMAD_SECRETS_DIR}/cert.pem",
           "--tls-key", "${NOMAD_SECRETS_DIR}/key.pem",
           "--tls-ca", "${NOMAD_SECRETS_DIR}/ca.pem",

@@ -78,7 +78,7 @@ job "csimux" {
         args    = var.driver_args
       }
 
-      # The end of a frozen driver is the proof that lifts its fences.
+      # Ends a frozen driver, which proves that it has let go of its calls.
       service {
         name     = "csimux-driver"
         provider = "nomad"
@@ -125,7 +125,7 @@ job "csimux" {
         args = [
           "--backend", "unix://${NOMAD_ALLOC_DIR}/csi.sock",
           "--hold-timeout", "2s", # with this driver away, Nomad does better to try the next client's
-          "--orchestrator", "nomad",
+          "--orchestrator", "nomad", # not auto, which would serve unshared if the policy were missing
           "--plugin-id", var.plugin_id,
           "--repair", var.repair,
           "--audit-interval", var.audit_interval,

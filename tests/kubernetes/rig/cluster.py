@@ -163,5 +163,6 @@ class Cluster(contextlib.ExitStack):
             self.stop(volume)
         for volume in self._volumes:
             self.wait_for_detach(volume)
+        wait_until("the provider to finish", self.provider.is_idle)
         return ([f"{volume} pulled" for volume in self.provider.pulled()] +
                 [f"{volume} leaked" for volume in self.provider.attachments()])

@@ -72,6 +72,15 @@ class Node:
             container.thaw()
         self.awake.set()
 
+    def lose(self):
+        """Returns its pods, which the API server goes on listing."""
+        self.note(f"{self.name} is lost")
+        self.freeze()
+        pods = [pod for pod in list(self.pods.values()) if isinstance(pod, ServicePod)]
+        for pod in pods:
+            pod.lose()
+        return pods
+
     def shut_down(self):
         self.awake.clear()
         for container in self._containers():

@@ -39,7 +39,12 @@ class Provider:
                 f"--cloud={self._cloud}", f"--journal={self.journal}"]
 
     def _ask(self, command):
-        return [line.split() for line in run(BUILD / "csi-sim", command, "--cloud", self._cloud).splitlines()]
+        """Also has the journal given the operations that outlived their drivers."""
+        answer = run(BUILD / "csi-sim", command, "--cloud", self._cloud, "--journal", self.journal)
+        return [line.split() for line in answer.splitlines()]
+
+    def is_idle(self):
+        return not self._ask("pending")
 
     def attachments(self):
         return dict(self._ask("attachments"))
@@ -67,4 +72,5 @@ class Provider:
 
     def pulled(self):
         """The volumes that were not on a workload's node for all the time that it had them mounted."""
+        self._ask("pending")
         return sorted({mount["volume"] for mount in self._mounts if self._was_pulled(**mount)})

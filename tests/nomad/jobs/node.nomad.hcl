@@ -2,6 +2,7 @@
 variable "plugin_id" { type = string }
 variable "sim" { type = string }
 variable "work" { type = string }
+variable "like" { type = list(string) }
 variable "type" { default = "node" }
 
 job "node" {
@@ -23,13 +24,13 @@ job "node" {
 
       config {
         command = var.sim
-        args = [
+        args = concat(var.like, [
           "--cloud", "${var.work}/cloud",
           "--journal", "${var.work}/provider.log",
           "--name", "node-plugin",
           "--node-id", "${node.unique.name}",
           "--target-root", "${var.work}/${node.unique.name}/client/csi/${var.type}/${var.plugin_id}",
-        ]
+        ])
       }
     }
   }

@@ -43,9 +43,9 @@ spec:
             - {name: POD_NAMESPACE, valueFrom: {fieldRef: {fieldPath: metadata.namespace}}}
           args:
             - --backend=tls://csi-replicas.$(POD_NAMESPACE).svc.cluster.local:9810
-            - --orchestrator=kubernetes
+            - --orchestrator=kubernetes # not auto, which would serve unshared if a role were missing
             - --ledger=csimux
-            - --state-dir=/state
+            - --state-dir=/state # a volume, since it must outlast the container
             - --drain-timeout=55s # within the grace period
             - --max-buffered=32MiB
             - --max-calls=4096

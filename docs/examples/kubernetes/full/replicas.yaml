@@ -39,7 +39,7 @@ spec:
           restartPolicy: Always # stops after the exporter has finished its calls
           env:
             - {name: CSI_ENDPOINT, value: "unix:///csi/csi.sock"}
-          # Ends a frozen driver, which lifts its fences. It ignores SIGTERM, so do not wait for it.
+          # Ends a frozen driver, which proves that it has let go of its calls. It ignores SIGTERM.
           # A startup probe would keep the exporter from starting, hence the delay.
           livenessProbe:
             httpGet: {path: /livez/replicas, port: 9811}
@@ -67,7 +67,7 @@ spec:
           args:
             - --listen=tls://:9810
             - --backend=unix:///csi/csi.sock
-            - --state-dir=/state
+            - --state-dir=/state # a volume, since it must outlast the container
             - --drain-timeout=55s # within the grace period
             - --max-buffered=32MiB
             - --max-calls=4096

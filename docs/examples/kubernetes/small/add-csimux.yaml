@@ -19,7 +19,7 @@ spec:
         - name: ebs-plugin
           # It exits at once on SIGTERM, so it is kept for as long as csimux may drain.
           lifecycle: {preStop: {sleep: {seconds: 55}}}
-          # Ends a frozen driver, which lifts its fences. It ignores SIGTERM, so do not wait for it.
+          # Ends a frozen driver, which proves that it has let go of its calls. It ignores SIGTERM.
           livenessProbe:
             httpGet: {path: /livez/replicas, port: 9811}
             initialDelaySeconds: 30
@@ -64,9 +64,9 @@ spec:
             - {name: POD_UID, valueFrom: {fieldRef: {fieldPath: metadata.uid}}}
           args:
             - --backend=unix:///csi/csi.sock
-            - --orchestrator=kubernetes
+            - --orchestrator=kubernetes # not auto, which would serve unshared if a role were missing
             - --ledger=csimux-ebs
-            - --state-dir=/state
+            - --state-dir=/state # a volume, since it must outlast the container
             - --drain-timeout=55s # within the grace period
             - --max-buffered=32MiB
             - --max-calls=4096
