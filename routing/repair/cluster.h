@@ -23,6 +23,7 @@ struct cluster_claim {
     /* The orchestrator has yet to hear that the attach succeeded, and has not begun to undo it. */
     bool is_pending;
     bool is_attached;                    /* it has heard so, and has not begun to undo it */
+    bool is_in_use;                      /* its workload runs, or is about to */
     bool is_stale;                       /* its allocation or node is long gone */
     struct router_bytes release_command; /* the orchestrator's own, for a stale one */
 };
@@ -32,8 +33,11 @@ struct cluster_volume {
     struct router_bytes id;
     struct router_bytes name;       /* the Nomad volume's id, or the PersistentVolume */
     struct router_bytes claim_name; /* the PersistentVolumeClaim, as NAMESPACE/NAME */
+    struct router_bytes twin_name;  /* if the id is registered more than once, another's name */
+    struct router_bytes secret;     /* the Secret that its attaches use, as NAMESPACE/NAME */
     const struct cluster_claim *claims;
     size_t claim_count;
+    bool is_multi_node; /* its access modes let several nodes have it */
 };
 
 /* It is whole, or it is not given at all. */
@@ -42,6 +46,17 @@ struct cluster {
     size_t node_count;
     const struct cluster_volume *volumes; /* sorted by id: by size, and then by memcmp */
     size_t volume_count;
+};
+
+/* How much of it to read. Each has all the nodes. */
+struct cluster_scope {
+    enum {
+        CLUSTER_ALL,
+        CLUSTER_SOME,  /* the volumes with these ids, which may repeat */
+        CLUSTER_NODES, /* no volume; and a node may lack its name, or have just left */
+    } has;
+    const struct router_bytes *ids;
+    size_t count;
 };
 
 /* Each of these gives NULL if there is none. */
