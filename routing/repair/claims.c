@@ -18,7 +18,13 @@ struct cluster_claim claim_of_attachment(struct claim_attachment attachment, int
     return (struct cluster_claim){
         .is_pending = !attachment.says_attached && !attachment.is_being_deleted,
         .is_attached = attachment.says_attached && !attachment.is_being_deleted,
+        .is_in_use = !attachment.is_being_deleted,
         .is_stale = !attachment.node_exists && is_long_ago(changed, now)};
+}
+
+struct cluster_claim claim_of_bare_entry(void)
+{
+    return (struct cluster_claim){.is_in_use = true};
 }
 
 struct cluster_claim claim_of_allocation(struct claim_allocation allocation, int64_t now)
@@ -29,6 +35,8 @@ struct cluster_claim claim_of_allocation(struct claim_allocation allocation, int
         .is_pending = allocation.status == CLAIM_PENDING && allocation.is_meant_to_run &&
                       !allocation.has_begun_a_task,
         .is_attached = allocation.status == CLAIM_RUNNING,
+        /* One that has been told to stop may write until it has. */
+        .is_in_use = !has_gone && allocation.status != CLAIM_COLLECTED,
         .is_stale = allocation.status == CLAIM_COLLECTED ||
                     (has_gone && is_long_ago(allocation.changed, now))};
 }

@@ -24,6 +24,7 @@ struct claim_allocation {
 };
 
 struct cluster_claim claim_of_attachment(struct claim_attachment attachment, int64_t now);
+struct cluster_claim claim_of_bare_entry(void); /* in `volumesInUse`, with no attachment */
 struct cluster_claim claim_of_allocation(struct claim_allocation allocation, int64_t now);
 
 /* How an attachment counts, given the id that its node has now, if any, and whether that node lists

@@ -32,10 +32,12 @@ class FakeNomadInventory:
         with self.lock:
             del self._nodes[name]
 
-    def add_volume(self, name, id=None, namespace=NAMESPACE):
+    def add_volume(self, name, id=None, namespace=NAMESPACE, multi_node=False):
+        mode = "multi-node-multi-writer" if multi_node else "single-node-writer"
         with self.lock:
             self.volumes[namespace, name] = {
-                "ID": name, "Namespace": namespace, "ExternalID": id or name,
+                "ID": name, "Namespace": namespace, "ExternalID": id or name, "Secrets": None,
+                "AccessMode": "", "RequestedCapabilities": [{"AccessMode": mode}],
                 "PluginID": self.plugin_id, "ReadAllocs": {}, "WriteAllocs": {}, "Allocations": []}
 
     def delete_volume(self, name, namespace=NAMESPACE):
@@ -48,6 +50,7 @@ class FakeNomadInventory:
             self.release(volume, node, namespace)
             held, id = self.volumes[namespace, volume], str(uuid.uuid4())
             held["WriteAllocs"][id] = None
+            held["AccessMode"] = held["RequestedCapabilities"][0]["AccessMode"]
             held["Allocations"].append({
                 "ID": id, "NodeID": node_uuid(node), "NodeName": node, "JobID": f"{volume}-job",
                 "ClientStatus": status or ("running" if attached else "pending"),
@@ -60,6 +63,8 @@ class FakeNomadInventory:
             for allocation in [each for each in held["Allocations"] if each["NodeName"] == node]:
                 held["Allocations"].remove(allocation)
                 del held["WriteAllocs"][allocation["ID"]]
+            if not held["WriteAllocs"]:
+                held["AccessMode"] = ""
 
     def events(self):
         return []
@@ -75,15 +80,15 @@ class FakeNomadInventory:
 
     def _stub(self, key):
         volume = self.volumes[key]
-        return {**{name: volume[name] for name in ("ID", "Namespace", "ExternalID", "PluginID")},
+        return {**{name: volume[name] for name in ("ID", "Namespace", "ExternalID", "PluginID", "AccessMode")},
                 "CurrentReaders": len(volume["ReadAllocs"]),
                 "CurrentWriters": len(volume["WriteAllocs"])}
 
     def _list_volumes(self, query):
         skipped = re.findall(r"Namespace != `(.*?)`", query["filter"])
-        one = re.search(r"ExternalID == `(.*?)`", query["filter"])
+        terms = re.findall(r"\b(ExternalID|ID) == `(.*?)`", query["filter"])
         keys = sorted(key for key, volume in self.volumes.items() if key[0] not in skipped and (
-            not one or one[1] in (volume["ExternalID"], volume["ID"])))
+            not terms or any(volume[field] == value for field, value in terms)))
         return self._page(query, keys, ".".join, self._stub)
 
     def _answer_inventory(self, request, granted):

@@ -15,7 +15,7 @@ RBAC = f"{ALL_RBAC}/namespaces/{NAMESPACE}"
 WIDER_RULES = {
     "inventory": (f"{ALL_RBAC}/cluster", "ClusterRole", [
         {"apiGroups": [""], "resources": ["persistentvolumes", "nodes"], "verbs": ["list"]},
-        {"apiGroups": ["storage.k8s.io"], "resources": ["volumeattachments", "csinodes"],
+        {"apiGroups": ["storage.k8s.io"], "resources": ["volumeattachments", "csinodes", "csidrivers"],
          "verbs": ["list"]}]),
     "events": (f"{ALL_RBAC}/namespaces/default/", "Role", [
         {"apiGroups": [""], "resources": ["events"], "verbs": ["create"]}])}

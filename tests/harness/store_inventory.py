@@ -15,7 +15,7 @@ from .store import NAMESPACE
 STORAGE = "/apis/storage.k8s.io/v1"
 LISTS = {"persistentvolumes": ("/api/v1", "PersistentVolumeList"), "nodes": ("/api/v1", "NodeList"),
          "csinodes": (STORAGE, "CSINodeList"),
-         "volumeattachments": (STORAGE, "VolumeAttachmentList")}
+         "volumeattachments": (STORAGE, "VolumeAttachmentList"), "csidrivers": (STORAGE, "CSIDriverList")}
 EVENTS = "/api/v1/namespaces/default/events"
 
 

@@ -15,12 +15,16 @@ class Claim(NamedTuple):
     attached: bool = False
     stale: bool = False
     command: str = ""
+    in_use: bool = False
 
 
 class Volume(NamedTuple):
     name: str
     claim_name: str
     claims: list
+    twin_name: str
+    secret: str
+    multi_node: bool
 
 
 class Inventory(NamedTuple):
@@ -73,11 +77,20 @@ class StoreShell(Child):
     def write(self, record):
         return self.do(f"write {record}")
 
-    def inventory(self, volume=""):
-        event = self.do(f"inventory {self.store.plugin} {volume}")
+    def _inventory(self, line):
+        event = self.do(line)
         assert event[0] == "inventory", event
-        return Inventory(event[1], {id: Volume(name, claim_name, [Claim(*each) for each in claims])
-                                    for id, name, claim_name, claims in event[2]})
+        return Inventory(event[1], {id: Volume(name, claim_name, [Claim(*each) for each in claims], *rest)
+                                    for id, name, claim_name, claims, *rest in event[2]})
+
+    def inventory(self, volume=""):
+        return self._inventory(f"inventory {self.store.plugin} {volume}")
+
+    def some(self, *ids):
+        return self._inventory(" ".join(["some", self.store.plugin, *ids]))
+
+    def nodes(self):
+        return self._inventory(f"nodes {self.store.plugin}")
 
     def ask(self, place):
         """The answer, and the problem or None."""

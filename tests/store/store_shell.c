@@ -13,7 +13,13 @@
 #include <stdio.h>
 #include <unistd.h>
 
+enum {
+    MAX_READS = 512
+};
+
 struct shell {
+    struct inventory *reads[MAX_READS]; /* that are under way, or held */
+    bool holds;                         /* on to each inventory, and prints only its size */
     struct orchestrator *orchestrator;
     struct evbuffer *input;
     bool ended;
@@ -68,32 +74,76 @@ static json_t *describe_volume(const struct cluster_volume *volume)
     json_t *claims = json_array();
     for (size_t i = 0; i < volume->claim_count; i++) {
         const struct cluster_claim *claim = &volume->claims[i];
-        json_array_append_new(claims, json_pack("[ooobbbo]", text_of(claim->node),
-                                                text_of(claim->node_name), text_of(claim->holder),
-                                                claim->is_pending, claim->is_attached,
-                                                claim->is_stale, text_of(claim->release_command)));
+        json_array_append_new(
+            claims, json_pack("[ooobbbob]", text_of(claim->node), text_of(claim->node_name),
+                              text_of(claim->holder), claim->is_pending, claim->is_attached,
+                              claim->is_stale, text_of(claim->release_command), claim->is_in_use));
     }
-    return json_pack("[oooo]", text_of(volume->id), text_of(volume->name),
-                     text_of(volume->claim_name), claims);
+    return json_pack("[oooooob]", text_of(volume->id), text_of(volume->name),
+                     text_of(volume->claim_name), claims, text_of(volume->twin_name),
+                     text_of(volume->secret), volume->is_multi_node);
+}
+
+/* A node with no name is under its id. */
+static json_t *describe_cluster(const struct cluster *cluster)
+{
+    json_t *nodes = json_object(), *volumes = json_array();
+    for (size_t i = 0; i < cluster->node_count; i++) {
+        const struct cluster_node *node = &cluster->nodes[i];
+        bytes key = node->name.size ? node->name : node->id;
+        json_object_setn_new(nodes, (const char *)key.data, key.size, text_of(node->id));
+    }
+    for (size_t i = 0; i < cluster->volume_count; i++)
+        json_array_append_new(volumes, describe_volume(&cluster->volumes[i]));
+    return json_pack("[soo]", "inventory", nodes, volumes);
+}
+
+static struct inventory **place_of(struct shell *shell, const struct inventory *inventory)
+{
+    for (size_t i = 0; i < MAX_READS; i++) {
+        if (shell->reads[i] == inventory)
+            return &shell->reads[i];
+    }
+    abort();
 }
 
 static void on_inventory(void *context, struct inventory *inventory, const char *problem)
 {
-    if (!inventory) {
-        on_failed(context, problem);
-        return;
-    }
+    struct shell *shell = context;
     const struct cluster *cluster = inventory_cluster(inventory);
-    json_t *nodes = json_object(), *volumes = json_array();
-    for (size_t i = 0; i < cluster->node_count; i++) {
-        const struct cluster_node *node = &cluster->nodes[i];
-        json_object_setn_new(nodes, (const char *)node->name.data, node->name.size,
-                             text_of(node->id));
+    if (!cluster)
+        on_failed(NULL, problem);
+    else if (shell->holds)
+        print(json_pack("[sI]", "held", (json_int_t)cluster->volume_count));
+    else
+        print(describe_cluster(cluster));
+    if (!shell->holds) {
+        *place_of(shell, inventory) = NULL;
+        inventory_free(inventory);
     }
-    for (size_t i = 0; i < cluster->volume_count; i++)
-        json_array_append_new(volumes, describe_volume(&cluster->volumes[i]));
-    inventory_free(inventory);
-    print(json_pack("[soo]", "inventory", nodes, volumes));
+}
+
+static void free_reads(struct shell *shell)
+{
+    for (size_t i = 0; i < MAX_READS; i++) {
+        inventory_free(shell->reads[i]);
+        shell->reads[i] = NULL;
+    }
+}
+
+/* The words are the plugin's name, and then any ids. */
+static void start_read(struct shell *shell, struct cluster_scope scope, char *words)
+{
+    bytes plugin = bytes_of(strsep(&words, " "));
+    struct buffer ids = {0};
+    for (; words; scope.count++) {
+        bytes id = bytes_of(strsep(&words, " "));
+        buffer_add(&ids, &id, sizeof id);
+    }
+    scope.ids = (const bytes *)ids.data;
+    *place_of(shell, NULL) =
+        inventory_read(shell->orchestrator, plugin, &scope, on_inventory, shell);
+    buffer_free(&ids);
 }
 
 /* Cuts the text at its first space, and returns the rest. */
@@ -109,8 +159,9 @@ static char *after(char *text, const char *prefix)
     return bytes_begin(bytes_of(text), prefix) ? text + strlen(prefix) : NULL;
 }
 
-static void obey(struct orchestrator *orchestrator, char *line)
+static void obey(struct shell *shell, char *line)
 {
+    struct orchestrator *orchestrator = shell->orchestrator;
     char *argument;
     if (after(line, "read")) {
         orchestrator_read(orchestrator);
@@ -123,7 +174,20 @@ static void obey(struct orchestrator *orchestrator, char *line)
         print(json_pack("[ss]", "named", orchestrator_record_name(orchestrator)));
     } else if ((argument = after(line, "inventory "))) {
         const char *volume = split(argument);
-        inventory_read(orchestrator, bytes_of(argument), bytes_of(volume), on_inventory, NULL);
+        if (*volume)
+            *place_of(shell, NULL) = inventory_find(orchestrator, bytes_of(argument),
+                                                    bytes_of(volume), on_inventory, shell);
+        else
+            start_read(shell, (struct cluster_scope){.has = CLUSTER_ALL}, argument);
+    } else if ((argument = after(line, "some "))) {
+        start_read(shell, (struct cluster_scope){.has = CLUSTER_SOME}, argument);
+    } else if ((argument = after(line, "nodes "))) {
+        start_read(shell, (struct cluster_scope){.has = CLUSTER_NODES}, argument);
+    } else if (after(line, "hold")) {
+        shell->holds = true;
+    } else if (after(line, "cancel")) {
+        free_reads(shell);
+        print(json_pack("[s]", "cancelled"));
     } else if ((argument = after(line, "event "))) {
         const char *text = split(argument);
         inventory_post_event(orchestrator, bytes_of(argument), !strstr(text, "failed"), text);
@@ -137,7 +201,7 @@ static void on_input(evutil_socket_t fd, short events, void *argument)
     struct shell *shell = argument;
     shell->ended = evbuffer_read(shell->input, fd, -1) <= 0;
     for (char *line; (line = evbuffer_readln(shell->input, NULL, EVBUFFER_EOL_LF)); free(line))
-        obey(shell->orchestrator, line);
+        obey(shell, line);
 }
 
 static char *setting(char **words, const char *prefix)
@@ -191,6 +255,7 @@ int main(int count, char **words)
     else
         print(json_pack("[ss]", "refused", buffer_text(&error)));
     orchestrator_close(shell.orchestrator);
+    free_reads(&shell);
     buffer_free(&error);
     log_stop();
     loop_stop();

@@ -14,6 +14,7 @@ struct audit_question {
     struct auditor *auditor;
     uint64_t number;
     bool is_of_all;
+    struct inventory *reading;
     struct inventory *reread; /* of an audit's second pass, until the driver has answered */
 };
 
@@ -29,6 +30,7 @@ static struct audit_question *question_new(struct auditor *auditor, uint64_t num
 static void question_free(struct audit_question *question)
 {
     LIST_REMOVE(question, in_auditor);
+    inventory_free(question->reading);
     inventory_free(question->reread);
     free(question);
 }
@@ -38,23 +40,19 @@ static void on_inventory(void *context, struct inventory *inventory, const char 
     struct audit_question *question = context;
     struct auditor *auditor = question->auditor;
     struct inventory *spent = inventory;
+    question->reading = NULL;
     if (router_audit_is_confirming(auditor->router, question->number)) {
         spent = NULL;
         question->reread = inventory;
-    } else if (inventory && question->is_of_all) {
+    } else if (!problem && question->is_of_all) {
         spent = auditor->inventory;
         auditor->inventory = inventory;
     }
     loop_refresh_clock();
-    router_cluster_read(auditor->router, loop_now(), question->number,
-                        inventory ? inventory_cluster(inventory) : NULL, problem);
+    router_cluster_read(auditor->router, loop_now(), question->number, inventory_cluster(inventory),
+                        problem);
     inventory_free(spent);
     question_free(question);
-}
-
-static bool is_candidate(const void *router, bytes volume)
-{
-    return router_audit_is_candidate(router, volume);
 }
 
 void auditor_read_cluster(struct auditor *auditor, uint64_t number, bytes volume)
@@ -64,11 +62,18 @@ void auditor_read_cluster(struct auditor *auditor, uint64_t number, bytes volume
         return;
     struct audit_question *question = question_new(auditor, number, volume);
     bytes plugin = router_plugin(auditor->router);
-    if (router_audit_is_confirming(auditor->router, number))
-        inventory_read_some(orchestrator, plugin, (struct sieve){is_candidate, auditor->router},
-                            on_inventory, question);
-    else
-        inventory_read(orchestrator, plugin, volume, on_inventory, question);
+    struct cluster_scope scope = {volume.size ? CLUSTER_SOME : CLUSTER_ALL, &volume, !!volume.size};
+    struct buffer ids = {0};
+    if (router_audit_is_confirming(auditor->router, number)) {
+        const struct cluster *cluster = auditor_cluster(auditor);
+        for (size_t i = 0; i < cluster->volume_count; i++) {
+            if (router_audit_is_candidate(auditor->router, cluster->volumes[i].id))
+                buffer_add(&ids, &cluster->volumes[i].id, sizeof(bytes));
+        }
+        scope = (struct cluster_scope){CLUSTER_SOME, (bytes *)ids.data, ids.size / sizeof(bytes)};
+    }
+    question->reading = inventory_read(orchestrator, plugin, &scope, on_inventory, question);
+    buffer_free(&ids);
 }
 
 static void on_sight(void *context, const struct audit_sight *sight)
@@ -163,6 +168,6 @@ void auditor_free(struct auditor *auditor)
         question_free(question);
     }
     inventory_free(auditor->inventory);
-    json_decref(auditor->unnamed_events);
+    fence_events_free(auditor->fence_events);
     buffer_free(&auditor->secrets);
 }

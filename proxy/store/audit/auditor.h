@@ -5,6 +5,7 @@
 #include "proxy/base/json.h"
 #include "proxy/config/options.h"
 #include "proxy/store/audit/driver_query.h"
+#include "proxy/store/audit/fence_events.h"
 #include "proxy/store/audit/inventory.h"
 #include "proxy/store/audit/leads_saver.h"
 
@@ -27,8 +28,8 @@ struct auditor {
 
     struct inventory *inventory; /* the last whole one, which also gives names; or NULL */
     LIST_HEAD(, audit_question) questions;
-    json_t *unnamed_events; /* [volume, text] of each that waits for its volume's name; or NULL */
-    struct buffer secrets;  /* a header list, as last read */
+    struct fence_events *fence_events; /* or NULL */
+    struct buffer secrets;             /* a header list, as last read */
     struct leads_saver leads;
 };
 

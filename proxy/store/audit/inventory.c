@@ -7,51 +7,55 @@
 struct inventory {
     inventory_done *done;
     void *context;
-    struct survey *survey; /* once it has ended */
+    struct survey *survey;
+    bool has_succeeded;
 };
 
-static void on_ended(void *context, struct survey *survey)
+static void on_ended(void *context)
 {
     struct inventory *inventory = context;
-    inventory->survey = survey;
-    if (!survey->problem.size) {
-        inventory->done(inventory->context, inventory, NULL);
-        return;
-    }
-    inventory->done(inventory->context, NULL, buffer_text(&survey->problem));
-    inventory_free(inventory);
+    struct buffer *problem = &inventory->survey->problem;
+    inventory->has_succeeded = !problem->size;
+    inventory->done(inventory->context, inventory, problem->size ? buffer_text(problem) : NULL);
 }
 
-static void start(struct orchestrator *orchestrator, struct survey_subject subject,
-                  inventory_done *done, void *context)
+static struct inventory *start(struct orchestrator *orchestrator, struct survey_subject subject,
+                               inventory_done *done, void *context)
 {
     struct inventory *inventory = memory_allocate(sizeof *inventory);
-    *inventory = (struct inventory){.done = done, .context = context};
-    surveyor_start(orchestrator_surveyor(orchestrator),
-                   orchestrator_new_survey(orchestrator, subject), on_ended, free, inventory);
+    *inventory = (struct inventory){
+        .done = done, .context = context, .survey = orchestrator_new_survey(orchestrator, subject)};
+    surveyor_start(orchestrator_surveyor(orchestrator), inventory->survey, on_ended, inventory);
+    return inventory;
 }
 
-void inventory_read(struct orchestrator *orchestrator, bytes plugin, bytes volume,
-                    inventory_done *done, void *context)
+struct inventory *inventory_read(struct orchestrator *orchestrator, bytes plugin,
+                                 const struct cluster_scope *scope, inventory_done *done,
+                                 void *context)
 {
-    start(orchestrator, (struct survey_subject){.plugin = plugin, .wanted = volume}, done, context);
+    return start(orchestrator, (struct survey_subject){.plugin = plugin, .scope = *scope}, done,
+                 context);
 }
 
-void inventory_read_some(struct orchestrator *orchestrator, bytes plugin, struct sieve sieve,
-                         inventory_done *done, void *context)
+struct inventory *inventory_find(struct orchestrator *orchestrator, bytes plugin, bytes id_or_name,
+                                 inventory_done *done, void *context)
 {
-    start(orchestrator, (struct survey_subject){.plugin = plugin, .sieve = sieve}, done, context);
+    struct survey_subject subject = {
+        .plugin = plugin, .scope = {CLUSTER_SOME, &id_or_name, 1}, .wanted = id_or_name};
+    return start(orchestrator, subject, done, context);
 }
 
 const struct cluster *inventory_cluster(const struct inventory *inventory)
 {
-    return &inventory->survey->cluster;
+    return inventory && inventory->has_succeeded ? &inventory->survey->cluster : NULL;
 }
 
 void inventory_free(struct inventory *inventory)
 {
-    if (inventory)
-        survey_free(inventory->survey);
+    if (!inventory)
+        return;
+    surveyor_cancel(inventory->survey);
+    survey_free(inventory->survey);
     free(inventory);
 }
 

@@ -2,28 +2,31 @@
 #ifndef PROXY_STORE_INVENTORY_H
 #define PROXY_STORE_INVENTORY_H
 
-#include "proxy/store/orchestrator/draft.h"
 #include "proxy/store/orchestrator/orchestrator.h"
+#include "routing/repair/cluster.h"
 
 struct inventory;
 
-/* Comes exactly once, never before `inventory_read` returns, and not after `orchestrator_close`.
- * The receiver frees the inventory. That is NULL if any part failed or could not be understood,
- * or if nothing is known of the plugin; `problem` is then printable, and holds no token. */
+/* Comes once, never before the read's function returns, and not after `inventory_free` or
+ * `orchestrator_close`. `problem` is NULL unless any part failed or could not be understood, or
+ * nothing is known of the plugin. It is printable, holds no token, and lasts as the inventory does.
+ */
 typedef void inventory_done(void *context, struct inventory *inventory, const char *problem);
 
-/* With an empty `volume`, lists them all. Otherwise it gives only the volume with that id, or
- * failing that, with that name or claim name; and all of the nodes. The read is consistent: it has
- * every claim that stood from before this call until its end. It copies both texts, and holds up
- * neither the record nor questions about places. */
-void inventory_read(struct orchestrator *orchestrator, bytes plugin, bytes volume,
-                    inventory_done *done, void *context);
-/* Lists only the volumes that pass, which on Nomad saves a request for each of the others. */
-void inventory_read_some(struct orchestrator *orchestrator, bytes plugin, struct sieve sieve,
-                         inventory_done *done, void *context);
+/* Both copy what they are given, and return an inventory that the caller frees. The read is
+ * consistent: it has every claim that stood from before the call until its end. It holds up neither
+ * the record nor questions about places, and only a read of all waits for a read of all. */
+struct inventory *inventory_read(struct orchestrator *orchestrator, bytes plugin,
+                                 const struct cluster_scope *scope, inventory_done *done,
+                                 void *context);
+/* The nodes, and the volume with that id, or failing that, with that name or claim name. */
+struct inventory *inventory_find(struct orchestrator *orchestrator, bytes plugin, bytes id_or_name,
+                                 inventory_done *done, void *context);
 
+/* NULL until the read has succeeded. Takes NULL. */
 const struct cluster *inventory_cluster(const struct inventory *inventory);
-void inventory_free(struct inventory *inventory); /* takes NULL */
+/* Takes NULL. It may come at any time, and cancels a read that has not ended. */
+void inventory_free(struct inventory *inventory);
 
 /* Tells Kubernetes of a repair, as an Event on that PersistentVolume. Nomad has no such thing. A
  * failure is only logged. */

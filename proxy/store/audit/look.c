@@ -74,7 +74,7 @@ static void ask_driver(struct look *look)
 static void on_inventory(void *context, struct inventory *inventory, const char *problem)
 {
     struct look *look = context;
-    const struct cluster *cluster = inventory ? inventory_cluster(inventory) : NULL;
+    const struct cluster *cluster = inventory_cluster(inventory);
     if (!cluster)
         put(look, "claims_unread", json_from_text(bytes_of(problem), SIZE_MAX));
     else if (cluster->volume_count > 1)
@@ -86,6 +86,7 @@ static void on_inventory(void *context, struct inventory *inventory, const char 
         put(look, "node_known", json_boolean(!look->node.size || resolve_node(look, cluster)));
     }
     inventory_free(inventory);
+    look->reading = NULL;
     ask_driver(look);
 }
 
@@ -94,14 +95,15 @@ void look_begin(struct look *look, bool wants_claims)
     const struct auditor *auditor = look->auditor;
     look->answer = json_object();
     if (wants_claims && auditor->orchestrator)
-        inventory_read(auditor->orchestrator, router_plugin(auditor->router),
-                       buffer_bytes(&look->volume), on_inventory, look);
+        look->reading = inventory_find(auditor->orchestrator, router_plugin(auditor->router),
+                                       buffer_bytes(&look->volume), on_inventory, look);
     else
         ask_driver(look);
 }
 
 void look_clear(struct look *look)
 {
+    inventory_free(look->reading);
     json_decref(look->answer);
     buffer_free(&look->volume);
     buffer_free(&look->node);

@@ -12,6 +12,7 @@ struct look {
     void (*done)(struct look *look); /* never comes at once */
 
     json_t *answer;
+    struct inventory *reading;
 };
 
 void look_begin(struct look *look, bool wants_claims);

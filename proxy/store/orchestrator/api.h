@@ -21,8 +21,7 @@ struct api_settings {
 };
 
 enum {
-    API_LISTING_LANES = 4,
-    API_LOOKUP_LANES = 4,
+    API_SURVEY_LANES = 20
 };
 
 /* Each has a queue of its own, and a connection while in use, so that none holds up another. */
@@ -30,8 +29,8 @@ enum api_lane {
     API_LANE_RECORD,
     API_LANE_QUESTIONS,
     API_LANE_EVENTS,
-    API_LANE_SURVEYS, /* the first of those for listings, and then of those for lookups */
-    API_LANES = API_LANE_SURVEYS + API_LISTING_LANES + API_LOOKUP_LANES
+    API_LANE_SURVEYS, /* the first of them */
+    API_LANES = API_LANE_SURVEYS + API_SURVEY_LANES
 };
 
 struct api_request {

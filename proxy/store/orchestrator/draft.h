@@ -1,4 +1,6 @@
-/* An inventory as it is put together. It copies every text, and owns all that it returns. */
+/* An inventory as it is put together. It copies every text, and owns all that it returns. Only the
+ * cluster's own parts outlast the reading, since a front holds one listing while it reads the next.
+ */
 #ifndef PROXY_STORE_DRAFT_H
 #define PROXY_STORE_DRAFT_H
 
@@ -8,71 +10,84 @@
 #include <uthash.h>
 
 enum {
-    DRAFT_MAX_BYTES = 128 << 20
+    DRAFT_MAX_BYTES = 128 << 20 /* of its blocks, which also bounds the shared texts */
 };
 
 struct draft_node {
     UT_hash_handle hh;
-    bytes name, id; /* the id is empty unless it runs the plugin */
+    bytes name, id; /* from `draft_share`; the id is empty unless it runs the plugin */
 };
 
-struct draft_claim {
-    struct draft_claim *next;
-    struct cluster_claim facts;
-};
-
+/* One that is not wanted has no facts. It is here because its id says whose an attachment is, and
+ * may be another spelling of one that is wanted. */
 struct draft_volume {
     UT_hash_handle hh; /* `hh.next` is the one added after it */
-    struct cluster_volume facts;
-    struct draft_claim *claims;
-    bool has_wanted_name;
+    bytes first_name;
+    uint32_t place; /* among the facts, if it is wanted */
+    bool is_wanted, has_wanted_name, is_multi_node;
+    bool is_known; /* to the orchestrator, and not only asked about */
 };
 
-/* Chooses among volumes by id. All zeroes passes every one. */
-struct sieve {
-    bool (*passes)(const void *context, bytes id);
-    const void *context;
+/* A PersistentVolume, or a Nomad volume. */
+struct draft_registration {
+    bytes name, claim_name, secret;
+    bool is_multi_node;
 };
-
-static inline bool sieve_passes(struct sieve sieve, bytes id)
-{
-    return !sieve.passes || sieve.passes(sieve.context, id);
-}
 
 struct draft_alias;
 struct draft_block;
+struct draft_text;
 
 /* All zeroes is empty. Once `excess` is set, the draft must not be finished. */
 struct draft {
+    bool wants_all;
     struct draft_node *nodes;
     struct draft_volume *volumes;
     struct draft_alias *aliases;
-    size_t claim_count;
-    struct draft_block *blocks;
+    struct draft_text *shared;
+    struct buffer facts; /* a `struct cluster_volume` for each that is wanted */
+    size_t wanted_count, known_count, claim_count;
+    struct draft_block *kept, *scratch;
     size_t size;
     const char *excess; /* which bound was passed */
 };
 
 void draft_free(struct draft *draft);
+/* Frees all but what the cluster is made of. */
+void draft_trim(struct draft *draft);
+/* What these two give lasts until then. */
 void *draft_allocate(struct draft *draft, size_t size); /* zeroed */
 bytes draft_copy(struct draft *draft, bytes text);
+/* These are for the cluster. The second makes one copy, however often it is given the text. */
+bytes draft_keep(struct draft *draft, bytes text);
+bytes draft_share(struct draft *draft, bytes text);
 
 /* A node's key is whatever the orchestrator knows it by. Adding what is there returns that. */
 struct draft_node *draft_add_node(struct draft *draft, bytes key, bytes name);
 struct draft_node *draft_find_node(const struct draft *draft, bytes key);
 void draft_drop_nameless_nodes(struct draft *draft);
+
+/* The cluster has a volume that is both wanted and added, in either order. */
+struct draft_volume *draft_want(struct draft *draft, bytes id);
 struct draft_volume *draft_add_volume(struct draft *draft, bytes id);
 struct draft_volume *draft_find_volume(const struct draft *draft, bytes id);
-/* Of a volume's names, the wanted one is kept, or else the first. */
-void draft_name_volume(struct draft *draft, struct draft_volume *volume, bytes name,
-                       bytes claim_name, bytes wanted);
+bytes draft_id_of(const struct draft_volume *volume);
+bytes draft_wanted_id(const struct draft *draft, size_t index); /* below `wanted_count` */
+/* The volume goes by the registration with the wanted name, which makes it wanted, or else by the
+ * first. Another is its twin. */
+void draft_register(struct draft *draft, struct draft_volume *volume,
+                    struct draft_registration registration, bytes wanted);
 /* For an orchestrator whose claims refer to volumes by name. */
 void draft_add_alias(struct draft *draft, bytes name, struct draft_volume *volume);
 struct draft_volume *draft_find_alias(const struct draft *draft, bytes name);
-void draft_add_claim(struct draft *draft, struct draft_volume *volume, struct cluster_claim claim);
 
-/* Gives the volumes that pass the sieve, or only the wanted one. Returns false if several have the
- * wanted name. */
-bool draft_finish(struct draft *draft, bytes wanted, struct sieve sieve, struct cluster *cluster);
+/* Does nothing unless the volume is wanted. */
+void draft_add_claim(struct draft *draft, struct draft_volume *volume, struct cluster_claim claim);
+/* Its claim on that node that has no holder, until the next is added; or NULL. */
+struct cluster_claim *draft_find_bare_claim(struct draft *draft, const struct draft_volume *volume,
+                                            bytes node_name);
+
+/* With a `wanted` id or name, gives only that volume. Returns false if several have the name. */
+bool draft_finish(struct draft *draft, bytes wanted, struct cluster *cluster);
 
 #endif

@@ -49,20 +49,10 @@ static bool is_named_after(const struct survey *survey, const struct stray *stra
     return memcmp(digest, stray->digest, sizeof digest) == 0;
 }
 
-/* A claim with no holder is an entry of a node's `volumesInUse`. */
-static struct cluster_claim *entry_in_use(struct draft_volume *volume, bytes node_name)
-{
-    for (struct draft_claim *claim = volume->claims; claim; claim = claim->next) {
-        if (!claim->facts.holder.size && bytes_same(claim->facts.node_name, node_name))
-            return &claim->facts;
-    }
-    return NULL;
-}
-
 static void add_claim(struct draft *draft, struct draft_volume *volume, struct cluster_claim claim)
 {
     const struct draft_node *node = draft_find_node(draft, claim.node_name);
-    struct cluster_claim *in_use = entry_in_use(volume, claim.node_name);
+    struct cluster_claim *in_use = draft_find_bare_claim(draft, volume, claim.node_name);
     if (node && !claim.node.size)
         claim.node = node->id;
     enum claim_counting counting =
@@ -71,13 +61,15 @@ static void add_claim(struct draft *draft, struct draft_volume *volume, struct c
         draft_add_claim(draft, volume,
                         (struct cluster_claim){.node = node->id,
                                                .node_name = claim.node_name,
-                                               .holder = claim.holder});
+                                               .holder = claim.holder,
+                                               .is_in_use = claim.is_in_use});
     if (!in_use || counting != CLAIM_AS_THE_ENTRY) {
         draft_add_claim(draft, volume, claim);
         return;
     }
-    in_use->node = draft_copy(draft, claim.node);
-    in_use->holder = draft_copy(draft, claim.holder);
+    in_use->node = draft_share(draft, claim.node);
+    in_use->holder = draft_keep(draft, claim.holder);
+    in_use->is_in_use = claim.is_in_use; /* a dead node's entries stay for ever */
     in_use->is_attached = claim.is_attached;
     in_use->is_pending = claim.is_pending; /* a kubelet lists a volume before it is attached */
 }
@@ -115,7 +107,7 @@ static bool attribute(struct survey *survey, struct strays *strays, const json_t
         add_claim(&survey->draft, volume, claim);
     struct stray stray = {.claim = claim};
     if (parse_digest(claim.holder, stray.digest)) {
-        if (!volume || !is_named_after(survey, &stray, volume->facts.id))
+        if (!volume || !is_named_after(survey, &stray, draft_id_of(volume)))
             keep_stray(&survey->draft, strays, stray);
     } else if (!volume) {
         survey_fail_about(survey, "nothing says which volume the VolumeAttachment ", claim.holder,
@@ -159,24 +151,22 @@ bool kubernetes_add_attachment(struct survey *survey, struct strays *strays, con
 bool kubernetes_place_strays(struct survey *survey, struct strays *strays)
 {
     struct draft *draft = &survey->draft;
-    bytes wanted = survey->subject.wanted;
-    if ((uint64_t)strays->count * HASH_COUNT(draft->volumes) > KUBERNETES_MAX_DIGESTS) {
+    if ((uint64_t)strays->count * draft->wanted_count > KUBERNETES_MAX_DIGESTS) {
         survey_fail(survey, "too many VolumeAttachments have no PersistentVolume of this driver");
         return true;
     }
+    if (!draft->wanted_count)
+        return true;
     for (int work = 0; strays->first && work < DIGESTS_PER_TURN; work++) {
         struct stray *stray = strays->first;
-        struct draft_volume *volume = strays->next_volume ? strays->next_volume : draft->volumes;
-        if (!strays->next_volume && wanted.size && is_named_after(survey, stray, wanted))
-            volume = draft_add_volume(draft, wanted);
-        bool matters = volume && (!wanted.size || volume->has_wanted_name ||
-                                  bytes_same(volume->facts.id, wanted));
-        bool found = matters && is_named_after(survey, stray, volume->facts.id);
+        bytes id = draft_wanted_id(draft, strays->tried++);
+        bool found = is_named_after(survey, stray, id);
         if (found)
-            add_claim(draft, volume, stray->claim);
-        strays->next_volume = volume && !found ? volume->hh.next : NULL;
-        if (!strays->next_volume)
+            add_claim(draft, draft_add_volume(draft, id), stray->claim);
+        if (found || strays->tried == draft->wanted_count) {
             strays->first = stray->next;
+            strays->tried = 0;
+        }
     }
     return !strays->first;
 }

@@ -12,7 +12,7 @@ enum {
  * their names, which are digests, still say which volume they hold. All zeroes is none. */
 struct strays {
     struct stray *first;
-    struct draft_volume *next_volume; /* to try the first with; NULL to begin */
+    size_t tried; /* how many of the wanted volumes the first has been tried with */
     size_t count;
 };
 

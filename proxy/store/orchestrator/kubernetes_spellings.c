@@ -88,7 +88,7 @@ static int compare_in_any_case(bytes a, bytes b)
 
 static int compare_ids(const struct disk *a, const struct disk *b)
 {
-    return compare_in_any_case(a->volume->facts.id, b->volume->facts.id);
+    return compare_in_any_case(draft_id_of(a->volume), draft_id_of(b->volume));
 }
 
 static int compare_disks(const void *first, const void *second)
@@ -103,7 +103,7 @@ static void guard_namesakes(struct draft *draft, const struct disk *disks, size_
 {
     bool is_vague = false;
     for (size_t i = 0; i < count; i++)
-        is_vague |= has(disks[i].volume->facts.id, "/" UNSPECIFIED "/");
+        is_vague |= has(draft_id_of(disks[i].volume), "/" UNSPECIFIED "/");
     for (size_t i = 0; i < count; i++) {
         if (is_vague || (i > 0 && compare_ids(&disks[i - 1], &disks[i]) == 0) ||
             (i + 1 < count && compare_ids(&disks[i], &disks[i + 1]) == 0))
@@ -117,9 +117,9 @@ void kubernetes_guard_lookalikes(struct draft *draft)
     struct disk *disks = memory_allocate((HASH_COUNT(draft->volumes) + 1) * sizeof *disks);
     size_t count = 0;
     for (struct draft_volume *volume = draft->volumes; volume; volume = volume->hh.next) {
-        bytes id = volume->facts.id, name = last_part(id);
+        bytes id = draft_id_of(volume), name = last_part(id);
         size_t size = strlen("/disks/"), before = id.size - name.size;
-        if (before >= size &&
+        if (volume->is_known && before >= size &&
             compare_in_any_case((bytes){name.data - size, size}, bytes_of("/disks/")) == 0)
             disks[count++] = (struct disk){volume, name};
     }
@@ -130,4 +130,12 @@ void kubernetes_guard_lookalikes(struct draft *draft)
         guard_namesakes(draft, disks + first, end - first);
     }
     free(disks);
+}
+
+void kubernetes_guard_all(struct draft *draft, const char *why)
+{
+    for (struct draft_volume *volume = draft->volumes; volume; volume = volume->hh.next) {
+        if (volume->is_known)
+            guard(draft, volume, why);
+    }
 }

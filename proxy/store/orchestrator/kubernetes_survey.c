@@ -5,13 +5,15 @@
 #include "proxy/store/orchestrator/kubernetes.h"
 #include "proxy/store/orchestrator/kubernetes_claims.h"
 #include "proxy/store/orchestrator/kubernetes_spellings.h"
+#include "routing/repair/claims.h"
 
+#define STORAGE_GROUP "apis/storage.k8s.io"
 #define IN_USE_PREFIX "kubernetes.io/csi/"
 
 struct kubernetes_survey {
     struct survey survey;
-    size_t list; /* in LISTS */
-    bool plugin_is_known;
+    size_t lists_read;
+    bool plugin_is_known, has_attachments, needs_no_attach;
     int64_t now; /* by the server's clock */
     struct strays strays;
 };
@@ -33,18 +35,43 @@ static bool is_optional_array(const json_t *value)
     return !value || json_is_null(value) || json_is_array(value);
 }
 
-static void name_volume(struct survey *survey, struct draft_volume *volume, bytes name,
-                        const json_t *spec)
+static bool is_of_nodes_alone(const struct survey *survey)
 {
-    const json_t *reference = json_object_get(spec, "claimRef");
-    bytes namespace = json_text_at(reference, "namespace"), claim = json_text_at(reference, "name");
-    struct buffer claim_name = {0};
-    if (namespace.size && claim.size)
-        buffer_format(&claim_name, "%s/%s", namespace.data, claim.data);
-    draft_name_volume(&survey->draft, volume, name, buffer_bytes(&claim_name),
-                      survey->subject.wanted);
+    return survey->subject.scope.has == CLUSTER_NODES;
+}
+
+static bytes read_reference(struct buffer *out, const json_t *reference)
+{
+    bytes namespace = json_text_at(reference, "namespace"), name = json_text_at(reference, "name");
+    if (namespace.size && name.size)
+        buffer_format(out, "%s/%s", namespace.data, name.data);
+    return buffer_bytes(out);
+}
+
+static bool may_be_multi_node(const json_t *modes)
+{
+    for (size_t i = 0; i < json_array_size(modes); i++) {
+        const char *mode = json_string_value(json_array_get(modes, i));
+        if (!mode || (strcmp(mode, "ReadWriteOnce") != 0 && strcmp(mode, "ReadWriteOncePod") != 0))
+            return true;
+    }
+    return !json_array_size(modes);
+}
+
+static void register_volume(struct survey *survey, struct draft_volume *volume, bytes name,
+                            const json_t *spec)
+{
+    const json_t *csi = json_object_get(spec, "csi");
+    struct buffer claim_name = {0}, secret = {0};
+    struct draft_registration registration = {
+        .name = name,
+        .claim_name = read_reference(&claim_name, json_object_get(spec, "claimRef")),
+        .secret = read_reference(&secret, json_object_get(csi, "controllerPublishSecretRef")),
+        .is_multi_node = may_be_multi_node(json_object_get(spec, "accessModes"))};
+    draft_register(&survey->draft, volume, registration, survey->subject.wanted);
     draft_add_alias(&survey->draft, name, volume);
     buffer_free(&claim_name);
+    buffer_free(&secret);
 }
 
 /* Each of these returns false if it cannot understand the object. */
@@ -61,22 +88,23 @@ static bool take_volume(struct survey *survey, bytes name, const json_t *object)
     else if (is_the_plugin(survey, driver))
         volume = draft_add_volume(&survey->draft, handle);
     if (volume)
-        name_volume(survey, volume, name, spec);
+        register_volume(survey, volume, name, spec);
     return true;
 }
 
-/* The node has no name until its Node is seen. */
+/* The node has no name until its Node is seen, if the Nodes are read: a CSINode outlives it. */
 static bool take_csi_node(struct survey *survey, bytes name, const json_t *object)
 {
     const json_t *spec = json_object_get(object, "spec");
     const json_t *drivers = json_object_get(spec, "drivers");
+    bytes shown = is_of_nodes_alone(survey) ? name : (bytes){0};
     for (size_t i = 0; i < json_array_size(drivers); i++) {
         const json_t *driver = json_array_get(drivers, i);
         bytes plugin = json_text_at(driver, "name"), id = json_text_at(driver, "nodeID");
         if (!plugin.size || !id.size)
             return false;
         if (is_the_plugin(survey, plugin))
-            draft_add_node(&survey->draft, name, (bytes){0})->id = draft_copy(&survey->draft, id);
+            draft_add_node(&survey->draft, name, shown)->id = draft_share(&survey->draft, id);
     }
     return json_is_object(spec) && is_optional_array(drivers);
 }
@@ -92,16 +120,18 @@ static bool take_entry_in_use(struct survey *survey, const struct draft_node *no
         return false;
     bytes driver = {entry.data, (size_t)(caret - entry.data)};
     bytes id = bytes_after(entry, driver.size + 1);
+    struct cluster_claim claim = claim_of_bare_entry();
+    claim.node = node->id;
+    claim.node_name = node->name;
     if (id.size && is_the_plugin(survey, driver))
-        draft_add_claim(&survey->draft, draft_add_volume(&survey->draft, id),
-                        (struct cluster_claim){.node = node->id, .node_name = node->name});
+        draft_add_claim(&survey->draft, draft_add_volume(&survey->draft, id), claim);
     return id.size;
 }
 
 static bool take_node(struct survey *survey, bytes name, const json_t *object)
 {
     struct draft_node *node = draft_add_node(&survey->draft, name, (bytes){0});
-    node->name = draft_copy(&survey->draft, name);
+    node->name = draft_share(&survey->draft, name);
     const json_t *status = json_object_get(object, "status");
     const json_t *in_use = json_object_get(status, "volumesInUse");
     for (size_t i = 0; i < json_array_size(in_use); i++) {
@@ -119,51 +149,101 @@ static bool take_attachment(struct survey *survey, bytes name, const json_t *obj
     bytes attacher = json_text_at(json_object_get(object, "spec"), "attacher");
     if (!is_the_plugin(survey, attacher))
         return attacher.size;
+    kubernetes->has_attachments = true;
     return kubernetes_add_attachment(survey, &kubernetes->strays, object, kubernetes->now);
 }
 
-/* Each needs those before it. A page of ordinary objects is about 200 KiB. */
+/* With no CSIDriver, or no such field, Kubernetes attaches. */
+static bool take_driver(struct survey *survey, bytes name, const json_t *object)
+{
+    const json_t *spec = json_object_get(object, "spec");
+    const json_t *required = json_object_get(spec, "attachRequired");
+    if (bytes_same(name, survey->subject.plugin))
+        kubernetes_of(survey)->needs_no_attach = json_is_false(required);
+    return json_is_object(spec) && (!required || json_is_boolean(required));
+}
+
+/* Each needs those before it. */
+enum {
+    VOLUMES,
+    CSI_NODES,
+    NODES,
+    ATTACHMENTS,
+    DRIVERS
+};
+
+/* A page of ordinary objects is about 500 KiB. A larger one would hold up calls while it is parsed,
+ * and smaller ones are slow, as the server counts all that is left for each. */
 static const struct list {
     const char *group, *resource, *kind;
     int per_page;
     bool (*take)(struct survey *survey, bytes name, const json_t *object);
     void (*end)(struct draft *draft);
 } LISTS[] = {
-    {"api", "persistentvolumes", "PersistentVolumeList", 100, take_volume, NULL},
-    {"apis/storage.k8s.io", "csinodes", "CSINodeList", 150, take_csi_node, NULL},
-    {"api", "nodes", "NodeList", 20, take_node, draft_drop_nameless_nodes},
-    {"apis/storage.k8s.io", "volumeattachments", "VolumeAttachmentList", 150, take_attachment,
-     NULL},
+    [VOLUMES] = {"api", "persistentvolumes", "PersistentVolumeList", 200, take_volume, NULL},
+    [CSI_NODES] = {STORAGE_GROUP, "csinodes", "CSINodeList", 300, take_csi_node, NULL},
+    [NODES] = {"api", "nodes", "NodeList", 20, take_node, draft_drop_nameless_nodes},
+    [ATTACHMENTS] = {STORAGE_GROUP, "volumeattachments", "VolumeAttachmentList", 300,
+                     take_attachment, NULL},
+    [DRIVERS] = {STORAGE_GROUP, "csidrivers", "CSIDriverList", 300, take_driver, NULL},
 };
+
+/* NULL once all have been read. */
+static const struct list *list_in_hand(const struct kubernetes_survey *kubernetes)
+{
+    if (is_of_nodes_alone(&kubernetes->survey))
+        return kubernetes->lists_read ? NULL : &LISTS[CSI_NODES];
+    return kubernetes->lists_read < COUNT_OF(LISTS) ? &LISTS[kubernetes->lists_read] : NULL;
+}
+
+static enum survey_step conclude(struct kubernetes_survey *kubernetes)
+{
+    struct survey *survey = &kubernetes->survey;
+    if (!kubernetes->plugin_is_known)
+        survey_fail_about(survey,
+                          is_of_nodes_alone(survey)
+                              ? "Kubernetes has no node of the driver "
+                              : "Kubernetes has no volume or node of the driver ",
+                          survey->subject.plugin, "");
+    if (!kubernetes_place_strays(survey, &kubernetes->strays))
+        return SURVEY_PAUSE;
+    if (kubernetes->needs_no_attach)
+        kubernetes_guard_all(&survey->draft, "a CSIDriver with attachRequired: false");
+    else
+        kubernetes_guard_lookalikes(&survey->draft);
+    return SURVEY_ENDED;
+}
 
 /* With no `resourceVersion` in the query, a list is consistent, and its pages are of one moment. */
 static enum survey_step next(struct survey *survey, struct buffer *target, const void **tag)
 {
-    struct kubernetes_survey *kubernetes = kubernetes_of(survey);
     if (survey->unanswered)
         return SURVEY_WAIT;
     if (!survey->subject.plugin.size)
         survey->subject.plugin = survey->subject.plugin_id;
-    if (kubernetes->list == COUNT_OF(LISTS)) {
-        if (!kubernetes->plugin_is_known)
-            survey_fail_about(survey, "Kubernetes has no volume or node of the driver ",
-                              survey->subject.plugin, "");
-        if (!kubernetes_place_strays(survey, &kubernetes->strays))
-            return SURVEY_PAUSE;
-        kubernetes_guard_lookalikes(&survey->draft);
-        return SURVEY_ENDED;
-    }
-    const struct list *list = &LISTS[kubernetes->list];
+    const struct list *list = list_in_hand(kubernetes_of(survey));
+    if (!list)
+        return conclude(kubernetes_of(survey));
     buffer_format(target, "/%s/v1/%s?limit=%d%s", list->group, list->resource, list->per_page,
                   survey->cursor.size ? "&continue=" : "");
     http_url_add_escaped(target, buffer_bytes(&survey->cursor));
+    if (list == &LISTS[DRIVERS]) {
+        buffer_add_text(target, "&fieldSelector=metadata.name%3D");
+        http_url_add_escaped(target, survey->subject.plugin);
+    }
     return SURVEY_ASK;
 }
 
 static void take(struct survey *survey, const void *tag, const struct api_answer *answer)
 {
     struct kubernetes_survey *kubernetes = kubernetes_of(survey);
-    const struct list *list = &LISTS[kubernetes->list];
+    const struct list *list = list_in_hand(kubernetes);
+    /* Older roles do not allow this list, and an attachment shows as well that the driver attaches.
+     */
+    if (list == &LISTS[DRIVERS] && answer->status == 403 && kubernetes->has_attachments) {
+        kubernetes->lists_read++;
+        return;
+    }
     const json_t *items = json_object_get(answer->json, "items");
     const json_t *metadata = json_object_get(answer->json, "metadata");
     const json_t *cursor = json_object_get(metadata, "continue");
@@ -189,7 +269,7 @@ static void take(struct survey *survey, const void *tag, const struct api_answer
         return;
     if (list->end)
         list->end(&survey->draft);
-    kubernetes->list++;
+    kubernetes->lists_read++;
 }
 
 const struct survey_method KUBERNETES_SURVEY = {sizeof(struct kubernetes_survey), next, take};

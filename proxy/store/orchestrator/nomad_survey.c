@@ -10,6 +10,8 @@
 enum {
     NODES_PER_PAGE = 50,
     VOLUMES_PER_PAGE = 200,
+    /* Nomad tries each on every volume, all within one request's time limit. */
+    MAX_FILTERED_IDS = 8,
 };
 
 enum stage {
@@ -45,6 +47,11 @@ static bytes sought(const struct nomad_survey *nomad)
     return nomad->id_of_name.size ? nomad->id_of_name : nomad->survey.subject.wanted;
 }
 
+static enum stage first_stage_with_plugin(const struct survey *survey)
+{
+    return survey->subject.scope.has == CLUSTER_NODES ? READING_PLUGIN : LISTING_NODES;
+}
+
 /* Requests. With no `stale` in the query, the leader answers. */
 
 static void add_parameter(struct buffer *target, const char *before, bytes value)
@@ -61,6 +68,23 @@ static bool fits_a_filter(bytes text)
     return name_is_made_of(text, NAME_MIXED " ./:#@=+,~", 1024);
 }
 
+/* A volume with no ExternalID goes by its ID. */
+static void add_few_ids(struct buffer *filter, const struct draft *draft)
+{
+    if (draft->wants_all || draft->wanted_count > MAX_FILTERED_IDS)
+        return;
+    for (size_t i = 0; i < draft->wanted_count; i++) {
+        if (!fits_a_filter(draft_wanted_id(draft, i)))
+            return;
+    }
+    buffer_add_text(filter, " and (");
+    for (size_t i = 0; i < draft->wanted_count; i++) {
+        bytes id = draft_wanted_id(draft, i);
+        buffer_format(filter, "ExternalID == `%.*s` or ", (int)id.size, id.data);
+    }
+    buffer_add_text(filter, "ExternalID == ``)");
+}
+
 /* The filter only saves work, as each volume is checked again. `plugin_id` cannot do that: with
  * `namespace=*` it matches nothing. */
 static void add_volume_filter(const struct nomad_survey *nomad, struct buffer *target)
@@ -71,7 +95,9 @@ static void add_volume_filter(const struct nomad_survey *nomad, struct buffer *t
         buffer_format(&filter, "PluginID == `%.*s`", (int)plugin.size, plugin.data);
     else
         buffer_add_text(&filter, "PluginID != ``");
-    if (fits_a_filter(one))
+    if (!one.size)
+        add_few_ids(&filter, &nomad->survey.draft);
+    else if (fits_a_filter(one))
         buffer_format(&filter, " and (ExternalID == `%.*s` or ID == `%.*s`)", (int)one.size,
                       one.data, (int)one.size, one.data);
     /* Nomad lists namespace "a" before "a-b", yet finds its place by comparing NAMESPACE.ID, in
@@ -89,7 +115,7 @@ static enum survey_step next(struct survey *survey, struct buffer *target, const
 {
     struct nomad_survey *nomad = nomad_of(survey);
     if (nomad->stage == FINDING_PLUGIN && survey->subject.plugin_id.size)
-        nomad->stage = LISTING_NODES;
+        nomad->stage = first_stage_with_plugin(survey);
     if (nomad->stage != READING_VOLUMES && survey->unanswered)
         return SURVEY_WAIT;
     switch (nomad->stage) {
@@ -190,17 +216,20 @@ static void take_plugin(struct survey *survey, const struct api_answer *answer)
              !bytes_same(provider, survey->subject.plugin))
         survey_fail_about(survey, "--plugin-id names a plugin of another driver, ", provider, "");
 
+    bool is_all_that_is_read = survey->subject.scope.has == CLUSTER_NODES;
     for (void *at = json_object_iter(nodes); at; at = json_object_iter_next(nodes, at)) {
         bytes key = bytes_of(json_object_iter_key(at));
         const json_t *info = json_object_get(json_object_iter_value(at), "NodeInfo");
         bytes node_id = json_text_at(info, "ID");
-        struct draft_node *node = draft_find_node(&survey->draft, key);
+        struct draft_node *node = is_all_that_is_read
+                                      ? draft_add_node(&survey->draft, key, (bytes){0})
+                                      : draft_find_node(&survey->draft, key);
         if (!node_id.data && !json_is_null(info)) /* null until its plugin has answered */
             survey_fail_about(survey, "Nomad's plugin has no id for the node ", key, "");
         else if (node)
-            node->id = draft_copy(&survey->draft, node_id);
+            node->id = draft_share(&survey->draft, node_id);
     }
-    nomad_of(survey)->stage = LISTING_VOLUMES;
+    nomad_of(survey)->stage = is_all_that_is_read ? READING_VOLUMES : LISTING_VOLUMES;
 }
 
 /* Returns false if the volume, or its stub, lacks a part. */
@@ -214,10 +243,37 @@ static bool parse_registration(const json_t *volume, struct registration *regist
            json_text_at(volume, "PluginID").size;
 }
 
-static struct draft_volume *add_volume(struct survey *survey, const struct registration *found)
+static bool is_single_node(const json_t *holder_of_mode)
+{
+    return bytes_begin(json_text_at(holder_of_mode, "AccessMode"), "single-node-");
+}
+
+/* A volume's own mode is that of its claims, and empty without any. A stub has no capabilities. */
+static bool may_be_multi_node(const json_t *volume)
+{
+    const json_t *capabilities = json_object_get(volume, "RequestedCapabilities");
+    for (size_t i = 0; i < json_array_size(capabilities); i++) {
+        if (!is_single_node(json_array_get(capabilities, i)))
+            return true;
+    }
+    return json_text_at(volume, "AccessMode").size ? !is_single_node(volume)
+                                                   : !json_array_size(capabilities);
+}
+
+/* Nomad's API does not show whether a volume has secrets. */
+static struct draft_volume *add_volume(struct survey *survey, const struct registration *found,
+                                       const json_t *object)
 {
     struct draft_volume *volume = draft_add_volume(&survey->draft, found->id);
-    draft_name_volume(&survey->draft, volume, found->name, (bytes){0}, survey->subject.wanted);
+    struct buffer name = {0};
+    if (bytes_same(found->name, volume->first_name)) /* a twin, which only this tells apart */
+        buffer_format(&name, "%s/", found->namespace.data);
+    buffer_add(&name, found->name.data, found->name.size);
+    draft_register(&survey->draft, volume,
+                   (struct draft_registration){.name = buffer_bytes(&name),
+                                               .is_multi_node = may_be_multi_node(object)},
+                   survey->subject.wanted);
+    buffer_free(&name);
     return volume;
 }
 
@@ -235,16 +291,17 @@ static void take_stub(struct nomad_survey *nomad, const json_t *stub, struct reg
         return;
     if (++nomad->registrations > CLUSTER_MAX_VOLUMES)
         draft->excess = "100,000 volumes";
-    if (!sieve_passes(nomad->survey.subject.sieve, found.id))
+    if (!draft->wants_all && !one.size && !draft_find_volume(draft, found.id))
         return;
     /* These count the keys of ReadAllocs and WriteAllocs, from which Allocations is made. */
-    if (!one.size && is_zero(stub, "CurrentReaders") && is_zero(stub, "CurrentWriters")) {
-        add_volume(&nomad->survey, &found);
+    if (draft->wants_all && is_zero(stub, "CurrentReaders") && is_zero(stub, "CurrentWriters")) {
+        add_volume(&nomad->survey, &found, stub);
         return;
     }
     struct registration *kept = draft_allocate(draft, sizeof *kept);
-    *kept = (struct registration){nomad->unread, draft_copy(draft, found.namespace),
-                                  draft_copy(draft, found.name), draft_copy(draft, found.id)};
+    *kept = (struct registration){nomad->unread, draft_share(draft, found.namespace),
+                                  draft_copy(draft, found.name),
+                                  draft_id_of(draft_want(draft, found.id))};
     nomad->unread = kept;
 }
 
@@ -318,7 +375,7 @@ static void take_volume(struct survey *survey, const struct registration *listed
                !bytes_same(found.namespace, listed->namespace) ||
                !bytes_same(json_text_at(answer->json, "PluginID"), survey->subject.plugin_id)) {
         survey_fail_about(survey, "Nomad's volume ", listed->name, " is not as it was listed");
-    } else if (!nomad_add_claims(survey, add_volume(survey, &found), answer)) {
+    } else if (!nomad_add_claims(survey, add_volume(survey, &found, answer->json), answer)) {
         survey_fail_about(survey, "csimux cannot understand the claims on Nomad's volume ",
                           listed->name, "");
     }

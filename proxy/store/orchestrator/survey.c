@@ -11,8 +11,13 @@ struct survey *survey_new(const struct survey_method *method, struct survey_subj
     survey->subject = (struct survey_subject){.plugin = draft_copy(draft, subject.plugin),
                                               .plugin_id = draft_copy(draft, subject.plugin_id),
                                               .region = draft_copy(draft, subject.region),
-                                              .wanted = draft_copy(draft, subject.wanted),
-                                              .sieve = subject.sieve};
+                                              .scope.has = subject.scope.has,
+                                              .wanted = draft_copy(draft, subject.wanted)};
+    draft->wants_all = subject.scope.has == CLUSTER_ALL;
+    for (size_t i = 0; subject.scope.has == CLUSTER_SOME && i < subject.scope.count; i++) {
+        if (subject.scope.ids[i].size && !draft->excess)
+            draft_want(draft, subject.scope.ids[i]);
+    }
     if (!subject.plugin.size && !subject.plugin_id.size)
         survey_fail(survey, "the plugin's name is not known yet");
     return survey;
@@ -48,9 +53,9 @@ enum survey_step survey_next(struct survey *survey, struct buffer *target, const
     if (survey->unanswered)
         return SURVEY_WAIT;
     bytes wanted = survey->subject.wanted;
-    if (!has_failed(survey) &&
-        !draft_finish(&survey->draft, wanted, survey->subject.sieve, &survey->cluster))
+    if (!has_failed(survey) && !draft_finish(&survey->draft, wanted, &survey->cluster))
         survey_fail_about(survey, "several volumes are named ", wanted, "; give the driver's id");
+    draft_trim(&survey->draft);
     return SURVEY_ENDED;
 }
 

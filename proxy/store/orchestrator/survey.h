@@ -21,8 +21,8 @@ enum survey_step {
 /* What is not given is empty. */
 struct survey_subject {
     bytes plugin, plugin_id, region;
-    bytes wanted;       /* one volume's id or name */
-    struct sieve sieve; /* for a listing */
+    struct cluster_scope scope; /* in a survey, its ids are the draft's first volumes instead */
+    bytes wanted;               /* the scope's one id, if that may be a name instead */
 };
 
 struct survey {
@@ -32,7 +32,8 @@ struct survey {
     struct buffer problem;  /* empty unless it has failed */
     struct cluster cluster; /* once it has ended without one */
     size_t unanswered, pages;
-    struct buffer cursor; /* where the list in hand goes on; empty at its start */
+    struct buffer cursor;  /* where the list in hand goes on; empty at its start */
+    struct errand *errand; /* the surveyor's, while it is under way */
 };
 
 struct survey_method {
@@ -43,7 +44,8 @@ struct survey_method {
 
 struct survey *survey_new(const struct survey_method *method, struct survey_subject subject);
 void survey_free(struct survey *survey); /* takes NULL */
-/* SURVEY_ASK sets what to GET, and a tag that comes back with the answer. It ends with none due. */
+/* SURVEY_ASK sets what to GET, and a tag that comes back with the answer. It ends with none due,
+ * and then has only its cluster or its problem. */
 enum survey_step survey_next(struct survey *survey, struct buffer *target, const void **tag);
 void survey_take(struct survey *survey, const void *tag, const struct api_answer *answer);
 

@@ -3,8 +3,14 @@
 #include "proxy/base/loop.h"
 #include "proxy/base/memory.h"
 
+/* What each crew reads, so that no scope waits for another. On Kubernetes even a read of one volume
+ * goes through every list and holds every id, which is why there are no more. */
+static const unsigned CREW_SCOPES[] = {CLUSTER_ALL, CLUSTER_SOME, CLUSTER_SOME, CLUSTER_SOME,
+                                       CLUSTER_NODES};
+
 enum {
-    LANES = API_LISTING_LANES + API_LOOKUP_LANES
+    CREWS = COUNT_OF(CREW_SCOPES),
+    LANES_PER_CREW = API_SURVEY_LANES / CREWS,
 };
 
 struct errand {
@@ -12,27 +18,36 @@ struct errand {
     struct surveyor *surveyor;
     struct survey *survey;
     survey_ended *ended;
-    void (*drop)(void *context);
     void *context;
     router_time deadline;
-    bool is_waiting;
+    struct crew *crew; /* NULL while it waits */
     struct event *resume;
 };
 
 /* It carries one request at a time, so that none spends its time limit in a queue. */
 struct lane {
-    struct errand *errand; /* that has it until it ends */
+    struct crew *crew;
+    enum api_lane number;
     const void *tag;
     struct buffer target; /* of the request in hand */
     int retries;
-    bool is_busy;
+    enum {
+        LANE_IDLE,
+        LANE_BUSY,
+        LANE_ABANDONED, /* the answer that is due is for a survey that was cancelled */
+    } state;
+};
+
+struct crew {
+    struct errand *errand; /* that has it until it ends */
+    struct lane lanes[LANES_PER_CREW];
 };
 
 struct surveyor {
     struct api *api;
     TAILQ_HEAD(, errand) errands; /* oldest first */
     size_t waiting;
-    struct lane lanes[LANES]; /* the listing's come first */
+    struct crew crews[CREWS];
 };
 
 struct surveyor *surveyor_new(struct api *api)
@@ -40,7 +55,19 @@ struct surveyor *surveyor_new(struct api *api)
     struct surveyor *surveyor = memory_zeroed(sizeof *surveyor);
     surveyor->api = api;
     TAILQ_INIT(&surveyor->errands);
+    int number = API_LANE_SURVEYS;
+    for (struct crew *crew = surveyor->crews; crew < surveyor->crews + CREWS; crew++) {
+        for (size_t i = 0; i < LANES_PER_CREW; i++)
+            crew->lanes[i] = (struct lane){.crew = crew, .number = (enum api_lane)number++};
+    }
     return surveyor;
+}
+
+static void free_errand(struct errand *errand)
+{
+    errand->survey->errand = NULL;
+    event_free(errand->resume);
+    free(errand);
 }
 
 void surveyor_free(struct surveyor *surveyor)
@@ -49,63 +76,66 @@ void surveyor_free(struct surveyor *surveyor)
         return;
     for (struct errand *errand = TAILQ_FIRST(&surveyor->errands), *next; errand; errand = next) {
         next = TAILQ_NEXT(errand, in_surveyor);
-        errand->drop(errand->context);
-        survey_free(errand->survey);
-        event_free(errand->resume);
-        free(errand);
+        free_errand(errand);
     }
-    for (size_t i = 0; i < LANES; i++)
-        buffer_free(&surveyor->lanes[i].target);
+    for (struct crew *crew = surveyor->crews; crew < surveyor->crews + CREWS; crew++) {
+        for (size_t i = 0; i < LANES_PER_CREW; i++)
+            buffer_free(&crew->lanes[i].target);
+    }
     free(surveyor);
 }
 
-static bool take_lanes(struct errand *errand)
+static void admit(struct errand *errand)
 {
-    bool is_listing = !errand->survey->subject.wanted.size, taken = false;
-    size_t end = is_listing ? API_LISTING_LANES : LANES;
-    for (size_t i = is_listing ? 0 : API_LISTING_LANES; i < end && (is_listing || !taken); i++) {
-        struct lane *lane = &errand->surveyor->lanes[i];
-        if (!lane->errand) {
-            lane->errand = errand;
-            taken = true;
-        }
+    struct surveyor *surveyor = errand->surveyor;
+    for (size_t i = 0; i < CREWS && !errand->crew; i++) {
+        if (surveyor->crews[i].errand || CREW_SCOPES[i] != errand->survey->subject.scope.has)
+            continue;
+        errand->crew = &surveyor->crews[i];
+        errand->crew->errand = errand;
+        surveyor->waiting--;
+        loop_set_timer(errand->resume, 0);
     }
-    return taken;
 }
 
-static void admit_waiting(struct surveyor *surveyor)
+static void dismiss(struct crew *crew)
 {
-    for (struct errand *errand = TAILQ_FIRST(&surveyor->errands); errand;
-         errand = TAILQ_NEXT(errand, in_surveyor)) {
-        if (errand->is_waiting && take_lanes(errand)) {
-            errand->is_waiting = false;
-            surveyor->waiting--;
-            loop_set_timer(errand->resume, 0);
-        }
+    crew->errand = NULL;
+    for (size_t i = 0; i < LANES_PER_CREW; i++) {
+        if (crew->lanes[i].state == LANE_BUSY)
+            crew->lanes[i].state = LANE_ABANDONED;
     }
+}
+
+void surveyor_cancel(struct survey *survey)
+{
+    struct errand *errand = survey->errand;
+    if (!errand)
+        return;
+    struct surveyor *surveyor = errand->surveyor;
+    TAILQ_REMOVE(&surveyor->errands, errand, in_surveyor);
+    if (errand->crew)
+        dismiss(errand->crew);
+    else
+        surveyor->waiting--;
+    for (struct errand *other = TAILQ_FIRST(&surveyor->errands); other;
+         other = TAILQ_NEXT(other, in_surveyor))
+        admit(other);
+    free_errand(errand);
 }
 
 static void end(struct errand *errand)
 {
-    struct surveyor *surveyor = errand->surveyor;
-    for (size_t i = 0; i < LANES; i++) {
-        if (surveyor->lanes[i].errand == errand)
-            surveyor->lanes[i].errand = NULL;
-    }
-    TAILQ_REMOVE(&surveyor->errands, errand, in_surveyor);
-    admit_waiting(surveyor);
     struct errand ended = *errand;
-    event_free(errand->resume);
-    free(errand);
-    ended.ended(ended.context, ended.survey);
+    surveyor_cancel(errand->survey);
+    ended.ended(ended.context);
 }
 
-static struct lane *idle_lane(struct errand *errand)
+static struct lane *idle_lane(struct crew *crew)
 {
-    for (size_t i = 0; i < LANES; i++) {
-        struct lane *lane = &errand->surveyor->lanes[i];
-        if (lane->errand == errand && !lane->is_busy)
-            return lane;
+    for (size_t i = 0; i < LANES_PER_CREW; i++) {
+        if (crew->lanes[i].state == LANE_IDLE)
+            return &crew->lanes[i];
     }
     return NULL;
 }
@@ -114,18 +144,16 @@ static api_answered on_answer;
 
 static void send_on(struct lane *lane)
 {
-    struct surveyor *surveyor = lane->errand->surveyor;
     struct api_request request = {.method = "GET"};
     buffer_add(&request.target, lane->target.data, lane->target.size);
-    api_send(surveyor->api, (enum api_lane)(API_LANE_SURVEYS + (lane - surveyor->lanes)), &request,
-             on_answer, lane);
+    api_send(lane->crew->errand->surveyor->api, lane->number, &request, on_answer, lane);
 }
 
 static void advance(struct errand *errand)
 {
     if (loop_now() >= errand->deadline)
-        survey_fail(errand->survey, "the orchestrator's lists took more than 2 minutes to read");
-    for (struct lane *lane; (lane = idle_lane(errand));) {
+        survey_fail(errand->survey, "the orchestrator's lists took more than 5 minutes to read");
+    for (struct lane *lane; (lane = idle_lane(errand->crew));) {
         enum survey_step step = survey_next(errand->survey, &lane->target, &lane->tag);
         if (step == SURVEY_PAUSE)
             loop_set_timer(errand->resume, 0);
@@ -133,7 +161,7 @@ static void advance(struct errand *errand)
             end(errand);
         if (step != SURVEY_ASK)
             return;
-        lane->is_busy = true;
+        lane->state = LANE_BUSY;
         lane->retries = 0;
         send_on(lane);
     }
@@ -142,44 +170,44 @@ static void advance(struct errand *errand)
 static void on_answer(void *context, const struct api_answer *answer)
 {
     struct lane *lane = context;
-    /* Kubernetes sheds load in this way, and one such answer should not undo a long listing. */
-    if (answer->asks_to_retry && lane->retries++ < SURVEYOR_MAX_RETRIES &&
-        !lane->errand->survey->problem.size && loop_now() < lane->errand->deadline) {
-        send_on(lane);
-        return;
+    struct errand *errand = lane->crew->errand;
+    if (lane->state == LANE_BUSY) {
+        /* Kubernetes sheds load in this way, and one such answer should not undo a long listing. */
+        if (answer->asks_to_retry && lane->retries++ < SURVEYOR_MAX_RETRIES &&
+            !errand->survey->problem.size && loop_now() < errand->deadline) {
+            send_on(lane);
+            return;
+        }
+        survey_take(errand->survey, lane->tag, answer);
     }
-    lane->is_busy = false;
-    survey_take(lane->errand->survey, lane->tag, answer);
-    advance(lane->errand);
+    lane->state = LANE_IDLE;
+    if (errand)
+        advance(errand);
 }
 
 static void on_resume(evutil_socket_t fd, short events, void *argument)
 {
     struct errand *errand = argument;
-    if (errand->survey->problem.size && !errand->survey->unanswered)
-        end(errand);
-    else
+    if (errand->crew)
         advance(errand);
+    else
+        end(errand);
 }
 
 void surveyor_start(struct surveyor *surveyor, struct survey *survey, survey_ended *ended,
-                    void (*drop)(void *context), void *context)
+                    void *context)
 {
-    struct errand *errand = memory_allocate(sizeof *errand);
+    struct errand *errand = survey->errand = memory_allocate(sizeof *errand);
     *errand = (struct errand){.surveyor = surveyor,
                               .survey = survey,
                               .ended = ended,
-                              .drop = drop,
                               .context = context,
                               .deadline = loop_now() + SURVEYOR_TIMEOUT_SECONDS * ROUTER_SECOND,
                               .resume = loop_new_timer(on_resume, errand)};
     TAILQ_INSERT_TAIL(&surveyor->errands, errand, in_surveyor);
-    if (take_lanes(errand)) {
-        loop_set_timer(errand->resume, 0);
-    } else if (surveyor->waiting < SURVEYOR_MAX_WAITING) {
-        errand->is_waiting = true;
-        surveyor->waiting++;
-    } else {
+    surveyor->waiting++;
+    admit(errand);
+    if (!errand->crew && surveyor->waiting > SURVEYOR_MAX_WAITING) {
         survey_fail(survey, "too many reads are waiting for the orchestrator");
         loop_set_timer(errand->resume, 0);
     }

@@ -164,7 +164,7 @@ kind: ClusterRole
 metadata: {name: csimux}
 rules:
   - {apiGroups: [""], resources: [persistentvolumes, nodes], verbs: [list]}
-  - {apiGroups: [storage.k8s.io], resources: [csinodes, volumeattachments], verbs: [list]}
+  - {apiGroups: [storage.k8s.io], resources: [csidrivers, csinodes, volumeattachments], verbs: [list]}
   - {apiGroups: [""], resources: [events], verbs: [create]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1

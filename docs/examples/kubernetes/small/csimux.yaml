@@ -40,7 +40,7 @@ kind: ClusterRole
 metadata: {name: csimux-ebs}
 rules:
   - {apiGroups: [""], resources: [persistentvolumes, nodes], verbs: [list]}
-  - {apiGroups: [storage.k8s.io], resources: [csinodes, volumeattachments], verbs: [list]}
+  - {apiGroups: [storage.k8s.io], resources: [csidrivers, csinodes, volumeattachments], verbs: [list]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
