@@ -1,72 +1,174 @@
 #include "proxy/config/secrets.h"
 
 #include "proxy/base/text.h"
+#include "proxy/config/secrets_text.h"
 #include "proxy/wire/headers.h"
 
-#include <ctype.h>
+#include <dirent.h>
+#include <errno.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+
+/* In a mounted Secret, a link to the directory that has its present files. */
+#define DATA_LINK "..data"
 
 enum {
-    MAX_SECRETS = 1024
+    MAX_SIZE = 1 << 20, /* of the file, or of a directory's files together */
+    MAX_READINGS = 3,   /* of a Secret that is rotated meanwhile */
+    LONGEST_PATH = 8192,
 };
 
-/* CSI allows only these characters, which also catches JSON, YAML and `export KEY=`. */
-static bool is_key(bytes key)
+struct reading {
+    struct buffer *secrets;
+    const char *path;
+    struct buffer place; /* of the problem within the path: "/NAME" or ":LINE" */
+};
+
+/* Where that link in the directory leads, to be freed; or NULL. */
+static char *follow(bytes directory, const char *link)
 {
-    for (size_t i = 0; i < key.size; i++) {
-        uint8_t byte = key.data[i];
-        if (!isalnum(byte) && byte != '-' && byte != '_' && byte != '.')
-            return false;
-    }
-    return key.size > 0;
+    struct buffer path = {0};
+    buffer_format(&path, "%.*s/%s", (int)directory.size, directory.data, link);
+    char *found = realpath(buffer_text(&path), NULL);
+    buffer_free(&path);
+    return found;
 }
 
-static bool has_key(const struct buffer *secrets, bytes key)
+/* The present files of the Secret that the directory is, to be freed; or NULL. */
+static char *find_mounted_files(bytes directory)
 {
-    struct header secret;
-    for (size_t position = 0; headers_next(secrets, &position, &secret);) {
-        if (bytes_same(secret.name, key))
-            return true;
-    }
-    return false;
+    char *files = follow(directory, DATA_LINK);
+    if (files)
+        return files;
+    /* The path may itself lead through the link. */
+    char *above = follow(directory, "../" DATA_LINK),
+         *itself = above ? follow(directory, ".") : NULL;
+    free(above);
+    return itself;
 }
 
-/* Takes off one pair of quotes. Returns false if an unquoted value may end in a comment. */
-static bool unquote(bytes *value)
+/* A Secret's value may have an = of its own, but seldom has a final newline. */
+static bool is_bare_value(const char *path, bytes text)
 {
-    const uint8_t *data = value->data;
-    if (value->size >= 2 && (data[0] == '"' || data[0] == '\'') &&
-        data[value->size - 1] == data[0]) {
-        *value = (bytes){data + 1, value->size - 2};
-        return true;
-    }
-    return !memmem(data, value->size, " #", 2) && !memmem(data, value->size, "\t#", 2);
+    if (!text.size || memchr(text.data, '\n', text.size))
+        return false;
+    const char *slash = strrchr(path, '/');
+    char *files = find_mounted_files(slash ? (bytes){(const uint8_t *)path, (size_t)(slash - path)}
+                                           : bytes_of("."));
+    bool is_mounted = files != NULL;
+    free(files);
+    return is_mounted;
 }
 
-const char *secrets_parse(struct buffer *secrets, bytes text, size_t *line_number)
+static const char *read_lines(struct reading *reading,
+                              const char *(*read)(struct buffer *, const char *, size_t))
 {
-    bytes line;
-    size_t count = 0;
-    for (*line_number = 1; text_next_line(&text, &line); ++*line_number) {
-        line = text_trim(line);
-        if (line.size == 0 || line.data[0] == '#')
-            continue;
-        if (memchr(line.data, 0, line.size))
-            return "the file is not plain text; save it as UTF-8";
-        const uint8_t *equals = memchr(line.data, '=', line.size);
-        size_t key_size = equals ? (size_t)(equals - line.data) : 0;
-        bytes key = text_trim((bytes){line.data, key_size});
-        if (!is_key(key))
-            return "write KEY=VALUE, with a key of letters, digits, '-', '_' and '.'";
-        if (has_key(secrets, key))
-            return "this key was given before";
-        if (++count > MAX_SECRETS)
-            return "too many secrets: at most 1024 are allowed";
-        bytes value = text_trim(bytes_after(line, key_size + 1));
-        if (!unquote(&value))
-            return "is that # a comment? Move it to its own line, or put the value in quotes";
-        headers_add(secrets, (struct header){key, value, true});
+    struct buffer text = {0};
+    size_t line;
+    const char *problem = read(&text, reading->path, MAX_SIZE);
+    if (!problem && is_bare_value(reading->path, buffer_bytes(&text)))
+        problem = "this looks like one bare value of a mounted Secret; give its directory, or if "
+                  "it is KEY=VALUE, end it with a newline";
+    if (!problem && (problem = secrets_parse(reading->secrets, buffer_bytes(&text), &line)))
+        buffer_format(&reading->place, ":%zu", line);
+    buffer_free(&text);
+    return problem;
+}
+
+static bytes without_what_editors_add(bytes value)
+{
+    if (bytes_begin(value, "\xef\xbb\xbf"))
+        value = bytes_after(value, 3);
+    if (value.size && value.data[value.size - 1] == '\n')
+        value.size -= value.size > 1 && value.data[value.size - 2] == '\r' ? 2 : 1;
+    return value;
+}
+
+static const char *read_key(struct reading *reading, const char *directory, const char *name,
+                            bool is_mounted, size_t *room)
+{
+    struct buffer path = {0}, text = {0};
+    buffer_format(&path, "%s/%s", directory, name);
+    const char *problem = buffer_read_file(&text, buffer_text(&path), *room);
+    bytes value = buffer_bytes(&text);
+    if (value.size > *room)
+        problem = "the directory's files hold more than 1 MiB";
+    else if (!problem && is_mounted)
+        problem = secrets_add(reading->secrets, bytes_of(name), value);
+    else if (!problem)
+        problem =
+            secrets_add_typed(reading->secrets, bytes_of(name), without_what_editors_add(value));
+    if (problem)
+        buffer_format(&reading->place, "/%s", name);
+    else
+        *room -= value.size;
+    buffer_free(&path);
+    buffer_free(&text);
+    return problem;
+}
+
+/* A Secret's key may begin with a dot. Elsewhere such a file is an editor's, or git's. */
+static bool names_a_key(const char *name, bool is_mounted)
+{
+    return is_mounted ? strcmp(name, ".") != 0 && strcmp(name, "..") != 0 : name[0] != '.';
+}
+
+static const char *read_keys(struct reading *reading, const char *directory, bool is_mounted)
+{
+    DIR *listing = opendir(directory);
+    if (!listing)
+        return strerror(errno);
+    const char *problem = NULL;
+    for (size_t room = MAX_SIZE; !problem;) {
+        errno = 0;
+        const struct dirent *entry = readdir(listing);
+        if (!entry) {
+            problem = errno ? strerror(errno) : NULL;
+            break;
+        }
+        if (names_a_key(entry->d_name, is_mounted))
+            problem = read_key(reading, directory, entry->d_name, is_mounted, &room);
     }
-    return NULL;
+    closedir(listing);
+    return problem;
+}
+
+/* The kubelet deletes the old files once the link has moved, so a reading is whole only if the link
+ * has stayed. */
+static const char *read_directory(struct reading *reading)
+{
+    for (int i = 0; i < MAX_READINGS; i++) {
+        char *before = find_mounted_files(bytes_of(reading->path));
+        if (!before)
+            return read_keys(reading, reading->path, false);
+        const char *problem = read_keys(reading, before, true);
+        char *after = find_mounted_files(bytes_of(reading->path));
+        bool has_stayed = after && strcmp(before, after) == 0;
+        free(before);
+        free(after);
+        if (has_stayed)
+            return problem;
+        reading->secrets->size = reading->place.size = 0;
+    }
+    return "the Secret keeps changing while it is read";
+}
+
+bool secrets_read(struct buffer *secrets, const char *path,
+                  const char *(*read)(struct buffer *, const char *, size_t), struct buffer *error)
+{
+    struct reading reading = {.secrets = secrets, .path = path};
+    struct stat status;
+    const char *problem = stat(path, &status) == 0 && S_ISDIR(status.st_mode)
+                              ? read_directory(&reading)
+                              : read_lines(&reading, read);
+    if (problem) {
+        buffer_add_text(error, "--secrets-file ");
+        text_add_plain(error, bytes_of(path), LONGEST_PATH);
+        text_add_plain(error, buffer_bytes(&reading.place), LONGEST_PATH);
+        buffer_format(error, ": %s", problem);
+    }
+    buffer_free(&reading.place);
+    return !problem;
 }
 
 static size_t longest_secret_at(bytes text, const struct buffer *secrets)
@@ -93,27 +195,4 @@ void secrets_redact(struct buffer *out, bytes text, const struct buffer *secrets
         if (at >= hidden_until)
             buffer_add_char(out, (char)text.data[at]);
     }
-}
-
-bool secrets_read(struct buffer *secrets, const char *path,
-                  const char *(*read)(struct buffer *, const char *, size_t), struct buffer *error)
-{
-    enum {
-        MAX_FILE_SIZE = 1 << 20,
-        LONGEST_PATH = 8192
-    };
-    struct buffer text = {0};
-    size_t line = 0;
-    const char *problem = read(&text, path, MAX_FILE_SIZE);
-    if (!problem)
-        problem = secrets_parse(secrets, buffer_bytes(&text), &line);
-    if (problem) {
-        buffer_add_text(error, "--secrets-file ");
-        text_add_plain(error, bytes_of(path), LONGEST_PATH);
-        if (line)
-            buffer_format(error, ":%zu", line);
-        buffer_format(error, ": %s", problem);
-    }
-    buffer_free(&text);
-    return !problem;
 }

@@ -1,6 +1,7 @@
 /* The two files that people write. The input is read as each. */
 #include "proxy/config/backends_file.h"
 #include "proxy/config/secrets.h"
+#include "proxy/config/secrets_text.h"
 #include "proxy/wire/headers.h"
 #include "tests/fuzz/fuzz.h"
 
@@ -36,8 +37,13 @@ static void check_secrets(bytes text)
         secrets_redact(&redacted, text, &secrets);
         struct header secret;
         for (size_t at = 0; headers_next(&secrets, &at, &secret);) {
-            buffer_format(&canonical, "%.*s=\"%.*s\"\n", (int)secret.name.size, secret.name.data,
-                          (int)secret.value.size, secret.value.data);
+            /* A value with both kinds of quote can only have been given with none around it. */
+            const char *quote = !contains(secret.value, bytes_of("\""))  ? "\""
+                                : !contains(secret.value, bytes_of("'")) ? "'"
+                                                                         : "";
+            buffer_format(&canonical, "%.*s=%s%.*s%s%s\n", (int)secret.name.size, secret.name.data,
+                          quote, (int)secret.value.size, secret.value.data, quote,
+                          *quote ? " # was \"old\"" : "");
             bool like_the_marker = contains(bytes_of("[secret]"), secret.value) ||
                                    contains(secret.value, bytes_of("[")) ||
                                    contains(secret.value, bytes_of("]"));

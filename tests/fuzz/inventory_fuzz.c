@@ -14,7 +14,7 @@
 struct witness {
     json_t *handles; /* by PersistentVolume */
     json_t *claimed; /* ids */
-    bool saw_failure;
+    bool saw_failure, saw_attachment;
 };
 
 static json_t *at(const json_t *object, const char *first, const char *second)
@@ -53,6 +53,7 @@ static void witness_object(struct witness *witness, const char *target, const js
     if (!strstr(target, "/volumeattachments?") ||
         !bytes_are(json_text_at(spec, "attacher"), PLUGIN))
         return;
+    witness->saw_attachment = true;
     const json_t *source = json_object_get(spec, "source");
     json_t *handle = json_object_get(at(source, "inlineVolumeSpec", "csi"), "volumeHandle");
     name = json_text_at(source, "persistentVolumeName");
@@ -74,7 +75,9 @@ static void give_answer(struct survey *survey, const char *target, const void *t
     answer.date = 1800000000;
 
     bool is_volume = bytes_begin(bytes_of(target), "/v1/volume/");
-    witness->saw_failure |= status != 200 ? !(is_volume && status == 404) : !answer.json;
+    bool may_be_refused = strstr(target, "/csidrivers?") && witness->saw_attachment;
+    bool is_excused = (is_volume && status == 404) || (may_be_refused && status == 403);
+    witness->saw_failure |= status != 200 ? !is_excused : !answer.json;
     if (is_volume && status == 200)
         witness_nomad_volume(witness, answer.json);
     const json_t *items = json_object_get(answer.json, "items");
@@ -84,14 +87,25 @@ static void give_answer(struct survey *survey, const char *target, const void *t
     json_decref(answer.json);
 }
 
-static void check_cluster(const struct cluster *cluster, bool is_whole, const json_t *claimed)
+static bool is_in_scope(const struct cluster_scope *scope, bytes id)
 {
-    assert(is_whole || cluster->volume_count <= 1);
+    bool is_in = scope->has == CLUSTER_ALL;
+    for (size_t i = 0; i < scope->count; i++)
+        is_in |= bytes_same(scope->ids[i], id);
+    return is_in;
+}
+
+static void check_cluster(const struct cluster *cluster, const struct survey_subject *subject,
+                          const json_t *claimed)
+{
+    assert(!subject->wanted.size || cluster->volume_count <= 1);
     for (size_t i = 0; i < cluster->node_count; i++)
         assert(cluster->nodes[i].id.size);
     for (size_t i = 0; i < cluster->volume_count; i++) {
         const struct cluster_volume *volume = &cluster->volumes[i];
         assert(cluster_find_volume(cluster, volume->id) == volume);
+        assert(subject->wanted.size || is_in_scope(&subject->scope, volume->id));
+        assert(volume->name.size || (volume->is_multi_node && !volume->twin_name.size));
         for (size_t j = 0; j < volume->claim_count; j++) {
             const struct cluster_claim *claim = &volume->claims[j];
             assert(!(claim->is_pending && claim->is_attached));
@@ -99,23 +113,30 @@ static void check_cluster(const struct cluster *cluster, bool is_whole, const js
         }
     }
     for (size_t i = 0; i < json_array_size(claimed); i++) {
-        const json_t *id = json_array_get(claimed, i);
-        const struct cluster_volume *volume = cluster_find_volume(
-            cluster, (bytes){(const uint8_t *)json_string_value(id), json_string_length(id)});
-        assert(volume ? volume->claim_count > 0 : !is_whole);
+        const json_t *text = json_array_get(claimed, i);
+        bytes id = {(const uint8_t *)json_string_value(text), json_string_length(text)};
+        const struct cluster_volume *volume = cluster_find_volume(cluster, id);
+        assert(volume ? volume->claim_count > 0 : !is_in_scope(&subject->scope, id));
     }
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    static const char *const wanted[] = {"", "v", "data", "odd`"};
+    const bytes ids[] = {bytes_of("data"), bytes_of("odd`"), bytes_of("v"), bytes_of("/disks/D"),
+                         bytes_of("v")};
+    const struct survey_subject subjects[] = {
+        {.scope.has = CLUSTER_ALL},
+        {.scope = {CLUSTER_SOME, &ids[2], 1}, .wanted = ids[2]},
+        {.scope = {CLUSTER_SOME, &ids[0], 1}, .wanted = ids[0]},
+        {.scope = {CLUSTER_SOME, &ids[1], 1}, .wanted = ids[1]},
+        {.scope = {CLUSTER_SOME, &ids[2], 3}},
+        {.scope.has = CLUSTER_NODES}};
     bytes input = {data, size}, line;
     uint8_t choice = take_byte(&input);
-    struct survey *survey =
-        survey_new(choice % 2 ? &NOMAD_SURVEY : &KUBERNETES_SURVEY,
-                   (struct survey_subject){.plugin = bytes_of(PLUGIN),
-                                           .wanted = bytes_of(wanted[choice / 2 % 4])});
-    struct witness witness = {json_object(), json_array(), false};
+    struct survey_subject subject = subjects[choice / 2 % COUNT_OF(subjects)];
+    subject.plugin = bytes_of(PLUGIN);
+    struct survey *survey = survey_new(choice % 2 ? &NOMAD_SURVEY : &KUBERNETES_SURVEY, subject);
+    struct witness witness = {.handles = json_object(), .claimed = json_array()};
     struct buffer target = {0};
     const void *tag;
     for (enum survey_step step; (step = survey_next(survey, &target, &tag)) != SURVEY_ENDED;) {
@@ -130,7 +151,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     assert(is_readable(problem) && !contains(problem, bytes_of(TOKEN)));
     assert(problem.size || !witness.saw_failure);
     if (!problem.size)
-        check_cluster(&survey->cluster, !survey->subject.wanted.size, witness.claimed);
+        check_cluster(&survey->cluster, &subject, witness.claimed);
     json_decref(witness.handles);
     json_decref(witness.claimed);
     buffer_free(&target);

@@ -74,12 +74,15 @@ def kubernetes_answers(volume, source, in_use):
             page("VolumeAttachment", "csi-" + hashlib.sha256(f"v{PLUGIN}n".encode()).hexdigest(),
                  metadata={"creationTimestamp": "2020-01-01T00:00:00Z",
                            "annotations": {"csi.alpha.kubernetes.io/node-id": "j"}},
-                 spec={"attacher": PLUGIN, "nodeName": "n", "source": source}, status={"attached": True})]
+                 spec={"attacher": PLUGIN, "nodeName": "n", "source": source}, status={"attached": True}),
+            page("CSIDriver", PLUGIN, spec={"attachRequired": bool(in_use)})]
 
 
 def inventories():
-    """Each is read whole, by id, and by name, for which Nomad's volumes are listed twice."""
-    for wanted in range(3):
+    """Each is read whole, by id, by name, for which Nomad's volumes are listed twice, and by several ids."""
+    nomad, kubernetes = nomad_answers(False, 1), kubernetes_answers({}, {}, [])
+    yield from (b"\x0b" + nomad[0] + nomad[2], b"\x0a" + kubernetes[2])  # the nodes alone
+    for wanted in 0, 1, 2, 4:
         for paged in False, True:
             yield bytes([2 * wanted + 1]) + b"".join(nomad_answers(paged, 1 + (wanted == 2)))
         for story in [({"gcePersistentDisk": {"pdName": "d"}}, {"persistentVolumeName": "data"}, ["v", "/disks/D"]),
@@ -111,7 +114,7 @@ SEEDS = {
     "files": [
         b"\xef\xbb\xbf# replicas\r\nunix:///a.sock # first\n"
         b"tcp://localhost:9\n\ntls://[::1]:9\r./b",
-        b"# secrets\nuser = admin\r\ntoken=abc=abc\nother.key-1=bc=a\nempty=\nquoted=' a #b'\n",
+        b"# secrets\nuser = admin\r\ntoken=abc=abc\nother.key-1=bc=a\nempty=\nquoted=' a #b' # c\n",
     ],
     "ledger": [
         *((Path(__file__).parents[1] / "blackbox/data" / name).read_bytes()

@@ -34,7 +34,7 @@ def field(number, value):
 
 
 def string_map(number, pairs):
-    return b"".join(field(number, field(1, key) + field(2, value)) for key, value in pairs)
+    return b"".join(field(number, field(1, key) + (field(2, value) if value else b"")) for key, value in pairs)
 
 
 def fields(body):

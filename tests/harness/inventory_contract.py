@@ -24,6 +24,25 @@ class InventoryContract:
                               (odd, [odd]), ("none", [])]:
             assert list(shell.inventory(wanted).volumes) == found
 
+    @pytest.mark.parametrize("unknown", [[], ["odd`"], [f"none-{number}" for number in range(20)]])
+    def test_some_volumes_are_read_by_id_alone(self, shell, store, unknown):
+        for name in "abc":
+            store.add_volume(name, f"/disks/{name}")
+        assert list(shell.some("/disks/c", "b", "/disks/a", "/disks/c", *unknown).volumes) == ["/disks/a", "/disks/c"]
+        assert shell.some(*unknown).volumes == {}
+
+    def test_twins_and_access_modes(self, shell, store):
+        store.add_volume("alone", "vol-1")
+        store.add_volume("first", "vol-2", multi_node=True)
+        store.add_volume("second", "vol-2")
+        alone, twins = shell.some("vol-1", "vol-2").volumes.values()
+        assert (alone.twin_name, alone.multi_node, twins.multi_node) == ("", False, True)
+        for volume in twins, shell.inventory().volumes["vol-2"]:
+            assert {volume.name, volume.twin_name} == {"first", "second"}
+        for name, other in ("first", "second"), ("second", "first"):
+            [found] = shell.inventory(name).volumes.values()
+            assert (found.name, found.twin_name, found.multi_node) == (name, other, True)
+
     def test_a_refusal_names_the_permission(self, world, store):
         store.deny("inventory")
         expected = {"nomad": 'plugin { policy = "read" }',
@@ -44,6 +63,8 @@ class InventoryContract:
             inventory = shell.inventory(wanted)
             assert inventory.nodes == {"n1": "i-1"}
             assert inventory.volumes["vol-1"].claims == [Claim("i-1", "n1", holder, attached=True)]
+        assert shell.some("vol-1").volumes["vol-1"].claims == inventory.volumes["vol-1"].claims
+        assert list(shell.nodes().nodes.values()) == ["i-1"] and shell.nodes().volumes == {}
         store.release("data", "n1")
         assert shell.inventory("vol-1").volumes["vol-1"].claims == []
         store.delete_node("n1")
@@ -56,7 +77,25 @@ class AttachmentContract:
         kubernetes.add_node("n1", "i-1")
         kubernetes.add_volume("data", "vol-1")
         shell = StoreShell(world, kubernetes)
-        return lambda wanted="": shell.inventory(wanted).volumes["vol-1"].claims
+
+        def read(wanted=""):
+            volume = shell.inventory(wanted).volumes["vol-1"]
+            assert shell.some("vol-1").volumes == {"vol-1": volume}
+            return volume.claims
+
+        return read
+
+    def test_a_volume_names_its_secret(self, world, kubernetes):
+        kubernetes.add_volume("own", secret="key")
+        kubernetes.add_volume("plain")
+        volumes = StoreShell(world, kubernetes).inventory().volumes
+        assert [volume.secret for volume in volumes.values()] == [f"{NAMESPACE}/key", ""]
+
+    @pytest.mark.parametrize("required", [True, False])
+    def test_a_driver_that_needs_no_attach_may_have_its_disks_anywhere(self, claims, kubernetes, required):
+        kubernetes.add_driver(attach_required=required)
+        guard = Claim("", "", "a CSIDriver with attachRequired: false", in_use=False)
+        assert claims() == ([] if required else [guard])
 
     def test_a_volume_in_use_is_claimed_even_with_no_attachment(self, claims, kubernetes):
         holder = kubernetes.claim("data", "n1", attached=False)
@@ -92,7 +131,8 @@ class AttachmentContract:
         shell = StoreShell(world, kubernetes)
         assert list(shell.inventory().volumes) == ["vol-1"]
         assert shell.inventory("twin").volumes["vol-1"].claims == [
-            Claim("", "", "an in-tree PersistentVolume")]
+            Claim("", "", "an in-tree PersistentVolume", in_use=False)]
+        assert shell.some("vol-1") == shell.inventory()
 
     def test_ids_that_may_name_one_disk_are_claimed_anywhere(self, world, kubernetes):
         kubernetes.plugin = "pd.csi.storage.gke.io"
@@ -104,8 +144,11 @@ class AttachmentContract:
         distinct = ["/groups/h/disks/b", "projects/p/zones/z/disks/c", "pool/a"]
         for number, id in enumerate(alike + distinct):
             kubernetes.add_volume(f"v{number}", id)
-        volumes = StoreShell(world, kubernetes).inventory().volumes
+        shell = StoreShell(world, kubernetes)
+        volumes = shell.inventory().volumes
         assert {id for id, volume in volumes.items() if volume.claims} == {migrated, *alike}
+        for id, volume in volumes.items():
+            assert shell.some(id).volumes == {id: volume}
 
     def test_an_event_is_posted(self, world, kubernetes):
         kubernetes.add_volume("data")

@@ -50,14 +50,15 @@ class RealNomadInventory:
         self._clients.pop(name).kill()
         self.call("POST", f"/v1/node/{self._node(name)}/purge")
 
-    def add_volume(self, name, id=None, namespace=NAMESPACE):
+    def add_volume(self, name, id=None, namespace=NAMESPACE, multi_node=False, **fields):
+        capabilities = [MODES] + [{**MODES, "AccessMode": "multi-node-reader-only"}] * multi_node
         if not self._declared:  # a job is enough to make the plugin exist
             self._run_plugin("nowhere")
         if not self.call("GET", f"/v1/namespace/{namespace}"):
             self.call("POST", f"/v1/namespace/{namespace}", {"Name": namespace})
         self.call("PUT", f"/v1/volume/csi/{name}?namespace={namespace}", {"Volumes": [{
             "ID": name, "Name": name, "Namespace": namespace, "ExternalID": id or name,
-            "PluginID": self.plugin_id, "RequestedCapabilities": [MODES]}]})
+            "PluginID": self.plugin_id, "RequestedCapabilities": capabilities, **fields}]})
         self._world.callback(self.delete_volume, name, namespace)
 
     def delete_volume(self, name, namespace=NAMESPACE):

@@ -2,7 +2,7 @@
 
     plugin                          the driver's name; set it before adding anything
     add_node(name, id=name), delete_node(name)
-    add_volume(name, id=name), delete_volume(name)
+    add_volume(name, id=name, multi_node=False), delete_volume(name)
     claim(volume, node, attached=True)   by their names; again, to change it. Returns its holder
     release(volume, node)           the claim goes, and nothing is detached
     events()                        [(volume's name, "Normal" or "Warning", text)]; none on Nomad
@@ -40,10 +40,16 @@ class KubernetesInventory:
     def _volume_spec(self, id):
         return {"accessModes": ["ReadWriteOnce"], "csi": {"driver": self.plugin, "volumeHandle": id}}
 
-    def add_volume(self, name, id=None, in_tree=None, **metadata):
+    def add_driver(self, attach_required):
+        self.put_object("csidrivers", {"metadata": {"name": self.plugin}, "spec": {"attachRequired": attach_required}})
+
+    def add_volume(self, name, id=None, in_tree=None, multi_node=False, secret=None, **metadata):
         """`in_tree` is a source in place of `csi`, and `id` what Kubernetes makes of that."""
         self._handles[name] = id or name
         spec = {"accessModes": ["ReadWriteOnce"], **in_tree} if in_tree else self._volume_spec(id or name)
+        spec["accessModes"] += ["ReadOnlyMany"] * multi_node
+        if secret:
+            spec["csi"]["controllerPublishSecretRef"] = {"namespace": NAMESPACE, "name": secret}
         self.put_object("persistentvolumes", {"metadata": {"name": name, **metadata}, "spec": {
             **spec, "capacity": {"storage": "1Gi"},
             "claimRef": {"namespace": NAMESPACE, "name": f"{name}-claim"}}})

@@ -15,7 +15,7 @@ class Claim(NamedTuple):
     attached: bool = False
     stale: bool = False
     command: str = ""
-    in_use: bool = False
+    in_use: bool = True
 
 
 class Volume(NamedTuple):

@@ -49,6 +49,14 @@ def test_an_allocation_that_stays_pending_with_its_disk_has_met_its_claim(world,
     nomad.release("slow", "n1")
 
 
+def test_nomad_shows_twins_in_any_namespace_but_no_sign_of_secrets(world, nomad):
+    nomad.add_volume("data", "vol-1", NAMESPACE, Secrets={"key": "value"})
+    nomad.add_volume("data", "vol-1", "other")
+    assert not nomad.call("GET", f"/v1/volume/csi/data?namespace={NAMESPACE}").get("Secrets")
+    volume = StoreShell(world, nomad, plugin_id=nomad.plugin_id).some("vol-1").volumes["vol-1"]
+    assert volume.name == "data" and volume.twin_name in ("other/data", f"{NAMESPACE}/data")
+
+
 def test_a_namespace_that_the_token_cannot_read_is_not_left_out(world, nomad):
     nomad.add_volume("data", "vol-1", NAMESPACE)
     nomad.add_volume("data", "vol-1", "hidden")

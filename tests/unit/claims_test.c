@@ -48,6 +48,22 @@ static void an_allocation_is_pending_only_until_its_disk_may_be_there(void **sta
     expect_allocation("stale", .status = CLAIM_COLLECTED);
 }
 
+static void a_claim_is_in_use_until_its_workload_is_known_to_have_gone(void **state)
+{
+    static const bool IN_USE[] = {[CLAIM_OTHER_STATUS] = true,
+                                  [CLAIM_PENDING] = true,
+                                  [CLAIM_RUNNING] = true,
+                                  [CLAIM_COLLECTED] = false};
+    for (size_t status = 0; status < COUNT_OF(IN_USE); status++) {
+        struct claim_allocation stopping = {.status = (enum claim_status)status};
+        assert_int_equal(claim_of_allocation(stopping, NOW).is_in_use, IN_USE[status]);
+    }
+    struct claim_attachment leaving = {.says_attached = true, .is_being_deleted = true};
+    assert_false(claim_of_attachment(leaving, NOW).is_in_use);
+    assert_true(claim_of_attachment((struct claim_attachment){0}, NOW).is_in_use);
+    assert_true(claim_of_bare_entry().is_in_use);
+}
+
 static void a_node_that_was_made_again_is_claimed_under_both_ids(void **state)
 {
     assert_int_equal(claim_counting(BYTES("old"), BYTES("new"), false), CLAIM_FOR_BOTH_IDS);
@@ -100,6 +116,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(an_attachment_is_stale_only_long_after_its_last_change_and_without_a_node),
         cmocka_unit_test(an_allocation_is_pending_only_until_its_disk_may_be_there),
+        cmocka_unit_test(a_claim_is_in_use_until_its_workload_is_known_to_have_gone),
         cmocka_unit_test(a_node_that_was_made_again_is_claimed_under_both_ids),
         cmocka_unit_test(each_objection_stops_a_detach_unless_it_is_forced),
         cmocka_unit_test(a_nodes_id_comes_before_a_name),

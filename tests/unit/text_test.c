@@ -2,6 +2,7 @@
 #include "proxy/base/text.h"
 #include "proxy/base/units.h"
 #include "proxy/config/secrets.h"
+#include "proxy/config/secrets_text.h"
 #include "proxy/wire/headers.h"
 #include "tests/unit/proxy_checks.h"
 

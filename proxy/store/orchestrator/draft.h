@@ -24,7 +24,7 @@ struct draft_volume {
     UT_hash_handle hh; /* `hh.next` is the one added after it */
     bytes first_name;
     uint32_t place; /* among the facts, if it is wanted */
-    bool is_wanted, has_wanted_name, is_multi_node;
+    bool is_wanted, has_wanted_name, is_multi_node, is_in_tree;
     bool is_known; /* to the orchestrator, and not only asked about */
 };
 

@@ -69,7 +69,7 @@ struct draft_volume *kubernetes_add_in_tree(struct survey *survey, const json_t 
     struct draft_volume *volume =
         id.size ? draft_add_volume(&survey->draft, buffer_bytes(&id)) : NULL;
     if (volume)
-        guard(&survey->draft, volume, "an in-tree PersistentVolume");
+        volume->is_in_tree = true;
     buffer_free(&id);
     return volume;
 }
@@ -112,7 +112,7 @@ static void guard_namesakes(struct draft *draft, const struct disk *disks, size_
 }
 
 /* GCE's ids and Azure's both end in /disks/NAME. */
-void kubernetes_guard_lookalikes(struct draft *draft)
+static void guard_lookalikes(struct draft *draft)
 {
     struct disk *disks = memory_allocate((HASH_COUNT(draft->volumes) + 1) * sizeof *disks);
     size_t count = 0;
@@ -132,10 +132,14 @@ void kubernetes_guard_lookalikes(struct draft *draft)
     free(disks);
 }
 
-void kubernetes_guard_all(struct draft *draft, const char *why)
+void kubernetes_add_guards(struct draft *draft, bool needs_no_attach)
 {
     for (struct draft_volume *volume = draft->volumes; volume; volume = volume->hh.next) {
-        if (volume->is_known)
-            guard(draft, volume, why);
+        if (volume->is_in_tree)
+            guard(draft, volume, "an in-tree PersistentVolume");
+        else if (volume->is_known && needs_no_attach)
+            guard(draft, volume, "a CSIDriver with attachRequired: false");
     }
+    if (!needs_no_attach)
+        guard_lookalikes(draft);
 }

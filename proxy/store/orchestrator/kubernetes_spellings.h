@@ -8,8 +8,7 @@
 /* For a PersistentVolume with no `csi`. Returns NULL unless Kubernetes hands its kind to this
  * driver. Where it does not yet, it attaches the disk with no VolumeAttachment. */
 struct draft_volume *kubernetes_add_in_tree(struct survey *survey, const json_t *object);
-/* These are for when the draft has every volume. */
-void kubernetes_guard_lookalikes(struct draft *draft);
-void kubernetes_guard_all(struct draft *draft, const char *why);
+/* Once the draft has every volume, and it is known which are wanted. */
+void kubernetes_add_guards(struct draft *draft, bool needs_no_attach);
 
 #endif

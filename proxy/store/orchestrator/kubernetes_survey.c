@@ -207,10 +207,7 @@ static enum survey_step conclude(struct kubernetes_survey *kubernetes)
                           survey->subject.plugin, "");
     if (!kubernetes_place_strays(survey, &kubernetes->strays))
         return SURVEY_PAUSE;
-    if (kubernetes->needs_no_attach)
-        kubernetes_guard_all(&survey->draft, "a CSIDriver with attachRequired: false");
-    else
-        kubernetes_guard_lookalikes(&survey->draft);
+    kubernetes_add_guards(&survey->draft, kubernetes->needs_no_attach);
     return SURVEY_ENDED;
 }
 
