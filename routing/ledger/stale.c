@@ -45,12 +45,29 @@ static bool has_rival_since(const struct record *record, const struct pass *pass
     return same && same->notes.others_sequence > sequence;
 }
 
+/* However prompt the word, a detach may be the duplicate of one that has only just succeeded, and
+ * been followed by an attach. To refuse a new one instead costs a retry, and not a disk. */
+static bool may_be_a_duplicate(const struct ledger *ledger, const struct pass *pass, uint64_t since)
+{
+    struct router_key key = pass->enter.key;
+    const struct row *like = key.kind == ROUTER_UNPUBLISH ? row_find(ledger->record, key) : NULL;
+    if (!like || !(pass->met_its_like || like->notes.others_sequence > since))
+        return false;
+    since = like->sequence > since ? like->sequence : since;
+    const struct row *row = LIST_FIRST(&like->volume->rows);
+    while (row && !(row->notes.others_sequence > since &&
+                    overtakes(row_key(row), key, covers_volume(ledger, pass))))
+        row = LIST_NEXT(row, in_volume);
+    return row != NULL;
+}
+
 static void check(struct ledger *ledger, struct pass *pass, uint64_t since, bool replaced)
 {
     struct operation *enter = &pass->enter;
     if (enter->key.kind == ROUTER_PUBLISH)
         pass->has_rival |= has_rival_since(ledger->record, pass, since);
-    if (!leaves_fence(enter->key.kind) || (!pass->placed && SAFEGUARD(prompt_word)))
+    if (!leaves_fence(enter->key.kind) ||
+        (!pass->placed && SAFEGUARD(prompt_word) && !may_be_a_duplicate(ledger, pass, since)))
         return;
     enter->is_overtaken |= SAFEGUARD(stale_check) &&
                            (replaced || record_overtakes(ledger->record, enter->key,
@@ -94,6 +111,8 @@ void ledger_note_time(struct ledger *ledger, router_time before)
 void stale_note_arrival(struct ledger *ledger, struct pass *pass)
 {
     const struct sync *sync = &ledger->sync;
+    const struct row *like = row_find(ledger->record, pass->enter.key);
+    pass->met_its_like = like && like->run_count;
     pass->has_rival =
         another_front_attaches(ledger->record, pass->enter.key.volume, pass->enter.key.node);
     if (ledger->base->now >= sync->just_woke_until)

@@ -76,6 +76,19 @@ RIG_CASE(a_call_that_follows_another_fronts_is_not_stale)
     rig_expect("send 1 to a");
 }
 
+RIG_CASE(a_detach_is_stale_if_another_front_has_just_had_it_and_then_an_attach)
+{
+    store_start_rig("a");
+    other_runs(ROUTER_UNPUBLISH, "v", "n");
+    other_runs(ROUTER_PUBLISH, "v", "n");
+    rig_call(ROUTER_UNPUBLISH, "v", "n");
+    rig_pass(10);
+    rig_expect("fail 1 ABORTED stale never-ran");
+    rig_call(ROUTER_UNPUBLISH, "v", "n");
+    rig_pass(10);
+    store_expect("unpublish v n");
+}
+
 RIG_CASE(a_held_call_is_stale_once_another_front_sends_its_opposite)
 {
     store_start_rig("a");
@@ -398,6 +411,7 @@ int main(void)
         RIG_TEST(without_the_store_only_reads_go_and_work_resumes_by_itself),
         RIG_TEST(another_fronts_entry_fences_its_opposite_until_it_is_struck),
         RIG_TEST(a_call_that_follows_another_fronts_is_not_stale),
+        RIG_TEST(a_detach_is_stale_if_another_front_has_just_had_it_and_then_an_attach),
         RIG_TEST(a_held_call_is_stale_once_another_front_sends_its_opposite),
         RIG_TEST(a_call_read_just_after_a_pause_counts_as_older_than_the_pause),
         RIG_TEST(a_pod_that_has_ended_has_let_go_and_one_that_is_unknown_has_not),

@@ -61,8 +61,7 @@ void attempt_interrupt(void *context, void *attempt)
 {
     const struct csimux *csimux = context;
     struct attempt *interrupted = attempt;
-    check_interrupted(interrupted);
-    check_may_be_interrupted(interrupted);
+    watch_interrupt(interrupted);
     interrupted->is_broken = true;
     if (!interrupted->stream) /* its end is being reported */
         return;

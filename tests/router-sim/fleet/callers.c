@@ -173,6 +173,19 @@ void caller_answer(void *context, void *caller, void *attempt)
     reply_to(caller, answered->call, reply);
 }
 
+/* Since its front last heard of the record, the same detach has gone through another. */
+static bool may_be_a_duplicate(const struct caller *detach)
+{
+    for (const struct history *each = fleet.histories; each; each = each->next) {
+        const struct caller *other = each->attempt ? each->attempt->call : NULL;
+        if (other && other->csimux != detach->csimux && is_front(other->csimux) &&
+            same_operation(other->request.operation, detach->request.operation) &&
+            each->struck >= detach->read - TIME_TO_HEAR)
+            return kind_of(detach) == ROUTER_UNPUBLISH;
+    }
+    return false;
+}
+
 void caller_fail(void *context, void *caller, const struct router_failure *failure)
 {
     const struct csimux *csimux = context;
@@ -190,8 +203,9 @@ void caller_fail(void *context, void *caller, const struct router_failure *failu
     bool met_repair =
         fleet.has_claims && attachment_of(failed->request.operation)->last_repair &&
         attachment_of(failed->request.operation)->last_repair + SECOND >= failed->read;
-    require(failure->cause != ROUTER_STALE || !could_tell || met_repair, NEVER_STALE_IN_CALM,
-            "a call was refused as stale though nothing overtook it");
+    require(failure->cause != ROUTER_STALE || !could_tell || met_repair ||
+                may_be_a_duplicate(failed),
+            NEVER_STALE_IN_CALM, "a call was refused as stale though nothing overtook it");
     sim.sightings[SAW_STALE_CALL] += failure->cause == ROUTER_STALE;
     sim.sightings[SAW_BARRED] += failure->cause == ROUTER_BARRED;
     sim.sightings[SAW_NO_STORE] += failure->cause == ROUTER_NO_STORE;

@@ -4,6 +4,8 @@
 
 #include "tests/router-sim/fleet/fleet.h"
 
+#define TIME_TO_HEAR (6 * SECOND) /* for an idle front, of what another wrote */
+
 TAILQ_HEAD(attempt_list, attempt);
 TAILQ_HEAD(call_list, caller);
 
@@ -73,6 +75,7 @@ struct attempt {
     bool is_broken;                 /* no answer can arrive */
     bool is_silenced, was_silenced; /* its replica fell silent, and has not been heard since */
     bool is_fence, fence_is_over, had_company;
+    bool was_announced_early; /* while its call had it */
 };
 
 /* Of one entry. A time is ROUTER_NEVER until the thing happens. */

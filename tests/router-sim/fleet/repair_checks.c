@@ -1,8 +1,6 @@
 /* What a repair may touch, and what it has to mend. harm.c judges what it does to a disk in use. */
 #include "tests/router-sim/fleet/csimux.h"
 
-#define TIME_TO_HEAR (6 * SECOND) /* for an idle front, of what another wrote */
-
 static bool was_before(router_time event, router_time time)
 {
     return event && event < time;

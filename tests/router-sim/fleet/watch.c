@@ -255,7 +255,7 @@ void watch_let_go(struct attempt *attempt)
 static void find_running(void *subject, const struct router_call_view *view)
 {
     const struct attempt **attempt = subject;
-    if (*attempt && view->request == (*attempt)->call && view->replica)
+    if (*attempt && view->request == (*attempt)->call && view->replica == (*attempt)->link)
         *attempt = NULL;
 }
 
@@ -264,6 +264,14 @@ static bool has_its_call(const struct attempt *attempt)
     const struct attempt *unfound = attempt;
     router_each_call(attempt->call->csimux->router, SIZE_MAX, find_running, &unfound);
     return !attempt->is_fence && !unfound;
+}
+
+void watch_interrupt(struct attempt *attempt)
+{
+    if (attempt->was_announced_early && !attempt->is_fence && !has_its_call(attempt))
+        watch_left_silently(attempt);
+    check_interrupted(attempt);
+    check_may_be_interrupted(attempt);
 }
 
 void watch_fence(struct csimux *csimux, const struct router_fence_view *fence,
@@ -279,6 +287,7 @@ void watch_fence(struct csimux *csimux, const struct router_fence_view *fence,
     /* One that has ended may have yet to settle, and another front may have word of one first. */
     if (!attempt->handle || has_its_call(attempt)) {
         attempt->fence_is_over |= change != ROUTER_FENCE_SET || fence->let_go;
+        attempt->was_announced_early = true;
         return;
     }
     if (change == ROUTER_FENCE_SET) {

@@ -14,6 +14,7 @@ void watch_arrived(struct caller *caller, bool joined);
 void watch_own_call(struct caller *detach);
 void watch_caller_gone(struct caller *caller);
 void watch_failure(struct caller *caller, const struct router_failure *failure);
+void watch_interrupt(struct attempt *attempt);
 void watch_left_silently(struct attempt *attempt);
 void watch_call_ended(const struct router_call_view *view, int code);
 void watch_send(struct attempt *attempt);
