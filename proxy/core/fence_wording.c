@@ -53,8 +53,10 @@ static void add_way_out(struct buffer *out, const struct options *options,
         text_add_duration(out, fence->expires > loop_now() ? fence->expires - loop_now() : 0);
         return;
     }
-    buffer_add_text(out, fence->is_for_loss
-                             ? ". Once no replica or front has been frozen or out of reach for "
+    buffer_add_text(
+        out, fence->is_for_loss ? ". Once no replica or front has been frozen or out of reach for "
+             : fence->let_go ? "; that replica has fallen silent, and the fence waits for it. If "
+                               "its process or machine has been gone for "
                              : "; the fence waits for proof that the replica has let go. If its "
                                "process or machine has been gone for ");
     text_add_duration(out, options->router.settle_time);

@@ -119,7 +119,8 @@ bool calls_attempt_may_go(struct calls *calls, struct router_attempt *attempt,
     struct router_id id = {calls->base->config.life, entry_number(attempt->entry)};
     const struct router_location *at = &pool_standing(attempt->use.replica)->at;
     /* With these traits, the call was judged by the process that it would reach. */
-    bool is_bound = calls->base->traits.whole_node || calls->base->traits.sticky;
+    bool is_bound = is_attachment(attempt->call->request.kind) &&
+                    (calls->base->traits.whole_node || calls->base->traits.sticky);
     *terms = (struct router_terms){
         .id = id,
         .ticket = {{id.front, at->exporter ? id.number : 0}, at->exporter, is_bound ? at->key : 0},

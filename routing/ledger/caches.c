@@ -1,6 +1,7 @@
 /* A sticky driver's process keeps each node's list of disks, and writes it back whole. So once
- * another process has been given a call, it gets none until its lists have aged out. That wait is a
- * run like any other, in a row of the process's own, which the same write enters as that call. */
+ * another process has been given an attach or detach, it gets no call until its lists have aged
+ * out. That wait is a run like any other, in a row of the process's own, which the same write
+ * enters as that call. */
 #include "routing/ledger/private.h"
 
 static struct router_key row_of_process(uint64_t process)

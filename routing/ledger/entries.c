@@ -61,10 +61,12 @@ struct entry *entry_new(struct ledger *ledger, struct pass *pass, struct router_
         stale_note_entry(ledger, pass);
     }
     uint64_t key = entry->run.route->is.at.key;
-    if (has_row && key && ledger->base->traits.sticky && !pass->enter.is_relayed)
-        caches_note_entry(ledger, key);
-    else if (has_row && key && pass->is_shared && replica == pool_active(ledger->pool))
+    if (ledger->base->traits.sticky) { /* where other calls leave the nodes' lists alone */
+        if (key && is_attachment(entry->run.key.kind) && !pass->enter.is_relayed)
+            caches_note_entry(ledger, key);
+    } else if (has_row && key && pass->is_shared && replica == pool_active(ledger->pool)) {
         sync->writing.active = key;
+    }
     /* A delete rides a write too, which shows the record to be fresh. */
     bool is_saved_first = pass->is_shared
                               ? SAFEGUARD(write_before_send)

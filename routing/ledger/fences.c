@@ -45,6 +45,17 @@ static bool has_exporter(const struct ledger *ledger, const struct route *route)
     return replica != NULL;
 }
 
+static bool is_settling(const struct ledger *ledger, const struct run *run)
+{
+    return run->let_go && !settling_is_paused(ledger, run);
+}
+
+static router_time leaves_at(const struct ledger *ledger, const struct run *run)
+{
+    return earlier(fence_times_out(ledger, run),
+                   is_settling(ledger, run) ? settles_at(ledger, run) : ROUTER_NEVER);
+}
+
 static unsigned possible_proofs(const struct ledger *ledger, const struct run *run)
 {
     const struct router_location *at = &run->route->is.at;
@@ -60,7 +71,7 @@ static unsigned possible_proofs(const struct ledger *ledger, const struct run *r
         [ROUTER_PROOF_OPERATOR] = true,
         [ROUTER_PROOF_AWAKE] =
             is_held && has_none && !at->exporter && (at->process[0] || run->notes.time_given),
-        [ROUTER_PROOF_SETTLED] = run->let_go,
+        [ROUTER_PROOF_SETTLED] = is_settling(ledger, run),
     };
     unsigned proofs = 0;
     for (unsigned proof = 0; proof < ROUTER_PROOFS; proof++)
@@ -72,7 +83,7 @@ static bool is_in_the_way(const struct ledger *ledger, const struct run *run)
 {
     if (run->row->volume->digest == ANY_ID)
         return true;
-    return run->notes.has_held_up && !run->let_go && fence_times_out(ledger, run) == ROUTER_NEVER &&
+    return run->notes.has_held_up && leaves_at(ledger, run) == ROUTER_NEVER &&
            run->notes.announced && ledger->base->now - run->notes.since >= TIME_FOR_PROOF;
 }
 
@@ -82,7 +93,6 @@ struct router_fence_view fence_view(const struct ledger *ledger, const struct ru
     const struct router_traits *traits = &ledger->base->traits;
     struct router_bytes none = {0}, node = row->node ? row->node->id : none;
     bool is_create = row->kind == ROUTER_CREATE, is_for_loss = row->volume->digest == ANY_ID;
-    router_time expires = earlier(fence_times_out(ledger, run), settles_at(ledger, run));
     return (struct router_fence_view){
         .id = run_id(run),
         .kind = row->kind,
@@ -95,7 +105,7 @@ struct router_fence_view fence_view(const struct ledger *ledger, const struct ru
         .replica = run->notes.entry ? pool_standing(run->notes.entry->replica)->user : NULL,
         .route = &run->route->is,
         .since = run->notes.since,
-        .expires = expires,
+        .expires = leaves_at(ledger, run),
         .in_doubt = run->in_doubt,
         .let_go = run->let_go,
         .is_for_loss = is_for_loss,

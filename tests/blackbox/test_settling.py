@@ -3,6 +3,7 @@ import time
 
 import pytest
 from harness import csi
+from harness.mux import NOTICE_FREEZES
 from harness.system import until
 
 INTERNAL, ABORTED = 13, 10
@@ -40,6 +41,22 @@ def test_the_attach_goes_after_the_settle_time_and_nothing_is_sent_meanwhile(wor
     assert a.requests == [csi.unpublish(), csi.publish()]
     assert mux.logged("fence lifted")["proof"] == "settled"
     assert mux.metric('fences_lifted_total{proof="settled"}') == 1
+
+
+def test_while_the_driver_is_silent_the_fence_promises_no_end(world):
+    a, b = world.replica().hold(), world.replica()
+    mux = world.mux(a, b, **NOTICE_FREEZES, fence_hold="0s")
+    detach = mux.start(csi.unpublish())
+    a.received().answer(code="INTERNAL")
+    assert detach.answer().code == "INTERNAL"
+    a.freeze()
+    mux.wait_active(b)
+    mux.call(csi.publish()).own_failure("ABORTED", "has fallen silent", "csimux unfence")
+    [fence] = mux.status()["fences"]
+    assert (fence["expires_in_ms"], fence["lifts_on"]) == (None, ["unfence"])
+    mux.logged("fence in the way")
+    a.thaw()
+    until(lambda: "settled" in mux.status()["fences"][0]["lifts_on"])
 
 
 def test_a_detach_that_lands_after_its_driver_died_cannot_pull_the_disk(world):
