@@ -168,7 +168,7 @@ static void on_loaded(void *context, const bytes *text)
 {
     struct home *home = context;
     if (!home->is_in_store) {
-        store_trial_loaded(&home->trial, text != NULL);
+        store_trial_loaded(&home->trial, text);
         review(home);
         return;
     }
@@ -292,6 +292,7 @@ struct home_status home_status(const struct home *home)
         status.kind = "file";
         status.name = ledger_file_path(home->file);
         status.outlasts_this_life = !status.view.has_failed;
+        status.has_never_worked = status.view.has_failed && !ledger_file_is_loaded(home->file);
     }
     status.unshared = *home->trial.problem && !home->trial.has_passed ? home->trial.problem : NULL;
     return status;

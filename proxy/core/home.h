@@ -32,6 +32,7 @@ struct home_status {
     const char *place_problem; /* with the last question about a pod or allocation, or NULL */
     const char *unshared;      /* why --orchestrator auto has yet to share it, or NULL */
     bool outlasts_this_life;
+    bool has_never_worked; /* its file, as on a read-only file system */
     struct router_store_view view;
 };
 

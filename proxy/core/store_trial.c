@@ -5,6 +5,9 @@
 #include "proxy/store/state/ledger_record.h"
 
 #define RETRY_INTERVAL (30 * ROUTER_SECOND)
+/* A store that is only busy or out of reach may have other fronts' fences. */
+#define PATIENCE (30 * ROUTER_SECOND)
+#define QUICK_RETRY ROUTER_SECOND
 
 static void on_due(evutil_socket_t fd, short events, void *orchestrator)
 {
@@ -13,6 +16,7 @@ static void on_due(evutil_socket_t fd, short events, void *orchestrator)
 
 void store_trial_begin(struct store_trial *trial)
 {
+    trial->began = loop_now();
     trial->retry = loop_new_timer(on_due, trial->orchestrator);
     orchestrator_read(trial->orchestrator);
 }
@@ -35,11 +39,14 @@ void store_trial_stop(struct store_trial *trial)
     trial->retry = NULL;
 }
 
-void store_trial_loaded(struct store_trial *trial, bool has_record)
+/* Some roles may read and create, but not update. To write back what was read changes nothing. */
+void store_trial_loaded(struct store_trial *trial, const bytes *record)
 {
-    trial->has_passed = has_record;
-    if (has_record)
+    trial->is_updating = record && record->size;
+    if (trial->is_updating) {
+        orchestrator_write(trial->orchestrator, *record);
         return;
+    }
     struct buffer text = {0};
     ledger_record_encode(&text, &(struct router_record){.epoch = random_id(), .sequence = 1});
     orchestrator_write(trial->orchestrator, buffer_bytes(&text));
@@ -48,11 +55,18 @@ void store_trial_loaded(struct store_trial *trial, bool has_record)
 
 void store_trial_written(struct store_trial *trial)
 {
-    trial->has_passed = true;
+    trial->has_passed = trial->is_updating;
+    if (!trial->has_passed)
+        loop_set_timer(trial->retry, trial->has_made_one ? QUICK_RETRY : 0);
+    trial->has_made_one = true;
 }
 
 void store_trial_failed(struct store_trial *trial, const char *reason)
 {
+    bool is_kept_out = orchestrator_is_kept_out(trial->orchestrator);
+    loop_set_timer(trial->retry, is_kept_out ? RETRY_INTERVAL : QUICK_RETRY);
+    if (!is_kept_out && loop_now() < trial->began + PATIENCE && !*trial->problem)
+        return;
     /* A server's words may differ each time. */
     log_line(*trial->problem ? LOG_DEBUG : LOG_WARN, "ledger not shared",
              LOG_TEXT("ledger", orchestrator_record_name(trial->orchestrator)),
@@ -60,5 +74,4 @@ void store_trial_failed(struct store_trial *trial, const char *reason)
              LOG_TEXT("effect", "other fronts do not know this one's fences; if there are none, "
                                 "pass --orchestrator off"));
     snprintf(trial->problem, sizeof trial->problem, "%s", reason);
-    loop_set_timer(trial->retry, RETRY_INTERVAL);
 }

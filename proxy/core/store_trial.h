@@ -1,5 +1,5 @@
 /* With --orchestrator auto: finds out whether the store will take the ledger, which it does if the
- * record is there or can be made. It keeps trying until then. */
+ * record can be read, or made, and then updated. It keeps trying until then. */
 #ifndef CORE_STORE_TRIAL_H
 #define CORE_STORE_TRIAL_H
 
@@ -10,8 +10,9 @@
 struct store_trial {
     struct orchestrator *orchestrator;
     struct event *retry; /* NULL until it has begun */
-    bool has_passed;
-    char problem[ROUTER_REASON_SIZE]; /* empty until one has failed */
+    router_time began;
+    bool is_updating, has_made_one, has_passed;
+    char problem[ROUTER_REASON_SIZE]; /* empty until csimux is to serve without the store */
 };
 
 void store_trial_begin(struct store_trial *trial); /* once the record has its name */
@@ -19,7 +20,7 @@ void store_trial_hurry(struct store_trial *trial); /* tries again now, if it is 
 bool store_trial_is_asking(const struct store_trial *trial);
 void store_trial_stop(struct store_trial *trial);
 
-void store_trial_loaded(struct store_trial *trial, bool has_record);
+void store_trial_loaded(struct store_trial *trial, const bytes *record); /* NULL: there is none */
 void store_trial_written(struct store_trial *trial); /* by this front, or by another first */
 void store_trial_failed(struct store_trial *trial, const char *reason);
 

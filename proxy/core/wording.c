@@ -339,7 +339,8 @@ enum health wording_health(struct buffer *out, const struct core *core)
     size_t lost_sockets = list_lost_sockets(&unfit, core), demoted = 0;
     list_fences_in_the_way(&unfit, core); /* last, since it ends in a command */
     enum health health = unfit.size ? HEALTH_DEGRADED : HEALTH_HEALTHY;
-    if (!stats->usable || (lost_sockets && lost_sockets == core->listener_count))
+    if (!stats->usable || home_status(&core->home).has_never_worked ||
+        (lost_sockets && lost_sockets == core->listener_count))
         health = HEALTH_DOWN;
     buffer_format(out, "%zu of %zu replicas live", stats->live, stats->replicas);
     router_each_replica(core->router, count_demoted, &demoted);

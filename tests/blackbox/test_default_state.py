@@ -97,7 +97,7 @@ def test_a_front_with_no_place_holds_calls_until_it_has_one(world):
     mux.call(csi.unpublish()).own_failure(
         "UNAVAILABLE", str(blocked), "Not a directory", "--state-dir PATH", "--state-dir off")
     mux.call(csi.read()).ok()
-    assert (mux.status()["health"], a.requests) == ("degraded", [csi.read()])
+    assert (mux.status()["health"], a.requests) == ("down", [csi.read()])
     assert mux.log.count("Not a directory") == 1
     blocked.unlink()
     mux.logged("ledger reachable")

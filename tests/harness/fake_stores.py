@@ -75,6 +75,7 @@ def status(code, reason, resource=None, name=None, message=None):
 
 
 class FakeKubernetes(FakeKubernetesInventory, FakeApi):
+    denied_verbs = ()
     kind = "kubernetes"
 
     def config_map(self):
@@ -121,7 +122,7 @@ class FakeKubernetes(FakeKubernetesInventory, FakeApi):
         name = rest[0] if rest else request.body["metadata"]["name"]
         verb = {"GET": "get", "PUT": "update", "POST": "create"}[request.method]
         needed = "places" if resource == "pods" else "read" if verb == "get" else "write"
-        if namespace != NAMESPACE or needed not in self._tokens[request.token]:
+        if namespace != NAMESPACE or needed not in self._tokens[request.token] or verb in self.denied_verbs:
             return status(403, "Forbidden", resource, name,
                           f'User "csimux" cannot {verb} resource "{resource}"')
         if resource == "pods":

@@ -90,15 +90,50 @@ def test_two_fronts_keep_a_disk_from_a_frozen_replicas_detach(world, store, star
         assert not front.lines("ledger not shared")
 
 
-def test_the_first_calls_wait_for_the_trial_to_end(world, store, start):
-    a = world.raw_replica().hold()
-    store.answer_with(b"", close=False)
-    front = start(a)
-    front.start(csi.publish())
-    a.received().answer()
-    front.logged("call")
-    assert [line["msg"] for line in front.lines() if line["msg"] in ("call", "ledger not shared")] == [
-        "ledger not shared", "call"]
+@pytest.mark.parametrize("fault", ["no answer", "busy"])
+def test_a_store_that_fails_at_first_has_not_kept_it_out(world, store, start, fault):
+    a, b = world.replicas(2)
+    first = start(a, b)
+    leave_in_doubt(first, a, b)
+    until(lambda: first.status()["fences"])
+    first.kill()
+    store.answer_with(b"", close=False) if fault == "no answer" else store.fail(429, "later", times=2)
+    second = start(b)
+    second.logged("ledger shared")
+    second.start(csi.publish())
+    second.wait_waits("fence")
+    assert (ledger(second)["home"], second.lines("ledger not shared")) == (store.kind, [])
+
+
+@only_nomad
+def test_one_whose_store_never_answers_serves_in_the_end_and_keeps_trying(world, store, start):
+    store.fail(500, "No cluster leader", times=10**6)
+    front = start(world.raw_replica())
+    until(lambda: front.lines("ledger not shared"), patience=90)
+    front.call(csi.publish()).ok()
+    store.heal()
+    front.logged("ledger shared")
+
+
+@pytest.mark.parametrize("store", ["kubernetes"], indirect=True)
+def test_one_that_may_create_the_record_but_not_update_it_serves_from_its_file(world, store, start):
+    store.denied_verbs = ["update"]
+    a = world.raw_replica()
+    first = start(a)
+    first.call(csi.publish()).ok()
+    first.stop()
+    second = start(a, after=first)
+    second.call(csi.unpublish()).ok()
+    assert ledger(second)["home"] == "file" and 'verb "update"' in ledger(second)["unshared"]
+
+
+@only_nomad
+def test_a_create_through_another_front_sets_no_sticky_driver_aside(world, store, start):
+    a, b = world.replica(), world.replica(provisions=True)
+    attacher, provisioner = start(a, driver_traits="sticky"), start(b, driver_traits="sticky")
+    attacher.call(csi.publish("one")).ok()
+    provisioner.call(csi.create()).ok()
+    attacher.call(csi.publish("two")).ok(by=a)
 
 
 def test_one_that_loses_the_race_to_make_the_record_shares_it(world, store, start):

@@ -27,6 +27,7 @@ struct orchestrator {
     const struct endpoint *dns_server;
     struct api_settings api_settings;
     struct api *api;
+    bool is_kept_out;
     bool is_configured;
     struct record_address address;
     char record_name[sizeof(struct record_address)];
@@ -134,6 +135,19 @@ static void hold(struct orchestrator *orchestrator, json_t *object)
     orchestrator->object = json_incref(object);
 }
 
+static void fail(struct orchestrator *orchestrator, const struct api_answer *answer,
+                 struct buffer *reason)
+{
+    orchestrator->is_kept_out =
+        !orchestrator->is_configured || answer->status == 401 || answer->status == 403;
+    orchestrator->events->failed(orchestrator->context, buffer_text(reason));
+}
+
+bool orchestrator_is_kept_out(const struct orchestrator *orchestrator)
+{
+    return orchestrator->is_kept_out;
+}
+
 static void on_read(void *context, const struct api_answer *answer)
 {
     struct orchestrator *orchestrator = context;
@@ -141,7 +155,7 @@ static void on_read(void *context, const struct api_answer *answer)
     enum record_outcome outcome =
         orchestrator->dialect->judge_read(&orchestrator->address, answer, &reason);
     if (outcome == RECORD_FAILED) {
-        orchestrator->events->failed(orchestrator->context, buffer_text(&reason));
+        fail(orchestrator, answer, &reason);
     } else {
         hold(orchestrator, outcome == RECORD_HELD ? answer->json : NULL);
         bytes record = orchestrator->dialect->record_in(orchestrator->object);
@@ -176,7 +190,7 @@ static void on_written(void *context, const struct api_answer *answer)
         orchestrator->events->conflict(orchestrator->context);
         break;
     default:
-        orchestrator->events->failed(orchestrator->context, buffer_text(&reason));
+        fail(orchestrator, answer, &reason);
     }
     buffer_free(&reason);
 }

@@ -47,6 +47,9 @@ void orchestrator_name_after(struct orchestrator *orchestrator, bytes plugin);
 void orchestrator_read(struct orchestrator *orchestrator);
 void orchestrator_write(struct orchestrator *orchestrator, bytes record);
 
+/* Whether the last of those failed for want of settings or permission, which no retry mends. */
+bool orchestrator_is_kept_out(const struct orchestrator *orchestrator);
+
 /* `place` is from some csimux's `place_of_this_process`. Questions never hold up the record. */
 void orchestrator_ask_place(struct orchestrator *orchestrator, const char *place);
 
