@@ -136,16 +136,17 @@ class FakeKubernetesInventory(KubernetesInventory):
         """A list's pages are all of the moment of its first."""
         metadata = {"resourceVersion": str(self._next_version())}
         if "continue" in query:
-            items = self._snapshots.pop(query["continue"])
+            items, start = self._snapshots[query["continue"]]
         else:
+            start = 0
             only = query.get("fieldSelector", "").removeprefix("metadata.name=")
-            items = [item for name, item in sorted(self._lists[resource].items())
-                     if only in ("", name)]
-        size = int(query.get("limit", len(items)))
-        if items[size:]:
+            objects = self._lists[resource]
+            items = [objects[name] for name in sorted(objects) if only in ("", name)]
+        end = start + int(query.get("limit", len(items)))
+        if end < len(items):
             metadata["continue"] = f"a+b/{self._version}="
-            self._snapshots[metadata["continue"]] = items[size:]
-        return 200, {"kind": LISTS[resource][1], "metadata": metadata, "items": items[:size]}
+            self._snapshots[metadata["continue"]] = items, end
+        return 200, {"kind": LISTS[resource][1], "metadata": metadata, "items": items[start:end]}
 
     def _answer_inventory(self, request, granted):
         """None for a request about something else."""

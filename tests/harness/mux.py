@@ -181,9 +181,6 @@ class Mux(Child):
     def wait_waits(self, *waits):
         self.until(lambda: self.waits() == list(waits), f"calls waiting for {waits}")
 
-    def peak_memory(self):
-        return int(re.search(r"VmHWM:\s*(\d+)", self.proc("status").read_text())[1]) * 1024
-
     def descriptors(self):
         return len(os.listdir(self.proc("fd")))
 

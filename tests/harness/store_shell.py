@@ -60,8 +60,8 @@ class StoreShell(Child):
     def send(self, line):
         self.process.stdin.write(f"{line}\n".encode())
 
-    def event(self):
-        assert select.select([self.process.stdout], [], [], PATIENCE)[0], "no event came"
+    def event(self, patience=PATIENCE):
+        assert select.select([self.process.stdout], [], [], patience)[0], "no event came"
         line = self.process.stdout.readline()
         assert line, self.log.read_text()
         return json.loads(line)

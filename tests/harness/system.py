@@ -1,5 +1,6 @@
 """Waiting, tools and child processes."""
 import os
+import re
 import shutil
 import signal
 import time
@@ -65,6 +66,9 @@ class Child:
 
     def proc(self, name):
         return Path(f"/proc/{self.process.pid}/{name}")
+
+    def peak_memory(self):
+        return int(re.search(r"VmHWM:\s*(\d+)", self.proc("status").read_text())[1]) * 1024
 
     def kill(self):
         self.process.kill()

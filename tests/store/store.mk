@@ -1,5 +1,5 @@
 # The Nomad and Kubernetes clients, and fronts that share a ledger, against fake servers.
-.PHONY: test-store bench-audit
+.PHONY: test-store bench-audit bench-inventory
 
 $(BUILD)/store-shell: $(BUILD)/tests/store/store_shell.o $(CSIMUX_OBJECTS)
 	$(LINK) -o $@ $^ $(LDLIBS)
@@ -12,3 +12,7 @@ test-store:
 bench-audit: all tools
 	@$(NEED) $(PYTEST_PACKAGES)
 	@PYTHONPATH=tests $(TEST_PYTHON) tests/store/audit_benchmark.py
+
+bench-inventory: $(BUILD)/store-shell
+	@$(NEED) $(PYTEST_PACKAGES)
+	@PYTHONPATH=tests $(TEST_PYTHON) tests/store/inventory_benchmark.py

@@ -55,6 +55,12 @@ def test_a_busy_server_is_asked_again_three_times(world, kubernetes, times):
         assert "HTTP 429" in reason(shell.do(f"inventory {kubernetes.plugin}"))
 
 
+def test_a_page_that_never_comes_is_asked_for_again(world, store):
+    fill(store, 250, 1)
+    store.answer_with(b"", close=False, after=3)
+    assert len(StoreShell(world, store).inventory().volumes) == 250
+
+
 def test_no_other_read_waits_for_a_listing(world, store):
     fill(store, 10000, 1000)
     shell = StoreShell(world, store)
@@ -125,7 +131,7 @@ def test_a_volume_keeps_each_of_many_claims(world, store):
 def test_waiting_reads_are_bounded_and_dropped_at_the_close(world, store):
     store.freeze()
     shell = StoreShell(world, store)
-    shell.send("event data text" + f"\ninventory {store.plugin} v" * 261)
+    shell.send("event data text" + f"\ninventory {store.plugin} v" * 259)
     assert "too many reads" in reason(shell.event())
 
 

@@ -21,7 +21,7 @@ struct api_settings {
 };
 
 enum {
-    API_SURVEY_LANES = 20
+    API_SURVEY_LANES = 16
 };
 
 /* Each has a queue of its own, and a connection while in use, so that none holds up another. */

@@ -2,11 +2,11 @@
 
 #include "proxy/base/loop.h"
 #include "proxy/base/memory.h"
+#include "proxy/net/http_client.h"
 
 /* What each crew reads, so that no scope waits for another. On Kubernetes even a read of one volume
  * goes through every list and holds every id, which is why there are no more. */
-static const unsigned CREW_SCOPES[] = {CLUSTER_ALL, CLUSTER_SOME, CLUSTER_SOME, CLUSTER_SOME,
-                                       CLUSTER_NODES};
+static const unsigned CREW_SCOPES[] = {CLUSTER_ALL, CLUSTER_SOME, CLUSTER_SOME, CLUSTER_NODES};
 
 enum {
     CREWS = COUNT_OF(CREW_SCOPES),
@@ -30,6 +30,7 @@ struct lane {
     enum api_lane number;
     const void *tag;
     struct buffer target; /* of the request in hand */
+    router_time sent;
     int retries;
     enum {
         LANE_IDLE,
@@ -146,6 +147,7 @@ static void send_on(struct lane *lane)
 {
     struct api_request request = {.method = "GET"};
     buffer_add(&request.target, lane->target.data, lane->target.size);
+    lane->sent = loop_now();
     api_send(lane->crew->errand->surveyor->api, lane->number, &request, on_answer, lane);
 }
 
@@ -167,13 +169,21 @@ static void advance(struct errand *errand)
     }
 }
 
+/* One such answer in thousands should not undo a long listing. Kubernetes sheds load by asking for
+ * a retry; and a server that has given pages is more likely slow than gone. */
+static bool server_is_busy(const struct lane *lane, const struct api_answer *answer)
+{
+    bool timed_out =
+        !answer->status && loop_now() - lane->sent >= HTTP_TIMEOUT_SECONDS * ROUTER_SECOND;
+    return answer->asks_to_retry || (timed_out && lane->crew->errand->survey->pages);
+}
+
 static void on_answer(void *context, const struct api_answer *answer)
 {
     struct lane *lane = context;
     struct errand *errand = lane->crew->errand;
     if (lane->state == LANE_BUSY) {
-        /* Kubernetes sheds load in this way, and one such answer should not undo a long listing. */
-        if (answer->asks_to_retry && lane->retries++ < SURVEYOR_MAX_RETRIES &&
+        if (server_is_busy(lane, answer) && lane->retries++ < SURVEYOR_MAX_RETRIES &&
             !errand->survey->problem.size && loop_now() < errand->deadline) {
             send_on(lane);
             return;

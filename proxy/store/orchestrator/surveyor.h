@@ -6,7 +6,7 @@
 
 enum {
     SURVEYOR_MAX_WAITING = 256,
-    SURVEYOR_MAX_RETRIES = 3,       /* of one request, to a server that asks for that */
+    SURVEYOR_MAX_RETRIES = 3,       /* of one request, to a server that is busy */
     SURVEYOR_TIMEOUT_SECONDS = 300, /* for a whole survey, with its wait */
 };
 
