@@ -246,7 +246,7 @@ void router_record_loaded(struct router *router, router_time now,
 {
     begin(router, now);
     ledger_loaded(router->ledger, record);
-    calls_note_others_detaches(router->calls);
+    calls_note_others_calls(router->calls);
     if (ledger_take_others_audit(router->ledger) && router->audit)
         audit_note_another(router->audit);
     settle_and_sync(router);

@@ -148,13 +148,7 @@ void router_audit_start(struct router *router, router_time now, const struct aud
 /* Returns what `audits` will be when an audit that began after this call has ended. */
 uint64_t router_audit_now(struct router *router, router_time now);
 
-/* Whether this question about all volumes belongs to an audit's second pass. Its answers may then
- * leave out any volume that is not a candidate: one with a finding that has yet to be confirmed. */
-bool router_audit_is_confirming(const struct router *router, uint64_t question);
-bool router_audit_is_candidate(const struct router *router, struct router_bytes volume);
-
-/* `cluster` is NULL if there is a `problem`. That of a first pass is borrowed until the next such
- * that is not NULL, and that of a second until the driver's answer to the same question. */
+/* `cluster` is NULL if there is a `problem`. It is borrowed until `forget_cluster`. */
 void router_cluster_read(struct router *router, router_time now, uint64_t question,
                          const struct cluster *cluster, const char *problem);
 void router_driver_told(struct router *router, router_time now, uint64_t question,

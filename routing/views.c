@@ -98,16 +98,6 @@ struct audit_view router_audit_view(const struct router *router)
     return audit_view(router->audit);
 }
 
-bool router_audit_is_confirming(const struct router *router, uint64_t question)
-{
-    return audit_is_confirming(router->audit, question);
-}
-
-bool router_audit_is_candidate(const struct router *router, struct router_bytes volume)
-{
-    return audit_is_candidate(router->audit, volume);
-}
-
 void router_each_finding(const struct router *router, size_t limit,
                          void (*visit)(void *, const struct audit_finding *), void *context)
 {

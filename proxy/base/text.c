@@ -269,3 +269,12 @@ int text_hex_digit(uint8_t character)
         return -1;
     return isdigit(character) ? character - '0' : tolower(character) - 'a' + 10;
 }
+
+bool text_take_hex(bytes *rest, uint64_t *number)
+{
+    bytes digits = {rest->data, 0};
+    while (digits.size < rest->size && rest->data[digits.size] != '.')
+        digits.size++;
+    *rest = bytes_after(*rest, digits.size + (digits.size < rest->size));
+    return text_to_hex(digits, number);
+}

@@ -31,6 +31,7 @@ bool text_next_line(bytes *rest, bytes *line);
 bool text_to_number(bytes text, uint64_t max, uint64_t *number);
 /* One to sixteen hexadecimal digits. */
 bool text_to_hex(bytes text, uint64_t *number);
-int text_hex_digit(uint8_t character); /* or -1 */
+bool text_take_hex(bytes *rest, uint64_t *number); /* up to a dot, which it also takes */
+int text_hex_digit(uint8_t character);             /* or -1 */
 
 #endif

@@ -7,6 +7,7 @@
 #include "proxy/config/secrets.h"
 #include "proxy/wire/control.h"
 #include "proxy/wire/exact_json.h"
+#include "proxy/wire/headers.h"
 #include "routing/repair/detach.h"
 
 #include <stdio.h>
@@ -188,6 +189,10 @@ static bool detach(struct detaching *detaching)
     struct request *request = request_new(&csi_methods[CSI_UNPUBLISH]);
     csi_write_unpublish(&request->body, buffer_bytes(&detaching->volume),
                         buffer_bytes(&detaching->node), &detaching->secrets);
+    bytes consent = json_text_at(detaching->look, "consent");
+    if (consent.size)
+        headers_add(&request->headers,
+                    (struct header){bytes_of(CONTROL_CONSENT_HEADER), consent, false});
     call(detaching, request);
     if (detaching->call.end == ROUTER_END_ANSWERED && detaching->call.stream.reply->code == GRPC_OK)
         return check_result(detaching);

@@ -72,8 +72,8 @@ static const char *read_orchestrator(void *field, const char *value)
 static const char *read_repair(void *field, const char *value)
 {
     static const char *const words[] = {
-        [AUDIT_REPAIR_OFF] = "off", [AUDIT_REPAIR_CLUSTER] = "cluster", [AUDIT_REPAIR_ANY] = "any"};
-    READ_WORD(enum audit_mode, words, "use off, cluster or any");
+        [AUDIT_REPAIR_OFF] = "off", [AUDIT_REPAIR_UNFINISHED] = "unfinished", [AUDIT_REPAIR_CLUSTER] = "cluster", [AUDIT_REPAIR_ANY] = "any"};
+    READ_WORD(enum audit_mode, words, "use off, unfinished, cluster or any");
 }
 
 static const char *read_log_level(void *field, const char *value)
@@ -289,8 +289,8 @@ const struct flag flags[] = {
      .help = "Nomad's id for the plugin; also names the record"},
     {FLAG("audit-interval", "DURATION|off", read_interval_or_off, audit.interval, "5m"),
      .help = "time between the fleet's audits"},
-    {FLAG("repair", "off|cluster|any", read_repair, audit.mode, "off"),
-     .help = "detach unclaimed volumes: from this cluster's nodes, or any"},
+    {FLAG("repair", "MODE", read_repair, audit.mode, "unfinished"),
+     .help = "detach unclaimed volumes: off, unfinished (attaches given up), cluster or any"},
 
     {FLAG("tls-cert", "PATH", read_text, tls.cert, NULL), .heading = "TLS",
      .help = "this process's certificate chain, as PEM"},
@@ -340,7 +340,7 @@ const struct flag flags[] = {
      .help = "detach: from every node, in place of NODE"},
     {FLAG("secrets-file", "PATH", read_text, secrets_file, NULL),
      .only_for = ONLY(COMMAND_DETACH) | ONLY(COMMAND_SERVE),
-     .help = "detach, and repairs: the driver's secrets, as KEY=VALUE lines"},
+     .help = "detach, and repairs: the driver's secrets, as KEY=VALUE lines or a directory"},
     {FLAG("timeout", "DURATION", read_positive_duration, timeout, NULL),
      .only_for = ~ONLY(COMMAND_SERVE),
      .help = "wait for the answer; 20s for unfence, 3m for audit (default 3s; detach, 3m)"},

@@ -248,7 +248,7 @@ static bool check(struct parser *parser)
         return complain(parser, "--ledger, --plugin-id and the --orchestrator-* flags need "
                                 "--orchestrator nomad or kubernetes, which auto finds only for a "
                                 "unix socket in an allocation or a pod");
-    if (!api->kind && options->audit.mode != AUDIT_REPAIR_OFF)
+    if (!api->kind && options->audit.mode >= AUDIT_REPAIR_CLUSTER)
         return complain(parser,
                         "--repair needs --orchestrator nomad or kubernetes, to read the claims");
     if (!options->backends.count && !options->backends_file)

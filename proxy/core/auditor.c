@@ -23,14 +23,19 @@ static struct auditor *auditor_of(struct core *core)
     return &core->auditor;
 }
 
-static void read_cluster(void *core, uint64_t number, bytes volume)
+static void read_cluster(void *core, uint64_t number, const struct cluster_scope *scope)
 {
-    auditor_read_cluster(auditor_of(core), number, volume);
+    auditor_read_cluster(auditor_of(core), number, scope);
 }
 
-static void ask_driver(void *core, uint64_t number, bytes volume)
+static void forget_cluster(void *core, uint64_t number)
 {
-    auditor_ask_driver(auditor_of(core), number, volume);
+    auditor_forget_cluster(auditor_of(core), number);
+}
+
+static void ask_driver(void *core, uint64_t number, const bytes *volumes, size_t count)
+{
+    auditor_ask_driver(auditor_of(core), number, volumes, count);
 }
 
 static void on_repair_ended(void *core, const struct audit_repair_view *repair)
@@ -119,13 +124,16 @@ void auditor_begin(struct core *core)
     static const struct audit_actions actions = {
         .read_cluster = read_cluster,
         .ask_driver = ask_driver,
+        .forget_cluster = forget_cluster,
         .keep_refusal = keep_refusal,
         .answer_refusal = answer_refusal,
         .audited = on_audited,
         .repair_ended = on_repair_ended,
     };
     core->auditor.orchestrator = core->home.orchestrator;
-    router_audit_start(core->router, loop_now(), &core->options->audit, &actions);
+    struct audit_config config = core->options->audit;
+    config.is_nomad = core->options->orchestrator.kind == ORCHESTRATOR_NOMAD;
+    router_audit_start(core->router, loop_now(), &config, &actions);
 }
 
 bool auditor_start(struct core *core, struct buffer *error)

@@ -144,7 +144,7 @@ static void fail_caller(void *core, void *caller, const struct router_failure *f
     enum nomad_advice advice = NOMAD_NO_ADVICE;
     if (failure->code == GRPC_ABORTED)
         advice = NOMAD_TRY_LATER;
-    else if (failure->never_ran)
+    else if (failure->never_ran && !failure->objection) /* which any front would have */
         advice = NOMAD_TRY_ANOTHER;
     nomad_words_add(&text, stream->is_front ? NOMAD_NO_ADVICE : advice);
     answer_with_error(stream, failure->code, buffer_text(&text), failure->outcome,

@@ -42,8 +42,10 @@ bool look_start(struct core *core, struct client_stream *stream)
         return true;
     }
     struct look_waiter *waiter = memory_allocate(sizeof *waiter);
-    *waiter =
-        (struct look_waiter){.core = core, .look = {.auditor = &core->auditor, .done = on_done}};
+    *waiter = (struct look_waiter){.core = core,
+                                   .look = {.auditor = &core->auditor,
+                                            .consent = {.life = core->life, .as_of = loop_now()},
+                                            .done = on_done}};
     LIST_INSERT_HEAD(&core->looks, waiter, in_core);
     core->look_count++;
     if (!control_read_subject(stream->request, &waiter->look.volume, &waiter->look.node)) {

@@ -2,6 +2,7 @@
 
 #include "proxy/base/text.h"
 #include "proxy/core/fence_wording.h"
+#include "proxy/core/objection_wording.h"
 
 /* gRPC clients commonly refuse more than 8 KiB of trailers. */
 enum {
@@ -50,6 +51,7 @@ const char *wording_cause(enum router_cause cause)
         [ROUTER_STALE] = "the call is stale: another front may have sent a newer one since",
         [ROUTER_BARRED] =
             "this exporter has ruled the attempt out, or it or its driver has restarted",
+        [ROUTER_OBJECTED] = "it was not sent, since it could take a disk from a workload",
     };
     return causes[cause];
 }
@@ -62,6 +64,7 @@ const char *wording_suspicion(enum router_suspicion cause)
         [ROUTER_PUBLISH_FENCE_EXPIRED] = "fence expired on a doubtful attach",
         [ROUTER_UNPUBLISH_FENCE_EXPIRED] = "fence expired on a doubtful detach",
         [ROUTER_PUBLISH_UNFINISHED] = "attach given up, though it may still finish",
+        [ROUTER_TWINS] = "registered more than once",
     };
     return causes[cause];
 }
@@ -248,6 +251,10 @@ void wording_failure(struct buffer *out, const struct core *core,
         return;
     }
     buffer_format(out, "csimux: %s", wording_cause(failure->cause));
+    if (failure->objection) {
+        objection_wording(out, failure->objection);
+        return;
+    }
     add_progress(out, core, failure);
     if (failure->cause != ROUTER_OVERLOADED && failure->cause < ROUTER_NO_STORE) {
         buffer_add_text(out, ". Replicas: ");

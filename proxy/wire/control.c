@@ -1,7 +1,11 @@
 #include "proxy/wire/control.h"
 
+#include "proxy/base/text.h"
 #include "proxy/wire/exact_json.h"
 #include "proxy/wire/grpc.h"
+
+#include <inttypes.h>
+#include <stdio.h>
 
 static struct request *new_request(const char *path, json_t *message)
 {
@@ -158,4 +162,21 @@ bool control_read_unfenced(const struct reply *reply, struct control_unfenced *r
     result->is_unshared = json_is_true(json_object_get(message, "unshared"));
     json_decref(message);
     return readable;
+}
+
+bytes control_write_consent(const struct router_consent *consent,
+                            char storage[CONTROL_CONSENT_SIZE])
+{
+    snprintf(storage, CONTROL_CONSENT_SIZE, "%" PRIx64 ".%" PRIx64 ".%" PRIx64, consent->life,
+             (uint64_t)consent->as_of, consent->claims);
+    return bytes_of(storage);
+}
+
+bool control_read_consent(bytes value, struct router_consent *consent)
+{
+    uint64_t as_of = 0;
+    bool is_readable = text_take_hex(&value, &consent->life) && text_take_hex(&value, &as_of) &&
+                       text_take_hex(&value, &consent->claims) && consent->life;
+    consent->as_of = (router_time)as_of;
+    return is_readable;
 }

@@ -10,12 +10,14 @@
 #define CONTROL_UNFENCE CSI_CONTROL_PREFIX "v1.Control/Unfence"
 #define CONTROL_AUDIT CSI_CONTROL_PREFIX "v1.Control/Audit"
 #define CONTROL_LOOK CSI_CONTROL_PREFIX "v1.Control/Look"
-#define CONTROL_LOCATE                                                                             \
-    CSI_CONTROL_PREFIX "v1.Control/Locate" /* a Look that asks only the driver                     \
-                                            */
+/* A Look that asks only the driver. */
+#define CONTROL_LOCATE CSI_CONTROL_PREFIX "v1.Control/Locate"
+/* On an operator's detach: the `consent` that the Look before it gave. */
+#define CONTROL_CONSENT_HEADER "csimux-consent"
 
 enum {
-    CONTROL_MAX_MESSAGE = 512 * 1024
+    CONTROL_MAX_MESSAGE = 512 * 1024,
+    CONTROL_CONSENT_SIZE = 3 * 17,
 };
 
 struct reply *control_new_reply(json_t *message); /* takes the reference */
@@ -41,6 +43,9 @@ struct control_unfenced {
 struct request *control_subject_request(const char *method, bytes volume, bytes node);
 bool control_read_subject(const struct request *request, struct buffer *volume,
                           struct buffer *node);
+bytes control_write_consent(const struct router_consent *consent,
+                            char storage[CONTROL_CONSENT_SIZE]);
+bool control_read_consent(bytes value, struct router_consent *consent);
 struct reply *control_unfence_answer(struct control_unfenced result);
 bool control_read_unfenced(const struct reply *reply, struct control_unfenced *result);
 

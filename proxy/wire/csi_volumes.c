@@ -30,9 +30,12 @@ struct csi_reporting csi_read_reporting(bytes message)
 static void visit_entry(const Csimux__VolumeEntry *entry, csi_visit_attachment *visit,
                         void *context)
 {
-    for (size_t i = 0; entry->status && i < entry->status->n_nodes; i++)
-        visit(context, entry->volume ? from_field(entry->volume->id) : (bytes){0},
-              from_field(entry->status->nodes[i]));
+    bytes volume = entry->volume ? from_field(entry->volume->id) : (bytes){0};
+    size_t count = entry->status ? entry->status->n_nodes : 0;
+    for (size_t i = 0; i < count; i++)
+        visit(context, volume, from_field(entry->status->nodes[i]));
+    if (!count)
+        visit(context, volume, (bytes){0});
 }
 
 bool csi_read_volume_page(bytes message, csi_visit_attachment *visit, void *context,

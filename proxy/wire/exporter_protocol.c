@@ -53,20 +53,11 @@ bytes exporter_write_ticket(const struct router_ticket *ticket, char storage[EXP
     return bytes_of(storage);
 }
 
-static bool take_hex(bytes *rest, uint64_t *number)
-{
-    bytes digits = {rest->data, 0};
-    while (digits.size < rest->size && rest->data[digits.size] != '.')
-        digits.size++;
-    *rest = bytes_after(*rest, digits.size + (digits.size < rest->size));
-    return text_to_hex(digits, number);
-}
-
 bool exporter_read_ticket(bytes value, struct router_ticket *ticket)
 {
-    return take_hex(&value, &ticket->id.front) && take_hex(&value, &ticket->id.number) &&
-           take_hex(&value, &ticket->exporter) &&
-           (!value.size || take_hex(&value, &ticket->process));
+    return text_take_hex(&value, &ticket->id.front) && text_take_hex(&value, &ticket->id.number) &&
+           text_take_hex(&value, &ticket->exporter) &&
+           (!value.size || text_take_hex(&value, &ticket->process));
 }
 
 static void add_json(struct buffer *list, const char *name, json_t *object)

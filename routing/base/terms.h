@@ -70,6 +70,13 @@ struct router_ticket {
     uint64_t process;    /* the key of the one behind that which it must reach, or 0 */
 };
 
+/* What an operator had been shown, when they said yes to a detach. */
+struct router_consent {
+    uint64_t life; /* of the front that showed it; 0 for any other call */
+    router_time as_of;
+    uint64_t claims; /* their digest */
+};
+
 struct router_request {
     enum router_kind kind;
     /* These bytes are borrowed until `call_ended`. */
@@ -83,6 +90,7 @@ struct router_request {
     bool is_repair;  /* the router's own Unpublish, which holds back a Publish to any node */
     bool finishes;   /* the router's own Unpublish, which is to settle an earlier one */
     struct router_ticket ticket;
+    struct router_consent consent;
     router_time deadline; /* or ROUTER_NEVER */
     void *user;
 };
@@ -158,7 +166,8 @@ struct router_stats {
     size_t callers, calls, held, fences, suspects;
     uint64_t demotions, failovers, failbacks, replays, retries, coalesced, held_total, stale_calls;
     uint64_t fences_set, fences_expired, suspects_dropped, create_fences_dropped;
-    uint64_t lead_changes; /* to where volumes were last seen attached */
+    uint64_t lead_changes;      /* to where volumes were last seen attached */
+    uint64_t attaches_given_up; /* detached, while they may yet land */
 };
 
 #endif

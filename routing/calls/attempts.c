@@ -10,6 +10,8 @@ void attempt_new(struct calls *calls, struct call *call, struct router_replica *
     if (call->pass)
         attempt->entry = entry_new(calls->ledger, call->pass, replica, attempt);
     use_begin(calls->pool, &attempt->use, replica, &call->request);
+    if (!is_remedy(&call->request)) /* which has the claims to wait for first */
+        use_take_node(calls->pool, &attempt->use, &call->request);
     queue_note_started(attempt);
 }
 

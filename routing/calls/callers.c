@@ -41,6 +41,8 @@ static int code_of(enum router_cause cause)
     case ROUTER_FENCED:
     case ROUTER_STALE:
         return ROUTER_ABORTED;
+    case ROUTER_OBJECTED:
+        return ROUTER_FAILED_PRECONDITION;
     case ROUTER_CALLER_DEADLINE:
     case ROUTER_CALL_TIMEOUT:
         return ROUTER_DEADLINE_EXCEEDED;
@@ -65,6 +67,7 @@ static void caller_fail(struct calls *calls, struct router_caller *caller, enum 
         .never_ran = call_never_ran(call),
         .outcome = outcome_of_failure(call, cause),
         .call = call_view(call),
+        .objection = call->objection,
     };
     if (cause == ROUTER_FENCED)
         failure.fence = pass_fence(calls->ledger, call->pass);

@@ -38,15 +38,15 @@ static bool says_it_is_attached(const struct call *call, int code)
             !bytes_equal(volume->attached_to, call->request.node));
 }
 
-/* Only the front sees how a call ends after failover, so only it lists suspects. A stale detach is
- * not to be suggested to anyone. */
+/* Only the front sees how a call ends after failover, so only it lists suspects. A detach that
+ * csimux turned away is not to be suggested to anyone. */
 static void list_suspect(struct calls *calls, const struct call *call, struct ending ending,
                          bool was_sent)
 {
     const struct router_request *request = &call->request;
     if (!is_attachment(request->kind) || ending.code == ROUTER_OK || ending.how == MERGED ||
-        request->relayed || request->finishes || pass_is_stale(call->pass) ||
-        (request->is_repair && !was_sent))
+        request->relayed || request->finishes || pass_is_stale(call->pass) || call->objection ||
+        (is_remedy(request) && !was_sent))
         return;
     enum router_suspicion cause = ROUTER_UNPUBLISH_FAILED;
     if (request->kind == ROUTER_PUBLISH && says_it_is_attached(call, ending.code))
@@ -80,6 +80,7 @@ void call_end(struct calls *calls, struct call *call, struct ending ending)
     TAILQ_REMOVE(&calls->all, call, in_calls);
     base->stats.calls--;
     base->stats.held -= is_held(call->wait);
+    calls->awaiting_node -= call->wait == ROUTER_WAIT_NODE;
     list_suspect(calls, call, ending, was_sent);
     pass_free(calls->ledger, call->pass);
 
@@ -106,6 +107,12 @@ void call_fail(struct calls *calls, struct call *call, enum router_cause cause)
 {
     callers_fail(calls, call, cause);
     call_drop(calls, call);
+}
+
+void call_refuse(struct calls *calls, struct call *call, const struct router_objection *objection)
+{
+    call->objection = objection;
+    call_fail(calls, call, ROUTER_OBJECTED);
 }
 
 static void call_take_pass(struct calls *calls, struct call *call)

@@ -15,7 +15,7 @@ void calls_fail_all(struct calls *calls);
 void calls_free(struct calls *calls); /* after that */
 /* Takes up the news of the pool and the ledger, and takes each call as far as it can go. */
 void calls_advance(struct calls *calls);
-void calls_note_others_detaches(struct calls *calls); /* after each read of the store */
+void calls_note_others_calls(struct calls *calls); /* after each read of the store */
 
 /* routing/router.h describes these. */
 bool calls_submit(struct calls *calls, const struct router_request *request, void *caller,
@@ -44,6 +44,15 @@ struct holder *calls_next_holder(struct calls *calls); /* or NULL */
  */
 void holder_detach(struct calls *calls, struct holder *holder, struct router_bytes volume,
                    struct router_bytes node, const struct holder *before);
+/* From now on, a client's call that could take a disk from a workload waits, once it is entered,
+ * for a holder to vet it: an operator's detach, and a detach or delete of a volume with twins. With
+ * `repeats_are_a_sign`, so does the detach of one that has been attached to its node twice. */
+void calls_have_vetted(struct calls *calls, bool repeats_are_a_sign);
+bool calls_await_vetting(struct calls *calls);
+void holder_vet_next(struct calls *calls, struct holder *holder); /* if they do */
+/* Sends it on, or with an objection, refuses it. Either way the holder is done with it. */
+void holder_end_vetting(struct calls *calls, struct holder *holder,
+                        const struct router_objection *objection);
 void holder_let_go(struct calls *calls, struct holder *holder);
 bool holder_never_ran(const struct holder *holder);
 /* Ends its call, if it has one, with `code`, and leaves it with no news. */
@@ -57,6 +66,8 @@ const struct router_request *calls_refused_publish(struct calls *calls,
  * before or is stale. */
 void *holder_keep(struct holder *holder, struct router_attempt *attempt);
 const struct router_request *holder_request(const struct holder *holder);
+bool holder_has_callers(const struct holder *holder);
+bool holder_is_in_the_way(const struct holder *holder); /* of a client's later call */
 bool holder_has_rival(const struct holder *holder);
 void *holder_take_caller(struct calls *calls, struct holder *holder); /* to answer; or NULL */
 bool holder_send_again(struct calls *calls, struct holder *holder);   /* if it has a caller */
@@ -74,5 +85,14 @@ void calls_each_whereabouts(const struct calls *calls,
                             void (*visit)(void *, struct router_bytes volume,
                                           struct router_bytes node),
                             void *context); /* oldest first */
+
+/* Whether any front may have attached or detached it since then. It errs towards true. */
+bool calls_moved_since(const struct calls *calls, struct router_bytes volume, router_time time);
+/* Nodes, by their digests, that other fronts were attaching it to, with no detach since. */
+struct hearsay {
+    uint32_t nodes[2]; /* the first and the latest; or 0 */
+};
+struct hearsay calls_hearsay(const struct calls *calls, struct router_bytes volume);
+void calls_forget_hearsay(struct calls *calls, struct router_bytes volume);
 
 #endif

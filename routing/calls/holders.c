@@ -41,6 +41,45 @@ static void detach(struct calls *calls, struct holder *holder)
     holder->has_news = false;
 }
 
+void calls_have_vetted(struct calls *calls, bool repeats_are_a_sign)
+{
+    calls->has_vetter = true;
+    calls->repeats_are_a_sign = repeats_are_a_sign;
+}
+
+static struct call *next_to_vet(const struct calls *calls)
+{
+    struct call *call = calls->may_await_vetting ? TAILQ_FIRST(&calls->all) : NULL;
+    while (call && (call->wait != ROUTER_WAIT_REPAIR || call->holder || call->woken))
+        call = TAILQ_NEXT(call, in_calls);
+    return call;
+}
+
+bool calls_await_vetting(struct calls *calls)
+{
+    return calls->may_await_vetting = next_to_vet(calls) != NULL;
+}
+
+void holder_vet_next(struct calls *calls, struct holder *holder)
+{
+    holder->call = next_to_vet(calls);
+    holder->call->holder = holder;
+    holder->is_entered = true;
+}
+
+void holder_end_vetting(struct calls *calls, struct holder *holder,
+                        const struct router_objection *objection)
+{
+    struct call *call = holder->call;
+    detach(calls, holder);
+    if (call && objection) {
+        call_refuse(calls, call, objection);
+    } else if (call) {
+        call->is_vetted = true;
+        call_wake(calls, call);
+    }
+}
+
 void holder_end(struct calls *calls, struct holder *holder, int code)
 {
     struct call *call = holder->call;
@@ -64,6 +103,16 @@ void *holder_keep(struct holder *holder, struct router_attempt *attempt)
 const struct router_request *holder_request(const struct holder *holder)
 {
     return holder->call ? &holder->call->request : NULL;
+}
+
+bool holder_has_callers(const struct holder *holder)
+{
+    return holder->call && holder->call->caller_count;
+}
+
+bool holder_is_in_the_way(const struct holder *holder)
+{
+    return holder->call && queue_waits_behind(holder->call);
 }
 
 bool holder_has_rival(const struct holder *holder)

@@ -29,7 +29,8 @@ struct call {
         MAY_HAVE_RUN, /* on an earlier attempt */
         REPLAYED
     } past;
-    bool woken, was_held, was_kept;
+    bool woken, was_held, was_kept, is_vetted;
+    const struct router_objection *objection; /* while it ends for that */
     bool is_unfinished; /* an attempt has ended with no verdict, or is in doubt */
     bool goes_alone;    /* the driver turned it away while it ran another on the volume */
     unsigned refusals;  /* in a row */
@@ -81,10 +82,16 @@ struct volume {
     struct router_bytes attached_to; /* owned; `data` is set just while in `remembered` */
     bool multi_node;                 /* as last published; only while in `remembered` */
     uint64_t digest;                 /* likewise, with a shared ledger; otherwise 0 */
+    router_time published_at;        /* by this front; or 0 */
+    bool was_published_twice;        /* to `attached_to` */
 
     uint8_t key_space;
     struct router_bytes id; /* points into `storage` */
     uint8_t storage[];
+};
+
+enum {
+    MOVE_SHELVES = 4096
 };
 
 struct calls {
@@ -101,6 +108,11 @@ struct calls {
     struct volume *volumes[ROUTER_KEY_SPACES], *by_digest;
     TAILQ_HEAD(, volume) remembered;
     size_t remembered_count;
+
+    bool has_vetter, repeats_are_a_sign, may_await_vetting;
+    size_t awaiting_node; /* calls */
+    struct heard *heard;
+    router_time all_moved_at, *moved_at; /* by shelf; NULL until a volume moves, in the store */
 };
 
 static inline bool is_held(enum router_wait wait)
@@ -121,6 +133,12 @@ static inline bool call_never_ran(const struct call *call)
 static inline bool is_own(const struct router_request *request)
 {
     return request->is_repair || request->finishes;
+}
+
+/* A repair or an operator's. It goes alone on its volume, and takes its turn on its node. */
+static inline bool is_remedy(const struct router_request *request)
+{
+    return request->is_repair || request->consent.life;
 }
 
 /* A create may take hours, as from a snapshot. It has as long as its caller gives it. */
@@ -146,6 +164,7 @@ static inline void holder_give_news(struct calls *calls, struct holder *holder)
 /* queue.c */
 bool queue_lets_start(const struct call *call);
 bool queue_waits_behind(const struct call *call);
+bool queue_gives_turn(const struct calls *calls, const struct call *remedy); /* on its node */
 /* The call that `request` may join, if it came next after `last` in the queue; or NULL. */
 struct call *queue_call_to_join(const struct calls *calls, struct call *last,
                                 const struct router_request *request);
@@ -162,6 +181,11 @@ void volume_release_if_unused(struct calls *calls, struct volume *volume);
 void volume_note_success(struct calls *calls, struct volume *volume,
                          const struct router_request *request);
 void volume_forget(struct calls *calls, struct volume *volume);
+void volume_note_others_detach(struct calls *calls, struct router_key detach);
+
+/* hearsay.c */
+void hearsay_note_success(struct calls *calls, struct router_key key, bool multi_node);
+void hearsay_clear(struct calls *calls);
 
 /* callers.c */
 struct router_call_view call_view(const struct call *call);
@@ -191,6 +215,7 @@ struct call *call_own_detach(struct calls *calls, struct router_request request,
 void call_end(struct calls *calls, struct call *call, struct ending ending);
 void call_drop(struct calls *calls, struct call *call);
 void call_fail(struct calls *calls, struct call *call, enum router_cause cause);
+void call_refuse(struct calls *calls, struct call *call, const struct router_objection *objection);
 
 /* endings.c */
 void call_withdraw(struct calls *calls, struct call *call); /* nobody wants it */

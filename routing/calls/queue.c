@@ -4,7 +4,7 @@
 
 static bool is_for_one_of_many(const struct volume *volume, const struct router_request *request)
 {
-    if (!request->node.size || is_own(request))
+    if (!request->node.size || is_own(request) || is_remedy(request))
         return false;
     return request->kind == ROUTER_PUBLISH
                ? request->multi_node || !SAFEGUARD(single_node_goes_alone)
@@ -45,7 +45,8 @@ bool queue_lets_start(const struct call *call)
 static bool is_identical(const struct call *call, const struct router_request *request)
 {
     return leaves_fence(request->kind) && call->request.kind == request->kind && !is_own(request) &&
-           !is_own(&call->request) && call->request.relayed == request->relayed &&
+           !is_own(&call->request) && !is_remedy(request) && !is_remedy(&call->request) &&
+           call->request.relayed == request->relayed &&
            call->request.multi_node == request->multi_node &&
            call->request.ticket.process == request->ticket.process &&
            bytes_equal(call->request.node, request->node) &&
@@ -80,6 +81,26 @@ bool queue_waits_behind(const struct call *call)
             break;
     }
     return behind != NULL;
+}
+
+static bool is_ahead_on_node(const struct calls *calls, const struct call *call)
+{
+    if (is_remedy(&call->request))
+        return call->attempt && call->attempt->stream;
+    return calls->base->traits.one_per_node &&
+           (call->attempt || call->wait == ROUTER_WAIT_NODE || call->wait == ROUTER_WAIT_LEDGER ||
+            call->wait == ROUTER_WAIT_PAUSE);
+}
+
+/* Remedies go one at a time. Where the node takes no more than that, they also go last. */
+bool queue_gives_turn(const struct calls *calls, const struct call *remedy)
+{
+    const struct call *each = remedy->request.node.size ? TAILQ_FIRST(&calls->all) : NULL;
+    while (each &&
+           !(each != remedy && is_attachment(each->request.kind) && is_ahead_on_node(calls, each) &&
+             bytes_equal(each->request.node, remedy->request.node)))
+        each = TAILQ_NEXT(each, in_calls);
+    return !each || !SAFEGUARD(remedies_take_turns);
 }
 
 void queue_wake(struct calls *calls, struct call *call)
@@ -120,7 +141,7 @@ void queue_note_stopped(struct calls *calls, const struct call *call)
     struct volume *volume = call->volume;
     if (volume && --volume->running == 0 && TAILQ_FIRST(&volume->queue) != call)
         call_wake(calls, TAILQ_FIRST(&volume->queue)); /* it may have been waiting to go alone */
-    bool frees_node = calls->base->traits.one_per_node && is_attachment(call->request.kind);
+    bool frees_node = calls->awaiting_node && is_attachment(call->request.kind);
     for (struct call *each = frees_node ? TAILQ_FIRST(&calls->all) : NULL; each;
          each = TAILQ_NEXT(each, in_calls)) {
         if (each->wait == ROUTER_WAIT_NODE && bytes_equal(each->request.node, call->request.node))

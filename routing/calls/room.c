@@ -26,5 +26,7 @@ void calls_free(struct calls *calls)
         attempt_cancel(calls, attempt);
     FOREACH_SAFE (volume, volume, TAILQ_FIRST(&calls->remembered), TAILQ_NEXT, in_remembered)
         volume_forget(calls, volume);
+    hearsay_clear(calls);
+    base_release(calls->base, calls->moved_at);
     base_release(calls->base, calls);
 }

@@ -1,7 +1,8 @@
 /* What a call does next. */
 #include "routing/calls/private.h"
 
-#define LEDGER_PATIENCE ROUTER_SECOND /* before a call that waits for it counts as held */
+#define LEDGER_PATIENCE ROUTER_SECOND          /* before a call that waits for it counts as held */
+#define TURN_REVIEW (500 * ROUTER_MILLISECOND) /* for a call ahead that leaves without running */
 enum {
     REFUSALS_BEFORE_MOVING_ON = 3
 };
@@ -22,6 +23,7 @@ static void park(struct calls *calls, struct call *call, enum router_wait wait,
         call->awaited_ledger_until = base->now;
     if (was_held)
         call->held_until = base->now;
+    calls->awaiting_node += (size_t)(wait == ROUTER_WAIT_NODE) - (call->wait == ROUTER_WAIT_NODE);
     call->wait = wait;
     base->stats.held = base->stats.held + held - was_held;
 
@@ -105,6 +107,17 @@ static void await_ledger(struct calls *calls, struct call *call, bool lacks_room
         park(calls, call, ROUTER_WAIT_LEDGER, held_at);
 }
 
+static bool needs_vetting(const struct calls *calls, const struct call *call)
+{
+    const struct router_request *request = &call->request;
+    if (!calls->has_vetter || call->is_vetted || is_own(request) || request->relayed ||
+        (request->kind != ROUTER_UNPUBLISH && request->kind != ROUTER_DELETE))
+        return false;
+    return (request->consent.life && SAFEGUARD(consent_is_vetted)) ||
+           ledger_knows_of_twins(calls->ledger, request->volume) ||
+           (calls->repeats_are_a_sign && call->volume->was_published_twice);
+}
+
 static void send_when_saved(struct calls *calls, struct call *call)
 {
     struct router_attempt *attempt = call->attempt;
@@ -116,8 +129,15 @@ static void send_when_saved(struct calls *calls, struct call *call)
             holder_give_news(calls, holder);
         holder->is_entered = true;
         park(calls, call, ROUTER_WAIT_REPAIR, ROUTER_NEVER);
+    } else if (needs_vetting(calls, call)) {
+        calls->may_await_vetting = true;
+        park(calls, call, ROUTER_WAIT_REPAIR, ROUTER_NEVER);
+    } else if (is_remedy(&call->request) && !queue_gives_turn(calls, call)) {
+        park(calls, call, ROUTER_WAIT_NODE, calls->base->now + TURN_REVIEW);
     } else {
         assert(entry_state(attempt->entry) == ENTRY_SAVED);
+        if (is_remedy(&call->request))
+            use_take_node(calls->pool, &attempt->use, &call->request);
         pool_dial(calls->pool, attempt->use.replica);
         attempt->stream =
             calls->actions.send(calls->base->context, attempt,
@@ -164,8 +184,23 @@ static void wait_at_fence(struct calls *calls, struct call *call)
         park(calls, call, ROUTER_WAIT_FENCE, finish_at);
 }
 
+/* The claims may not show yet what this front has done since. */
+static bool has_outlived_consent(struct calls *calls, struct call *call)
+{
+    const struct router_consent *consent = &call->request.consent;
+    bool is_anothers = consent->life != calls->base->config.life;
+    if (!consent->life || !(is_anothers || call->volume->published_at >= consent->as_of))
+        return false;
+    call_refuse(calls, call,
+                &(struct router_objection){.is = is_anothers ? ROUTER_CONSENT_IS_ANOTHERS
+                                                             : ROUTER_ATTACHED_SINCE_CONSENT});
+    return true;
+}
+
 static void enter(struct calls *calls, struct call *call)
 {
+    if (has_outlived_consent(calls, call))
+        return;
     struct router_replica *replica = choose(calls, call);
     uint64_t process = call->request.ticket.process;
     if (process && process != pool_standing(replica)->at.key) {
@@ -216,7 +251,8 @@ static void try_to_start(struct calls *calls, struct call *call)
     router_time now = calls->base->now,
                 starts_at = later(call->retry_at, pool_ready_at(calls->pool));
     bool may_start = queue_lets_start(call),
-         is_node_busy = pool_node_is_busy(calls->pool, &call->request);
+         is_node_busy =
+             !is_remedy(&call->request) && pool_node_is_busy(calls->pool, &call->request);
     if (pass_is_stale(call->pass))
         fail_as_stale(calls, call);
     else if (merge(calls, call))

@@ -20,7 +20,7 @@ enum router_wait {
     ROUTER_WAIT_STREAM, /* given to a live replica, which has no free stream yet */
     ROUTER_WAIT_PAUSE,  /* in `replay_pause` or `start_grace` */
     ROUTER_WAIT_LEDGER, /* for the file or the store, which has not taken long yet */
-    ROUTER_WAIT_REPAIR, /* a refused Publish, for its repair; that, for the claims to be read */
+    ROUTER_WAIT_REPAIR, /* a refused Publish, for its repair; another call, for the claims */
     /* In these the call is held, and `hold_timeout` runs. */
     ROUTER_WAIT_REPLICA,
     ROUTER_WAIT_FENCE,
@@ -60,6 +60,22 @@ enum router_cause {
     ROUTER_NO_ROOM,
     ROUTER_STALE,  /* another front may have sent what it would undo, since it arrived */
     ROUTER_BARRED, /* this exporter has vouched that it will not run, or is not the one meant */
+    ROUTER_OBJECTED,
+};
+
+/* Why a detach or a delete is not to be sent. */
+struct router_objection {
+    enum {
+        ROUTER_CONSENT_IS_ANOTHERS, /* it was given to another front, or an earlier life */
+        ROUTER_ATTACHED_SINCE_CONSENT,
+        ROUTER_CLAIMED_SINCE_CONSENT,
+        ROUTER_CLAIMS_UNREAD,
+        ROUTER_TWIN_IS_IN_USE,
+        ROUTER_TWIN_IS_REGISTERED,
+    } is;
+    struct router_bytes holder, node; /* of the claim */
+    struct router_bytes name, twin_name;
+    const char *problem; /* with reading the claims */
 };
 
 /* What an exporter tells a front of a call that it failed itself. */
@@ -76,7 +92,8 @@ struct router_failure {
     bool never_ran;
     enum router_outcome outcome;
     struct router_call_view call;
-    struct router_fence_view fence; /* for ROUTER_FENCED */
+    struct router_fence_view fence;           /* for ROUTER_FENCED */
+    const struct router_objection *objection; /* for ROUTER_OBJECTED */
 };
 
 /* What goes with an attempt that is written now. */

@@ -91,15 +91,22 @@ void volume_note_success(struct calls *calls, struct volume *volume,
                          const struct router_request *request)
 {
     struct router_bytes none = {0};
-    if (request->kind == ROUTER_PUBLISH) /* an exporter does not see all of a volume's moves */
+    if (calls->base->config.home == ROUTER_IN_STORE && request->kind != ROUTER_CREATE)
+        hearsay_note_success(calls, router_key_of(request->kind, volume->id, request->node),
+                             request->multi_node);
+    if (request->kind == ROUTER_PUBLISH) { /* an exporter does not see all of a volume's moves */
+        volume->published_at = calls->base->now;
+        volume->was_published_twice = bytes_equal(volume->attached_to, request->node);
         remember(calls, volume, request->relayed ? none : request->node, request->multi_node);
-    else if (request->relayed)
+    } else if (request->relayed) {
         return;
-    else if (request->kind == ROUTER_DELETE ||
-             (request->kind == ROUTER_UNPUBLISH && !request->node.size))
+    } else if (request->kind == ROUTER_DELETE ||
+               (request->kind == ROUTER_UNPUBLISH && !request->node.size)) {
         volume_forget(calls, volume);
-    else if (request->kind == ROUTER_UNPUBLISH && bytes_equal(volume->attached_to, request->node))
+    } else if (request->kind == ROUTER_UNPUBLISH &&
+               bytes_equal(volume->attached_to, request->node)) {
         remember(calls, volume, none, volume->multi_node); /* other nodes may have it still */
+    }
 }
 
 struct whereabouts calls_whereabouts(const struct calls *calls, struct router_bytes id)
@@ -124,20 +131,14 @@ void calls_note_whereabouts(struct calls *calls, struct router_bytes id, struct 
 }
 
 /* If that detach then fails, its suspect says so. */
-static void note_others_detach(void *room, struct router_key detach)
+void volume_note_others_detach(struct calls *calls, struct router_key detach)
 {
-    struct calls *calls = room;
     struct volume *volume;
     HASH_FIND(by_digest, calls->by_digest, &detach.volume, sizeof detach.volume, volume);
     if (volume && volume->attached_to.size &&
         (!detach.node ||
          detach.node == router_key_of(detach.kind, volume->id, volume->attached_to).node))
         move(calls, volume, (struct router_bytes){0});
-}
-
-void calls_note_others_detaches(struct calls *calls)
-{
-    ledger_each_new_detach(calls->ledger, note_others_detach, calls);
 }
 
 void calls_each_whereabouts(const struct calls *calls,

@@ -58,7 +58,6 @@ struct entry *entry_new(struct ledger *ledger, struct pass *pass, struct router_
         const struct run *run = attach(ledger, entry, pass);
         if (ledger->record->tally.doubts)
             note_what_is_settling(entry, run->row);
-        stale_note_entry(ledger, pass);
     }
     uint64_t key = entry->run.route->is.at.key;
     if (ledger->base->traits.sticky) { /* where other calls leave the nodes' lists alone */

@@ -81,24 +81,28 @@ size_t ledger_own_fences(const struct ledger *ledger); /* that no other front an
 /* Suspects. `last_seen_on` may be empty. */
 void ledger_suspect(struct ledger *ledger, const struct pass *pass, enum router_suspicion cause,
                     int code, struct router_bytes last_seen_on);
-/* The node to free the volume from, for its suspect at `position`; false past the last. */
-bool ledger_suspected_holder(const struct ledger *ledger, struct router_bytes volume,
-                             size_t position, struct router_bytes *holder);
+void ledger_each_suspect_of(const struct ledger *ledger, struct router_bytes volume,
+                            void (*visit)(void *, const struct router_suspect_view *),
+                            void *context);
+/* That a volume is registered more than once is kept as a suspect, so that every front knows. */
+void ledger_note_twins(struct ledger *ledger, struct router_bytes volume);
+bool ledger_knows_of_twins(const struct ledger *ledger, struct router_bytes volume);
 /* Gives an id to any digest of it. With `is_attached`, that volume's suspects count as new. */
 void ledger_learn_id(struct ledger *ledger, struct router_bytes id, bool is_attached);
 void ledger_clear_suspects(struct ledger *ledger, router_time raised_before,
                            bool (*is_disproved)(const void *, const struct router_suspect_view *),
                            const void *context);
 
-/* For audits. A moment is on the ledger's own count, and the answer errs towards true. */
-uint64_t ledger_moment(struct ledger *ledger);
-bool ledger_entered_since(const struct ledger *ledger, struct router_bytes volume, uint64_t moment);
+/* For audits. */
 bool ledger_has_open_row(const struct ledger *ledger, struct router_bytes volume);
 void ledger_note_audit(struct ledger *ledger);
-bool ledger_take_others_audit(struct ledger *ledger);
-/* The detaches that the last read showed another front to have entered, and not taken back. */
-void ledger_each_new_detach(const struct ledger *ledger, void (*visit)(void *, struct router_key),
-                            void *context);
+bool ledger_has_told_of_audit(const struct ledger *ledger);
+bool ledger_take_others_audit(struct ledger *ledger); /* which takes the place of one not told of */
+/* The attaches and detaches that the last read showed another front to have entered, and not taken
+ * back; and whether there were more, which it was too late to see. */
+void ledger_each_new_call(const struct ledger *ledger, void (*visit)(void *, struct router_key),
+                          void *context);
+bool ledger_has_missed_calls(const struct ledger *ledger);
 
 /* As an exporter. */
 bool ledger_bars(const struct ledger *ledger, const struct router_ticket *ticket);

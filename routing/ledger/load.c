@@ -23,7 +23,6 @@ static void note_new_marks(struct ledger *ledger, struct row *row)
         if (row->sequence <= ledger->sync.read_before || was_entered_here(ledger, row))
             continue;
         row->notes.others_sequence = row->sequence;
-        ledger->entered_at[row->volume->digest % SHELVES] = ledger->moment;
     }
 }
 
@@ -197,9 +196,8 @@ void load_record(struct ledger *ledger, const struct router_record *stored)
     note_new_marks(ledger, TAILQ_FIRST(&record->marks));
     if (stored->sequence != was.sequence) /* no earlier write can land now */
         sync->first_unsaved = ledger->next_number + 1;
-    if (replaced || record->forgotten[ROUTER_PUBLISH] > sync->read_before ||
-        record->forgotten[ROUTER_UNPUBLISH] > sync->read_before)
-        ledger->all_entered_at = ledger->moment;
+    sync->has_missed_rows = replaced || record->forgotten[ROUTER_PUBLISH] > sync->read_before ||
+                            record->forgotten[ROUTER_UNPUBLISH] > sync->read_before;
     apply_again(ledger, stored->sequence + 1);
     put_back_runs(ledger, old, replaced);
     if (replaced)

@@ -25,7 +25,8 @@ struct pass *pass_new(struct ledger *ledger, const struct router_request *reques
                     .enter = {.does = ENTER,
                               .key = router_key_of(request->kind, request->volume, request->node),
                               .whole_volume = request->takes,
-                              .any_node = request->is_repair,
+                              .any_node = request->is_repair ||
+                                          (request->consent.life && is_in_store(ledger)),
                               .finishes = request->finishes,
                               .is_relayed = request->relayed,
                               .lister = ledger->lister,

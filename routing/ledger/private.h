@@ -75,6 +75,7 @@ struct sync {
     router_time grace_until;  /* for other fronts to renew their runs, after an outage */
 
     bool wants_entries, wants_read, wants_renewal, has_audited, another_audited;
+    bool has_missed_rows;        /* that came and went before the last read */
     router_time watching_since;  /* for another front's change; ROUTER_NEVER if no call is */
     router_time just_woke_until; /* after a pause, with the record as it was known before that */
     struct heading before_pause;
@@ -106,7 +107,6 @@ struct ledger {
     uint64_t seat; /* or 0 */
     router_time seated_at;
 
-    uint32_t moment, all_entered_at, entered_at[SHELVES];
     struct timer search;
     router_time searched_at;
     LIST_HEAD(, unfencing) unfencings;
@@ -177,6 +177,7 @@ void fences_time_others(struct ledger *ledger, router_time as_of);
 /* suspects.c */
 void suspects_note_success(struct ledger *ledger, const struct operation *success,
                            bool follows_an_attach);
+void suspects_note_orphan(struct ledger *ledger, const struct run *run); /* as it settles */
 void suspects_note_settled(struct ledger *ledger, const struct row *row);
 void suspects_announce(struct ledger *ledger);
 
@@ -201,7 +202,6 @@ bool caches_may_be_filling(const struct ledger *ledger, const struct run *wait);
 
 /* stale.c */
 void stale_note_arrival(struct ledger *ledger, struct pass *pass);
-void stale_note_entry(struct ledger *ledger, const struct pass *pass);
 /* For a record that has just been read, but whose sequence is not yet in `seen`. */
 void stale_review(struct ledger *ledger, bool replaced);
 void stale_note_word(struct ledger *ledger, struct pass *pass); /* at the end of a read or write */

@@ -48,8 +48,9 @@ struct run {
 
     /* `notes` are what this front has seen. They are not stored, and pass from record to record. */
     struct run_notes {
-        struct entry *entry; /* if this front holds the attempt */
-        uint32_t order;      /* of its call here, or 0 */
+        struct entry *entry;   /* if this front holds the attempt */
+        uint32_t order;        /* of its call here, or 0 */
+        uint64_t row_sequence; /* when this front first saw it */
         router_time since, doubted_at;
         router_time lost_at;              /* when a network took its connection, or 0 */
         router_time time_given, deadline; /* the driver's, as it was told and at the latest; or 0 */

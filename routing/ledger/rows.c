@@ -206,6 +206,7 @@ struct run *run_add(struct record *record, struct row *row, const struct operati
                         .whole_volume = operation->whole_volume,
                         .is_final = operation->is_final,
                         .notes = {.order = operation->order,
+                                  .row_sequence = row->sequence,
                                   .since = record->base->now,
                                   .doubted_at = record->base->now,
                                   .finishes = operation->finishes,
@@ -277,7 +278,7 @@ struct suspect *suspect_put(struct record *record, struct row *row,
                                     .notes.since = record->base->now};
         if (like)
             suspect->notes = like->notes;
-        record->tally.listed_suspects += !like;
+        record->tally.listed_suspects += !like && suspect->cause != ROUTER_TWINS;
         suspect->route->suspects++;
         LIST_INSERT_HEAD(&row->suspects, suspect, in_row);
         TAILQ_INSERT_TAIL(&record->suspects, suspect, in_record);
@@ -299,7 +300,8 @@ void suspect_remove(struct record *record, struct suspect *suspect)
     LIST_REMOVE(suspect, in_row);
     TAILQ_REMOVE(&record->suspects, suspect, in_record);
     record->tally.suspects--;
-    record->tally.listed_suspects -= !suspect_find(suspect->row, suspect->cause, NULL);
+    record->tally.listed_suspects -=
+        !suspect_find(suspect->row, suspect->cause, NULL) && suspect->cause != ROUTER_TWINS;
     suspect->route->suspects--;
     name_drop(record, &record->nodes, suspect->last_seen_on);
     row_touch(record, suspect->row);

@@ -122,40 +122,29 @@ void stale_note_arrival(struct ledger *ledger, struct pass *pass)
           sync->before_pause.epoch && sync->before_pause.epoch != sync->seen.epoch);
 }
 
-void stale_note_entry(struct ledger *ledger, const struct pass *pass)
+static bool is_taken_back(const struct row *call)
 {
-    if (is_attachment(pass->enter.key.kind))
-        ledger->entered_at[pass->enter.key.volume % SHELVES] = ledger->moment;
-}
-
-uint64_t ledger_moment(struct ledger *ledger)
-{
-    return ++ledger->moment;
-}
-
-bool ledger_entered_since(const struct ledger *ledger, struct router_bytes volume, uint64_t moment)
-{
-    struct router_key key = router_key_of(ROUTER_PUBLISH, volume, (struct router_bytes){0});
-    return ledger->all_entered_at >= moment || ledger->entered_at[key.volume % SHELVES] >= moment;
-}
-
-static bool is_taken_back(const struct row *detach)
-{
-    const struct row *row = LIST_FIRST(&detach->volume->rows);
-    while (row && !(row->kind == ROUTER_PUBLISH && row->sequence > detach->sequence &&
-                    same_node(row_key(row).node, row_key(detach).node)))
+    const struct row *row = LIST_FIRST(&call->volume->rows);
+    while (row && !(row->sequence > call->sequence &&
+                    would_undo(row->kind, call->kind,
+                               same_node(row_key(row).node, row_key(call).node), false)))
         row = LIST_NEXT(row, in_volume);
     return row != NULL;
 }
 
-void ledger_each_new_detach(const struct ledger *ledger, void (*visit)(void *, struct router_key),
-                            void *context)
+bool ledger_has_missed_calls(const struct ledger *ledger)
+{
+    return ledger->sync.has_missed_rows;
+}
+
+void ledger_each_new_call(const struct ledger *ledger, void (*visit)(void *, struct router_key),
+                          void *context)
 {
     for (const struct name *volume = ledger->record->volumes; volume; volume = volume->hh.next) {
         const struct row *row;
         LIST_FOREACH (row, &volume->rows, in_volume) {
-            if (row->kind == ROUTER_UNPUBLISH &&
-                row->notes.others_sequence > ledger->sync.read_before && !is_taken_back(row))
+            if (is_attachment(row->kind) && row->notes.others_sequence > ledger->sync.read_before &&
+                !is_taken_back(row))
                 visit(context, row_key(row));
         }
     }

@@ -13,7 +13,7 @@ static const struct name *suspect_holder(const struct suspect *suspect)
 static bool is_cleared_by(const struct suspect *suspect, const struct operation *success)
 {
     /* A slow attach that lands after its detach gave up is the very case to keep listed. */
-    if (is_after(suspect->notes.own_order, success->order))
+    if (is_after(suspect->notes.own_order, success->order) || suspect->cause == ROUTER_TWINS)
         return false;
     struct router_key key = success->key;
     if (key.kind == ROUTER_DELETE || (key.kind == ROUTER_UNPUBLISH && !key.node))
@@ -30,7 +30,8 @@ static bool is_cleared_by(const struct suspect *suspect, const struct operation 
 
 static bool is_listed(const struct suspect *suspect)
 {
-    return suspect == suspect_find(suspect->row, suspect->cause, NULL);
+    return suspect->cause != ROUTER_TWINS &&
+           suspect == suspect_find(suspect->row, suspect->cause, NULL);
 }
 
 static struct router_bytes id_of(const struct name *name)
@@ -42,6 +43,7 @@ static struct router_suspect_view view_of(const struct suspect *suspect)
 {
     const struct name *holder = suspect_holder(suspect);
     return (struct router_suspect_view){
+        .may_yet_land = suspect->cause == ROUTER_PUBLISH_UNFINISHED && suspect->row->run_count,
         .cause = suspect->cause,
         .volume = suspect->row->volume->id,
         .node = id_of(suspect->row->node),
@@ -160,15 +162,51 @@ static void disprove(struct ledger *ledger, const struct operation *success, boo
     }
 }
 
+static void list_unless_listed(struct ledger *ledger, struct router_key key,
+                               enum router_suspicion cause, uint32_t order)
+{
+    if (!suspect_find(row_find(ledger->record, key), cause, NULL))
+        ledger_apply(ledger, (struct operation){.does = SUSPECT,
+                                                .key = key,
+                                                .lister = ledger->lister,
+                                                .order = order,
+                                                .cause = cause});
+}
+
 static void list_unfinished(struct ledger *ledger, const struct operation *detach, uint32_t node)
 {
-    struct router_key attach = {ROUTER_PUBLISH, node, detach->key.volume};
-    if (!suspect_find(row_find(ledger->record, attach), ROUTER_PUBLISH_UNFINISHED, NULL))
-        ledger_apply(ledger, (struct operation){.does = SUSPECT,
-                                                .key = attach,
-                                                .lister = ledger->lister,
-                                                .order = detach->order,
-                                                .cause = ROUTER_PUBLISH_UNFINISHED});
+    ledger->base->stats.attaches_given_up++;
+    list_unless_listed(ledger, (struct router_key){ROUTER_PUBLISH, node, detach->key.volume},
+                       ROUTER_PUBLISH_UNFINISHED, detach->order);
+}
+
+/* A front that dies lists nothing. If the attach has been tried again since, that try speaks. */
+void suspects_note_orphan(struct ledger *ledger, const struct run *run)
+{
+    const struct row *row = run->row;
+    if (!is_in_store(ledger) || run_is_own(ledger->record, run) || row->kind != ROUTER_PUBLISH ||
+        row_is_of_process(row) || row->sequence != run->notes.row_sequence ||
+        !LIST_EMPTY(&row->suspects) || !SAFEGUARD(orphans_are_listed))
+        return;
+    list_unless_listed(ledger, row_key(row), ROUTER_PUBLISH_UNFINISHED, 0);
+    suspects_announce(ledger);
+}
+
+static struct router_key key_of_twins(struct router_bytes volume)
+{
+    return router_key_of(ROUTER_PUBLISH, volume, (struct router_bytes){0});
+}
+
+void ledger_note_twins(struct ledger *ledger, struct router_bytes volume)
+{
+    list_unless_listed(ledger, key_of_twins(volume), ROUTER_TWINS, 0);
+    suspects_announce(ledger);
+}
+
+bool ledger_knows_of_twins(const struct ledger *ledger, struct router_bytes volume)
+{
+    return ledger->record->tally.suspects &&
+           suspect_find(row_find(ledger->record, key_of_twins(volume)), ROUTER_TWINS, NULL);
 }
 
 /* A driver says OK to a detach when it sees no attachment, though the provider may yet make one. */
@@ -211,20 +249,17 @@ bool ledger_has_open_row(const struct ledger *ledger, struct router_bytes volume
     return false;
 }
 
-bool ledger_suspected_holder(const struct ledger *ledger, struct router_bytes volume,
-                             size_t position, struct router_bytes *holder)
+void ledger_each_suspect_of(const struct ledger *ledger, struct router_bytes volume,
+                            void (*visit)(void *, const struct router_suspect_view *),
+                            void *context)
 {
     for (const struct row *row = first_row(ledger, volume); row; row = LIST_NEXT(row, in_volume)) {
         const struct suspect *suspect;
         LIST_FOREACH (suspect, &row->suspects, in_row) {
-            const struct name *name = suspect_holder(suspect);
-            if (name && name->is_known && position-- == 0) {
-                *holder = name->id;
-                return true;
-            }
+            struct router_suspect_view view = view_of(suspect);
+            visit(context, &view);
         }
     }
-    return false;
 }
 
 void ledger_learn_id(struct ledger *ledger, struct router_bytes id, bool is_attached)
@@ -246,8 +281,8 @@ void ledger_clear_suspects(struct ledger *ledger, router_time raised_before,
 {
     FOREACH_SAFE (suspect, each, TAILQ_FIRST(&ledger->record->suspects), TAILQ_NEXT, in_record) {
         struct router_suspect_view view = view_of(each);
-        bool may_yet_land = each->cause == ROUTER_PUBLISH_UNFINISHED && each->row->run_count;
-        if (each->notes.raised_at < raised_before && !may_yet_land && is_disproved(context, &view))
+        if (each->notes.raised_at < raised_before && !view.may_yet_land &&
+            is_disproved(context, &view))
             clear(ledger, each);
     }
 }

@@ -361,10 +361,16 @@ void ledger_note_audit(struct ledger *ledger)
     ledger->sync.has_audited = true;
 }
 
+bool ledger_has_told_of_audit(const struct ledger *ledger)
+{
+    return !ledger->sync.has_audited || ledger->sync.is_older;
+}
+
 bool ledger_take_others_audit(struct ledger *ledger)
 {
     bool another_audited = ledger->sync.another_audited;
     ledger->sync.another_audited = false;
+    ledger->sync.has_audited &= !another_audited;
     return another_audited;
 }
 

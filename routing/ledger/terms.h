@@ -51,6 +51,7 @@ enum router_suspicion {
     ROUTER_PUBLISH_FENCE_EXPIRED,
     ROUTER_UNPUBLISH_FENCE_EXPIRED,
     ROUTER_PUBLISH_UNFINISHED, /* given up, though the provider may still finish it */
+    ROUTER_TWINS, /* the volume is registered more than once; this one is never listed */
     ROUTER_SUSPICIONS
 };
 
@@ -82,7 +83,7 @@ struct router_record {
     uint64_t epoch;    /* new each time that the record is made; never 0 */
     uint64_t sequence; /* counts its writes */
     uint64_t active;   /* the key of the fleet's replica, or in a file of a sticky one; or 0 */
-    uint64_t audits;   /* changes when some front has finished one */
+    uint64_t audits;   /* changes when some front begins or finishes one */
     uint64_t forgotten[ROUTER_KINDS]; /* the highest sequence of any row that was dropped */
     const struct router_item *items;
     size_t item_count;
@@ -151,6 +152,7 @@ enum router_fence_change {
 };
 
 struct router_suspect_view {
+    bool may_yet_land; /* its call has not settled */
     enum router_suspicion cause;
     struct router_bytes volume;
     struct router_bytes node;        /* the one that the call named */

@@ -11,8 +11,8 @@ struct audit *audit_new(struct base *base, const struct pool *pool, struct ledge
                         struct calls *calls, const struct audit_config *config,
                         const struct audit_actions *actions);
 void audit_free(struct audit *audit);
-bool audit_advance(
-    struct audit *audit); /* by one piece of the calls' news; false if there is none */
+/* By one piece of the calls' news; false if there is none. */
+bool audit_advance(struct audit *audit);
 void audit_note_another(struct audit *audit); /* front's audit */
 /* Before the calls take the result. It may keep a refusal from its callers, to try a repair. */
 void audit_consider_result(struct audit *audit, struct router_attempt *attempt,
@@ -23,8 +23,6 @@ uint64_t audit_now(struct audit *audit);
 void audit_take_cluster(struct audit *audit, uint64_t question, const struct cluster *cluster,
                         const char *problem);
 void audit_take_sight(struct audit *audit, uint64_t question, const struct audit_sight *sight);
-bool audit_is_confirming(const struct audit *audit, uint64_t question);
-bool audit_is_candidate(const struct audit *audit, struct router_bytes volume);
 struct audit_view audit_view(const struct audit *audit);
 void audit_each_finding(const struct audit *audit, size_t limit,
                         void (*visit)(void *, const struct audit_finding *), void *context);

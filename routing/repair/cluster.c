@@ -3,6 +3,19 @@
 
 #include "routing/base/base.h"
 
+static uint8_t lower(uint8_t byte)
+{
+    return byte >= 'A' && byte <= 'Z' ? byte | 0x20 : byte;
+}
+
+bool cluster_ids_alike(struct router_bytes one, struct router_bytes other)
+{
+    size_t at = one.size == other.size ? one.size : SIZE_MAX;
+    while (at && at != SIZE_MAX && lower(one.data[at - 1]) == lower(other.data[at - 1]))
+        at--;
+    return !at;
+}
+
 const struct cluster_volume *cluster_find_volume(const struct cluster *cluster,
                                                  struct router_bytes id)
 {
@@ -24,18 +37,20 @@ const struct cluster_volume *cluster_find_volume(const struct cluster *cluster,
 
 const struct cluster_node *cluster_find_node(const struct cluster *cluster, struct router_bytes id)
 {
+    const struct cluster_node *alike = NULL;
     for (size_t i = 0; cluster && i < cluster->node_count; i++) {
         if (bytes_equal(cluster->nodes[i].id, id))
             return &cluster->nodes[i];
+        alike = cluster_ids_alike(cluster->nodes[i].id, id) ? &cluster->nodes[i] : alike;
     }
-    return NULL;
+    return alike;
 }
 
 const struct cluster_claim *cluster_find_claim(const struct cluster_volume *volume,
                                                struct router_bytes node)
 {
     for (size_t i = 0; volume && i < volume->claim_count; i++) {
-        if (bytes_equal(volume->claims[i].node, node))
+        if (cluster_ids_alike(volume->claims[i].node, node))
             return &volume->claims[i];
     }
     return NULL;

@@ -59,7 +59,9 @@ struct cluster_scope {
     size_t count;
 };
 
-/* Each of these gives NULL if there is none. */
+/* Some drivers give an id back in a letter case of their own. */
+bool cluster_ids_alike(struct router_bytes one, struct router_bytes other);
+/* Each of these gives NULL if there is none. A node's id need only be alike. */
 const struct cluster_volume *cluster_find_volume(const struct cluster *cluster,
                                                  struct router_bytes id);
 const struct cluster_node *cluster_find_node(const struct cluster *cluster, struct router_bytes id);

@@ -1,10 +1,16 @@
 #include "routing/repair/detach.h"
 
-#include <string.h>
+#include "routing/base/base.h"
 
-static bool same(struct router_bytes a, struct router_bytes b)
+uint64_t detach_digest_claims(const struct cluster_volume *volume, bool are_unread)
 {
-    return a.size == b.size && (!a.size || memcmp(a.data, b.data, a.size) == 0);
+    uint64_t digest = are_unread;
+    for (size_t i = 0; volume && i < volume->claim_count; i++) {
+        const struct cluster_claim *claim = &volume->claims[i];
+        unsigned state = claim->is_pending | claim->is_attached << 1 | claim->is_in_use << 2;
+        digest += hash_mix(hash_bytes(claim->node) + 3 * hash_bytes(claim->holder) + state);
+    }
+    return digest;
 }
 
 struct detach_verdict detach_judge(struct detach_facts facts)
@@ -19,7 +25,7 @@ struct detach_verdict detach_judge(struct detach_facts facts)
 
 bool detach_reaches(struct router_bytes node, struct router_bytes holder)
 {
-    return !node.size || same(node, holder);
+    return !node.size || cluster_ids_alike(node, holder);
 }
 
 const struct cluster_node *detach_find_node(const struct cluster *cluster, struct router_bytes word,
@@ -29,12 +35,12 @@ const struct cluster_node *detach_find_node(const struct cluster *cluster, struc
     *is_ambiguous = false;
     for (size_t i = 0; i < cluster->node_count; i++) {
         const struct cluster_node *node = &cluster->nodes[i];
-        if (same(node->id, word)) {
+        if (bytes_equal(node->id, word)) {
             *is_ambiguous = false;
             return node;
         }
-        if (same(node->name, word)) {
-            *is_ambiguous |= named && !same(named->id, node->id);
+        if (bytes_equal(node->name, word)) {
+            *is_ambiguous |= named && !bytes_equal(named->id, node->id);
             named = node;
         }
     }

@@ -23,6 +23,8 @@ struct detach_verdict {
     bool is_unread, is_claimed, is_elsewhere; /* the objections, also when they are overruled */
 };
 
+/* Stands for the claims as they are, in a `router_consent`. `volume` may be NULL. */
+uint64_t detach_digest_claims(const struct cluster_volume *volume, bool are_unread);
 struct detach_verdict detach_judge(struct detach_facts facts);
 /* Whether a detach from `node` would take the volume from `holder`. */
 bool detach_reaches(struct router_bytes node, struct router_bytes holder);

@@ -1,50 +1,32 @@
-/* One pass of an audit: what the cluster and the driver disagree on, and which suspects that ends.
- */
+/* One pass of an audit: what the cluster and the driver disagree on. */
 #include "routing/repair/private.h"
 
-/* The driver's attachments, chained for each of the cluster's volumes. Positions count from 1. */
+enum {
+    LONGEST_REST_DOUBLING = 8
+};
+
 struct sweep {
     struct audit *audit;
     const struct cluster *cluster;
     const struct audit_sight *sight;
-    size_t *first, *next;
+    const struct listing *listing; /* NULL unless the driver told */
     bool is_second;
 };
 
-static const struct audit_attachment *attachment_at(const struct sweep *pass, size_t position)
-{
-    return &pass->sight->attachments[position - 1];
-}
-
-static size_t first_of(const struct sweep *pass, const struct cluster_volume *volume)
-{
-    return pass->first[volume - pass->cluster->volumes];
-}
-
-/* With an empty `node`, anywhere but on `except`. */
-static bool is_attached(const struct sweep *pass, const struct cluster_volume *volume,
-                        struct router_bytes node, struct router_bytes except)
-{
-    for (size_t at = first_of(pass, volume); at; at = pass->next[at - 1]) {
-        struct router_bytes holder = attachment_at(pass, at)->node;
-        if (node.size ? bytes_equal(holder, node) : !bytes_equal(holder, except))
-            return true;
-    }
-    return false;
-}
-
 static void add_candidate(struct audit *audit, struct router_bytes id)
 {
-    size_t size = audit->cluster->volume_count * sizeof *audit->candidates;
+    const struct cluster *whole = audit->whole.cluster;
+    size_t size = whole->volume_count * sizeof *audit->candidates;
     if (!audit->candidates)
         audit->candidates = memset(base_allocate(audit->base, size), 0, size);
-    audit->candidates[cluster_find_volume(audit->cluster, id) - audit->cluster->volumes] = true;
+    audit->candidates[cluster_find_volume(whole, id) - whole->volumes] = true;
 }
 
-bool audit_is_candidate(const struct audit *audit, struct router_bytes id)
+static bool is_judged(const struct sweep *pass, struct router_bytes id)
 {
-    const struct cluster_volume *volume = cluster_find_volume(audit->cluster, id);
-    return volume && audit->candidates && audit->candidates[volume - audit->cluster->volumes];
+    const struct cluster *whole = pass->audit->whole.cluster;
+    const struct cluster_volume *volume = pass->is_second ? cluster_find_volume(whole, id) : NULL;
+    return !pass->is_second || (volume && pass->audit->candidates[volume - whole->volumes]);
 }
 
 static void note(struct sweep *pass, enum audit_kind kind, enum audit_evidence evidence,
@@ -69,7 +51,7 @@ static void note(struct sweep *pass, enum audit_kind kind, enum audit_evidence e
     if (known || pass->is_second || HASH_COUNT(audit->findings) == AUDIT_MAX_FINDINGS) {
         base_release(audit->base, finding);
         audit->left_out[kind] += !known && !pass->is_second;
-        if (!known || known->seen_in == audit->pass)
+        if (!known || known->seen_in == audit->pass.question)
             return;
         finding = known;
         finding->confirmed = true;
@@ -78,7 +60,7 @@ static void note(struct sweep *pass, enum audit_kind kind, enum audit_evidence e
         add_candidate(audit, volume);
     }
     finding->is.evidence = evidence;
-    finding->seen_in = audit->pass;
+    finding->seen_in = audit->pass.question;
 }
 
 static void drop(struct audit *audit, struct finding *finding)
@@ -97,23 +79,32 @@ static bool has_only_stale_claims(const struct cluster_volume *volume)
     return stale == volume->claim_count;
 }
 
+/* In the cluster's spelling. */
+static struct router_bytes id_of_node(const struct sweep *pass, const struct cluster_claim *claim,
+                                      struct router_bytes listed)
+{
+    const struct cluster_node *node = claim ? NULL : cluster_find_node(pass->cluster, listed);
+    return claim ? claim->node : node ? node->id : listed;
+}
+
 static void judge_by_driver(struct sweep *pass, const struct cluster_volume *volume, bool is_clear)
 {
-    size_t first = first_of(pass, volume);
-    for (size_t at = first; at && is_clear; at = pass->next[at - 1]) {
-        struct router_bytes node = attachment_at(pass, at)->node;
-        if (!cluster_find_claim(volume, node))
+    struct router_bytes listed, node = {0};
+    size_t holders = 0;
+    for (size_t at = 0; (listed = listing_next(pass->listing, volume->id, &at)).size; holders++) {
+        const struct cluster_claim *claim = cluster_find_claim(volume, listed);
+        node = id_of_node(pass, claim, listed);
+        if (is_clear && !claim)
             note(pass, AUDIT_DANGLING, AUDIT_BY_DRIVER, volume->id, node);
     }
-    for (const struct cluster_claim *claim = volume->claims;
-         is_clear && claim < volume->claims + volume->claim_count; claim++) {
+    for (size_t i = 0; is_clear && i < volume->claim_count; i++) {
+        const struct cluster_claim *claim = &volume->claims[i];
         if (claim->is_attached && !claim->is_stale &&
-            !is_attached(pass, volume, claim->node, (struct router_bytes){0}))
+            !listing_has_it_on(pass->listing, volume->id, claim->node))
             note(pass, AUDIT_MISSING, AUDIT_BY_DRIVER, volume->id, claim->node);
     }
-    if (!first || !pass->next[first - 1])
-        leads_learn(pass->audit, volume->id,
-                    first ? attachment_at(pass, first)->node : (struct router_bytes){0});
+    if (holders <= 1)
+        leads_learn(pass->audit, volume->id, node);
 }
 
 static void judge_by_leads(struct sweep *pass, const struct cluster_volume *volume)
@@ -123,113 +114,50 @@ static void judge_by_leads(struct sweep *pass, const struct cluster_volume *volu
     bool keeps_lead = known.multi_node && known.node.size;
     if (volume->claim_count == 1 && volume->claims->is_attached && !keeps_lead)
         leads_learn(pass->audit, volume->id, volume->claims->node);
-    struct lead lead;
-    for (size_t position = 0; (lead = lead_next(pass->audit, volume->id, &position)).node.size;) {
-        if (!cluster_find_claim(volume, lead.node))
-            note(pass, AUDIT_DANGLING, lead.evidence, volume->id, lead.node);
+    struct leads leads;
+    leads_find(pass->audit, pass->cluster, volume->id, &leads);
+    for (const struct lead *lead = leads.items; lead < leads.items + leads.count; lead++) {
+        if (!cluster_find_claim(volume, lead->node))
+            note(pass, AUDIT_DANGLING, lead->evidence, volume->id, lead->node);
     }
 }
 
 static void judge(struct sweep *pass, const struct cluster_volume *volume)
 {
+    struct audit_view *view = &pass->audit->view;
     /* A claim whose node has no known id could be for any node. */
     bool is_clear = !cluster_find_claim(volume, (struct router_bytes){0});
     bool is_stale = volume->claim_count && has_only_stale_claims(volume);
-    pass->audit->view.unjudged += !is_clear && !is_stale;
+    bool is_listed = listing_has(pass->listing, volume->id);
+    view->unjudged += !is_clear && !is_stale;
+    view->unlisted += pass->listing && !is_listed && (!pass->is_second || !view->unlisted);
     for (size_t i = 0; is_stale && i < volume->claim_count; i++)
         note(pass, AUDIT_STALE, AUDIT_BY_ORCHESTRATOR, volume->id, volume->claims[i].node);
-    if (pass->sight->result == AUDIT_DRIVER_TOLD)
+    if (volume->twin_name.size)
+        note(pass, AUDIT_TWINS, AUDIT_BY_ORCHESTRATOR, volume->id, (struct router_bytes){0});
+    if (is_listed)
         judge_by_driver(pass, volume, is_clear);
-    else if (pass->sight->result == AUDIT_DRIVER_BLIND && is_clear)
+    else if (pass->sight->result != AUDIT_DRIVER_FAILED && is_clear)
         judge_by_leads(pass, volume);
 }
 
-static bool is_disproved(const void *context, const struct router_suspect_view *suspect)
+void findings_review(struct audit *audit, const struct cluster *cluster,
+                     const struct audit_sight *sight, const struct listing *listing)
 {
-    const struct sweep *pass = context;
-    const struct cluster_volume *volume = cluster_find_volume(pass->cluster, suspect->volume);
-    if (!volume) /* nor is it attached, or it would count as new */
-        return true;
-    struct router_bytes holder = suspect->detach_from;
-    const struct cluster_claim *claim = holder.size ? cluster_find_claim(volume, holder) : NULL;
-    /* That it is not so now says nothing of a call that may yet take effect. */
-    if (suspect->cause == ROUTER_PUBLISH_UNFINISHED ||
-        suspect->cause == ROUTER_PUBLISH_FENCE_EXPIRED)
-        return claim && claim->is_attached;
-    if (pass->sight->result != AUDIT_DRIVER_TOLD)
-        return false;
-    return !is_attached(pass, volume, holder, suspect->node);
-}
-
-/* The ledger may have kept only digests, so it is first given every id that this pass has. */
-static void drop_disproved_suspects(const struct sweep *pass)
-{
-    struct ledger *ledger = pass->audit->ledger;
-    const struct cluster *cluster = pass->cluster;
-    for (size_t i = 0; i < cluster->volume_count; i++)
-        ledger_learn_id(ledger, cluster->volumes[i].id, false);
-    for (size_t i = 0; i < cluster->node_count; i++)
-        ledger_learn_id(ledger, cluster->nodes[i].id, false);
-    for (size_t at = 1; at <= pass->sight->count; at++) {
-        const struct audit_attachment *each = attachment_at(pass, at);
-        ledger_learn_id(ledger, each->volume, !cluster_find_volume(cluster, each->volume));
-        ledger_learn_id(ledger, each->node, false);
+    struct sweep pass = {audit, cluster, sight, listing, audit->candidates != NULL};
+    if (!pass.is_second) {
+        audit->view.unjudged = audit->view.unlisted = 0;
+        memset(audit->left_out, 0, sizeof audit->left_out);
     }
-    ledger_clear_suspects(ledger, pass->audit->pass_began, is_disproved, pass);
-}
-
-static void chain_attachments(struct sweep *pass)
-{
-    struct audit *audit = pass->audit;
-    const struct cluster *cluster = pass->cluster;
-    size_t size = (cluster->volume_count + pass->sight->count + 1) * sizeof *pass->first;
-    pass->first = memset(base_allocate(audit->base, size), 0, size);
-    pass->next = pass->first + cluster->volume_count;
-    for (size_t at = 1; at <= pass->sight->count; at++) {
-        struct router_bytes id = attachment_at(pass, at)->volume;
-        const struct cluster_volume *volume = cluster_find_volume(cluster, id);
-        if (volume) {
-            pass->next[at - 1] = first_of(pass, volume);
-            pass->first[volume - cluster->volumes] = at;
-        }
+    for (size_t i = 0; i < cluster->volume_count; i++) {
+        if (is_judged(&pass, cluster->volumes[i].id))
+            judge(&pass, &cluster->volumes[i]);
     }
-}
-
-static bool is_judged(const struct sweep *pass, struct router_bytes volume)
-{
-    return !pass->is_second || audit_is_candidate(pass->audit, volume);
-}
-
-static void run(struct sweep *pass)
-{
-    struct audit *audit = pass->audit;
-    chain_attachments(pass);
-    if (!pass->is_second && pass->sight->result != AUDIT_DRIVER_FAILED)
-        drop_disproved_suspects(pass);
-    for (size_t i = 0; i < pass->cluster->volume_count; i++) {
-        if (is_judged(pass, pass->cluster->volumes[i].id))
-            judge(pass, &pass->cluster->volumes[i]);
-    }
-    base_release(audit->base, pass->first);
-
     for (struct finding *each = audit->findings, *next; each; each = next) {
         next = each->hh.next;
-        if (each->seen_in != audit->pass && is_judged(pass, each->is.volume))
+        if (each->seen_in != audit->pass.question && is_judged(&pass, each->is.volume))
             drop(audit, each);
     }
-}
-
-void findings_review(struct audit *audit, const struct audit_sight *sight)
-{
-    audit->view.unjudged = 0;
-    memset(audit->left_out, 0, sizeof audit->left_out);
-    run(&(struct sweep){.audit = audit, .cluster = audit->cluster, .sight = sight});
-}
-
-void findings_confirm(struct audit *audit, const struct audit_sight *sight)
-{
-    run(&(struct sweep){
-        .audit = audit, .cluster = audit->reread, .sight = sight, .is_second = true});
 }
 
 void findings_conclude(struct audit *audit)
@@ -262,14 +190,19 @@ void findings_move_last(struct audit *audit, struct finding *finding)
     HASH_ADD(hh, audit->findings, key, size, finding);
 }
 
-void findings_note_mended(struct audit *audit, struct router_bytes volume, struct router_bytes node)
+void findings_note_repair(struct audit *audit, struct audit_repair_view *repair)
 {
-    struct finding *each = audit->findings;
-    while (each && (each->is.kind != AUDIT_DANGLING || !bytes_equal(each->is.volume, volume) ||
-                    !bytes_equal(each->is.node, node)))
+    struct finding *each = repair->outcome <= AUDIT_DETACH_FAILED ? audit->findings : NULL;
+    while (each &&
+           (each->is.kind != AUDIT_DANGLING || !bytes_equal(each->is.volume, repair->volume) ||
+            !cluster_ids_alike(each->is.node, repair->node)))
         each = each->hh.next;
-    if (each)
+    if (each && repair->outcome <= AUDIT_MENDED_UNCHECKED) {
         drop(audit, each);
+    } else if (each && !repair->wanted_on.size) {
+        repair->rest = (1U << earlier(++each->failures, LONGEST_REST_DOUBLING)) - 1;
+        each->rests_until = each->is.audits + repair->rest;
+    }
 }
 
 void audit_each_finding(const struct audit *audit, size_t limit,

@@ -2,15 +2,49 @@
  * look: what makes a detach safe is the reading of the claims. */
 #include "routing/repair/private.h"
 
-struct lead lead_next(const struct audit *audit, struct router_bytes volume, size_t *position)
+static void add(struct leads *leads, struct lead lead)
 {
-    size_t wanted = (*position)++;
-    struct router_bytes node = calls_whereabouts(audit->calls, volume).node;
-    if (node.size && wanted-- == 0)
-        return (struct lead){node, AUDIT_BY_MEMORY};
-    if (ledger_suspected_holder(audit->ledger, volume, wanted, &node))
-        return (struct lead){node, AUDIT_BY_SUSPECT};
-    return (struct lead){0};
+    struct lead *like = leads->items;
+    while (like < leads->items + leads->count && !bytes_equal(like->node, lead.node))
+        like++;
+    if (like < leads->items + leads->count) {
+        like->is_unfinished |= lead.is_unfinished;
+        like->may_yet_land |= lead.may_yet_land;
+    } else if (lead.node.size && leads->count < MAX_LEADS) {
+        leads->items[leads->count++] = lead;
+    }
+}
+
+static void add_suspect(void *context, const struct router_suspect_view *suspect)
+{
+    bool is_unfinished = suspect->cause == ROUTER_PUBLISH_UNFINISHED ||
+                         suspect->cause == ROUTER_PUBLISH_FENCE_EXPIRED;
+    if (!suspect->lacks_id)
+        add(context, (struct lead){suspect->detach_from, AUDIT_BY_SUSPECT, is_unfinished,
+                                   suspect->may_yet_land});
+}
+
+static struct router_bytes node_with_digest(const struct cluster *nodes, uint32_t digest)
+{
+    for (size_t i = 0; nodes && digest && i < nodes->node_count; i++) {
+        struct router_bytes id = nodes->nodes[i].id;
+        if (router_key_of(ROUTER_PUBLISH, (struct router_bytes){0}, id).node == digest)
+            return id;
+    }
+    return (struct router_bytes){0};
+}
+
+void leads_find(const struct audit *audit, const struct cluster *nodes, struct router_bytes volume,
+                struct leads *leads)
+{
+    leads->count = 0;
+    add(leads,
+        (struct lead){calls_whereabouts(audit->calls, volume).node, .evidence = AUDIT_BY_MEMORY});
+    ledger_each_suspect_of(audit->ledger, volume, add_suspect, leads);
+    struct hearsay heard = calls_hearsay(audit->calls, volume);
+    for (size_t i = 0; i < sizeof heard.nodes / sizeof *heard.nodes; i++)
+        add(leads,
+            (struct lead){node_with_digest(nodes, heard.nodes[i]), .evidence = AUDIT_BY_MEMORY});
 }
 
 static bool is_letter_or_digit(struct router_bytes text, size_t at)
@@ -37,12 +71,12 @@ static bool names(struct router_bytes text, struct router_bytes id)
     return false;
 }
 
-struct router_bytes lead_in_text(const struct cluster *cluster, struct router_bytes text,
+struct router_bytes lead_in_text(const struct cluster *nodes, struct router_bytes text,
                                  struct router_bytes except)
 {
-    for (size_t i = 0; cluster && i < cluster->node_count; i++) {
-        if (!bytes_equal(cluster->nodes[i].id, except) && names(text, cluster->nodes[i].id))
-            return cluster->nodes[i].id;
+    for (size_t i = 0; nodes && i < nodes->node_count; i++) {
+        if (!bytes_equal(nodes->nodes[i].id, except) && names(text, nodes->nodes[i].id))
+            return nodes->nodes[i].id;
     }
     return (struct router_bytes){0};
 }
@@ -50,8 +84,10 @@ struct router_bytes lead_in_text(const struct cluster *cluster, struct router_by
 void leads_learn(struct audit *audit, struct router_bytes volume, struct router_bytes node)
 {
     struct whereabouts known = calls_whereabouts(audit->calls, volume);
-    if (!bytes_equal(known.node, node) && !known.is_busy &&
-        !ledger_has_open_row(audit->ledger, volume) &&
-        !ledger_entered_since(audit->ledger, volume, audit->pass_moment))
+    if (known.is_busy || ledger_has_open_row(audit->ledger, volume) ||
+        calls_moved_since(audit->calls, volume, audit->pass.began))
+        return;
+    calls_forget_hearsay(audit->calls, volume);
+    if (!cluster_ids_alike(known.node, node))
         calls_note_whereabouts(audit->calls, volume, node);
 }

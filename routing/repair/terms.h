@@ -15,26 +15,31 @@ enum {
 
 enum audit_mode {
     AUDIT_REPAIR_OFF,
-    AUDIT_REPAIR_CLUSTER, /* only from nodes that the cluster has */
+    AUDIT_REPAIR_UNFINISHED, /* only attaches that were given up, and within the next one's bounds
+                              */
+    AUDIT_REPAIR_CLUSTER,    /* only from nodes that the cluster has */
     AUDIT_REPAIR_ANY,
 };
 
 struct audit_config {
     router_time interval; /* ROUTER_NEVER: only when asked */
     enum audit_mode mode;
+    /* Nomad runs one call at a time, and attaches and detaches for each registration of a disk. */
+    bool is_nomad;
 };
 
 struct audit_attachment {
-    struct router_bytes volume, node;
+    struct router_bytes volume, node; /* no node: it is attached nowhere */
 };
 
-/* The driver's word on where volumes are. One that it leaves out is attached nowhere. */
+/* The driver's word on where volumes are. Of one that it leaves out, nothing is known. */
 struct audit_sight {
     enum {
         AUDIT_DRIVER_TOLD,
         AUDIT_DRIVER_BLIND, /* it reports no published nodes */
         AUDIT_DRIVER_FAILED,
     } result;
+    bool is_listing; /* of all that it has, which is dear */
     const char *problem;
     const struct audit_attachment *attachments;
     size_t count;
@@ -44,6 +49,7 @@ enum audit_kind {
     AUDIT_DANGLING,
     AUDIT_MISSING,
     AUDIT_STALE,
+    AUDIT_TWINS,
     AUDIT_KINDS
 };
 
@@ -85,7 +91,10 @@ struct audit_repair_view {
     struct router_bytes volume, node;
     struct router_bytes volume_name, node_name; /* if the claims were read */
     struct router_bytes wanted_on;              /* the refused Publish's node; else empty */
+    struct router_bytes secret;                 /* that the volume's attaches use, if known */
+    bool is_unfinished;                         /* it is for an attach that was given up */
     int code;                                   /* of a detach that failed */
+    unsigned rest;                              /* then, the audits that will leave it alone */
     const char *problem;                        /* or NULL */
 };
 
@@ -94,18 +103,23 @@ struct audit_view {
     router_time ended_at; /* the last of them */
     const char *problem;  /* why that could not be finished, or NULL */
     bool driver_is_blind;
-    bool is_elsewhere;        /* another front has audited since, and has the findings */
-    bool too_many;            /* to be believed, so none is repaired */
-    size_t volumes, unjudged; /* the latter have a claim whose node has no known id */
+    bool is_elsewhere;             /* another front has audited since, and has the findings */
+    bool too_many;                 /* to be believed, so none is repaired */
+    size_t volumes, unjudged;      /* the latter have a claim whose node has no known id */
+    size_t unlisted;               /* by a driver that lists others */
+    const struct cluster *cluster; /* as this front last read it whole, or NULL */
     size_t findings[AUDIT_KINDS];
     uint64_t repairs[AUDIT_OUTCOMES];
 };
 
-/* They get the router's own `context`. An empty `volume` means all of them. */
+/* They get the router's own `context`. */
 struct audit_actions {
     /* Each ends in one event with the same `question`, unless the router has been freed. */
-    void (*read_cluster)(void *context, uint64_t question, struct router_bytes volume);
-    void (*ask_driver)(void *context, uint64_t question, struct router_bytes volume);
+    void (*read_cluster)(void *context, uint64_t question, const struct cluster_scope *scope);
+    void (*ask_driver)(void *context, uint64_t question, const struct router_bytes *volumes,
+                       size_t count);
+    /* Cancels that reading, or frees its answer; also from within the event that brings it. */
+    void (*forget_cluster)(void *context, uint64_t question);
 
     /* A refusal is kept with its request, to be the answer after all if nothing is mended. */
     void (*keep_refusal)(void *context, void *request, void *stream);

@@ -227,6 +227,11 @@ void use_begin(struct pool *pool, struct use *use, struct router_replica *replic
     if (request->kind == ROUTER_OPAQUE) /* which may be a stream with no end */
         timer_set(base, &use->stops_holding,
                   base->now + earlier(base->config.failback_after, base->traits.call_timeout));
+}
+
+void use_take_node(struct pool *pool, struct use *use, const struct router_request *request)
+{
+    struct base *base = pool->base;
     if (!is_spread(pool, request) && !goes_one_at_a_time(pool, request))
         return;
 
@@ -237,7 +242,7 @@ void use_begin(struct pool *pool, struct use *use, struct router_replica *replic
         memcpy(pin->node, request->node.data, request->node.size);
         HASH_ADD(hh, pool->pins, node, request->node.size, pin);
     }
-    pin->replica_id = replica->is.id;
+    pin->replica_id = use->replica->is.id;
     pin->attempts++;
     use->pin = pin;
 }

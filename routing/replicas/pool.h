@@ -97,6 +97,7 @@ struct use {
 };
 void use_begin(struct pool *pool, struct use *use, struct router_replica *replica,
                const struct router_request *request);
+void use_take_node(struct pool *pool, struct use *use, const struct router_request *request);
 void use_note_written(struct use *use);
 void use_lose_call(struct pool *pool, struct use *use); /* it no longer bears on the choice */
 void use_end(struct use *use);                          /* after that */

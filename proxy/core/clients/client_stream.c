@@ -4,6 +4,7 @@
 #include "proxy/base/text.h"
 #include "proxy/core/clients/answer.h"
 #include "proxy/net/replica_stream.h"
+#include "proxy/wire/control.h"
 #include "proxy/wire/headers.h"
 #include "proxy/wire/nomad_words.h"
 
@@ -182,6 +183,10 @@ static const char *read_metadata(struct client_stream *stream, struct header hea
         return exporter_read_ticket(header.value, &stream->ticket) ? NULL
                                                                    : EXPORTER_TICKET_HEADER
                    " is malformed";
+    if (bytes_are(header.name, CONTROL_CONSENT_HEADER))
+        return control_read_consent(header.value, &stream->consent) ? NULL
+                                                                    : CONTROL_CONSENT_HEADER
+                   " is malformed";
     if (exporter_is_header(header.name)) {
         stream->is_front |= bytes_are(header.name, EXPORTER_FRONT_HEADER);
         return NULL;
@@ -289,6 +294,8 @@ static bool read_keys(struct client_stream *stream, struct router_request *route
     routed->fingerprint = bytes_after(keys, read.volume_size + read.node_size);
     routed->multi_node = read.multi_node;
     routed->takes = read.takes;
+    if (routed->kind == ROUTER_UNPUBLISH && !routed->relayed)
+        routed->consent = stream->consent;
     return true;
 }
 

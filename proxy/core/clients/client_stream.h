@@ -26,6 +26,7 @@ struct client_stream {
     bool unfinished; /* --request-timeout is running */
     bool is_local, dispatched, request_ended;
 
+    struct router_consent consent;
     struct router_ticket ticket;
     struct router_caller *caller;      /* while the router owes it an answer */
     struct client_stream **awaited_at; /* cleared at its end, while a control call owes one */

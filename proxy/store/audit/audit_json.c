@@ -6,8 +6,10 @@ enum {
 
 const char *audit_kind_word(enum audit_kind kind)
 {
-    static const char *const words[AUDIT_KINDS] = {
-        [AUDIT_DANGLING] = "dangling", [AUDIT_MISSING] = "missing", [AUDIT_STALE] = "stale"};
+    static const char *const words[AUDIT_KINDS] = {[AUDIT_DANGLING] = "dangling",
+                                                   [AUDIT_MISSING] = "missing",
+                                                   [AUDIT_STALE] = "stale",
+                                                   [AUDIT_TWINS] = "twins"};
     return words[kind];
 }
 
@@ -47,7 +49,7 @@ void audit_put_names(json_t *item, const struct auditor *auditor, bytes volume_i
 static size_t count_findings(const struct audit_view *audit)
 {
     return audit->findings[AUDIT_DANGLING] + audit->findings[AUDIT_MISSING] +
-           audit->findings[AUDIT_STALE];
+           audit->findings[AUDIT_STALE] + audit->findings[AUDIT_TWINS];
 }
 
 size_t audit_count_findings(const struct auditor *auditor)
@@ -67,10 +69,15 @@ static void add_unseen(struct buffer *out, const struct audit_view *audit)
     else if (audit->driver_is_blind)
         buffer_add_text(
             out, "the driver does not say where volumes are attached, so only leads were followed");
+    else if (audit->unlisted)
+        buffer_format(out,
+                      "the driver leaves %zu volume(s) out of its list, so for those only leads "
+                      "were followed",
+                      audit->unlisted);
     else if (audit->unjudged)
         buffer_format(out,
-                      "%zu volume(s) have a claim by a node whose id is not known, are in-tree, or "
-                      "may go by another id",
+                      "%zu volume(s) have a claim by a node whose id is not known, are in-tree, "
+                      "may go by another id, or are of a driver that needs no attach",
                       audit->unjudged);
 }
 
@@ -88,6 +95,8 @@ enum audit_result audit_summary(struct buffer *out, const struct auditor *audito
         buffer_format(out, "%zu dangling, %zu missing and %zu stale, of %zu volume(s)",
                       audit.findings[AUDIT_DANGLING], audit.findings[AUDIT_MISSING],
                       audit.findings[AUDIT_STALE], audit.volumes);
+    if (audit.findings[AUDIT_TWINS])
+        buffer_format(out, "; %zu registered more than once", audit.findings[AUDIT_TWINS]);
     if (audit.too_many)
         buffer_add_text(
             out, "; that is too many to believe, so a person must look before any is repaired");
@@ -128,6 +137,9 @@ static void add_finding(void *context, const struct audit_finding *finding)
                   json_from_time(loop_wall_time(finding->since)), "command",
                   text_or_null(buffer_bytes(&command)));
     audit_put_names(item, listing->auditor, finding->volume, finding->node);
+    const struct cluster_volume *volume =
+        cluster_find_volume(auditor_cluster(listing->auditor), finding->volume);
+    json_object_set_new(item, "twin_name", text_or_null(volume ? volume->twin_name : (bytes){0}));
     json_array_append_new(listing->items, item);
     buffer_free(&command);
 }

@@ -8,21 +8,18 @@
 
 #include <unistd.h>
 
-/* One that the router has asked. */
+/* One that the router has asked. That about the cluster lasts until the router forgets it. */
 struct audit_question {
     LIST_ENTRY(audit_question) in_auditor;
     struct auditor *auditor;
     uint64_t number;
-    bool is_of_all;
-    struct inventory *reading;
-    struct inventory *reread; /* of an audit's second pass, until the driver has answered */
+    struct inventory *inventory; /* NULL in one for the driver */
 };
 
-static struct audit_question *question_new(struct auditor *auditor, uint64_t number, bytes volume)
+static struct audit_question *question_new(struct auditor *auditor, uint64_t number)
 {
     struct audit_question *question = memory_allocate(sizeof *question);
-    *question =
-        (struct audit_question){.auditor = auditor, .number = number, .is_of_all = !volume.size};
+    *question = (struct audit_question){.auditor = auditor, .number = number};
     LIST_INSERT_HEAD(&auditor->questions, question, in_auditor);
     return question;
 }
@@ -30,50 +27,35 @@ static struct audit_question *question_new(struct auditor *auditor, uint64_t num
 static void question_free(struct audit_question *question)
 {
     LIST_REMOVE(question, in_auditor);
-    inventory_free(question->reading);
-    inventory_free(question->reread);
+    inventory_free(question->inventory);
     free(question);
 }
 
 static void on_inventory(void *context, struct inventory *inventory, const char *problem)
 {
-    struct audit_question *question = context;
-    struct auditor *auditor = question->auditor;
-    struct inventory *spent = inventory;
-    question->reading = NULL;
-    if (router_audit_is_confirming(auditor->router, question->number)) {
-        spent = NULL;
-        question->reread = inventory;
-    } else if (!problem && question->is_of_all) {
-        spent = auditor->inventory;
-        auditor->inventory = inventory;
-    }
+    const struct audit_question *question = context;
     loop_refresh_clock();
-    router_cluster_read(auditor->router, loop_now(), question->number, inventory_cluster(inventory),
-                        problem);
-    inventory_free(spent);
-    question_free(question);
+    router_cluster_read(question->auditor->router, loop_now(), question->number,
+                        inventory_cluster(inventory), problem);
 }
 
-void auditor_read_cluster(struct auditor *auditor, uint64_t number, bytes volume)
+void auditor_read_cluster(struct auditor *auditor, uint64_t number,
+                          const struct cluster_scope *scope)
 {
-    struct orchestrator *orchestrator = auditor->orchestrator;
-    if (!orchestrator)
+    if (!auditor->orchestrator)
         return;
-    struct audit_question *question = question_new(auditor, number, volume);
-    bytes plugin = router_plugin(auditor->router);
-    struct cluster_scope scope = {volume.size ? CLUSTER_SOME : CLUSTER_ALL, &volume, !!volume.size};
-    struct buffer ids = {0};
-    if (router_audit_is_confirming(auditor->router, number)) {
-        const struct cluster *cluster = auditor_cluster(auditor);
-        for (size_t i = 0; i < cluster->volume_count; i++) {
-            if (router_audit_is_candidate(auditor->router, cluster->volumes[i].id))
-                buffer_add(&ids, &cluster->volumes[i].id, sizeof(bytes));
-        }
-        scope = (struct cluster_scope){CLUSTER_SOME, (bytes *)ids.data, ids.size / sizeof(bytes)};
-    }
-    question->reading = inventory_read(orchestrator, plugin, &scope, on_inventory, question);
-    buffer_free(&ids);
+    struct audit_question *question = question_new(auditor, number);
+    question->inventory = inventory_read(auditor->orchestrator, router_plugin(auditor->router),
+                                         scope, on_inventory, question);
+}
+
+void auditor_forget_cluster(struct auditor *auditor, uint64_t number)
+{
+    struct audit_question *question = LIST_FIRST(&auditor->questions);
+    while (question && (question->number != number || !question->inventory))
+        question = LIST_NEXT(question, in_auditor);
+    if (question)
+        question_free(question);
 }
 
 static void on_sight(void *context, const struct audit_sight *sight)
@@ -83,28 +65,10 @@ static void on_sight(void *context, const struct audit_sight *sight)
     question_free(question);
 }
 
-/* The router asks the driver as it is given the cluster, so the question before is still there. */
-static struct inventory *take_reread(struct auditor *auditor, uint64_t number)
+void auditor_ask_driver(struct auditor *auditor, uint64_t number, const bytes *volumes,
+                        size_t count)
 {
-    struct audit_question *before;
-    LIST_FOREACH (before, &auditor->questions, in_auditor) {
-        if (before->number == number) {
-            struct inventory *reread = before->reread;
-            before->reread = NULL;
-            return reread;
-        }
-    }
-    return NULL;
-}
-
-void auditor_ask_driver(struct auditor *auditor, uint64_t number, bytes volume)
-{
-    struct inventory *reread = take_reread(auditor, number);
-    struct audit_question *question = question_new(auditor, number, volume);
-    question->reread = reread;
-    driver_query_start(auditor->queries, volume,
-                       reread ? inventory_cluster(reread) : auditor_cluster(auditor), on_sight,
-                       question);
+    driver_query_start(auditor->queries, volumes, count, on_sight, question_new(auditor, number));
 }
 
 /* Read for each repair, so that rotated secrets are used. */
@@ -152,12 +116,12 @@ bool auditor_open(struct auditor *auditor, const char *directory, struct buffer 
 {
     if (directory && access(directory, W_OK) == 0) /* or the ledger's file has said why not */
         leads_saver_start(&auditor->leads, directory, auditor->router);
-    return auditor->options->audit.mode == AUDIT_REPAIR_OFF || load_secrets(auditor, error);
+    return auditor->options->audit.mode < AUDIT_REPAIR_CLUSTER || load_secrets(auditor, error);
 }
 
 const struct cluster *auditor_cluster(const struct auditor *auditor)
 {
-    return auditor->inventory ? inventory_cluster(auditor->inventory) : NULL;
+    return auditor->orchestrator ? router_audit_view(auditor->router).cluster : NULL;
 }
 
 void auditor_free(struct auditor *auditor)
@@ -167,7 +131,6 @@ void auditor_free(struct auditor *auditor)
         next = LIST_NEXT(question, in_auditor);
         question_free(question);
     }
-    inventory_free(auditor->inventory);
     fence_events_free(auditor->fence_events);
     buffer_free(&auditor->secrets);
 }

@@ -26,7 +26,6 @@ struct auditor {
     const struct auditor_hooks *hooks;
     void *context;
 
-    struct inventory *inventory; /* the last whole one, which also gives names; or NULL */
     LIST_HEAD(, audit_question) questions;
     struct fence_events *fence_events; /* or NULL */
     struct buffer secrets;             /* a header list, as last read */
@@ -39,8 +38,11 @@ void auditor_free(struct auditor *auditor); /* after the router has gone */
 const struct cluster *auditor_cluster(const struct auditor *auditor); /* or NULL */
 
 /* These carry out the router's actions. */
-void auditor_read_cluster(struct auditor *auditor, uint64_t number, bytes volume);
-void auditor_ask_driver(struct auditor *auditor, uint64_t number, bytes volume);
+void auditor_read_cluster(struct auditor *auditor, uint64_t number,
+                          const struct cluster_scope *scope);
+void auditor_forget_cluster(struct auditor *auditor, uint64_t number);
+void auditor_ask_driver(struct auditor *auditor, uint64_t number, const bytes *volumes,
+                        size_t count);
 void auditor_make_detach(struct auditor *auditor, struct router_request *routed,
                          const struct request *publish);
 

@@ -6,12 +6,13 @@
 #include "proxy/wire/grpc.h"
 #include "proxy/wire/headers.h"
 
-#define CALL_TIMEOUT (30 * ROUTER_SECOND)
+#define CALL_TIMEOUT (120 * ROUTER_SECOND)
 enum {
     PAGE_SIZE = 500, /* the most that some drivers take */
     MAX_PAGES = 10000,
     MAX_RESTARTS = 2,
-    MAX_FOUND = 32 << 20, /* bytes */
+    MAX_GETS = 8,         /* in place of a listing */
+    MAX_FOUND = 64 << 20, /* bytes */
 };
 
 struct driver_query {
@@ -23,14 +24,11 @@ struct driver_query {
     struct router_caller *caller;
 
     const struct csi_method *method;
-    struct buffer volume; /* empty for all */
     struct buffer to_get; /* a header list of ids, for ControllerGetVolume */
     size_t position;      /* in that */
     bytes getting;
     struct buffer token;
     size_t pages, restarts;
-    const struct driver_query *lister; /* whose listing, under way, answers this one too */
-    bool was_listed;
 
     struct reply *reply;
     struct buffer found; /* a header list of volumes and nodes */
@@ -47,34 +45,8 @@ static struct driver_query *next_to_list(const struct driver_queries *queries)
     return oldest;
 }
 
-/* A listing answers all who asked before it began, so that none waits for more than two. */
-static void begin_listing(const struct driver_query *lister)
-{
-    struct driver_query *query;
-    LIST_FOREACH (query, &lister->queries->all, in_queries) {
-        if (csi_is(query->method, CSI_LIST_VOLUMES) && !query->was_listed) {
-            query->lister = lister;
-            query->found.size = 0;
-        }
-    }
-}
-
-static void end_listing(const struct driver_query *lister)
-{
-    struct driver_query *query;
-    LIST_FOREACH (query, &lister->queries->all, in_queries) {
-        if (query->lister != lister)
-            continue;
-        query->lister = NULL;
-        query->was_listed = true;
-        if (query != lister && !query->problem.size)
-            buffer_add(&query->problem, lister->problem.data, lister->problem.size);
-    }
-}
-
 static void finish(struct driver_query *query)
 {
-    end_listing(query);
     struct buffer attachments = {0};
     struct header pair;
     for (size_t at = 0; !query->problem.size && headers_next(&query->found, &at, &pair);)
@@ -84,6 +56,7 @@ static void finish(struct driver_query *query)
         .result = query->problem.size ? AUDIT_DRIVER_FAILED
                   : query->is_blind   ? AUDIT_DRIVER_BLIND
                                       : AUDIT_DRIVER_TOLD,
+        .is_listing = !query->is_blind && csi_is(query->method, CSI_LIST_VOLUMES),
         .problem = query->problem.size ? buffer_text(&query->problem) : NULL,
         .attachments = (const struct audit_attachment *)attachments.data,
         .count = attachments.size / sizeof(struct audit_attachment),
@@ -95,7 +68,6 @@ static void finish(struct driver_query *query)
         loop_defer(&next->step);
     query->done(query->context, &sight);
     buffer_free(&attachments);
-    buffer_free(&query->volume);
     buffer_free(&query->to_get);
     buffer_free(&query->token);
     buffer_free(&query->found);
@@ -108,22 +80,11 @@ static void note_attachment(void *context, bytes volume, bytes node)
 {
     struct driver_query *query = context;
     volume = query->getting.size ? query->getting : volume;
-    if (!volume.size || !node.size || query->problem.size ||
-        (query->volume.size && !bytes_same(volume, buffer_bytes(&query->volume))))
+    if (query->problem.size)
         return;
-    headers_add(&query->found, (struct header){volume, node, false});
+    headers_add(&query->found, (struct header){volume, node.size ? node : bytes_of(""), false});
     if (query->found.size > MAX_FOUND)
-        buffer_add_text(&query->problem, "the driver's list is over 32 MiB");
-}
-
-static void note_listed(void *context, bytes volume, bytes node)
-{
-    const struct driver_query *lister = context;
-    struct driver_query *query;
-    LIST_FOREACH (query, &lister->queries->all, in_queries) {
-        if (query->lister == lister)
-            note_attachment(query, volume, node);
-    }
+        buffer_add_text(&query->problem, "the driver's list is over 64 MiB");
 }
 
 /* The driver's own message is left out, as it is everywhere. Returns whether there is more to ask.
@@ -134,7 +95,7 @@ static bool take_reply(struct driver_query *query)
     bool is_list = csi_is(query->method, CSI_LIST_VOLUMES);
     if (is_list && reply->code == GRPC_ABORTED && query->token.size &&
         query->restarts++ < MAX_RESTARTS) {
-        query->token.size = 0; /* some tokens are good on one replica only */
+        query->found.size = query->token.size = 0; /* some tokens are good on one replica only */
         return true;
     }
     bytes message;
@@ -144,7 +105,7 @@ static bool take_reply(struct driver_query *query)
             buffer_format(&query->problem, "the driver answered %s with %s", query->method->name,
                           grpc_code_name(reply->code));
     } else if (!grpc_single_message(buffer_bytes(&reply->body), &message) ||
-               !(is_list ? csi_read_volume_page(message, note_listed, query, &query->token)
+               !(is_list ? csi_read_volume_page(message, note_attachment, query, &query->token)
                          : csi_read_volume(message, note_attachment, query))) {
         buffer_format(&query->problem, "the driver's answer to %s cannot be read",
                       query->method->name);
@@ -162,8 +123,6 @@ static bool ask(struct driver_query *query)
         !headers_next(&query->to_get, &query->position, &next))
         return false;
     query->getting = next.name;
-    if (!query->getting.size && !query->token.size)
-        begin_listing(query);
     struct request *request = request_new(query->method);
     if (query->getting.size)
         csi_write_get_volume(&request->body, query->getting);
@@ -183,7 +142,7 @@ static void step(struct deferred *deferred)
     if (csi_is(query->method, CSI_LIST_VOLUMES) && !query->queries->are_over &&
         query != next_to_list(query->queries))
         return;
-    bool has_more = !query->is_blind && !query->was_listed && (!query->reply || take_reply(query));
+    bool has_more = !query->is_blind && (!query->reply || take_reply(query));
     reply_drop(query->reply);
     query->reply = NULL;
     if (query->queries->are_over && has_more && !query->problem.size)
@@ -192,7 +151,7 @@ static void step(struct deferred *deferred)
         finish(query);
 }
 
-static void choose_method(struct driver_query *query)
+static void choose_method(struct driver_query *query, size_t count)
 {
     const struct reply *answer = query->queries->identity->answers[CSI_CONTROLLER_CAPABILITIES];
     bytes message = {0};
@@ -202,24 +161,19 @@ static void choose_method(struct driver_query *query)
         buffer_add_text(&query->problem, "no replica has said yet what the driver can do");
     struct csi_reporting can = csi_read_reporting(message);
     query->is_blind = !can.published_nodes || (!can.list && !can.get);
-    query->method = &csi_methods[can.get && (query->volume.size || !can.list) ? CSI_GET_VOLUME
-                                                                              : CSI_LIST_VOLUMES];
+    query->method = &csi_methods[can.get && (count <= MAX_GETS || !can.list) ? CSI_GET_VOLUME
+                                                                             : CSI_LIST_VOLUMES];
 }
 
-void driver_query_start(struct driver_queries *queries, bytes volume, const struct cluster *cluster,
+void driver_query_start(struct driver_queries *queries, const bytes *volumes, size_t count,
                         driver_query_done *done, void *context)
 {
     struct driver_query *query = memory_allocate(sizeof *query);
     *query = (struct driver_query){
         .queries = queries, .done = done, .context = context, .step.run = step};
-    buffer_add(&query->volume, volume.data, volume.size);
-    choose_method(query);
-    size_t count = !csi_is(query->method, CSI_GET_VOLUME) ? 0
-                   : volume.size                          ? 1
-                                                          : cluster->volume_count;
-    for (size_t i = 0; i < count; i++)
-        headers_add(&query->to_get, (struct header){volume.size ? volume : cluster->volumes[i].id,
-                                                    bytes_of(""), false});
+    choose_method(query, count);
+    for (size_t i = 0; csi_is(query->method, CSI_GET_VOLUME) && i < count; i++)
+        headers_add(&query->to_get, (struct header){volumes[i], bytes_of(""), false});
     LIST_INSERT_HEAD(&queries->all, query, in_queries);
     loop_defer(&query->step);
 }

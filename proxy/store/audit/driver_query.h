@@ -18,8 +18,8 @@ struct driver_queries {
 /* Comes exactly once, and never at once. The sight is borrowed. */
 typedef void driver_query_done(void *context, const struct audit_sight *sight);
 
-/* About one volume, or with an empty id, all those of `cluster`. It copies what it needs. */
-void driver_query_start(struct driver_queries *queries, bytes volume, const struct cluster *cluster,
+/* About those volumes at least. It copies them. */
+void driver_query_start(struct driver_queries *queries, const bytes *volumes, size_t count,
                         driver_query_done *done, void *context);
 /* Fails those that are left. The router must have been shut down, so that none begins another. */
 void driver_queries_stop(struct driver_queries *queries);

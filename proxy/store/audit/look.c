@@ -1,5 +1,6 @@
 #include "proxy/store/audit/look.h"
 
+#include "proxy/wire/control.h"
 #include "proxy/wire/exact_json.h"
 #include "routing/repair/detach.h"
 
@@ -17,18 +18,22 @@ static void on_sight(void *context, const struct audit_sight *sight)
 {
     struct look *look = context;
     json_t *holders = json_array();
-    bool is_there = false;
-    for (size_t i = 0; i < sight->count; i++) {
-        is_there |= detach_reaches(buffer_bytes(&look->node), sight->attachments[i].node);
-        if (i < MAX_LISTED)
-            json_array_append_new(holders,
-                                  json_from_text(sight->attachments[i].node, LONGEST_NAME));
+    bool is_there = false, is_listed = false;
+    for (const struct audit_attachment *each = sight->attachments;
+         each < sight->attachments + sight->count; each++) {
+        if (!bytes_same(each->volume, buffer_bytes(&look->volume)))
+            continue;
+        is_listed = true;
+        is_there |= each->node.size && detach_reaches(buffer_bytes(&look->node), each->node);
+        if (each->node.size && json_array_size(holders) < MAX_LISTED)
+            json_array_append_new(holders, json_from_text(each->node, LONGEST_NAME));
     }
+    char consent[CONTROL_CONSENT_SIZE];
+    put(look, "consent", json_from_text(control_write_consent(&look->consent, consent), SIZE_MAX));
     put(look, "volume", exact_from_bytes(buffer_bytes(&look->volume)));
     put(look, "node", exact_from_bytes(buffer_bytes(&look->node)));
     put(look, "holders", holders);
-    put(look, "attached",
-        sight->result == AUDIT_DRIVER_TOLD ? json_boolean(is_there) : json_null());
+    put(look, "attached", is_listed ? json_boolean(is_there) : json_null());
     look->done(look);
 }
 
@@ -68,7 +73,8 @@ static void take_volume(struct look *look, const struct cluster_volume *volume)
 
 static void ask_driver(struct look *look)
 {
-    driver_query_start(look->auditor->queries, buffer_bytes(&look->volume), NULL, on_sight, look);
+    bytes volume = buffer_bytes(&look->volume);
+    driver_query_start(look->auditor->queries, &volume, 1, on_sight, look);
 }
 
 static void on_inventory(void *context, struct inventory *inventory, const char *problem)
@@ -81,6 +87,8 @@ static void on_inventory(void *context, struct inventory *inventory, const char 
         put(look, "problem", json_string("several volumes have that name; give the driver's id"));
     else if (cluster->volume_count)
         take_volume(look, cluster->volumes);
+    look->consent.claims =
+        detach_digest_claims(cluster && cluster->volume_count ? cluster->volumes : NULL, !cluster);
     if (cluster) {
         put(look, "volume_known", json_boolean(cluster->volume_count));
         put(look, "node_known", json_boolean(!look->node.size || resolve_node(look, cluster)));

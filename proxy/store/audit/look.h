@@ -9,6 +9,7 @@
 struct look {
     const struct auditor *auditor;
     struct buffer volume, node;      /* ids or names; with no node, every node */
+    struct router_consent consent;   /* its life and time */
     void (*done)(struct look *look); /* never comes at once */
 
     json_t *answer;

@@ -58,11 +58,42 @@ static void add_sentence(struct buffer *out, const struct audit_repair_view *rep
                   audit_evidence_words(repair->evidence));
 }
 
+/* A repair that an audit begins has no attach to take secrets from. */
+static void add_advice(struct buffer *out, const struct auditor *auditor,
+                       const struct audit_repair_view *repair)
+{
+    if (!repair->rest)
+        return;
+    buffer_format(out, "the next %u audit(s) will leave it", repair->rest);
+    if (repair->outcome != AUDIT_DETACH_FAILED)
+        return;
+    const char *had = auditor->options->secrets_file ? "only --secrets-file" : "no secret";
+    if (repair->secret.size) {
+        buffer_format(out, "; it had %s, and the volume's own is the Secret ", had);
+        text_add_word(out, repair->secret, LONGEST_ID);
+    } else if (auditor->options->orchestrator.kind == ORCHESTRATOR_NOMAD) {
+        buffer_format(out, "; it had %s, and lacks any in the secrets block of the volume ", had);
+        text_add_word(out, repair->volume_name, LONGEST_ID);
+    } else {
+        return;
+    }
+    buffer_add_text(out, "; give that to csimux detach --secrets-file");
+}
+
+static const char *trigger_of(const struct audit_repair_view *repair)
+{
+    if (repair->wanted_on.size)
+        return "an attach was refused";
+    return repair->is_unfinished ? "an attach was left unfinished" : "two audits in a row";
+}
+
 void repair_log_ended(const struct auditor *auditor, const struct audit_repair_view *repair)
 {
     bool was_sent = repair->outcome <= AUDIT_DETACH_FAILED,
          mended = repair->outcome <= AUDIT_MENDED_UNCHECKED;
     const char *claims = repair->wanted_on.size ? "none but the refused attach's" : "none";
+    struct buffer advice = {0}, text = {0};
+    add_advice(&advice, auditor, repair);
     log_line(
         repair->outcome == AUDIT_NO_LEAD ? LOG_DEBUG : LOG_WARN,
         was_sent ? "repair" : "repair stopped", LOG_BYTES("volume", repair->volume),
@@ -71,21 +102,21 @@ void repair_log_ended(const struct auditor *auditor, const struct audit_repair_v
         LOG_BYTES("node_name", log_unless_empty(repair->node_name)),
         LOG_TEXT("outcome", OUTCOMES[repair->outcome].word),
         LOG_TEXT("detail", OUTCOMES[repair->outcome].meaning),
-        LOG_TEXT("trigger",
-                 repair->wanted_on.size ? "an attach was refused" : "two audits in a row"),
+        LOG_TEXT("trigger", trigger_of(repair)),
         LOG_BYTES("wanted_on", log_unless_empty(repair->wanted_on)),
         LOG_TEXT("evidence", repair->node.size ? audit_evidence_words(repair->evidence) : NULL),
         LOG_TEXT("claims", was_sent ? claims : NULL),
         LOG_TEXT("code",
                  repair->outcome == AUDIT_DETACH_FAILED ? grpc_code_name(repair->code) : NULL),
-        LOG_TEXT("reason", repair->problem));
-    if (!repair->node.size)
-        return;
-    struct buffer text = {0};
+        LOG_TEXT("reason", repair->problem),
+        LOG_TEXT("advice", advice.size ? buffer_text(&advice) : NULL));
     add_sentence(&text, repair);
-    auditor->hooks->note_repair(auditor->context, buffer_text(&text));
+    buffer_format(&text, "%s%s", advice.size ? "; " : "", buffer_text(&advice));
+    if (repair->node.size)
+        auditor->hooks->note_repair(auditor->context, buffer_text(&text));
     if (was_sent && auditor->orchestrator)
         inventory_post_event(auditor->orchestrator, repair->volume_name, mended,
                              buffer_text(&text));
+    buffer_free(&advice);
     buffer_free(&text);
 }

@@ -1,0 +1,136 @@
+/* When this front audits. One audit serves the fleet, so a front whose time has come first says so
+ * in the record, and gives way if another has. The one that audited last comes due first, and so
+ * goes on. A front also audits by itself, and says nothing, when it owes a look at what only it
+ * knows. */
+#include "routing/repair/private.h"
+
+#define FIRST_AUDIT (30 * ROUTER_SECOND)
+#define TIME_TO_BID (5 * ROUTER_SECOND) /* after which the store is not waited for */
+enum {
+    /* Other fronts learn its leads from the record, but can miss some. */
+    INTERVALS_BETWEEN_OWN = 12
+};
+
+static bool is_off(const struct audit *audit)
+{
+    return audit->config.interval == ROUTER_NEVER || audit->base->stopping;
+}
+
+static void owe(struct audit *audit, router_time at)
+{
+    audit->owed_at = earlier(audit->owed_at, at);
+}
+
+/* `schedule_is_due` follows every event. */
+static void on_due(void *room, struct timer *timer)
+{
+}
+
+void schedule_start(struct audit *audit)
+{
+    audit->next = (struct timer){.fire = on_due, .room = audit};
+    audit->fleet_due = audit->base->now + earlier(audit->config.interval, FIRST_AUDIT);
+    audit->owed_at = ROUTER_NEVER;
+}
+
+static void owe_a_look_at_attaches(struct audit *audit)
+{
+    router_time earliest = audit->view.audits ? audit->view.ended_at + reading_gap(audit) : 0;
+    if (audit->config.mode != AUDIT_REPAIR_OFF)
+        owe(audit, later(audit->attaches_settle_at, earliest));
+}
+
+bool schedule_is_due(struct audit *audit)
+{
+    struct base *base = audit->base;
+    if (is_off(audit) || audit->pass.question) {
+        timer_set(base, &audit->next, ROUTER_NEVER);
+        return false;
+    }
+    if (audit->attaches_given_up != base->stats.attaches_given_up) {
+        audit->attaches_given_up = base->stats.attaches_given_up;
+        audit->attaches_settle_at = base->now + base->config.settle_time + ROUTER_SECOND;
+        owe_a_look_at_attaches(audit);
+    }
+    if (base->now >= audit->fleet_due && !audit->bid_until) {
+        audit->bid_until = base->now + TIME_TO_BID;
+        ledger_note_audit(audit->ledger);
+    }
+    router_time due =
+        audit->bid_until ? audit->bid_until : earlier(audit->fleet_due, audit->owed_at);
+    bool is_due = base->now >= due || (audit->bid_until && ledger_has_told_of_audit(audit->ledger));
+    timer_set(base, &audit->next, is_due ? ROUTER_NEVER : due);
+    return is_due;
+}
+
+void schedule_note_beginning(struct audit *audit, bool was_asked_for)
+{
+    audit->is_for_fleet = was_asked_for || audit->bid_until;
+    audit->bid_until = 0;
+    audit->owed_at = ROUTER_NEVER;
+}
+
+static bool goes_by_leads(const struct audit *audit)
+{
+    return (audit->view.driver_is_blind || audit->view.unlisted || audit->view.problem) &&
+           SAFEGUARD(own_leads_are_checked);
+}
+
+/* Another front would not find it, or would have to find it twice. */
+static bool has_finding_to_keep(const struct audit *audit)
+{
+    for (const struct finding *each = audit->findings; each; each = each->hh.next) {
+        if (each->is.kind == AUDIT_DANGLING &&
+            (each->is.evidence == AUDIT_BY_MEMORY ||
+             (each->is.audits == 1 && audit->config.mode >= AUDIT_REPAIR_CLUSTER)))
+            return true;
+    }
+    return false;
+}
+
+static router_time time_to_give_way(struct audit *audit)
+{
+    router_time quarter = audit->config.interval / 4;
+    return audit->base->now + 5 * quarter + base_jitter(audit->base, quarter);
+}
+
+void schedule_note_end(struct audit *audit)
+{
+    if (is_off(audit))
+        return;
+    router_time next = audit->base->now + audit->config.interval;
+    /* After a failure, another front may do better. */
+    audit->fleet_due = audit->view.problem   ? time_to_give_way(audit)
+                       : audit->is_for_fleet ? next
+                                             : later(audit->fleet_due, next);
+    if (audit->is_for_fleet && !audit->view.problem)
+        ledger_note_audit(audit->ledger);
+    if (has_finding_to_keep(audit))
+        owe(audit, next);
+    if (audit->whole.began < audit->attaches_settle_at && !audit->view.problem)
+        owe_a_look_at_attaches(audit);
+    if (!audit->view.problem)
+        audit->lead_changes = audit->base->stats.lead_changes;
+}
+
+void audit_note_another(struct audit *audit)
+{
+    struct audit_view *view = &audit->view;
+    if (is_off(audit))
+        return;
+    bool has_new_leads = audit->lead_changes != audit->base->stats.lead_changes;
+    /* One that serves calls needs names. One that hands over has the leads of earlier audits. */
+    if (view->audits ? goes_by_leads(audit) && (audit->is_for_fleet || view->problem) &&
+                           audit->base->stats.lead_changes
+                     : has_new_leads)
+        owe(audit, audit->fleet_due);
+    else if (has_new_leads && goes_by_leads(audit))
+        owe(audit, view->ended_at + INTERVALS_BETWEEN_OWN * audit->config.interval);
+    audit->bid_until = 0;
+    audit->fleet_due = time_to_give_way(audit);
+    if (audit->pass.question || has_finding_to_keep(audit))
+        return;
+    findings_clear(audit);
+    view->is_elsewhere = true;
+    view->too_many = false;
+}
