@@ -5,7 +5,7 @@ import time
 from harness.orchestrator import sleep_until, wait_until
 from rig import layouts
 from rig.api import is_deleted
-from rig.cluster import soon
+from rig.cluster import WORKLOADS, soon
 
 ATTACH, DETACH = "ControllerPublishVolume", "ControllerUnpublishVolume"
 SLOW_DETACH, FREEZE = 40, 45
@@ -129,6 +129,9 @@ def come_back_with_no_proof(cluster, layout):
         wait_until("the attachment's error to give the way out", lambda: any(
             "csimux unfence" in each["status"].get("attachError", {}).get("message", "")
             for each in cluster.attachments_of("db")))
+        wait_until("an Event to give it too", lambda: any(
+            (each["type"], each["reason"], each["involvedObject"]["name"]) == ("Warning", "VolumeFenced", "db") and
+            "csimux unfence" in each["message"] for each in cluster.api.call("GET", f"{WORKLOADS}/events")["items"]))
         status = cluster.status(cluster.leader())
         assert status["health"] == "degraded" and "csimux unfence" in status["health_detail"], status
         assert cluster.provider.attachments() == {}

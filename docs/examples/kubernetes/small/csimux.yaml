@@ -49,7 +49,7 @@ roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: csimux-e
 subjects:
   - {kind: ServiceAccount, name: csimux-ebs, namespace: kube-system}
 ---
-# A repair leaves an Event on the PersistentVolume, and those are kept in `default`.
+# A repair, or a fence in the way, leaves an Event on the PersistentVolume. Those are kept in `default`.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata: {name: csimux-ebs, namespace: default}
