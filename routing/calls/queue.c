@@ -53,11 +53,13 @@ static bool is_identical(const struct call *call, const struct router_request *r
 }
 
 /* An exporter does not see all calls. Where a detach from any node takes the disk, one may have
- * done so since this attach succeeded. */
+ * done so since this attach succeeded. And an attach may have landed since this detach looked. */
 static bool may_have_old_news(const struct calls *calls, const struct call *call)
 {
-    return call->request.relayed && call->request.kind == ROUTER_PUBLISH &&
-           calls->base->traits.whole_volume && is_written(call->attempt);
+    if (!call->request.relayed || !is_written(call->attempt))
+        return false;
+    return call->request.kind == ROUTER_PUBLISH ? calls->base->traits.whole_volume
+                                                : entry_follows_an_attach(call->attempt->entry);
 }
 
 /* Joining any call before that one would jump over it. */

@@ -94,6 +94,11 @@ bool entry_has_stood(const struct entry *entry)
     return !entry->lapsed;
 }
 
+bool entry_follows_an_attach(const struct entry *entry)
+{
+    return entry->follows_an_attach;
+}
+
 bool entry_may_go(const struct ledger *ledger, const struct entry *entry)
 {
     /* Proof is sought where the run says that it went. */

@@ -63,6 +63,7 @@ enum entry_state entry_state(const struct entry *entry);
 uint64_t entry_number(const struct entry *entry);
 /* Whether the record has had it all along, so that nothing can have overtaken the attempt. */
 bool entry_has_stood(const struct entry *entry);
+bool entry_follows_an_attach(const struct entry *entry); /* that had yet to settle */
 bool entry_may_go(const struct ledger *ledger, const struct entry *entry);
 void entry_note_written(struct ledger *ledger, struct entry *entry, uint64_t channel,
                         router_time deadline);

@@ -45,7 +45,8 @@ static struct run *same_run(const struct record *record, const struct run *run)
 static bool must_be_kept(const struct ledger *ledger, const struct run *run, bool replaced)
 {
     const struct entry *entry = run->notes.entry;
-    if (run->notes.is_relayed || (entry && same_run(ledger->record, run)))
+    /* After a loss, another front may have put it back as it stood long ago. */
+    if (run->notes.is_relayed || (run_is_own(ledger->record, run) && same_run(ledger->record, run)))
         return true;
     if (entry && !entry->channel) /* it is simply not sent */
         return false;

@@ -208,11 +208,10 @@ def test_a_state_directory_is_made_if_missing_and_refused_if_a_file(world):
     assert "--state-dir" in world.refused(a, state_dir=path / "identity")
 
 
-def test_a_state_directory_that_vanishes_costs_only_a_warning(world):
+def test_an_identity_that_cannot_be_saved_costs_only_a_warning(world):
     a, directory = world.absent_replica(), world.mkdir("state")
     mux = world.mux(a, wait=False, state_dir=directory)
-    shutil.rmtree(directory)
-    directory.touch()
+    (directory / "identity/in the way").mkdir(parents=True)
     a.start()
     mux.call(csi.publish()).ok()
     until(lambda: any(str(directory) in str(line) for line in mux.lines(level="warn")))

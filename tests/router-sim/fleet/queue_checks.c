@@ -26,11 +26,26 @@ bool may_share(const struct caller *one, const struct caller *other)
            is_multi_node(a) == is_multi_node(b);
 }
 
-/* An exporter cannot know that the disk has stayed where this attach put it. */
+static bool may_follow_a_failed_attach(const struct caller *detach)
+{
+    for (const struct history *each = fleet.histories; each; each = each->next) {
+        const struct attempt *other = each->attempt;
+        if (other && kind_of(other->call) == ROUTER_PUBLISH &&
+            activity_of(other->call->request.operation) == activity_of(detach->request.operation) &&
+            (other->answered == ROUTER_NEVER || other->reply.code != ROUTER_OK || other->is_broken))
+            return true;
+    }
+    return false;
+}
+
+/* An exporter cannot know that the disk has stayed where this call put it, or found it. */
 bool may_have_old_news(const struct caller *call)
 {
-    return !is_front(call->csimux) && kind_of(call) == ROUTER_PUBLISH && reaches_moved_disks() &&
-           call->current && call->current->written != ROUTER_NEVER;
+    if (is_front(call->csimux) || !call->current || call->current->written == ROUTER_NEVER)
+        return false;
+    return kind_of(call) == ROUTER_PUBLISH
+               ? reaches_moved_disks()
+               : kind_of(call) == ROUTER_UNPUBLISH && may_follow_a_failed_attach(call);
 }
 
 /* An Unpublish goes by the mode last published, at any moment from `since` on. */
