@@ -58,7 +58,6 @@ struct entry *entry_new(struct ledger *ledger, struct pass *pass, struct router_
         const struct run *run = attach(ledger, entry, pass);
         if (ledger->record->tally.doubts)
             note_what_is_settling(entry, run->row);
-        stale_note_entry(ledger, pass);
     }
     uint64_t key = entry->run.route->is.at.key;
     if (ledger->base->traits.sticky) { /* where other calls leave the nodes' lists alone */
@@ -92,6 +91,11 @@ uint64_t entry_number(const struct entry *entry)
 bool entry_has_stood(const struct entry *entry)
 {
     return !entry->lapsed;
+}
+
+bool entry_follows_an_attach(const struct entry *entry)
+{
+    return entry->follows_an_attach;
 }
 
 bool entry_may_go(const struct ledger *ledger, const struct entry *entry)

@@ -23,7 +23,6 @@ static void note_new_marks(struct ledger *ledger, struct row *row)
         if (row->sequence <= ledger->sync.read_before || was_entered_here(ledger, row))
             continue;
         row->notes.others_sequence = row->sequence;
-        ledger->entered_at[row->volume->digest % SHELVES] = ledger->moment;
     }
 }
 
@@ -45,7 +44,8 @@ static struct run *same_run(const struct record *record, const struct run *run)
 static bool must_be_kept(const struct ledger *ledger, const struct run *run, bool replaced)
 {
     const struct entry *entry = run->notes.entry;
-    if (run->notes.is_relayed || (entry && same_run(ledger->record, run)))
+    /* After a loss, another front may have put it back as it stood long ago. */
+    if (run->notes.is_relayed || (run_is_own(ledger->record, run) && same_run(ledger->record, run)))
         return true;
     if (entry && !entry->channel) /* it is simply not sent */
         return false;
@@ -197,9 +197,8 @@ void load_record(struct ledger *ledger, const struct router_record *stored)
     note_new_marks(ledger, TAILQ_FIRST(&record->marks));
     if (stored->sequence != was.sequence) /* no earlier write can land now */
         sync->first_unsaved = ledger->next_number + 1;
-    if (replaced || record->forgotten[ROUTER_PUBLISH] > sync->read_before ||
-        record->forgotten[ROUTER_UNPUBLISH] > sync->read_before)
-        ledger->all_entered_at = ledger->moment;
+    sync->has_missed_rows = replaced || record->forgotten[ROUTER_PUBLISH] > sync->read_before ||
+                            record->forgotten[ROUTER_UNPUBLISH] > sync->read_before;
     apply_again(ledger, stored->sequence + 1);
     put_back_runs(ledger, old, replaced);
     if (replaced)
