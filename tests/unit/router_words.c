@@ -29,6 +29,7 @@ const char *const CAUSE_WORDS[] = {
     [ROUTER_NO_ROOM] = "no-room",
     [ROUTER_STALE] = "stale",
     [ROUTER_BARRED] = "barred",
+    [ROUTER_OBJECTED] = "objected",
 };
 
 const char *const SWITCH_WORDS[] = {

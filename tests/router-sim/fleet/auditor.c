@@ -3,12 +3,14 @@
 
 /* Its answer is how things stood at some moment between the asking and the hearing. */
 struct inquiry {
+    struct inquiry *older; /* of its front's about the cluster */
     struct csimux *csimux;
     uint64_t question;
-    int volume; /* or ALL_VOLUMES */
+    unsigned volumes; /* a bit for each */
+    bool is_of_all, is_forgotten;
     struct event look;
     struct task answer;
-    const struct cluster *cluster;
+    struct cluster *cluster;
     struct audit_sight sight;
     struct audit_attachment attachments[MAX_VOLUMES * MAX_NODES];
 };
@@ -31,13 +33,14 @@ static void look_at_cluster(void *subject)
 {
     struct inquiry *inquiry = subject;
     if (!during(fleet.store.down_until) && !fails())
-        inquiry->cluster = cluster_snapshot(inquiry->volume);
+        inquiry->cluster = cluster_snapshot(inquiry->volumes);
     trace_detail("the cluster answers question %u of %s", (unsigned)inquiry->question,
                  name_of(inquiry->csimux->process));
     router_time delay = one_way();
-    if (inquiry->volume != ALL_VOLUMES && during(fleet.faults_end) && chance(50)) {
+    int volume = random_below(MAX_VOLUMES);
+    if (!inquiry->is_of_all && inquiry->volumes >> volume & 1 && during(fleet.faults_end)) {
         delay += random_between(0, SECOND); /* for a claim that the answer just misses */
-        orchestrator_hurry(inquiry->volume);
+        orchestrator_hurry(volume);
     }
     task_run_by(&inquiry->answer, sim.now + delay);
 }
@@ -45,13 +48,15 @@ static void look_at_cluster(void *subject)
 /* An audit may clear suspects on any answer about all volumes. */
 static void note_audit(const struct inquiry *inquiry)
 {
-    if (inquiry->volume == ALL_VOLUMES)
+    if (inquiry->is_of_all)
         inquiry->csimux->audited = sim.now;
 }
 
 static void hear_cluster(void *subject)
 {
     const struct inquiry *inquiry = subject;
+    if (inquiry->is_forgotten)
+        return;
     note_audit(inquiry);
     router_cluster_read(inquiry->csimux->router, sim.now, inquiry->question, inquiry->cluster,
                         inquiry->cluster ? NULL : "no answer");
@@ -60,14 +65,20 @@ static void hear_cluster(void *subject)
 
 static void list_attachments(struct inquiry *inquiry)
 {
-    inquiry->sight.attachments = inquiry->attachments;
+    struct audit_sight *sight = &inquiry->sight;
+    sight->attachments = inquiry->attachments;
+    sight->is_listing = !fleet.driver_gets;
     for (int volume = 0; volume < MAX_VOLUMES; volume++) {
+        size_t before = sight->count;
+        if (!driver_lists(volume) || !(sight->is_listing || inquiry->volumes >> volume & 1))
+            continue;
         for (int node = 0; node < MAX_NODES; node++) {
-            if (fleet.attachments[volume][node].attached &&
-                (inquiry->volume == ALL_VOLUMES || inquiry->volume == volume))
-                inquiry->attachments[inquiry->sight.count++] =
+            if (fleet.attachments[volume][node].attached)
+                inquiry->attachments[sight->count++] =
                     (struct audit_attachment){name_of_volume(volume), name_of_node(node)};
         }
+        if (sight->count == before)
+            inquiry->attachments[sight->count++].volume = name_of_volume(volume);
     }
 }
 
@@ -82,7 +93,7 @@ static void look_at_provider(void *subject)
         list_attachments(inquiry);
     router_time delay = one_way();
     /* A whole listing is slow, and may be out of date by the time that a repair is made of it. */
-    if (inquiry->volume == ALL_VOLUMES && during(fleet.faults_end) && chance(50)) {
+    if (inquiry->sight.is_listing && during(fleet.faults_end) && chance(30)) {
         delay += random_between(0, 2 * SECOND);
         orchestrator_hurry(random_below(MAX_VOLUMES));
     }
@@ -98,25 +109,55 @@ static void hear_driver(void *subject)
     csimux_rearm(inquiry->csimux);
 }
 
-static void inquire(struct csimux *csimux, uint64_t question, struct router_bytes volume,
-                    void (*look)(void *), void (*hear)(void *))
+static struct inquiry *inquire(struct csimux *csimux, uint64_t question,
+                               const struct cluster_scope *scope, void (*look)(void *),
+                               void (*hear)(void *))
 {
     struct inquiry *inquiry = fleet_allocate(sizeof *inquiry);
     inquiry->csimux = csimux;
     inquiry->question = question;
-    inquiry->volume = volume.size ? index_of(volume) : ALL_VOLUMES;
+    inquiry->volumes = scope->has == CLUSTER_ALL ? ~0U : 0;
+    for (size_t i = 0; scope->has == CLUSTER_SOME && i < scope->count; i++)
+        inquiry->volumes |= 1U << index_of(scope->ids[i]);
+    inquiry->is_of_all = scope->has == CLUSTER_ALL || question == csimux->audit_question;
     task_init(&inquiry->answer, csimux->process, hear, inquiry);
     schedule(&inquiry->look, sim.now + one_way(), look, inquiry);
+    return inquiry;
 }
 
-static void read_cluster(void *context, uint64_t question, struct router_bytes volume)
+static void read_cluster(void *context, uint64_t question, const struct cluster_scope *scope)
 {
-    inquire(context, question, volume, look_at_cluster, hear_cluster);
+    struct csimux *csimux = context;
+    if (scope->has == CLUSTER_ALL)
+        csimux->audit_question = question;
+    struct inquiry *inquiry = inquire(csimux, question, scope, look_at_cluster, hear_cluster);
+    inquiry->older = csimux->inquiries;
+    csimux->inquiries = inquiry;
+    csimux->allocations++;
 }
 
-static void ask_driver(void *context, uint64_t question, struct router_bytes volume)
+/* Whatever the router reads of it after this is wrong. */
+static void forget_cluster(void *context, uint64_t question)
 {
-    inquire(context, question, volume, look_at_provider, hear_driver);
+    struct csimux *csimux = context;
+    struct inquiry **link = &csimux->inquiries;
+    while (*link && (*link)->question != question)
+        link = &(*link)->older;
+    require(*link, NOTHING_LEFT, "a reading was forgotten twice");
+    if (!*link)
+        return;
+    if ((*link)->cluster)
+        *(*link)->cluster = (struct cluster){.node_count = 1, .volume_count = 1};
+    (*link)->is_forgotten = true;
+    *link = (*link)->older;
+    csimux->allocations--;
+}
+
+static void ask_driver(void *context, uint64_t question, const struct router_bytes *volumes,
+                       size_t count)
+{
+    inquire(context, question, &(struct cluster_scope){CLUSTER_SOME, volumes, count},
+            look_at_provider, hear_driver);
 }
 
 static void keep_refusal(void *context, void *request, void *stream)
@@ -148,6 +189,8 @@ static void on_repair_ended(void *context, const struct audit_repair_view *repai
     csimux_trace(csimux, "ends its repair of %.*s %.*s, one of the %s", NAME_ARGS(repair->volume),
                  NAME_ARGS(repair->node), sim.world->sightings[sighting].text);
     sim.sightings[sighting]++;
+    sim.sightings[SAW_UNFINISHED_MENDED] +=
+        repair->is_unfinished && repair->outcome <= AUDIT_MENDED_UNCHECKED;
 }
 
 void auditor_start(struct csimux *csimux)
@@ -155,6 +198,7 @@ void auditor_start(struct csimux *csimux)
     static const struct audit_actions ACTIONS = {
         .read_cluster = read_cluster,
         .ask_driver = ask_driver,
+        .forget_cluster = forget_cluster,
         .keep_refusal = keep_refusal,
         .answer_refusal = answer_refusal,
         .audited = on_audited,
@@ -180,6 +224,19 @@ void auditor_save_leads(const struct csimux *csimux)
     for (int volume = 0; volume < MAX_VOLUMES; volume++)
         leads[volume] = (struct router_bytes){0};
     router_each_lead(csimux->router, save_lead, leads);
+}
+
+/* The file is a moment behind. In a record that is short of room or deleted, so is the mark. */
+void auditor_lose_latest_leads(const struct csimux *csimux)
+{
+    struct router_bytes *leads = fleet.leads[csimux->process->service - fleet.services];
+    for (int volume = 0; volume < MAX_VOLUMES && !fleet.short_of_room; volume++) {
+        if (leads[volume].size &&
+            during(fleet.attachments[volume][index_of(leads[volume])].last_success + SECOND)) {
+            leads[volume] = (struct router_bytes){0};
+            fleet.has_lost_a_lead = true;
+        }
+    }
 }
 
 struct router_bytes auditor_word_refusal(struct attempt *attempt)

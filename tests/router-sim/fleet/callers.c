@@ -34,13 +34,11 @@ void request_hold(struct caller *request, bool is_held)
     activity_of(request->request.operation)->requests += is_held ? 1 : -1;
 }
 
-void request_make_detach(void *context, struct router_request *request, void *publish)
+static struct caller *new_detach(struct csimux *csimux, struct operation operation)
 {
     enum {
         FIRST_OWN_CALL = 1000
     };
-    struct csimux *csimux = context;
-    struct operation operation = operation_named(ROUTER_UNPUBLISH, request->volume, request->node);
     struct caller *detach = fleet_allocate(sizeof *detach);
     *detach = (struct caller){
         .csimux = csimux,
@@ -49,10 +47,40 @@ void request_make_detach(void *context, struct router_request *request, void *pu
                     .order = FIRST_OWN_CALL + fleet.own_calls++},
         .deadline = ROUTER_NEVER,
         .read = sim.now,
-        .is_repair = request->is_repair,
-        .finishes = request->finishes,
-        .refused = publish,
     };
+    return detach;
+}
+
+/* It is held to all that a repair is. Its caller is not watched. */
+void request_detach_by_hand(struct csimux *csimux, struct operation operation,
+                            struct router_consent consent)
+{
+    struct caller *detach = new_detach(csimux, operation);
+    detach->is_repair = detach->is_manual = true;
+    detach->callers = 1;
+    csimux_trace(csimux, "reads call %d, %s, from the operator", detach->request.order,
+                 text_of(operation).text);
+    sim.sightings[SAW_MANUAL_DETACH]++;
+    attachment_of(operation)->last_repair = sim.now;
+    request_hold(detach, true);
+    watch_own_call(detach);
+    struct router_request request = request_for(operation);
+    request.consent = consent;
+    request.deadline = ROUTER_NEVER;
+    request.user = detach;
+    require(router_submit(csimux->router, sim.now, &request, detach, &detach->handle), SHARING,
+            "an operator's detach joined another");
+    csimux_rearm(csimux);
+}
+
+void request_make_detach(void *context, struct router_request *request, void *publish)
+{
+    struct csimux *csimux = context;
+    struct operation operation = operation_named(ROUTER_UNPUBLISH, request->volume, request->node);
+    struct caller *detach = new_detach(csimux, operation);
+    detach->is_repair = request->is_repair;
+    detach->finishes = request->finishes;
+    detach->refused = publish;
     csimux_trace(csimux, "makes call %d, %s, %s", detach->request.order, text_of(operation).text,
                  request->finishes ? "to finish an earlier one" : "as a repair");
     if (request->finishes) {
@@ -159,6 +187,10 @@ static void reply_to(struct caller *caller, const struct caller *call, struct fr
 void caller_answer(void *context, void *caller, void *attempt)
 {
     struct attempt *answered = attempt;
+    if (((struct caller *)caller)->is_manual) {
+        answered->call->callers = 0;
+        return;
+    }
     const struct caller *call = ((struct caller *)caller)->call;
     require(answered->call == call && answered->answered != ROUTER_NEVER && !answered->is_fence,
             HONEST_ANSWER, "an answer that no replica gave to this call");
@@ -192,6 +224,11 @@ void caller_fail(void *context, void *caller, const struct router_failure *failu
     struct caller *failed = caller;
     csimux_trace(csimux, "fails call %d: %s%s", failed->request.order, CAUSE_WORDS[failure->cause],
                  failure->never_ran ? ", never ran" : "");
+    sim.sightings[SAW_MANUAL_REFUSED] += failure->cause == ROUTER_OBJECTED;
+    if (failed->is_manual) {
+        failed->callers = 0;
+        return;
+    }
     watch_failure(failed, failure);
     if (failure->cause == ROUTER_FENCED)
         check_finishing_was_tried(failure->call.request, &failure->fence);
@@ -200,9 +237,11 @@ void caller_fail(void *context, void *caller, const struct router_failure *failu
 
     /* A front that has only just started cannot tell how old the marks in the record are. */
     bool could_tell = fleet.faultless && csimux->first_saw_record <= failed->read;
+    const struct attachment *place =
+        fleet.has_claims ? attachment_of(failed->request.operation) : NULL;
     bool met_repair =
-        fleet.has_claims && attachment_of(failed->request.operation)->last_repair &&
-        attachment_of(failed->request.operation)->last_repair + SECOND >= failed->read;
+        place &&
+        (place->repairs || (place->repair_ended && place->repair_ended + SECOND >= failed->read));
     require(failure->cause != ROUTER_STALE || !could_tell || met_repair ||
                 may_be_a_duplicate(failed),
             NEVER_STALE_IN_CALM, "a call was refused as stale though nothing overtook it");

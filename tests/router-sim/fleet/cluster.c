@@ -52,7 +52,7 @@ static size_t list_claims(int volume, struct cluster_claim *claims)
     return count;
 }
 
-const struct cluster *cluster_snapshot(int only)
+struct cluster *cluster_snapshot(unsigned volumes)
 {
     struct snapshot *shot = fleet_allocate(sizeof *shot);
     shot->is = (struct cluster){.nodes = shot->nodes, .volumes = shot->volumes};
@@ -61,10 +61,11 @@ const struct cluster *cluster_snapshot(int only)
             shot->nodes[shot->is.node_count++].id = name_of_node(node);
     }
     for (int volume = 0; volume < MAX_VOLUMES; volume++) {
-        if (!fleet.deregistered[volume] && (only == ALL_VOLUMES || only == volume))
+        if (!fleet.deregistered[volume] && volumes >> volume & 1)
             shot->volumes[shot->is.volume_count++] =
                 (struct cluster_volume){.id = name_of_volume(volume),
                                         .claims = shot->claims[volume],
+                                        .is_multi_node = fleet.multi_attach,
                                         .claim_count = list_claims(volume, shot->claims[volume])};
     }
     return &shot->is;

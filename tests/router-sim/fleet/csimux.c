@@ -236,8 +236,10 @@ static void killed(struct process *process)
     struct csimux *csimux = process->state;
     csimux->shutting_down = true;
     csimux->died = sim.now;
-    if (audits(csimux))
+    if (audits(csimux)) {
         auditor_save_leads(csimux);
+        auditor_lose_latest_leads(csimux);
+    }
     router_free(csimux->router, sim.now);
     csimux->router = NULL;
     check_life_over(csimux);

@@ -18,7 +18,9 @@ struct caller {
     struct router_caller *handle;
     router_time deadline;
     bool waiting;
-    bool is_repair, finishes;     /* then it came from no stream */
+    bool is_repair, finishes; /* then it came from no stream */
+    bool is_manual;           /* a repair that is the operator's */
+    router_time node_busy_at;
     struct attempt *refusal;      /* kept while a repair is tried */
     const struct caller *refused; /* the Publish that this repair is for, or NULL */
 
@@ -172,6 +174,8 @@ struct csimux {
     struct stored_route *routes;
     const struct router_record *record; /* as last loaded or saved */
     uint64_t version;
+    struct inquiry *inquiries; /* that it has yet to forget */
+    uint64_t audit_question;
 
     /* For the checks. */
     size_t allocations, attempts, holds;
@@ -203,6 +207,8 @@ void csimux_rearm(struct csimux *csimux); /* follows every event sent to the rou
 /* callers.c */
 void callers_serve(struct socket *socket, const struct frame *frame);
 void request_hold(struct caller *request, bool is_held);
+void request_detach_by_hand(struct csimux *csimux, struct operation operation,
+                            struct router_consent consent);
 void request_make_detach(void *context, struct router_request *request, void *publish);
 void caller_answer(void *context, void *caller, void *attempt);
 void caller_fail(void *context, void *caller, const struct router_failure *failure);
@@ -266,6 +272,7 @@ enum router_place process_look_for(void *context, const char *pid, bool was_here
 
 /* auditor.c */
 void auditor_start(struct csimux *csimux);
+void auditor_lose_latest_leads(const struct csimux *csimux);
 void auditor_save_leads(const struct csimux *csimux);
 struct router_bytes auditor_word_refusal(struct attempt *attempt);
 

@@ -57,6 +57,8 @@ static bool has_grounds(const struct caller *caller, enum router_cause cause)
         return is_shared(csimux) && fleet.short_of_room && was_held_in_full(caller);
     case ROUTER_STALE: /* `never-stale-in-calm` says more */
         return is_shared(csimux) && waits_for_ledger(call);
+    case ROUTER_OBJECTED: /* no volume has twins */
+        return false;
     case ROUTER_BARRED:
         return caller->request.ticket.id.number && is_barred(caller);
     }

@@ -121,6 +121,9 @@ enum sighting {
     /* Only where there are claims. */
     HARM_OK_UNHEARD,
     SAW_PULL,
+    SAW_MANUAL_DETACH,
+    SAW_MANUAL_REFUSED,
+    SAW_UNFINISHED_MENDED,
     SAW_REPAIR, /* by each outcome, in their order */
     SIGHTINGS = SAW_REPAIR + AUDIT_OUTCOMES,
     NO_CAUSE = -1
@@ -194,7 +197,10 @@ struct attachment {
     enum claim claim;
     router_time met_at; /* until when a claim that has been met is still on record as pending */
     const struct attempt *last_ok; /* that the orchestrator heard */
-    router_time last_repair;       /* when one was made, or 0 */
+    router_time last_success;      /* of an attach, that a front heard of */
+    int repairs;                   /* that are open */
+    router_time repair_ended;
+    router_time last_repair; /* when one was made, or 0 */
 };
 
 /* All that is going on with one volume or disk. */
@@ -245,7 +251,8 @@ struct fleet {
     bool multi_attach;
     bool multi_node; /* one volume, which each node attaches and detaches as it pleases */
     bool locks_each_node, honours_deadlines;
-    bool restarts_set_aside, operator_is_busy;
+    bool restarts_set_aside, operator_is_busy, operator_detaches;
+    bool driver_gets, list_leaves_one_out, has_lost_a_lead;
     router_time exporter_expired; /* a fence for the first time, or ROUTER_NEVER */
     bool has_unfenced_all, has_shared, has_damaged_a_file, strikes_in_mid_call;
     bool shares_late;         /* its one front starts with the file, and moves to the store */
@@ -309,6 +316,7 @@ bool store_has_entries(void);
 /* operator.c */
 void operator_unfence(struct process *front);
 void operator_look_round(void);
+void operator_think_of_detaching(void);
 
 /* orchestrator.c */
 void orchestrator_start(void);
@@ -329,7 +337,7 @@ void check_suspects_are_shared(void);
 void claim_note_wanted(struct operation operation);
 void claim_note_achieved(const struct frame *ok);
 void claim_drop(struct operation operation);
-const struct cluster *cluster_snapshot(int only); /* a volume, or ALL_VOLUMES */
+struct cluster *cluster_snapshot(unsigned volumes); /* a bit for each */
 
 /* repair_checks.c */
 bool all_is_mended(void);
@@ -477,5 +485,10 @@ static inline bool is_calm_since(router_time time)
 #define FOREACH_SERVICE(each)                                                                      \
     for (struct service * (each) = fleet.services; (each) < fleet.services + fleet.service_count;  \
          (each)++)
+
+static inline bool driver_lists(int volume)
+{
+    return !fleet.driver_is_blind && (volume || !fleet.list_leaves_one_out);
+}
 
 #endif

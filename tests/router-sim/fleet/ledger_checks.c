@@ -133,9 +133,10 @@ void check_store_asked(struct csimux *csimux, const struct router_record *writte
         check_failback(csimux, written);
     }
     const struct router_record *record = csimux->record;
-    bool idle = is_front(csimux) && !fleet.operator_is_busy && record && !has_runs(record) &&
-                !router_stats(csimux->router)->calls && is_calm_since(sim.now - IDLE_GAP) &&
-                !(written && written->active != record->active);
+    bool idle =
+        is_front(csimux) && !fleet.operator_is_busy && record && !has_runs(record) &&
+        !router_stats(csimux->router)->calls && is_calm_since(sim.now - IDLE_GAP) &&
+        !(written && (written->active != record->active || written->audits != record->audits));
     /* The first may follow a conflict, and the second may bring news that needs a write. */
     csimux->idle_requests = idle ? csimux->idle_requests + 1 : 0;
     if (csimux->idle_requests > 2)

@@ -138,3 +138,40 @@ void operator_look_round(void)
             restart_if_set_aside(link);
     }
 }
+
+struct detach_by_hand {
+    struct service *front;
+    struct operation operation;
+    struct router_consent consent;
+    struct event yes;
+};
+
+static void say_yes(void *subject)
+{
+    const struct detach_by_hand *detach = subject;
+    struct process *front = detach->front->process;
+    if (front && !during(front->frozen_until) && !activity_of(detach->operation)->unfencing &&
+        !fleet.deregistered[detach->operation.volume])
+        request_detach_by_hand(front->state, detach->operation, detach->consent);
+}
+
+/* They check the claims as the command does, and then take their time to answer it. */
+void operator_think_of_detaching(void)
+{
+    if (!fleet.operator_detaches || fleet.faultless || !during(fleet.faults_end))
+        return;
+    struct detach_by_hand *detach = fleet_allocate(sizeof *detach);
+    int volume = random_below(MAX_VOLUMES), node = random_below(MAX_NODES);
+    detach->front = fleet.fronts[random_below(fleet.front_count)];
+    const struct process *front = detach->front->process;
+    const struct cluster *cluster = cluster_snapshot(1U << volume);
+    if (!front || !cluster->volume_count || cluster->volumes->claim_count)
+        return;
+    detach->operation =
+        (struct operation){.kind = ROUTER_UNPUBLISH, .volume = volume, .node = node};
+    detach->consent =
+        (struct router_consent){((struct csimux *)front->state)->config->life, .as_of = sim.now};
+    if (chance(50))
+        orchestrator_hurry(volume);
+    schedule(&detach->yes, sim.now + random_between(0, 3 * SECOND), say_yes, detach);
+}

@@ -1,5 +1,5 @@
 /* What a repair may touch, and what it has to mend. harm.c judges what it does to a disk in use. */
-#include "tests/router-sim/fleet/csimux.h"
+#include "tests/router-sim/fleet/watch.h"
 
 static bool was_before(router_time event, router_time time)
 {
@@ -9,12 +9,37 @@ static bool was_before(router_time event, router_time time)
 static bool is_out_of_bounds(struct operation operation, router_time at)
 {
     return was_before(fleet.deregistered[operation.volume], at) ||
-           (fleet.audit_config.mode == AUDIT_REPAIR_CLUSTER &&
+           (fleet.audit_config.mode != AUDIT_REPAIR_ANY &&
             was_before(fleet.node_deleted[operation.node], at));
+}
+
+static bool is_attach_of(const struct attempt *attempt, struct operation detach)
+{
+    return attempt && is_front(attempt->link->csimux) && kind_of(attempt->call) == ROUTER_PUBLISH &&
+           attachment_of(attempt->call->request.operation) == attachment_of(detach);
+}
+
+/* An entry that was never struck by its own front may never have been sent, for all others know. */
+static bool had_trouble(struct operation detach)
+{
+    for (const struct history *each = fleet.histories; each; each = each->next) {
+        const struct attempt *other = each->attempt;
+        if (!other ? each->committed != ROUTER_NEVER && !fleet.faultless
+                   : is_attach_of(other, detach) &&
+                         (other->answered == ROUTER_NEVER || other->reply.code != ROUTER_OK ||
+                          each->struck_by != other->link->csimux || each->fenced))
+            return true;
+    }
+    return false;
 }
 
 void check_repair_sent(const struct attempt *attempt)
 {
+    if (attempt->call->is_manual)
+        return;
+    require(fleet.audit_config.mode != AUDIT_REPAIR_UNFINISHED ||
+                had_trouble(attempt->call->request.operation),
+            IN_BOUNDS, "by default, a repair undid an attach that had finished");
     require(!is_out_of_bounds(attempt->call->request.operation, attempt->call->read), IN_BOUNDS,
             "a repair went to an unregistered volume, or to a node that the cluster lacks");
 }
@@ -37,14 +62,15 @@ static bool had_rival(const struct caller *publish)
 void check_refusal_given(const struct caller *publish)
 {
     const struct work *work = publish->refusal->reply.work;
-    if (!fleet.faultless || !work || !work->holder.size || had_rival(publish))
+    if (!fleet.faultless || fleet.audit_config.mode == AUDIT_REPAIR_UNFINISHED || !work ||
+        !work->holder.size || had_rival(publish))
         return;
     struct operation holder = {.kind = ROUTER_UNPUBLISH,
                                .volume = publish->request.operation.volume,
                                .node = index_of(work->holder)};
     const struct attachment *attachment = attachment_of(holder);
-    bool has_lead =
-        !fleet.driver_is_blind || (fleet.refusals_name_holder && !fleet.node_deleted[holder.node]);
+    bool has_lead = (driver_lists(holder.volume) && fleet.driver_gets) ||
+                    (fleet.refusals_name_holder && !fleet.node_deleted[holder.node]);
     require(!has_lead || !attachment->attached || attachment->last_repair >= publish->read, MENDED,
             "a refusal was passed on with no try at a repair");
 }
@@ -61,7 +87,7 @@ static bool is_claimed(int volume)
 /* Whatever the routers say, the front that attached it has to know, if nothing has run since. */
 static bool was_last_word(const struct attempt *ok)
 {
-    if (!ok || !adds(ok->call->request.operation))
+    if (!ok || !adds(ok->call->request.operation) || (fleet.has_lost_a_lead && fleet.store.deleted))
         return false;
     for (const struct history *each = fleet.histories; each; each = each->next) {
         const struct attempt *other = each->attempt;
@@ -76,7 +102,7 @@ static bool was_last_word(const struct attempt *ok)
 
 static bool has_lead(struct operation operation)
 {
-    if (!fleet.driver_is_blind || was_last_word(attachment_of(operation)->last_ok))
+    if (driver_lists(operation.volume) || was_last_word(attachment_of(operation)->last_ok))
         return true;
     for (int i = 0; i < fleet.front_count; i++) {
         if (fleet.fronts[i]->process)
@@ -88,13 +114,27 @@ static bool has_lead(struct operation operation)
     return false;
 }
 
+/* It landed after its driver had let go, and no front has heard of its success since it was sent.
+ * A fence that expires, or is lifted by hand, takes that knowledge with it, as does a full record.
+ */
+static bool was_left_unfinished(const struct attachment *attachment)
+{
+    const struct work *work = attachment->changed_by;
+    const struct attempt *attempt = fronts_attempt(work);
+    return work->let_go <= work->carried_out && attachment->last_success < attempt->written &&
+           attempt->history->expired == ROUTER_NEVER && !fleet.short_of_room &&
+           fleet.store.deleted < attempt->written - SECOND && fleet.has_defaults;
+}
+
 bool all_is_mended(void)
 {
     for (int volume = 0; fleet.has_claims && volume < MAX_VOLUMES; volume++) {
         for (int node = 0; node < MAX_NODES; node++) {
             struct operation operation = {.kind = ROUTER_UNPUBLISH, .volume = volume, .node = node};
             if (attachment_of(operation)->attached && !is_claimed(volume) &&
-                !is_out_of_bounds(operation, ROUTER_NEVER) && has_lead(operation))
+                !is_out_of_bounds(operation, ROUTER_NEVER) &&
+                (was_left_unfinished(attachment_of(operation)) ||
+                 (fleet.audit_config.mode != AUDIT_REPAIR_UNFINISHED && has_lead(operation))))
                 return false;
         }
     }

@@ -94,15 +94,19 @@ static void populate(void)
 static void draw_audit(void)
 {
     fleet.audit_config.interval = random_between(1, 6) * SECOND;
-    fleet.audit_config.mode = chance(50) ? AUDIT_REPAIR_CLUSTER : AUDIT_REPAIR_ANY;
+    static const char *const MODES[] = {"off", "unfinished", "cluster", "any"};
+    fleet.audit_config.mode = AUDIT_REPAIR_UNFINISHED + random_below(3);
+    fleet.audit_config.is_nomad = chance(50);
+    fleet.operator_detaches = chance(40);
+    fleet.driver_gets = chance(25);
+    fleet.list_leaves_one_out = chance(15);
     fleet.driver_is_blind = chance(50);
     fleet.refusals_name_holder = chance(40);
     fleet.refusals_are_internal = chance(50);
     fleet.repairs_ignore_node = chance(70);
     fleet.percent_slow_answers = 20 * random_below(3);
     trace_detail("audits every %.0fs repair %s; the driver %s, and %s the holder%s",
-                 (double)fleet.audit_config.interval / SECOND,
-                 fleet.audit_config.mode == AUDIT_REPAIR_ANY ? "any" : "cluster",
+                 (double)fleet.audit_config.interval / SECOND, MODES[fleet.audit_config.mode],
                  fleet.driver_is_blind ? "is blind" : "lists attachments",
                  fleet.refusals_name_holder ? "names" : "does not name",
                  fleet.repairs_ignore_node ? "; a repair's detach ignores the node" : "");

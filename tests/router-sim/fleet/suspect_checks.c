@@ -2,8 +2,7 @@
  * life if there is a file, and by every front if there is a store. */
 #include "tests/router-sim/fleet/watch.h"
 
-#define TIME_TO_HEAR (6 * SECOND) /* for an idle front, of what another wrote */
-#define TIME_TO_WRITE SECOND      /* to a file */
+#define TIME_TO_WRITE SECOND /* to a file */
 
 enum {
     PLACES = MAX_VOLUMES * (MAX_NODES + 1)

@@ -2,6 +2,7 @@
 #include "tests/router-sim/fleet/watch.h"
 
 #define DEADLINE_MARGIN (250 * MS) /* by which a held caller is answered early */
+#define TURN_REVIEW (500 * MS)
 #define TIME_TO_REBUILD (3 * SECOND)
 #define PATIENCE SECOND /* before a call that waits for the ledger counts as held */
 
@@ -94,22 +95,28 @@ static void check_ledger_wait(struct caller *call)
             NO_NEEDLESS_WAIT, "a call waits for a store that works");
 }
 
-static bool is_node_busy(const struct caller *call)
+/* A repair takes the node only as it is sent, and gives way to any other call for it. */
+static bool is_node_busy(struct caller *call)
 {
     const struct caller *other;
     TAILQ_FOREACH (other, &call->csimux->calls, in_calls) {
-        if (other != call && other->has_replica && is_attachment(other->request.operation) &&
-            other->request.operation.node == call->request.operation.node)
-            return fleet.driver->busy_node;
+        if (other == call || !is_attachment(other->request.operation) ||
+            other->request.operation.node != call->request.operation.node)
+            continue;
+        if (other->is_repair ? other->current && (call->is_repair || fleet.driver->busy_node)
+                             : (other->has_replica || call->is_repair) && fleet.driver->busy_node)
+            call->node_busy_at = sim.now;
     }
-    return false;
+    return sim.now <= call->node_busy_at + (call->is_repair ? TURN_REVIEW : 0);
 }
 
 static void check_unsent(struct caller *call, bool any_usable)
 {
     const struct csimux *csimux = call->csimux;
     if (call->wait == ROUTER_WAIT_REPAIR) {
-        require(call->refusal || call->is_repair, NO_NEEDLESS_WAIT, "a call waits for no repair");
+        bool may_have_twin = fleet.audit_config.is_nomad && !adds(call->request.operation);
+        require(call->refusal || call->is_repair || may_have_twin, NO_NEEDLESS_WAIT,
+                "a call waits for no repair");
         return;
     }
     require(any_usable || is_held(call->wait), IN_TIME,

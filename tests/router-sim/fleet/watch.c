@@ -95,6 +95,7 @@ void watch_arrived(struct caller *caller, bool joined)
 void watch_own_call(struct caller *detach)
 {
     detach->arrival = ++fleet.arrivals;
+    attachment_of(detach->request.operation)->repairs += detach->is_repair;
     open_call(detach);
 }
 
@@ -147,6 +148,10 @@ void watch_call_ended(const struct router_call_view *view, int code)
     require(call->is_open && !call->callers, ONE_ANSWER, "a call ended twice, or with callers");
     if (call->is_open)
         close_call(call);
+    if (call->is_repair) {
+        attachment_of(call->request.operation)->repairs--;
+        attachment_of(call->request.operation)->repair_ended = sim.now;
+    }
     if (kind_of(call) == ROUTER_PUBLISH)
         call->csimux->publish_ended[call->request.operation.volume] = sim.now;
     if (kind_of(call) == ROUTER_UNPUBLISH && code != ROUTER_OK && !view->merged && !view->finishes)
@@ -201,6 +206,8 @@ static void note_answer(const struct attempt *attempt)
     struct caller *call = attempt->call;
     struct operation operation = call->request.operation;
     if (attempt->reply.code == ROUTER_OK && (is_attachment(operation) || operation.is_of_volume)) {
+        if (adds(operation) && is_front(call->csimux))
+            attachment_of(operation)->last_success = sim.now;
         queue_note_success(attempt);
         suspicions_note_success(attempt);
     }

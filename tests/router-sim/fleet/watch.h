@@ -104,7 +104,7 @@ static inline enum router_kind kind_of(const struct caller *call)
 static inline bool is_replayable(const struct caller *call)
 {
     return (kind_of(call) == ROUTER_READ || is_attachment(call->request.operation)) &&
-           is_front(call->csimux) && !is_own(call) && !call->answer_begun;
+           is_front(call->csimux) && (!is_own(call) || call->is_manual) && !call->answer_begun;
 }
 
 static inline bool is_open_ended(const struct caller *call)

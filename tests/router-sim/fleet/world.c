@@ -136,6 +136,9 @@ static const struct sighting_kind SIGHTING_KINDS[SIGHTINGS] = {
     [HARM_OK_UNHEARD] = {"seeds with harm from a repair beside an OK on its way (excused)",
                          "ok-unheard"},
     [SAW_PULL] = {.text = "seeds in which the harm, whatever its cause, was a repair's"},
+    [SAW_MANUAL_DETACH] = {.text = "detaches by the operator"},
+    [SAW_MANUAL_REFUSED] = {.text = "of which csimux refused"},
+    [SAW_UNFINISHED_MENDED] = {.text = "repairs of an attach that was left unfinished"},
     [SAW_REPAIR + AUDIT_MENDED] = {.text = "repairs seen to have worked"},
     [SAW_REPAIR + AUDIT_MENDED_UNCHECKED] = {.text = "repairs that could not be checked"},
     [SAW_REPAIR + AUDIT_STILL_ATTACHED] = {.text = "repairs that left the disk attached"},
@@ -180,6 +183,7 @@ static void check_each_second(void *event)
     }
     check_suspects_are_shared();
     operator_look_round();
+    operator_think_of_detaching();
     schedule(event, sim.now + SECOND, check_each_second, event);
 }
 
@@ -285,6 +289,7 @@ static bool repair_may_miss(int sighting)
 static bool sound_repair_may_miss(int sighting)
 {
     return !(
+        sighting == SAW_MANUAL_REFUSED || sighting == SAW_UNFINISHED_MENDED ||
         sighting == SAW_REPAIR + AUDIT_MENDED || sighting == SAW_REPAIR + AUDIT_MENDED_UNCHECKED ||
         sighting == SAW_REPAIR + AUDIT_CLAIMED || sighting == SAW_REPAIR + AUDIT_DETACH_FAILED);
 }
