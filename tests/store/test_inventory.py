@@ -189,6 +189,7 @@ def test_an_old_attachment_on_a_deleted_node_is_stale(world, kubernetes):
 def test_an_attachment_of_no_known_volume_fails(world, kubernetes):
     kubernetes.add_volume("data")
     kubernetes.claim("data", "n1", name="made-by-hand")
+    assert StoreShell(world, kubernetes).some("other").volumes == {}
     kubernetes.delete_volume("data")
     assert "nothing says which volume" in problem(world, kubernetes)
 

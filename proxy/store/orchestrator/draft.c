@@ -16,6 +16,11 @@ struct draft_alias {
     struct draft_volume *volume;
 };
 
+struct draft_bystander {
+    UT_hash_handle hh;
+    bytes id_start, id_end; /* long ids are paths, which most disks share up to the last slash */
+};
+
 struct draft_text {
     UT_hash_handle hh;
 };
@@ -39,6 +44,7 @@ void draft_trim(struct draft *draft)
     HASH_CLEAR(hh, draft->nodes);
     HASH_CLEAR(hh, draft->volumes);
     HASH_CLEAR(hh, draft->aliases);
+    HASH_CLEAR(hh, draft->bystanders);
     HASH_CLEAR(hh, draft->shared);
     free_blocks(&draft->scratch);
 }
@@ -246,6 +252,31 @@ struct draft_volume *draft_find_alias(const struct draft *draft, bytes name)
     if (name.size)
         HASH_FIND(hh, draft->aliases, name.data, name.size, alias);
     return alias ? alias->volume : NULL;
+}
+
+void draft_add_bystander(struct draft *draft, bytes name, bytes id)
+{
+    const uint8_t *slash = memrchr(id.data, '/', id.size);
+    size_t start = slash ? (size_t)(slash - id.data) : 0;
+    struct draft_bystander *bystander = draft_allocate(draft, sizeof *bystander);
+    bystander->id_start = draft_share(draft, (bytes){id.data, start});
+    bystander->id_end = draft_copy(draft, bytes_after(id, start));
+    name = draft_copy(draft, name);
+    HASH_ADD_KEYPTR(hh, draft->bystanders, name.data, name.size, bystander);
+    if (HASH_COUNT(draft->bystanders) > CLUSTER_MAX_VOLUMES)
+        draft->excess = "100,000 volumes";
+}
+
+bool draft_find_bystander(const struct draft *draft, bytes name, struct buffer *id)
+{
+    struct draft_bystander *bystander = NULL;
+    if (name.size)
+        HASH_FIND(hh, draft->bystanders, name.data, name.size, bystander);
+    if (!bystander)
+        return false;
+    buffer_add(id, bystander->id_start.data, bystander->id_start.size);
+    buffer_add(id, bystander->id_end.data, bystander->id_end.size);
+    return true;
 }
 
 /* Nearly every volume has one claim at most, so its room starts at one, and doubles. */

@@ -36,6 +36,7 @@ struct draft_registration {
 
 struct draft_alias;
 struct draft_block;
+struct draft_bystander;
 struct draft_text;
 
 /* All zeroes is empty. Once `excess` is set, the draft must not be finished. */
@@ -44,6 +45,7 @@ struct draft {
     struct draft_node *nodes;
     struct draft_volume *volumes;
     struct draft_alias *aliases;
+    struct draft_bystander *bystanders;
     struct draft_text *shared;
     struct buffer facts; /* a `struct cluster_volume` for each that is wanted */
     size_t wanted_count, known_count, claim_count;
@@ -80,6 +82,10 @@ void draft_register(struct draft *draft, struct draft_volume *volume,
 /* For an orchestrator whose claims refer to volumes by name. */
 void draft_add_alias(struct draft *draft, bytes name, struct draft_volume *volume);
 struct draft_volume *draft_find_alias(const struct draft *draft, bytes name);
+/* In place of a volume and its alias, in half the room, for one that cannot come to be wanted. */
+void draft_add_bystander(struct draft *draft, bytes name, bytes id);
+/* Appends its id. Returns false if there is none by that name. */
+bool draft_find_bystander(const struct draft *draft, bytes name, struct buffer *id);
 
 /* Does nothing unless the volume is wanted. */
 void draft_add_claim(struct draft *draft, struct draft_volume *volume, struct cluster_claim claim);

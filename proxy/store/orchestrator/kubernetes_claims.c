@@ -105,14 +105,19 @@ static bool attribute(struct survey *survey, struct strays *strays, const json_t
                                               : draft_find_alias(&survey->draft, name);
     if (volume)
         add_claim(&survey->draft, volume, claim);
+    char storage[256];
+    struct buffer bystander = BUFFER_IN(storage);
+    bool has_id = volume || draft_find_bystander(&survey->draft, name, &bystander);
+    bytes id = volume ? draft_id_of(volume) : buffer_bytes(&bystander);
     struct stray stray = {.claim = claim};
     if (parse_digest(claim.holder, stray.digest)) {
-        if (!volume || !is_named_after(survey, &stray, draft_id_of(volume)))
+        if (!has_id || !is_named_after(survey, &stray, id))
             keep_stray(&survey->draft, strays, stray);
-    } else if (!volume) {
+    } else if (!has_id) {
         survey_fail_about(survey, "nothing says which volume the VolumeAttachment ", claim.holder,
                           " holds, as it has no PersistentVolume of this driver");
     }
+    buffer_free(&bystander);
     return true;
 }
 

@@ -86,6 +86,26 @@ static int compare_in_any_case(bytes a, bytes b)
     return strncasecmp((const char *)a.data, (const char *)b.data, a.size);
 }
 
+static int compare_endings(const void *first, const void *second)
+{
+    return compare_in_any_case(*(const bytes *)first, *(const bytes *)second);
+}
+
+bool kubernetes_id_may_matter(struct survey *survey, struct wanted_endings *wanted, bytes id)
+{
+    struct draft *draft = &survey->draft;
+    if (draft->wants_all || survey->subject.wanted.size)
+        return true;
+    if (!wanted->endings) {
+        wanted->endings = draft_allocate(draft, draft->wanted_count * sizeof(bytes));
+        for (; wanted->count < draft->wanted_count; wanted->count++)
+            wanted->endings[wanted->count] = last_part(draft_wanted_id(draft, wanted->count));
+        qsort(wanted->endings, wanted->count, sizeof(bytes), compare_endings);
+    }
+    bytes ending = last_part(id);
+    return bsearch(&ending, wanted->endings, wanted->count, sizeof(bytes), compare_endings) != NULL;
+}
+
 static int compare_ids(const struct disk *a, const struct disk *b)
 {
     return compare_in_any_case(draft_id_of(a->volume), draft_id_of(b->volume));

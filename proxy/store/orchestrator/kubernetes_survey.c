@@ -16,6 +16,7 @@ struct kubernetes_survey {
     bool plugin_is_known, has_attachments, needs_no_attach;
     int64_t now; /* by the server's clock */
     struct strays strays;
+    struct wanted_endings wanted_endings;
 };
 
 static struct kubernetes_survey *kubernetes_of(struct survey *survey)
@@ -28,6 +29,11 @@ static bool is_the_plugin(struct survey *survey, bytes driver)
     bool same = bytes_same(driver, survey->subject.plugin);
     kubernetes_of(survey)->plugin_is_known |= same;
     return same;
+}
+
+static bool may_matter(struct survey *survey, bytes id)
+{
+    return kubernetes_id_may_matter(survey, &kubernetes_of(survey)->wanted_endings, id);
 }
 
 static bool is_optional_array(const json_t *value)
@@ -85,8 +91,12 @@ static bool take_volume(struct survey *survey, bytes name, const json_t *object)
     struct draft_volume *volume = NULL;
     if (!csi)
         volume = kubernetes_add_in_tree(survey, object);
-    else if (is_the_plugin(survey, driver))
+    else if (!is_the_plugin(survey, driver))
+        return true;
+    else if (may_matter(survey, handle))
         volume = draft_add_volume(&survey->draft, handle);
+    else
+        draft_add_bystander(&survey->draft, name, handle);
     if (volume)
         register_volume(survey, volume, name, spec);
     return true;
@@ -123,7 +133,7 @@ static bool take_entry_in_use(struct survey *survey, const struct draft_node *no
     struct cluster_claim claim = claim_of_bare_entry();
     claim.node = node->id;
     claim.node_name = node->name;
-    if (id.size && is_the_plugin(survey, driver))
+    if (id.size && is_the_plugin(survey, driver) && may_matter(survey, id))
         draft_add_claim(&survey->draft, draft_add_volume(&survey->draft, id), claim);
     return id.size;
 }
