@@ -128,7 +128,7 @@ static void carry_run_notes(struct ledger *ledger, const struct record *from)
             fence_note_gone(ledger, old, ROUTER_FENCE_LIFTED, ROUTER_PROOF_FRONT);
             const struct row *row = row_find(ledger->record, row_key(old->row));
             if (row && old->let_go)
-                suspects_note_settled(ledger, row);
+                suspects_note_settled(ledger, row, old);
             continue;
         }
         struct run_notes fresh = run->notes;

@@ -177,8 +177,7 @@ void fences_time_others(struct ledger *ledger, router_time as_of);
 /* suspects.c */
 void suspects_note_success(struct ledger *ledger, const struct operation *success,
                            bool follows_an_attach);
-void suspects_note_orphan(struct ledger *ledger, const struct run *run); /* as it settles */
-void suspects_note_settled(struct ledger *ledger, const struct row *row);
+void suspects_note_settled(struct ledger *ledger, const struct row *row, const struct run *run);
 void suspects_announce(struct ledger *ledger);
 
 /* proofs.c */

@@ -164,7 +164,6 @@ static router_time review(struct ledger *ledger, struct run *run, router_time la
     bool is_timed_here = run->in_doubt && (!is_in_store(ledger) || run_is_own(ledger->record, run));
     router_time times_out = is_timed_here ? fence_times_out(ledger, run) : ROUTER_NEVER;
     if (run->let_go && settling_advance(ledger, run, last_time)) {
-        suspects_note_orphan(ledger, run);
         fence_lift(ledger, run, ROUTER_PROOF_SETTLED);
         return ROUTER_NEVER;
     }

@@ -55,7 +55,8 @@ struct run {
         router_time lost_at;              /* when a network took its connection, or 0 */
         router_time time_given, deadline; /* the driver's, as it was told and at the latest; or 0 */
         bool finishes, is_relayed;
-        bool is_left; /* it was sent, and this front holds the attempt no more */
+        bool is_outdone; /* the same call has succeeded here since */
+        bool is_left;    /* it was sent, and this front holds the attempt no more */
         bool announced, has_held_up, was_in_the_way, asked;
 
         uint64_t let_go_in; /* on the count of `next_id` */

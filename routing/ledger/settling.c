@@ -43,12 +43,13 @@ static bool was_let_go_before(const struct run *run, const struct entry *entry)
 /* A create's name makes a second one harmless, whatever the order. */
 void settling_note_success(struct ledger *ledger, const struct entry *entry)
 {
-    if (!ledger->base->traits.ordered && entry->run.key.kind != ROUTER_CREATE)
-        return;
+    bool keeps_order = ledger->base->traits.ordered || entry->run.key.kind == ROUTER_CREATE;
     const struct row *row = entry->run.number ? row_find(ledger->record, entry->run.key) : NULL;
     FOREACH_SAFE (run, run, row ? LIST_FIRST(&row->runs) : NULL, LIST_NEXT, in_row) {
-        if (was_let_go_before(run, entry) ||
-            (run->in_doubt && run->notes.entry != entry && !SAFEGUARD(let_go_comes_first)))
+        run->notes.is_outdone = true;
+        if (keeps_order &&
+            (was_let_go_before(run, entry) ||
+             (run->in_doubt && run->notes.entry != entry && !SAFEGUARD(let_go_comes_first))))
             fence_lift(ledger, run, ROUTER_PROOF_SAME_CALL);
     }
 }

@@ -180,13 +180,14 @@ static void list_unfinished(struct ledger *ledger, const struct operation *detac
                        ROUTER_PUBLISH_UNFINISHED, detach->order);
 }
 
-/* A front that dies lists nothing. If the attach has been tried again since, that try speaks. */
-void suspects_note_orphan(struct ledger *ledger, const struct run *run)
+/* Its front may have died, or taken its failure for a refusal. If another front has tried the
+ * attach since, that one knows better. */
+static void list_if_it_may_have_landed(struct ledger *ledger, const struct row *row,
+                                       const struct run *run)
 {
-    const struct row *row = run->row;
-    if (!is_in_store(ledger) || run_is_own(ledger->record, run) || row->kind != ROUTER_PUBLISH ||
-        row_is_of_process(row) || row->sequence != run->notes.row_sequence ||
-        !LIST_EMPTY(&row->suspects) || !SAFEGUARD(orphans_are_listed))
+    if (!is_in_store(ledger) || row->kind != ROUTER_PUBLISH || row_is_of_process(row) ||
+        run->notes.is_relayed || run->notes.is_outdone ||
+        row->notes.others_sequence > run->notes.row_sequence || !SAFEGUARD(settled_is_listed))
         return;
     list_unless_listed(ledger, row_key(row), ROUTER_PUBLISH_UNFINISHED, 0);
     suspects_announce(ledger);
@@ -228,8 +229,9 @@ void suspects_note_success(struct ledger *ledger, const struct operation *succes
 }
 
 /* Only a look that begins from now on can disprove them. */
-void suspects_note_settled(struct ledger *ledger, const struct row *row)
+void suspects_note_settled(struct ledger *ledger, const struct row *row, const struct run *run)
 {
+    list_if_it_may_have_landed(ledger, row, run);
     struct suspect *suspect;
     LIST_FOREACH (suspect, &row->suspects, in_row) {
         if (suspect->cause == ROUTER_PUBLISH_UNFINISHED)

@@ -70,8 +70,8 @@ struct audit {
     struct timer next;
     router_time fleet_due, owed_at, bid_until; /* the last is 0 unless it asks for the turn */
     router_time attaches_settle_at;
-    uint64_t attaches_given_up, lead_changes; /* the counts, as last looked at */
-    bool is_for_fleet;                        /* the audit under way, or else the last */
+    uint64_t attaches_given_up; /* the count, as last looked at */
+    bool is_for_fleet;          /* the audit under way, or else the last */
 
     struct reading pass;  /* of the audit under way */
     struct reading whole; /* the last whole cluster */

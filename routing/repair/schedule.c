@@ -109,8 +109,6 @@ void schedule_note_end(struct audit *audit)
         owe(audit, next);
     if (audit->whole.began < audit->attaches_settle_at && !audit->view.problem)
         owe_a_look_at_attaches(audit);
-    if (!audit->view.problem)
-        audit->lead_changes = audit->base->stats.lead_changes;
 }
 
 void audit_note_another(struct audit *audit)
@@ -118,14 +116,12 @@ void audit_note_another(struct audit *audit)
     struct audit_view *view = &audit->view;
     if (is_off(audit))
         return;
-    bool has_new_leads = audit->lead_changes != audit->base->stats.lead_changes;
+    bool has_had_leads = audit->base->stats.lead_changes;
     /* One that serves calls needs names. One that hands over has the leads of earlier audits. */
-    if (view->audits ? goes_by_leads(audit) && (audit->is_for_fleet || view->problem) &&
-                           audit->base->stats.lead_changes
-                     : has_new_leads)
-        owe(audit, audit->fleet_due);
-    else if (has_new_leads && goes_by_leads(audit))
-        owe(audit, view->ended_at + INTERVALS_BETWEEN_OWN * audit->config.interval);
+    bool is_soon = !view->audits || view->problem || audit->is_for_fleet;
+    if (has_had_leads && (!view->audits || goes_by_leads(audit)))
+        owe(audit, is_soon ? audit->fleet_due
+                           : view->ended_at + INTERVALS_BETWEEN_OWN * audit->config.interval);
     audit->bid_until = 0;
     audit->fleet_due = time_to_give_way(audit);
     if (audit->pass.question || has_finding_to_keep(audit))

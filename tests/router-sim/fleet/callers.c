@@ -241,7 +241,10 @@ void caller_fail(void *context, void *caller, const struct router_failure *failu
         fleet.has_claims ? attachment_of(failed->request.operation) : NULL;
     bool met_repair =
         place &&
-        (place->repairs || (place->repair_ended && place->repair_ended + SECOND >= failed->read));
+        (place->repairs ||
+         (place->repair_ended &&
+          place->repair_ended + (adds(failed->request.operation) ? SECOND : TIME_TO_HEAR) >=
+              failed->read));
     require(failure->cause != ROUTER_STALE || !could_tell || met_repair ||
                 may_be_a_duplicate(failed),
             NEVER_STALE_IN_CALM, "a call was refused as stale though nothing overtook it");

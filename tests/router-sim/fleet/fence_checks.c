@@ -64,7 +64,7 @@ static void find_blocking(void *context, const struct router_fence_view *fence)
     /* An exporter leaves other fronts' entries to the one that relayed the call. */
     if (fence->since > search->set_by ||
         (!is_front(csimux) && csimux->config->home == ROUTER_IN_STORE &&
-         fence->id.front != csimux->config->life))
+         (fence->id.front != csimux->config->life || fence->is_for_loss)))
         return;
     if (is_any_disk(fence->volume)) {
         search->found |= kind_of(call) == (fence->is_for_loss ? ROUTER_PUBLISH : ROUTER_DELETE);

@@ -340,7 +340,7 @@ void claim_drop(struct operation operation);
 struct cluster *cluster_snapshot(unsigned volumes); /* a bit for each */
 
 /* repair_checks.c */
-bool all_is_mended(void);
+bool all_is_mended(bool tells);
 
 /* csimux.c */
 void csimux_run_out_of_streams(struct process *process, router_time until);

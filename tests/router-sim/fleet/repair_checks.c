@@ -84,10 +84,13 @@ static bool is_claimed(int volume)
     return false;
 }
 
-/* Whatever the routers say, the front that attached it has to know, if nothing has run since. */
+/* Whatever the routers say, the front that attached it has to know, if nothing has run since.
+ * If it was killed at once, there is only the record, whose digest takes the node's id to read. */
 static bool was_last_word(const struct attempt *ok)
 {
-    if (!ok || !adds(ok->call->request.operation) || (fleet.has_lost_a_lead && fleet.store.deleted))
+    if (!ok || !adds(ok->call->request.operation) ||
+        (fleet.has_lost_a_lead &&
+         (fleet.store.deleted || fleet.node_deleted[ok->call->request.operation.node])))
         return false;
     for (const struct history *each = fleet.histories; each; each = each->next) {
         const struct attempt *other = each->attempt;
@@ -126,7 +129,7 @@ static bool was_left_unfinished(const struct attachment *attachment)
            fleet.store.deleted < attempt->written - SECOND && fleet.has_defaults;
 }
 
-bool all_is_mended(void)
+bool all_is_mended(bool tells)
 {
     for (int volume = 0; fleet.has_claims && volume < MAX_VOLUMES; volume++) {
         for (int node = 0; node < MAX_NODES; node++) {
@@ -134,8 +137,11 @@ bool all_is_mended(void)
             if (attachment_of(operation)->attached && !is_claimed(volume) &&
                 !is_out_of_bounds(operation, ROUTER_NEVER) &&
                 (was_left_unfinished(attachment_of(operation)) ||
-                 (fleet.audit_config.mode != AUDIT_REPAIR_UNFINISHED && has_lead(operation))))
+                 (fleet.audit_config.mode != AUDIT_REPAIR_UNFINISHED && has_lead(operation)))) {
+                if (tells)
+                    trace("v%d is still on n%d", volume, node);
                 return false;
+            }
         }
     }
     return true;

@@ -107,7 +107,8 @@ static bool is_node_busy(struct caller *call)
                              : (other->has_replica || call->is_repair) && fleet.driver->busy_node)
             call->node_busy_at = sim.now;
     }
-    return sim.now <= call->node_busy_at + (call->is_repair ? TURN_REVIEW : 0);
+    router_time seen_busy = latest(call->node_busy_at, call->csimux->process->frozen_until);
+    return call->is_repair ? sim.now <= seen_busy + TURN_REVIEW : call->node_busy_at == sim.now;
 }
 
 static void check_unsent(struct caller *call, bool any_usable)

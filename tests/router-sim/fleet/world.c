@@ -189,7 +189,7 @@ static void check_each_second(void *event)
 
 static bool is_mended_and_at_rest(void)
 {
-    return is_at_rest() && all_is_mended();
+    return is_at_rest() && all_is_mended(false);
 }
 
 static bool is_never_done(void)
@@ -225,7 +225,7 @@ static void run(const struct fleet *given)
     if (fleet.front_config.home == ROUTER_IN_STORE && fleet.ever_failed && chance(25))
         run_until(is_never_done, sim.now + TIME_TO_SHARE);
     run_until(is_mended_and_at_rest, sim.now + TIME_TO_MEND);
-    require(all_is_mended(), MENDED, "an attachment with no claim and a lead is still there");
+    require(all_is_mended(true), MENDED, "an attachment with no claim and a lead is still there");
 
     trace("the fleet shuts down");
     FOREACH_SERVICE (service) {
