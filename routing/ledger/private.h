@@ -24,7 +24,7 @@ struct pass {
     uint64_t arrived_in;              /* the last read or write to start before that */
     bool is_shared;
     bool placed;       /* what other fronts enter from now on comes after it */
-    bool met_its_like; /* the same call had a run when it arrived */
+    bool met_its_like; /* the same call was running when it arrived */
     bool has_rival, was_fenced, waits, lacks_room, woken;
 };
 

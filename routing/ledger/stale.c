@@ -112,7 +112,9 @@ void stale_note_arrival(struct ledger *ledger, struct pass *pass)
 {
     const struct sync *sync = &ledger->sync;
     const struct row *like = row_find(ledger->record, pass->enter.key);
-    pass->met_its_like = like && like->run_count;
+    for (const struct run *run = like ? LIST_FIRST(&like->runs) : NULL; run;
+         run = LIST_NEXT(run, in_row))
+        pass->met_its_like |= !run->let_go;
     pass->has_rival =
         another_front_attaches(ledger->record, pass->enter.key.volume, pass->enter.key.node);
     if (ledger->base->now >= sync->just_woke_until)

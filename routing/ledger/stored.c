@@ -35,6 +35,7 @@ void record_import(struct record *record, struct routes *routes, const struct ro
                                  .let_go = item->let_go,
                                  .whole_volume = item->whole_volume,
                                  .is_final = item->is_final,
+                                 .is_relayed = item->is_relayed,
                                  .has_stood = true,
                                  .lister = route,
                                  .order = item->is == ROUTER_SUSPECT ? (uint32_t)item->number : 0,
@@ -78,7 +79,8 @@ static void add_row(struct draft *draft, struct row *row)
                                            .in_doubt = run->in_doubt,
                                            .whole_volume = run->whole_volume,
                                            .let_go = run->let_go,
-                                           .is_final = run->is_final};
+                                           .is_final = run->is_final,
+                                           .is_relayed = run->notes.is_relayed};
     }
     const struct suspect *each;
     LIST_FOREACH (each, &row->suspects, in_row)

@@ -69,8 +69,9 @@ struct router_item {
     const struct router_route *route; /* a suspect's says only which front listed it */
     uint64_t number;                  /* of the attempt; or of the suspect's call, by arrival */
     bool in_doubt, whole_volume;
-    bool let_go;   /* by its driver, so that only the provider may still be at work */
-    bool is_final; /* no front may send the same call to settle it */
+    bool let_go;     /* by its driver, so that only the provider may still be at work */
+    bool is_final;   /* no front may send the same call to settle it */
+    bool is_relayed; /* an exporter's, for a front; only ever in a file */
 
     enum router_suspicion cause;
     int code;

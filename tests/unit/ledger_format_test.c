@@ -151,7 +151,8 @@ static void every_byte_of_an_id_and_every_bit_of_an_item_come_back(void **state)
     struct router_key key = {ROUTER_UNPUBLISH, UINT32_MAX, (UINT64_C(1) << ROUTER_VOLUME_BITS) - 1};
     const struct router_item items[] = {
         {ROUTER_ROW, key, 70000 - 65535, .lifted = true},
-        {ROUTER_RUN, key, .route = &route, .number = (UINT64_C(1) << 35) - 1, true, true},
+        {ROUTER_RUN, key, .route = &route, .number = (UINT64_C(1) << 34) - 1, true, true,
+         .is_relayed = true},
         {ROUTER_SUSPECT, key, .route = &route, .number = UINT32_MAX,
          .cause = ROUTER_PUBLISH_UNFINISHED, 16, UINT32_MAX},
     };
@@ -165,6 +166,7 @@ static void every_byte_of_an_id_and_every_bit_of_an_item_come_back(void **state)
         const struct router_item *same = find(&back.record, item->is, key);
         assert_true(same->sequence == item->sequence && same->lifted == item->lifted &&
                     same->number == item->number && same->in_doubt == item->in_doubt &&
+                    same->is_relayed == item->is_relayed &&
                     same->whole_volume == item->whole_volume && same->cause == item->cause &&
                     same->code == item->code && same->last_seen_on == item->last_seen_on);
     }

@@ -100,7 +100,8 @@ static void add_item(struct buffer *out, const struct router_item *item, uint64_
     if (item->is == ROUTER_RUN) {
         add_word(out, UINT64_C(1) << 47 | (uint64_t)item->is_final << 46 |
                           (uint64_t)item->let_go << 45 | (uint64_t)item->whole_volume << 44 |
-                          (uint64_t)item->in_doubt << 43 | route << 35 | bits(item->number, 0, 35));
+                          (uint64_t)item->in_doubt << 43 | route << 35 |
+                          (uint64_t)item->is_relayed << 34 | bits(item->number, 0, 34));
     } else if (item->is == ROUTER_SUSPECT) {
         add_word(out, (uint64_t)SUSPECT_TAG << 45 | (uint64_t)item->cause << 40 | route << 32 |
                           item->last_seen_on);
@@ -219,7 +220,8 @@ static bool take_item(const struct ledger_part *part, bytes *rest, struct router
         *item = (struct router_item){ROUTER_RUN,
                                      item->key,
                                      .route = ledger_part_route(part, bits(word, 35, 8)),
-                                     .number = bits(word, 0, 35),
+                                     .number = bits(word, 0, 34),
+                                     .is_relayed = bits(word, 34, 1),
                                      .in_doubt = bits(word, 43, 1),
                                      .whole_volume = bits(word, 44, 1),
                                      .let_go = bits(word, 45, 1),

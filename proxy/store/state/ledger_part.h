@@ -9,7 +9,8 @@
  * A row is followed by its runs and suspects. The words' fields, with their widths in bits:
  *
  *     row      0 (1), call (2), lifted (1), volume (44)  |  node (32), age in writes (16)
- *     run      1 (1), final (1), let go (1), whole volume (1), in doubt (1), route (8), number (35)
+ *     run      1 (1), final (1), let go (1), whole volume (1), in doubt (1), route (8),
+ *              relayed (1), number (34)
  *     suspect  0 (1), 3 (2), cause (5), route (8), last seen on (32)  |  code (16), order (32)
  *
  * `call` is 0 for a Publish, 1 for an Unpublish and 2 for a create, and `route` is a position.

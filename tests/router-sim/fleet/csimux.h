@@ -40,7 +40,8 @@ struct caller {
     struct attempt *current; /* whose answer would be the call's */
     const struct link *lost_on;
     router_time replay_due;
-    int losses; /* attempts that were lost, or left in doubt */
+    router_time joined_deadline; /* at an exporter, the latest of those who came before it ran */
+    int losses;                  /* attempts that were lost, or left in doubt */
     /* As of the last step. A time is ROUTER_NEVER unless the thing is so. */
     enum router_wait wait;
     bool has_replica;
@@ -178,10 +179,11 @@ struct csimux {
     router_time first_saw_record, asked_store;
     router_time lost_record, regained_record; /* the last spell in which it knew of none */
     bool asks_store;
-    router_time write_failed; /* when one last did, or 0 */
-    int idle_requests;        /* to the store, in a row */
-    struct call_list calls;   /* that are open, in arrival order */
-    struct attempt_list held; /* all that the router has sent, and is not done with */
+    bool has_fenced_every_delete; /* which a create of that name that still runs then does too */
+    router_time write_failed;     /* when one last did, or 0 */
+    int idle_requests;            /* to the store, in a row */
+    struct call_list calls;       /* that are open, in arrival order */
+    struct attempt_list held;     /* all that the router has sent, and is not done with */
     struct arrival arriving;
     router_time multi_node_until[MAX_VOLUMES]; /* as its last Publish said */
     const struct link *active, *last_for_node[MAX_NODES + 1];

@@ -304,7 +304,9 @@ static void weed_out_foreign(void *event)
 
 static void run_foreign_plugin(struct process *process)
 {
-    if (process->service->program != &REPLICA || !chance(50))
+    /* A front that took it for its own would not keep these rules, and by default has another
+     * record. */
+    if (process->service->program != &REPLICA || !chance(50) || fleet.driver->writes_lists)
         return;
     process->service->is_foreign = true;
     schedule(&faults.weeding, lasting(process, "is to run another plugin"), weed_out_foreign,

@@ -72,8 +72,7 @@ static void find_blocking(void *context, const struct router_fence_view *fence)
         return;
     }
     struct operation late = operation_named(fence->kind, fence->volume, fence->node);
-    bool is_left_to_front =
-        !is_front(csimux) && fence->let_go && fence->id.front == csimux->config->life;
+    bool is_left_to_front = !is_front(csimux) && fence->let_go;
     search->found |= !is_left_to_front &&
                      could_undo(late, call,
                                 fence->whole_volume ||
@@ -111,6 +110,9 @@ bool is_fenced(const struct caller *call)
         struct operation late = other->call->request.operation;
         if (late.kind == ROUTER_CREATE && is_shared(call->csimux) &&
             attachment_of(late)->changed_by && could_undo(late, call, false, false))
+            return true;
+        if (late.kind == ROUTER_CREATE && kind_of(call) == ROUTER_DELETE &&
+            call->csimux->has_fenced_every_delete)
             return true;
     }
     struct search search = search_fences(call, sim.now);

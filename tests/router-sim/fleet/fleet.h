@@ -247,7 +247,7 @@ struct fleet {
     bool locks_each_node, honours_deadlines;
     bool restarts_set_aside, operator_is_busy;
     router_time exporter_expired; /* a fence for the first time, or ROUTER_NEVER */
-    bool has_unfenced_all, has_shared, has_damaged_a_file, strikes_in_mid_call;
+    bool has_unfenced_all, has_shared, has_damaged_a_file, has_lost_a_seat, strikes_in_mid_call;
     bool shares_late;         /* its one front starts with the file, and moves to the store */
     int percent_given_up;     /* of what the provider accepts, by a driver that stops waiting */
     bool freezes_in_mid_call; /* until the call's deadline has passed, and its fence has not */

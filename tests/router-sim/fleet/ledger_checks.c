@@ -24,11 +24,12 @@ static bool sees_all_live(const struct csimux *csimux)
 static void check_one_replica(struct attempt *attempt)
 {
     const struct csimux *csimux = attempt->link->csimux;
-    attempt->sent_in_calm = csimux->config->policy == ROUTER_ACTIVE && fleet.replicas_have_keys &&
-                            !fleet.small && is_calm_since(attempt->history->write_began) &&
-                            attempt->history->alone && !attempt->history->vouched_for &&
-                            !attempt->call->was_refused && attempt->call->attempts == 1 &&
-                            sees_all_live(csimux);
+    attempt->sent_in_calm =
+        csimux->config->policy == ROUTER_ACTIVE && fleet.replicas_have_keys && !fleet.small &&
+        is_calm_since(attempt->history->write_began) && attempt->history->alone &&
+        !attempt->history->vouched_for && !attempt->call->was_refused &&
+        attempt->call->attempts == 1 && sees_all_live(csimux) &&
+        (!fleet.driver->writes_lists || is_attachment(attempt->call->request.operation));
     if (!attempt->sent_in_calm)
         return;
     FOREACH_ENTRY (entry, fleet.store.record) {

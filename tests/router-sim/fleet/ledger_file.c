@@ -16,7 +16,7 @@ struct ledger_file {
     struct part *first, *last;
     struct line *runs; /* that the parts add up to */
     uint64_t seat;
-    bool is_shared, is_damaged;
+    bool is_shared, is_damaged, had_owner;
     router_time full_until;
 };
 
@@ -117,6 +117,8 @@ void file_restore(struct csimux *csimux)
     struct ledger_file *file = file_of(csimux);
     if (csimux->config->home == ROUTER_IN_MEMORY)
         return;
+    fleet.has_lost_a_seat |= file->had_owner && !file->seat;
+    file->had_owner = true;
     csimux->seat = file->seat ? file->seat : ~csimux->config->life;
     router_take_seat(csimux->router, sim.now, csimux->seat);
     sim.sightings[SAW_RESTORED] += file->runs != NULL;

@@ -17,7 +17,9 @@ void check_loss_is_heeded(const struct attempt *attempt)
     const struct caller *call = attempt->call;
     router_time lost = call->csimux->found_record_lost;
     require(kind_of(call) != ROUTER_PUBLISH || !is_front(call->csimux) || !lost ||
-                fleet.has_unfenced_all || call->csimux->config->all_fences_expire,
+                fleet.has_unfenced_all || call->csimux->config->all_fences_expire ||
+                (fleet.exporter_config.home == ROUTER_IN_STORE &&
+                 fleet.exporter_config.all_fences_expire),
             FENCING, "an attach was sent after the record was lost, on nobody's word");
 }
 
@@ -112,6 +114,7 @@ static bool is_beyond_proof(const struct csimux *csimux, const struct router_fen
     const struct router_location *at = &fence->route->at;
     bool is_direct = !at->exporter && !at->process[0];
     return !fleet.has_defaults || fleet.has_damaged_a_file || fleet.store.knows_no_pods ||
+           (at->exporter && fleet.has_lost_a_seat) ||
            (is_direct && fence->id.front != csimux->config->life) ||
            place_went_unseen(fence->route);
 }

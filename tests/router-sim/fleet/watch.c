@@ -71,8 +71,11 @@ static void join(struct caller *caller, struct caller *call, const struct caller
 {
     check_joined(caller, call, tail);
     sim.sightings[SAW_JOIN] += is_front(caller->csimux);
-    if (call)
-        move_callers(caller, call);
+    if (!call)
+        return;
+    move_callers(caller, call);
+    if (!is_front(call->csimux) && (!call->current || call->current->written == ROUTER_NEVER))
+        call->joined_deadline = latest(call->joined_deadline, caller->deadline);
 }
 
 void watch_arrived(struct caller *caller, bool joined)
@@ -189,7 +192,8 @@ void watch_write(struct attempt *attempt, router_time deadline)
     require(call->callers || call->losses || is_own(call) || call->refusal, HONEST_NEVER_RAN,
             "a call first went out after its last caller had gone");
     if (outlives && call->deadline != ROUTER_NEVER)
-        attempt->times_out = latest(attempt->times_out, call->deadline);
+        attempt->times_out =
+            latest(attempt->times_out, latest(call->deadline, call->joined_deadline));
     require(!is_front(call->csimux) ||
                 deadline ==
                     (outlives && !is_open_ended(call) ? attempt->times_out : call->deadline),
@@ -278,6 +282,7 @@ void watch_fence(struct csimux *csimux, const struct router_fence_view *fence,
                  enum router_fence_change change)
 {
     struct attempt *attempt = history_of(fence->id)->attempt;
+    csimux->has_fenced_every_delete |= fence->kind == ROUTER_CREATE && is_any_disk(fence->volume);
     if (!attempt || attempt->link->csimux != csimux || fence->kind == ROUTER_CREATE ||
         change == ROUTER_FENCE_IN_THE_WAY)
         return;
