@@ -20,6 +20,7 @@ struct caller {
     bool waiting;
     bool is_repair, finishes; /* then it came from no stream */
     bool is_manual;           /* a repair that is the operator's */
+    bool was_vetted;
     router_time node_busy_at;
     struct attempt *refusal;      /* kept while a repair is tried */
     const struct caller *refused; /* the Publish that this repair is for, or NULL */

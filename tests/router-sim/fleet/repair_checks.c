@@ -27,7 +27,8 @@ static bool had_trouble(struct operation detach)
         if (!other ? each->committed != ROUTER_NEVER && !fleet.faultless
                    : is_attach_of(other, detach) &&
                          (other->answered == ROUTER_NEVER || other->reply.code != ROUTER_OK ||
-                          each->struck_by != other->link->csimux || each->fenced))
+                          each->struck_by != other->link->csimux || each->fenced ||
+                          each->is_said_let_go))
             return true;
     }
     return false;

@@ -57,6 +57,7 @@ static void note_wait(void *unused, const struct router_call_view *view)
                      call->request.order, view->wait);
     }
     call->wait = view->wait;
+    call->was_vetted |= view->wait == ROUTER_WAIT_REPAIR && !call->refusal;
     call->has_replica = view->replica != NULL;
     if (!is_held(view->wait))
         hold_note_end(call);

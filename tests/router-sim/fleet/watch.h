@@ -129,7 +129,8 @@ static inline router_time decided_since(const struct caller *call)
 {
     if (!waits_for_ledger(call))
         return sim.now;
-    return call->is_repair ? call->read : latest(call->read, sim.now - 2 * SECOND);
+    return call->is_repair || call->was_vetted ? call->read
+                                               : latest(call->read, sim.now - 2 * SECOND);
 }
 
 #define FOREACH_LINK(each, csimux)                                                                 \
