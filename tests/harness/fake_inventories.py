@@ -86,9 +86,12 @@ class FakeNomadInventory:
 
     def _list_volumes(self, query):
         skipped = re.findall(r"Namespace != `(.*?)`", query["filter"])
-        terms = re.findall(r"\b(ExternalID|ID) == `(.*?)`", query["filter"])
+        terms = [(field, re.compile(f"^{re.escape(value)}$"))
+                 for field, value in re.findall(r"\b(ExternalID|ID) == `(.*?)`", query["filter"])]
+        terms += [(field, re.compile(f"(?i){re.escape(value)}$")) for field, value in re.findall(
+            r"\b(ExternalID|ID) matches `\(\?i\)\\Q(.*?)\\E\$`", query["filter"])]
         keys = sorted(key for key, volume in self.volumes.items() if key[0] not in skipped and (
-            not terms or any(volume[field] == value for field, value in terms)))
+            not terms or any(pattern.search(volume[field]) for field, pattern in terms)))
         return self._page(query, keys, ".".join, self._stub)
 
     def _answer_inventory(self, request, granted):

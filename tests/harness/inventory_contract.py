@@ -43,6 +43,17 @@ class InventoryContract:
             [found] = shell.inventory(name).volumes.values()
             assert (found.name, found.twin_name, found.multi_node) == (name, other, True)
 
+    def test_ids_that_differ_only_in_case_are_claimed_anywhere(self, shell, store):
+        alike, distinct = ["vol-a.1", "VOL-A.1", "pool/B", "Pool/b"], ["vol-a-1", "my-vol-a.1", "other/b"]
+        for number, id in enumerate(alike + distinct):
+            store.add_volume(f"v{number}", id)
+        volumes = shell.inventory().volumes
+        assert {id for id, volume in volumes.items() if volume.claims} == set(alike)
+        for id, volume in volumes.items():
+            for read in (shell.some(id), shell.some(id, "odd`"), shell.inventory(id),
+                         shell.inventory(volume.name)):
+                assert {id: each.claims for id, each in read.volumes.items()} == {id: volume.claims}
+
     def test_a_refusal_names_the_permission(self, world, store):
         store.deny("inventory")
         expected = {"nomad": 'plugin { policy = "read" }',

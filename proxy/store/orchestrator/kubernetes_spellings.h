@@ -5,14 +5,6 @@
 
 #include "proxy/store/orchestrator/survey.h"
 
-/* How the wanted ids end, in order. Another spelling of an id ends alike. All zeroes to begin. */
-struct wanted_endings {
-    bytes *endings;
-    size_t count;
-};
-
-/* False only if the volume with that id has no bearing on any that is wanted. */
-bool kubernetes_id_may_matter(struct survey *survey, struct wanted_endings *wanted, bytes id);
 /* For a PersistentVolume with no `csi`. Returns NULL unless Kubernetes hands its kind to this
  * driver. Where it does not yet, it attaches the disk with no VolumeAttachment. */
 struct draft_volume *kubernetes_add_in_tree(struct survey *survey, const json_t *object);

@@ -5,6 +5,7 @@
 #include "proxy/store/orchestrator/kubernetes.h"
 #include "proxy/store/orchestrator/kubernetes_claims.h"
 #include "proxy/store/orchestrator/kubernetes_spellings.h"
+#include "proxy/store/orchestrator/spellings.h"
 #include "routing/repair/claims.h"
 
 #define STORAGE_GROUP "apis/storage.k8s.io"
@@ -33,7 +34,7 @@ static bool is_the_plugin(struct survey *survey, bytes driver)
 
 static bool may_matter(struct survey *survey, bytes id)
 {
-    return kubernetes_id_may_matter(survey, &kubernetes_of(survey)->wanted_endings, id);
+    return spellings_may_matter(survey, &kubernetes_of(survey)->wanted_endings, id);
 }
 
 static bool is_optional_array(const json_t *value)

@@ -6,6 +6,7 @@
 #include "proxy/store/orchestrator/names.h"
 #include "proxy/store/orchestrator/nomad.h"
 #include "proxy/store/orchestrator/nomad_claims.h"
+#include "proxy/store/orchestrator/spellings.h"
 
 enum {
     NODES_PER_PAGE = 50,
@@ -35,6 +36,7 @@ struct nomad_survey {
     bool cursor_is_seen; /* the next page begins with the last one's end */
     size_t registrations;
     struct registration *unread;
+    struct wanted_endings wanted_endings;
 };
 
 static struct nomad_survey *nomad_of(struct survey *survey)
@@ -68,6 +70,12 @@ static bool fits_a_filter(bytes text)
     return name_is_made_of(text, NAME_MIXED " ./:#@=+,~", 1024);
 }
 
+static void add_any_spelling(struct buffer *filter, const char *field, bytes id)
+{
+    bytes ending = spellings_ending(id);
+    buffer_format(filter, "%s matches `(?i)\\Q%.*s\\E$`", field, (int)ending.size, ending.data);
+}
+
 /* A volume with no ExternalID goes by its ID. */
 static void add_few_ids(struct buffer *filter, const struct draft *draft)
 {
@@ -79,8 +87,8 @@ static void add_few_ids(struct buffer *filter, const struct draft *draft)
     }
     buffer_add_text(filter, " and (");
     for (size_t i = 0; i < draft->wanted_count; i++) {
-        bytes id = draft_wanted_id(draft, i);
-        buffer_format(filter, "ExternalID == `%.*s` or ", (int)id.size, id.data);
+        add_any_spelling(filter, "ExternalID", draft_wanted_id(draft, i));
+        buffer_add_text(filter, " or ");
     }
     buffer_add_text(filter, "ExternalID == ``)");
 }
@@ -95,11 +103,15 @@ static void add_volume_filter(const struct nomad_survey *nomad, struct buffer *t
         buffer_format(&filter, "PluginID == `%.*s`", (int)plugin.size, plugin.data);
     else
         buffer_add_text(&filter, "PluginID != ``");
-    if (!one.size)
+    if (!one.size) {
         add_few_ids(&filter, &nomad->survey.draft);
-    else if (fits_a_filter(one))
-        buffer_format(&filter, " and (ExternalID == `%.*s` or ID == `%.*s`)", (int)one.size,
-                      one.data, (int)one.size, one.data);
+    } else if (fits_a_filter(one)) {
+        buffer_add_text(&filter, " and (");
+        add_any_spelling(&filter, "ExternalID", one);
+        buffer_add_text(&filter, " or ");
+        add_any_spelling(&filter, "ID", one);
+        buffer_add_char(&filter, ')');
+    }
     /* Nomad lists namespace "a" before "a-b", yet finds its place by comparing NAMESPACE.ID, in
      * which "a-b" comes first. It would start again at "a" for ever. */
     bytes cursor = buffer_bytes(&nomad->survey.cursor);
@@ -287,12 +299,18 @@ static void take_stub(struct nomad_survey *nomad, const json_t *stub, struct reg
     struct draft *draft = &nomad->survey.draft;
     bytes one = sought(nomad);
     if (!bytes_same(json_text_at(stub, "PluginID"), nomad->survey.subject.plugin_id) ||
-        (one.size && !bytes_same(found.id, one) && !bytes_same(found.name, one)))
+        (one.size && !spellings_end_alike(found.id, one) && !bytes_same(found.name, one)))
         return;
     if (++nomad->registrations > CLUSTER_MAX_VOLUMES)
         draft->excess = "100,000 volumes";
-    if (!draft->wants_all && !one.size && !draft_find_volume(draft, found.id))
+    const struct draft_volume *known = draft_find_volume(draft, found.id);
+    bool is_wanted = one.size ? bytes_same(found.id, one) || bytes_same(found.name, one)
+                              : draft->wants_all || (known && known->is_wanted);
+    if (!is_wanted) {
+        if (spellings_may_matter(&nomad->survey, &nomad->wanted_endings, found.id))
+            draft_add_volume(draft, found.id);
         return;
+    }
     /* These count the keys of ReadAllocs and WriteAllocs, from which Allocations is made. */
     if (draft->wants_all && is_zero(stub, "CurrentReaders") && is_zero(stub, "CurrentWriters")) {
         add_volume(&nomad->survey, &found, stub);

@@ -2,6 +2,7 @@
 
 #include "proxy/base/memory.h"
 #include "proxy/base/text.h"
+#include "proxy/store/orchestrator/spellings.h"
 
 struct survey *survey_new(const struct survey_method *method, struct survey_subject subject)
 {
@@ -52,6 +53,8 @@ enum survey_step survey_next(struct survey *survey, struct buffer *target, const
         return step;
     if (survey->unanswered)
         return SURVEY_WAIT;
+    if (!has_failed(survey))
+        spellings_guard_lookalikes(&survey->draft);
     bytes wanted = survey->subject.wanted;
     if (!has_failed(survey) && !draft_finish(&survey->draft, wanted, &survey->cluster))
         survey_fail_about(survey, "several volumes are named ", wanted, "; give the driver's id");
