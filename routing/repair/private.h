@@ -37,7 +37,8 @@ struct repair {
     enum need need;
     uint64_t question; /* of the reading that began after it had that need; else 0 */
     router_time began, wanted_until, not_before;
-    bool is_paid_for; /* from the ration of detaches */
+    bool is_paid_for;       /* from the ration of detaches */
+    bool driver_has_failed; /* to say where the volume is */
     struct holder publish, detach;
     int refusal_code;
     struct router_bytes refusal; /* owned, as are the view's bytes */
@@ -71,6 +72,7 @@ struct audit {
     router_time fleet_due, owed_at, bid_until; /* the last is 0 unless it asks for the turn */
     router_time attaches_settle_at;
     uint64_t attaches_given_up; /* the count, as last looked at */
+    bool has_yet_to_tell;       /* of the last audit */
     bool is_for_fleet;          /* the audit under way, or else the last */
 
     struct reading pass;  /* of the audit under way */

@@ -51,9 +51,12 @@ void refusal_follow_leads(struct audit *audit, struct repair *repair, const char
     bool needs_nodes = repair->refusal.size || calls_hearsay(audit->calls, volume).nodes[0];
     if (needs_nodes && repair->need != NEEDS_NODES && audit->base->now >= audit->nodes_due &&
         (!nodes->cluster || audit->base->now - nodes->began >= NODES_LIFE)) {
+        repair->driver_has_failed = problem != NULL;
         repair_need(audit, repair, NEEDS_NODES);
         return;
     }
+    if (!problem && repair->driver_has_failed)
+        problem = "the driver failed to say where it is";
     struct lead lead = {lead_in_text(nodes->cluster, repair->refusal, wanted_on),
                         .evidence = AUDIT_BY_REFUSAL};
     if (!lead.node.size)

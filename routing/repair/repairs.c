@@ -118,6 +118,17 @@ static bool take_ration(struct audit *audit)
     return is_left;
 }
 
+/* The orchestrator's spelling is the one that the driver is known to take, and that later calls
+ * have. */
+static void enter_again_as(struct audit *audit, struct repair *repair, struct router_bytes node)
+{
+    holder_end(audit->calls, &repair->detach, ROUTER_CANCELLED);
+    repair->detach = (struct holder){.user = repair};
+    repair_enter(
+        audit, repair,
+        (struct lead){node, repair->view.evidence, .is_unfinished = repair->view.is_unfinished});
+}
+
 void repair_take_claims(struct audit *audit, struct repair *repair, const struct cluster *cluster)
 {
     const struct cluster_volume *volume = cluster_find_volume(cluster, repair->view.volume);
@@ -135,6 +146,8 @@ void repair_take_claims(struct audit *audit, struct repair *repair, const struct
         repair_finish(audit, repair, AUDIT_CLAIMED, NULL);
     } else if (!node && audit->config.mode != AUDIT_REPAIR_ANY && SAFEGUARD(cluster_nodes_only)) {
         repair_finish(audit, repair, AUDIT_FOREIGN_NODE, NULL);
+    } else if (node && !bytes_equal(node->id, repair->view.node)) {
+        enter_again_as(audit, repair, node->id);
     } else if (!volume->claim_count && !repair->view.is_unfinished && !repair->is_paid_for &&
                !take_ration(audit)) {
         repair_finish(audit, repair, AUDIT_RATE_LIMITED, NULL);

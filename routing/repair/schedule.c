@@ -43,6 +43,7 @@ static void owe_a_look_at_attaches(struct audit *audit)
 bool schedule_is_due(struct audit *audit)
 {
     struct base *base = audit->base;
+    audit->has_yet_to_tell &= !ledger_has_told_of_audit(audit->ledger);
     if (is_off(audit) || audit->pass.question) {
         timer_set(base, &audit->next, ROUTER_NEVER);
         return false;
@@ -103,7 +104,8 @@ void schedule_note_end(struct audit *audit)
     audit->fleet_due = audit->view.problem   ? time_to_give_way(audit)
                        : audit->is_for_fleet ? next
                                              : later(audit->fleet_due, next);
-    if (audit->is_for_fleet && !audit->view.problem)
+    audit->has_yet_to_tell = audit->is_for_fleet && !audit->view.problem;
+    if (audit->has_yet_to_tell)
         ledger_note_audit(audit->ledger);
     if (has_finding_to_keep(audit))
         owe(audit, next);
@@ -116,6 +118,10 @@ void audit_note_another(struct audit *audit)
     struct audit_view *view = &audit->view;
     if (is_off(audit))
         return;
+    if (audit->has_yet_to_tell && !audit->bid_until) { /* the other's may be from long before */
+        ledger_note_audit(audit->ledger);
+        return;
+    }
     bool has_had_leads = audit->base->stats.lead_changes;
     /* One that serves calls needs names. One that hands over has the leads of earlier audits. */
     bool is_soon = !view->audits || view->problem || audit->is_for_fleet;
