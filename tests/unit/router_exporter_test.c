@@ -67,6 +67,17 @@ RIG_CASE(an_attach_that_is_sent_is_not_shared_where_any_detach_takes_the_disk)
     rig_expect("send 1 to a; answer 1 OK; send 2 to a");
 }
 
+RIG_CASE(a_detach_that_followed_an_unsettled_attach_is_not_shared)
+{
+    rig_start("a");
+    rig_answer(relay(ROUTER_PUBLISH), 'a', ROUTER_DEADLINE_EXCEEDED);
+    rig_take_trace();
+    relay(ROUTER_UNPUBLISH);
+    relay(ROUTER_UNPUBLISH);
+    rig_answer(2, 'a', ROUTER_OK);
+    rig_expect("send 2 to a; answer 2 OK; send 3 to a");
+}
+
 RIG_CASE(a_plain_client_does_not_join_a_relayed_call)
 {
     rig_start("a");
@@ -165,6 +176,7 @@ int main(void)
         RIG_TEST(calls_queued_behind_a_frozen_one_go_back_to_their_front),
         RIG_TEST(two_fronts_are_ordered_and_share_an_unpublish),
         RIG_TEST(an_attach_that_is_sent_is_not_shared_where_any_detach_takes_the_disk),
+        RIG_TEST(a_detach_that_followed_an_unsettled_attach_is_not_shared),
         RIG_TEST(a_plain_client_does_not_join_a_relayed_call),
         RIG_TEST(the_last_front_to_cancel_ends_the_call),
         RIG_TEST(a_call_outlives_a_lost_front_whose_replay_then_joins_it),

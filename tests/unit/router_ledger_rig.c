@@ -217,13 +217,28 @@ void other_suspects(const char *volume, const char *node)
     other_adds(ROUTER_SUSPECT, ROUTER_UNPUBLISH, volume, node)->code = ROUTER_INTERNAL;
 }
 
-static struct router_key remove_run(struct router_id id)
+static size_t place_of_run(struct router_id id)
 {
     struct copy *copy = &server.stored;
     size_t at = 0;
     while (copy->items[at].is != ROUTER_RUN || copy->items[at].number != id.number ||
            copy->routes[copy->route_of[at]].front != id.front)
         assert_true(++at < copy->record.item_count);
+    return at;
+}
+
+void other_puts_back(struct router_id id)
+{
+    struct router_item *run = &server.stored.items[place_of_run(id)];
+    run->in_doubt = run->let_go = false;
+    row_of(run->key)->lifted = true;
+    note_write();
+}
+
+static struct router_key remove_run(struct router_id id)
+{
+    struct copy *copy = &server.stored;
+    size_t at = place_of_run(id);
     struct router_key key = copy->items[at].key;
     size_t after = --copy->record.item_count - at;
     memmove(copy->items + at, copy->items + at + 1, after * sizeof *copy->items);

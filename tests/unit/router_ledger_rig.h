@@ -33,6 +33,8 @@ void other_strikes(struct router_id id);
 void other_runs(enum router_kind kind, const char *volume, const char *node); /* both at once */
 void other_suspects(const char *volume, const char *node);
 void other_audits(void);
+/* As it stood when it was sent, in a row where some front has closed another's run. */
+void other_puts_back(struct router_id id);
 void store_lose_run(struct router_id id); /* with no word that it was lifted */
 void store_make_older(void);
 bool store_is_older(void);

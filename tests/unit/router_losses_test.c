@@ -79,6 +79,23 @@ RIG_CASE(a_lost_record_is_rebuilt_with_that_fence_before_new_calls_go)
     rig_expect("send 1 to a");
 }
 
+RIG_CASE(a_run_that_another_front_puts_back_as_running_is_let_go_again_and_settles)
+{
+    store_start_rig("a");
+    int call = rig_call(ROUTER_UNPUBLISH, "v", "n");
+    rig_pass(10);
+    rig_answer(call, 'a', ROUTER_INTERNAL);
+    rig_pass(1000);
+    store_lose_record();
+    rig_pass(10000);
+    other_puts_back(rig.sent_id);
+    store_expect("unpublish v n; " LOSS);
+    rig_pass(10000);
+    store_expect(LOSS "; unpublish v n (let go)");
+    rig_pass(120000);
+    store_expect(LOSS);
+}
+
 RIG_CASE(no_record_is_no_loss_to_a_front_that_never_saw_one)
 {
     store_start_rig("a");
@@ -106,6 +123,7 @@ int main(void)
         RIG_TEST(a_given_timeout_ends_it_and_leaves_no_suspect),
         RIG_TEST(no_detach_is_sent_to_finish_it),
         RIG_TEST(a_lost_record_is_rebuilt_with_that_fence_before_new_calls_go),
+        RIG_TEST(a_run_that_another_front_puts_back_as_running_is_let_go_again_and_settles),
         RIG_TEST(no_record_is_no_loss_to_a_front_that_never_saw_one),
         RIG_TEST(but_it_is_to_one_whose_earlier_life_did),
     };
