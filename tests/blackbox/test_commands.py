@@ -1,54 +1,14 @@
 """csimux status, check and detach."""
-import contextlib
 import http.server
 import json
-import os
 import re
-import select
 import socket
-import subprocess
 import threading
 
 import pytest
 from harness import csi
-from harness.mux import SANITIZED, assert_no_sanitizer_report, environment, run
-from harness.system import PATIENCE
-
-
-class Terminal:
-    """A csimux command on a pseudo-terminal."""
-
-    def __init__(self, world, *words, env=()):
-        self.screen, (self._fd, far_end) = "", os.openpty()
-        self.process = subprocess.Popen([SANITIZED, *words], stdin=far_end, stdout=far_end,
-                                        stderr=far_end,
-                                        env=environment({"TERM": "xterm", **dict(env)}))
-        os.close(far_end)
-        world.closing(self)
-
-    def _read(self):
-        assert select.select([self._fd], [], [], PATIENCE)[0], self.screen
-        with contextlib.suppress(OSError):  # how a terminal reports its end
-            self.screen += os.read(self._fd, 65536).decode(errors="replace")
-            return True
-
-    def expect(self, pattern):
-        while not re.search(pattern, self.screen):
-            assert self._read(), self.screen
-
-    def type(self, text):
-        os.write(self._fd, text.encode())
-
-    def finish(self):
-        while self._read():
-            pass
-        assert_no_sanitizer_report(self.screen)
-        return self.process.wait(PATIENCE)
-
-    def close(self):
-        self.process.kill()
-        self.process.wait()
-        os.close(self._fd)
+from harness.mux import run
+from harness.terminal import Terminal
 
 
 def detach(mux, *words):
@@ -134,9 +94,9 @@ def test_detach_asks_then_waits_its_turn(world):
     terminal.type("y\n")
     mux.wait_waits(None, "queue")
     terminal.expect("(?i)waiting")
-    a.received().answer()
+    a.received().answer(code="NOT_FOUND")  # a success would void the yes
     a.received(2).answer()
-    assert attach.ok() and terminal.finish() == 0
+    assert attach.answer().code == "NOT_FOUND" and terminal.finish() == 0
     assert a.requests[1] == csi.unpublish() and world.provider.attached_to() is None
 
 

@@ -10,6 +10,7 @@ PUBLISH = "/csi.v1.Controller/ControllerPublishVolume"
 UNPUBLISH = "/csi.v1.Controller/ControllerUnpublishVolume"
 CREATE = "/csi.v1.Controller/CreateVolume"
 DELETE = "/csi.v1.Controller/DeleteVolume"
+LIST = "/csi.v1.Controller/ListVolumes"
 HEALTH_CHECK = "/grpc.health.v1.Health/Check"
 CHAT = "/test.Future/Chat"
 

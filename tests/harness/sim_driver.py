@@ -12,8 +12,8 @@ from .system import BUILD, Child, until
 class SimDriver(Child):
     """With `plugin=None` it has the name of the driver that it is like."""
 
-    def __init__(self, world, like=None, plugin=csi.PLUGIN, cloud=None, **flags):
-        self.endpoint, self.cloud = world.socket(), cloud or world.path("cloud")
+    def __init__(self, world, like=None, plugin=csi.PLUGIN, cloud=None, listen=None, **flags):
+        self.endpoint, self.cloud = listen or world.socket(), cloud or world.path("cloud")
         self.name = world.path("sim").name
         flags.update(listen=self.endpoint, cloud=self.cloud, name=self.name, plugin_name=plugin, like=like)
         self.process = subprocess.Popen([BUILD / "csi-sim", *arguments(flags)], stderr=subprocess.DEVNULL)

@@ -5,20 +5,9 @@ import shlex
 import pytest
 from harness import csi
 from harness.mux import run
+from harness.repairs import LISTS_NODES, audit, found
 from harness.sim_driver import SimDriver
 from harness.system import ROOT, until
-
-LISTS_NODES = b"".join(csi.field(1, csi.field(1, bytes([8, kind]))) for kind in (3, 10))
-
-
-def audit(front):
-    done = run("audit", "--json", "--listen", front.endpoint)
-    return done.returncode, json.loads(done.stdout)
-
-
-def found(front):
-    code, report = audit(front)
-    return code, sorted((each["kind"], each["volume"], each["node"]) for each in report["findings"])
 
 
 def detach(front, *words):
@@ -35,6 +24,8 @@ def test_dangling_and_missing_are_found_and_the_rest_is_clean(world, cluster, fl
     assert found(front) == (0, [])
     cluster.release("data", "old")
     cluster.add_volume("lost", "vol-2")
+    driver.attach("vol-2", "i-2")  # or the driver may not list it
+    driver.client.call(csi.unpublish("vol-2", "i-2")).ok()
     cluster.claim("lost", "new")
     assert found(front) == (1, [("dangling", "vol", "i-1"), ("missing", "vol-2", "i-2")])
     assert driver.attachments() == {"vol": "i-1", "unregistered": "i-1"}
@@ -65,7 +56,8 @@ def test_only_a_new_finding_is_read_twice_and_under_each_of_its_names(world, clu
     cluster.add_volume("twin", "lost")
     cluster.claim("twin", "old")
     driver.attach("well", "i-1")
-    assert found(fleet.front(driver, audit_interval="off")) == (1, [("missing", "lost", "i-1")])
+    assert found(fleet.front(driver, audit_interval="off")) == (
+        1, [("missing", "lost", "i-1"), ("twins", "lost", None)])
     assert sorted(request.path.removeprefix("/v1/volume/csi/") for request in cluster.requests
                   if request.path.startswith("/v1/volume/")) == ["lost", "lost", "twin", "twin", "well"]
 
