@@ -42,7 +42,7 @@ class KubernetesServer(RealApi):
         self.ca, tokens, key = identity.ca, self.directory / "tokens.csv", self.directory / "sa.key"
         tokens.write_text(f"{self.admin_token},admin,1,system:masters\n")
         openssl("genrsa", "-out", key, "2048")
-        self.run("etcd", "etcd", f"--data-dir={self.directory / 'etcd'}", "--unsafe-no-fsync")
+        self.etcd = self.run("etcd", "etcd", f"--data-dir={self.directory / 'etcd'}", "--unsafe-no-fsync")
         self.daemon = self.run(
             "kube-apiserver", "kube-apiserver", "--etcd-servers=http://127.0.0.1:2379",
             f"--tls-cert-file={identity.cert}", f"--tls-private-key-file={identity.key}",

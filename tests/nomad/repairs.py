@@ -5,13 +5,17 @@ import shlex
 import time
 
 import pytest
+from agents import NODES
 from cluster import EBS, LISTING
 from faults import PATIENCE, deploy_with_db
 from harness import csi
 from harness.client import Client
 from harness.orchestrator import wait_until
+from harness.sim_driver import SimDriver
+from harness.world import World
 
 DRIVERS = {"lists": LISTING, "ebs": EBS}
+SLOW_PROVIDER = ("--delay", "60s")  # longer than csimux drains, and shorter than --settle-time
 
 
 def leave_behind(cluster, layout, driver, **variables):
@@ -60,14 +64,13 @@ def test_a_skipped_detach_is_mended(cluster, layout, driver, outcome):
 
 def test_two_audits_free_a_disk_that_no_job_wants(cluster):
     leave_behind(cluster, "full", "lists", repair="cluster", audit_interval="20s")
-    # Fronts that started together audit together, and each may report the repair.
     assert all('trigger="two audits in a row"' in line for line in wait_for_repair(cluster, "mended"))
     cluster.assert_no_harm()
 
 
 @pytest.mark.parametrize("layout, driver", [("small", "lists"), ("full", "ebs")])
 def test_with_repair_off_the_command_is_given_and_frees_the_disk(cluster, layout, driver):
-    leave_behind(cluster, layout, driver, audit_interval="2s")
+    leave_behind(cluster, layout, driver, repair="off", audit_interval="2s")
     cluster.submit_workload("db", "n3")
     # INTERNAL does not say that the attach was refused, so Nomad's detach after it leaves n3 suspect too.
     nodes = {"lists": ["n2"], "ebs": ["n2", "n3"]}[driver]
@@ -121,3 +124,60 @@ def test_an_ended_allocation_holds_up_no_repair_and_a_running_one_does(cluster):
     cluster.submit_workload("twin", "n3")
     wait_for_repair(cluster, "claimed")
     assert cluster.attachments() == {"db": "n2"}
+
+
+def kill_the_driver(cluster, node):
+    cluster.kill_driver(node, stays_down=False)
+
+
+def roll_out(cluster, node):
+    """A rollout's step on that node. Nomad would choose the order of the steps itself."""
+    cluster.stop_allocation(cluster.drivers, node)
+
+
+@pytest.mark.parametrize("fault", [kill_the_driver, roll_out])
+def test_a_repairs_detach_that_outlives_its_driver_pulls_no_disk(cluster, layout, fault):
+    """Until the detach lands, this driver would answer the job's attach with OK at once."""
+    cluster.deploy(layout, *SLOW_PROVIDER, like=LISTING, repair="cluster", audit_interval="5s")
+    cluster.register_volume("db", "db")
+    with World() as world:
+        SimDriver(world, cloud=cluster.journal.cloud).attach("db", "n2")
+    wait_until("the provider to accept the repair's detach", lambda: cluster.journal.ask("pending"))
+    [node] = filter(cluster.journal.detaches_received, NODES)
+    fault(cluster, node)
+
+    cluster.submit_workload("db", "n2")
+    wait_until("the job to run, or its attach to be held back", lambda: cluster.running("db") or any(
+        call["waiting_for"] for front in cluster.fronts().values() for call in front["calls"]
+        if call["method"].endswith("ControllerPublishVolume")))
+    assert not cluster.journal.done("detach", "db"), "the job came too late to be at risk"
+    cluster.allocation("db", "n2", PATIENCE)
+    assert (cluster.pulled(), cluster.attachments()) == ([], {"db": "n2"})
+    assert cluster.journal.done("detach", "db")[0].replica == node
+
+
+def test_a_disk_that_is_registered_twice_stays_until_its_last_job_stops(cluster):
+    deploy_with_db(cluster, "small", like=LISTING)
+    cluster.register_volume("twin", "db")
+    cluster.submit_workload("twin", "n2")
+    cluster.allocation("twin", "n2")
+    audit = cluster.csimux("audit", "--json")
+    assert [(each["kind"], each["volume"]) for each in json.loads(audit.stdout)["findings"]] == [("twins", "db")]
+
+    cluster.stop_job("db")
+    wait_until("the detach to be refused, or done", lambda: cluster.journal.done("detach", "db") or any(
+        "still in use by twin" in line for line in cluster.logged("")))
+    assert (cluster.attachments(), cluster.journal.done("detach", "db")) == ({"db": "n2"}, [])
+    assert cluster.running("twin")
+
+    cluster.stop_job("twin")
+    for name in "twin", "db":
+        cluster.wait_for_release(name, PATIENCE)
+    cluster.assert_no_harm()
+    deleting = cluster.try_nomad("volume", "delete", "twin")
+    assert deleting.returncode and "registered more than once" in deleting.stderr
+    assert not cluster.journal.done("delete", "db")
+
+    cluster.nomad("volume", "deregister", "twin")
+    cluster.nomad("volume", "delete", "db")
+    assert cluster.journal.done("delete", "db")

@@ -54,7 +54,7 @@ def test_a_pod_gets_the_disk_that_was_left_behind(world, kubernetes, fleet, stop
 @pytest.mark.parametrize("like", [None, "ebs"], ids=["a driver that lists", "ebs"])
 def test_with_repair_off_the_command_is_given_and_frees_the_disk(world, kubernetes, fleet, like):
     driver = SimDriver(world, like)
-    front = fleet.front(driver, audit_interval="200ms")
+    front = fleet.front(driver, repair="off", audit_interval="200ms")
     attach_to_old(kubernetes, front)
     move_with_no_detach(kubernetes)
     assert front.call(ATTACH_NEW).code != "OK"

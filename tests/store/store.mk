@@ -1,5 +1,5 @@
 # The Nomad and Kubernetes clients, and fronts that share a ledger, against fake servers.
-.PHONY: test-store bench-audit bench-inventory
+.PHONY: test-store bench-repair
 
 $(BUILD)/store-shell: $(BUILD)/tests/store/store_shell.o $(CSIMUX_OBJECTS)
 	$(LINK) -o $@ $^ $(LDLIBS)
@@ -9,10 +9,12 @@ test-store:
 	@$(SUBMAKE) -s $(SANITIZED) all build/asan/store-shell build/asan/csi-sim
 	CSIMUX_BUILD=build/asan $(PYTEST) -q -n 4 tests/store $(TESTS)
 
-bench-audit: all tools
-	@$(NEED) $(PYTEST_PACKAGES)
-	@PYTHONPATH=tests $(TEST_PYTHON) tests/store/audit_benchmark.py
+# A real kube-apiserver, in namespaces of its own. This needs root.
+VOLUMES ?= 10000
 
-bench-inventory: $(BUILD)/store-shell
-	@$(NEED) $(PYTEST_PACKAGES)
-	@PYTHONPATH=tests $(TEST_PYTHON) tests/store/inventory_benchmark.py
+bench-repair: all tools
+	@$(NEED) $(PYTEST_PACKAGES) iproute2 openssl util-linux
+	@etcd=$$(tests/harness/conda-program etcd) && \
+		apiserver=$$(tests/harness/conda-program kube-apiserver 1.34 kubernetes-server) && \
+		PATH="$${etcd%/*}:$${apiserver%/*}:$$PATH" PYTHONPATH=tests \
+		tests/harness/isolate $(TEST_PYTHON) tests/store/repair_benchmark.py $(VOLUMES)

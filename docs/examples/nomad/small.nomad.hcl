@@ -21,12 +21,12 @@ variable "csimux" {
 }
 
 variable "repair" {
-  description = "off, cluster or any: see docs/stuck-volumes.md."
-  default     = "off"
+  description = "off, unfinished, cluster or any: see docs/stuck-volumes.md."
+  default     = "unfinished"
 }
 
 variable "audit_interval" {
-  description = "Two audits in a row free a disk that no job asks for, if repair is on."
+  description = "Two audits in a row free a disk that no job asks for, with repair at cluster or any."
   default     = "5m"
 }
 
