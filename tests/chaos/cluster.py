@@ -8,10 +8,11 @@ import time
 
 from bench.harness.cloud import Cloud
 from bench.harness.rig import Rig
+from claims import Claims
 from faulty_store import FaultyStore
 from fronts import Front, MortalFront
 from harness.system import replace
-from settings import LONGEST_FAULT, Certificates
+from settings import LONGEST_FAULT, PROVIDER_DELAY, Certificates
 from sites import DirectSite, ExportedSite
 
 
@@ -55,13 +56,15 @@ class Cluster:
     def __init__(self, world, store_kind, **flags):
         self.world, self.ports, self.faults = world, spare_ports(), collections.Counter()
         rig = world.enter_context(Rig())
-        self.cloud, self.journal = Cloud(rig, delay_ms=50, journal=True), rig.directory / "journal"
+        self.cloud = Cloud(rig, delay_ms=int(1000 * PROVIDER_DELAY), journal=True)
+        self.journal = rig.directory / "journal"
         self.files_are_sound = threading.Lock()  # csimux will not start on a broken one
         self.sites = [DirectSite(self, "a"), DirectSite(self, "b"),
                       ExportedSite(self, "c"), ExportedSite(self, "d")]
         self.backends_file, self.certificates = world.path("backends"), Certificates(world, "front")
         self.list_all()
         self.store = FaultyStore(world, store_kind)
+        self.claims = Claims(self.store.api)
         flags = {"backends_file": self.backends_file, "failback_after": "2s",
                  **self.certificates.flags, **self.store.api.flags, **flags}
         self.fronts = [kind(self, f"front-{number}", flags)
@@ -76,6 +79,9 @@ class Cluster:
             front.mux.wait_listed(*self.sites)
             for gauge, value in ("ledger_reachable", 1), ("calls_in_flight", 0), ("fences", 0):
                 front.mux.wait_metric(gauge, value)
+
+    def counts(self):
+        return sum((front.counts() for front in self.fronts), collections.Counter())
 
     def afflict(self, victim, faults, dice, stopping):
         while not stopping.wait(dice.uniform(0.5, victim.longest_calm)):

@@ -3,12 +3,13 @@ import collections
 import time
 
 from harness.fake_stores import FAKE_STORES
+from settings import SECONDS
 
 USUAL_LATENCY, EVERY_REQUEST = 0.002, 10**6
 
 
 class FaultyStore:
-    name, longest_calm = "store", 20
+    name, longest_calm = "store", min(20, SECONDS / 3)
     faults = ["freeze_store", "slow_store", "throttle_store", "elect_leader", "lose_answers",
               "rotate_token"]
 

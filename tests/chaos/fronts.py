@@ -1,16 +1,18 @@
 """A front and its faults."""
+import re
 import time
 from collections import Counter
 
-from settings import SETTINGS
+from settings import SECONDS, SETTINGS
 
 COUNTERS = ["failovers", "failbacks", "replays", "coalesced_calls", "held_calls", "fences",
-            "fences_expired", "stale_calls", "ledger_writes", "ledger_conflicts", "ledger_failures"]
+            "fences_expired", "stale_calls", "ledger_writes", "ledger_conflicts", "ledger_failures",
+            "audits"]
 
 
 class Front:
     """It lives through the whole run, so that its memory and descriptors can be watched."""
-    faults, longest_calm = ["freeze_front"], 20
+    faults, longest_calm = ["freeze_front"], min(20, SECONDS)
 
     def __init__(self, cluster, name, flags):
         self.name, self.frozen, self.ended = name, False, []
@@ -27,8 +29,10 @@ class Front:
     def counts(self):
         """Over all its lives."""
         metrics = self.mux.metrics()
-        return self._earlier_counts + Counter(
-            {name: int(metrics[f"csimux_{name}_total"]) for name in COUNTERS})
+        counts = Counter({name: int(metrics[f"csimux_{name}_total"]) for name in COUNTERS})
+        counts.update({f"repairs_{found[1]}": int(count) for name, count in metrics.items()
+                       if (found := re.fullmatch(r'csimux_repairs_total{outcome="(.*)"}', name))})
+        return self._earlier_counts + counts
 
     def freeze_front(self, seconds):
         self.frozen = True

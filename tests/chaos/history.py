@@ -20,6 +20,7 @@ class Effect(NamedTuple):
     status: str
 
 
+DROPPED = "DROPPED"  # the code of a detach that was never sent, as its claim went without one
 NEVER_ATTACHED = Effect(-1, -math.inf, "detach", "", "OK")
 
 
@@ -36,6 +37,15 @@ def violations(calls, effects):
     for node in {call.node for call in calls}:
         yield from _for_node([call for call in calls if call.node == node],
                              sorted(effect for effect in effects if effect.node == node))
+    for index, call in enumerate(calls):
+        if call.code == "FAILED_PRECONDITION" and not _was_left_elsewhere(calls[:index], call.node):
+            yield "refused with no cause", call
+
+
+def _was_left_elsewhere(calls, node):
+    """Whether a claim on another node was dropped, and no detach from there has succeeded since."""
+    last = {call.node: call.code for call in calls if call.operation == "detach" and call.code in ("OK", DROPPED)}
+    return any(code == DROPPED for other, code in last.items() if other != node)
 
 
 def _for_node(calls, effects):
@@ -57,6 +67,7 @@ def _for_node(calls, effects):
         revoked = next((later.started for later in calls[index:]
                         if later.operation != call.operation), math.inf)
         for effect in effects:
-            if (effect.sequence > own[-1].sequence and effect.time < revoked
+            was_refused_before = effect.status != "OK" and effect.time <= call.ended
+            if (effect.sequence > own[-1].sequence and effect.time < revoked and not was_refused_before
                     and effect.operation != call.operation):
                 yield f"late {effect.operation}", (call, effect)

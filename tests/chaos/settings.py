@@ -1,13 +1,18 @@
 """What every csimux of the run is given."""
 import itertools
+import os
 
 from harness.mux import NOTICE_FREEZES
 from harness.system import swap_directory
 
+SECONDS, SEED = int(os.environ["CHAOS_SECONDS"]), os.environ["CHAOS_SEED"]
+VOLUMES, NODES = [f"vol-{n}" for n in range(12)], [f"node-{n}" for n in range(4)]
+PROVIDER_DELAY = 0.15  # seconds, whatever becomes of the driver meanwhile
+REPAIRING = {"repair": "cluster", "audit_interval": "400ms"}
 LONGEST_FAULT = 3  # seconds; a fence must outlast it, or a late call would be within its rights
 SETTINGS = {
     **NOTICE_FREEZES, "probe_interval": "200ms", "hold_timeout": "2s",
-    "settle_time": "500ms",  # the provider takes 50 ms
+    "settle_time": "500ms",
     # ASan's usual quarantine would take minutes to fill, and look like growth.
     "env": {"ASAN_OPTIONS": "quarantine_size_mb=2"},
 }

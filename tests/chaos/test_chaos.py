@@ -1,6 +1,6 @@
 """Real processes under seeded faults. The seed fixes each actor's choices, but not their timing."""
 import contextlib
-import os
+import http.client
 import random
 import re
 import threading
@@ -10,13 +10,17 @@ from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 
 import history
 import pytest
+from claims import HiddenClaims
 from cluster import Cluster, Operator
+from harness.system import until
 from harness.world import World
-from history import Call, Effect
+from history import DROPPED, Call, Effect
 from movers import EXPECTED, UNANSWERED, Mover
+from settings import REPAIRING, SECONDS, SEED, VOLUMES
 
-SECONDS, SEED = int(os.environ["CHAOS_SECONDS"]), os.environ["CHAOS_SEED"]
-VOLUMES = 12
+# A run goes on past its time until it has had each of these.
+MUST_HAPPEN = ["replays", "fences", "coalesced_calls", "ledger_conflicts", "ledger_failures", "repairs_mended"]
+WARM_UP = 60  # seconds in which a front's memory may still grow
 
 
 @pytest.fixture
@@ -30,9 +34,10 @@ def dice(name):
 
 
 class Storm:
-    def __init__(self, world, **flags):
+    def __init__(self, world, drop_rate=0, claims=None, **flags):
         self.cluster = Cluster(world, "nomad" if int(SEED) // 2 % 2 else "kubernetes", **flags)
-        self.movers = [Mover(self.cluster.fronts, f"vol-{n}", dice(n)) for n in range(VOLUMES)]
+        self.movers = [Mover(self.cluster.fronts, claims or self.cluster.claims, volume, dice(volume), drop_rate)
+                       for volume in VOLUMES]
 
     @contextlib.contextmanager
     def raging(self, only=None):
@@ -45,7 +50,7 @@ class Storm:
             for actor in wait(actors, seconds, FIRST_EXCEPTION).done:
                 actor.result()
 
-        with ThreadPoolExecutor(VOLUMES + len(victims)) as pool:
+        with ThreadPoolExecutor(len(VOLUMES) + len(victims)) as pool:
             actors = [pool.submit(mover.run, stopping) for mover in self.movers]
             actors += [pool.submit(cluster.afflict, victim, only, dice(victim.name), stopping)
                        for victim in victims]
@@ -54,6 +59,13 @@ class Storm:
             finally:
                 stopping.set()
         let_pass(0)
+
+    def codes(self):
+        return Counter(call.code for mover in self.movers for call in mover.calls if call.code not in (None, DROPPED))
+
+    def has_shown_enough(self):
+        codes = self.codes()
+        return codes["OK"] > codes.total() / 2 and self.cluster.counts().keys() >= set(MUST_HAPPEN)
 
     def violations(self):
         # An OK is in the journal before it is told, and a call is on record before it is sent.
@@ -65,6 +77,12 @@ class Storm:
 
 def resident_kib(mux):
     return int(re.search(r"VmRSS:\s*(\d+)", mux.proc("status").read_text())[1])
+
+
+def descriptors_at_rest(mux, store):
+    """The store hangs up first, as whichever front has audited keeps some idle connections to it."""
+    store.api.drop_connections()
+    return min(mux.descriptors() for _ in range(100))  # with no status request open
 
 
 def test_an_ok_that_the_provider_never_saw_is_caught():
@@ -94,6 +112,28 @@ def test_a_retry_may_share_an_answer_only_while_it_is_true(operation, opposite):
     assert broken([first, between, retry], [done, undone]) == ["OK without the effect"]
 
 
+def test_a_repair_may_take_only_a_disk_whose_claim_was_dropped():
+    attach, drop = Call("attach", "n", 1, 2, "OK"), Call("detach", "n", 3, 3, DROPPED)
+    again = Call("attach", "n", 4, 5, "OK")
+    effects = [Effect(1, 1.5, "attach", "n", "OK"), Effect(2, 6, "detach", "n", "OK")]
+    assert list(history.violations([attach, drop], effects)) == []
+    assert list(history.violations([attach, drop, again], effects)) == [("late detach", (again, effects[1]))]
+
+
+def test_only_a_dropped_claim_explains_a_refusal():
+    drop, refused = Call("detach", "n", 1, 1, DROPPED), Call("attach", "m", 4, 5, "FAILED_PRECONDITION")
+    assert list(history.violations([drop, refused], [])) == []
+    detach = Call("detach", "n", 2, 3, "OK")
+    assert list(history.violations([drop, detach, refused], [])) == [("refused with no cause", refused)]
+
+
+def test_pulled_disks_are_caught(world):
+    storm = Storm(world, claims=HiddenClaims(), **REPAIRING)
+    with storm.raging(only=["unready_replica"]) as let_pass:
+        until(lambda: let_pass(1) or "late detach" in [kind for kind, _, _ in storm.violations()],
+              "a repair to pull a disk", patience=300)
+
+
 @pytest.mark.parametrize("lacking, flags", [
     ("fence", {"fence_timeout": "0s"}),
     ("shared ledger", {"orchestrator": "off", **dict.fromkeys(
@@ -104,39 +144,43 @@ def test_late_calls_are_caught(world, capsys, lacking, flags):
         for seconds in range(1, 300):
             let_pass(1)
             found = Counter(kind for kind, _, _ in storm.violations())
-            if len(found) >= 2:
+            if found["late attach"] and found["late detach"]:
                 break
-    assert set(found) == {"late attach", "late detach"}
+    assert set(found) - {"refused with no cause"} == {"late attach", "late detach"}
     with capsys.disabled():
         print(f"\nwith no {lacking}, after {seconds} s: {dict(found)}")
 
 
 def test_the_promises_hold(world, capsys):
     # Nothing else ends the fence of a killed front's call on a driver that it reached over TCP.
-    storm = Storm(world, policy="spread" if int(SEED) % 2 else "active", fence_timeout="10s")
+    storm = Storm(world, drop_rate=0.2, policy="spread" if int(SEED) % 2 else "active", fence_timeout="10s",
+                  **REPAIRING)
     cluster, front, memory = storm.cluster, storm.cluster.fronts[0].mux, []
-    front.wait_metric("connections", VOLUMES)
-    descriptors = min(front.descriptors() for _ in range(100))  # with no status request open
+    front.wait_metric("connections", len(VOLUMES))
+    descriptors = min(descriptors_at_rest(front, cluster.store) for _ in range(3))
+    cluster.wait_for_calm()
     with storm.raging() as let_pass:
         for _ in range(10):
             let_pass(SECONDS / 10)
             memory.append(resident_kib(front))
+        until(lambda: let_pass(0.2) or storm.has_shown_enough(), f"mostly OKs, and each of {MUST_HAPPEN}",
+              patience=120, tolerated=(OSError, http.client.HTTPException))
     cluster.wait_for_calm()
     cluster.cloud.finish()
+    until(lambda: not cluster.cloud.attachments(), "every dropped disk to be mended", longest_pause=0.2)
+    cluster.cloud.finish()
 
-    codes = Counter(call.code for mover in storm.movers for call in mover.calls)
-    counts = sum((each.counts() for each in cluster.fronts), Counter())
+    codes, counts = storm.codes(), cluster.counts()
+    drops = sum(call.code == DROPPED for mover in storm.movers for call in mover.calls)
     with capsys.disabled():
         print(f"\nseed {SEED}, {SECONDS} s: {codes.total()} calls {dict(codes)}",
               f"{cluster.faults.total()} faults {dict(cluster.faults)}",
-              f"{sum(mover.moves for mover in storm.movers)} moves; fronts: {dict(counts)}",
+              f"{sum(mover.moves for mover in storm.movers)} moves, {drops} claims dropped; fronts: {dict(counts)}",
               f"resident KiB: {memory}; descriptors at rest: {descriptors}", sep="\n")
 
-    assert storm.violations() == []
-    assert set(codes) <= EXPECTED | UNANSWERED and codes["OK"] > codes.total() / 2
-    assert counts["replays"] and counts["fences"] and counts["coalesced_calls"]
-    assert counts["ledger_conflicts"] and counts["ledger_failures"]
+    assert not (broken := storm.violations()), "\n".join(map(str, broken))
+    assert set(codes) <= EXPECTED | UNANSWERED
     assert cluster.cloud.attachments() == {}
-    assert memory[-1] <= 1.1 * memory[4]
-    front.until(lambda: front.descriptors() <= descriptors, "descriptors to be closed")
+    assert memory[-1] <= 1.1 * memory[4] or SECONDS / 2 < WARM_UP
+    front.until(lambda: descriptors_at_rest(front, cluster.store) <= descriptors, "descriptors to be closed")
     # Leaving `world` stops each csimux, and looks for sanitizer reports, leaks among them.
