@@ -18,8 +18,7 @@ enum {
 };
 
 struct shell {
-    struct inventory *reads[MAX_READS]; /* that are under way, or held */
-    bool holds;                         /* on to each inventory, and prints only its size */
+    struct inventory *reads[MAX_READS]; /* that are under way */
     struct orchestrator *orchestrator;
     struct evbuffer *input;
     bool ended;
@@ -113,14 +112,10 @@ static void on_inventory(void *context, struct inventory *inventory, const char 
     const struct cluster *cluster = inventory_cluster(inventory);
     if (!cluster)
         on_failed(NULL, problem);
-    else if (shell->holds)
-        print(json_pack("[sI]", "held", (json_int_t)cluster->volume_count));
     else
         print(describe_cluster(cluster));
-    if (!shell->holds) {
-        *place_of(shell, inventory) = NULL;
-        inventory_free(inventory);
-    }
+    *place_of(shell, inventory) = NULL;
+    inventory_free(inventory);
 }
 
 static void free_reads(struct shell *shell)
@@ -183,8 +178,6 @@ static void obey(struct shell *shell, char *line)
         start_read(shell, (struct cluster_scope){.has = CLUSTER_SOME}, argument);
     } else if ((argument = after(line, "nodes "))) {
         start_read(shell, (struct cluster_scope){.has = CLUSTER_NODES}, argument);
-    } else if (after(line, "hold")) {
-        shell->holds = true;
     } else if (after(line, "cancel")) {
         free_reads(shell);
         print(json_pack("[s]", "cancelled"));
