@@ -165,9 +165,10 @@ def test_a_disk_that_is_registered_twice_stays_until_its_last_job_stops(cluster)
     assert [(each["kind"], each["volume"]) for each in json.loads(audit.stdout)["findings"]] == [("twins", "db")]
 
     cluster.stop_job("db")
-    wait_until("the detach to be refused, or done", lambda: cluster.journal.done("detach", "db") or any(
-        "still in use by twin" in line for line in cluster.logged("")))
-    assert (cluster.attachments(), cluster.journal.done("detach", "db")) == ({"db": "n2"}, [])
+    wait_until("the detach to be refused, or done", lambda: cluster.journal.done("detach", "db") or (
+        "still in use by twin on node n2" in (cluster.logs / "n2.log").read_text()))
+    cluster.start_workloads(other="n3")  # though Nomad retries that detach with no pause, and runs one call at a time
+    assert (cluster.attachments(), cluster.journal.done("detach", "db")) == ({"db": "n2", "other": "n3"}, [])
     assert cluster.running("twin")
 
     cluster.stop_job("twin")
