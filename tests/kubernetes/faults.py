@@ -147,6 +147,8 @@ def rollout_during_a_slow_detach(cluster, layout):
     """Only the active replica is slow, but the provider keeps order, so a retry lands after its detach."""
     prepare(cluster, layout, delay=SLOW_DETACH)
     cluster.provider.delay, slow = 0.2, cluster.active_replica()
+    # The rollout takes it first. Left to chance, it might be spared until its detach is over, and get the attach.
+    cluster.kubectl("annotate", "pod", slow.name, "controller.kubernetes.io/pod-deletion-cost=-1")
     workload = cluster.submit("db", "w1")
     soon("the attach", lambda: cluster.provider.arrivals(ATTACH))
     for pod in set(cluster.pods("driver")) - {slow}:
