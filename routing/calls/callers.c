@@ -111,8 +111,11 @@ static void caller_rearm(struct calls *calls, struct router_caller *caller)
     if (is_held(call->wait)) {
         if (at != ROUTER_NEVER)
             at -= earlier(DEADLINE_MARGIN, (at - caller->arrived) / 10);
-        router_time hold = call->wait == ROUTER_WAIT_FENCE ? calls->base->config.fence_hold
-                                                           : calls->base->config.hold_timeout;
+        const struct router_config *config = &calls->base->config;
+        router_time hold =
+            call->wait == ROUTER_WAIT_FENCE ? config->fence_hold : config->hold_timeout;
+        if (is_being_cleared(call)) /* which takes no longer than any detach */
+            hold = later(hold, config->hold_timeout);
         at = earlier(at, later(call->held_since, caller->arrived) + hold);
     }
     timer_set(calls->base, &caller->patience, at);

@@ -141,6 +141,12 @@ static inline bool is_remedy(const struct router_request *request)
     return request->is_repair || request->consent.life;
 }
 
+static inline bool is_being_cleared(const struct call *call)
+{
+    const struct call *before = call->volume ? TAILQ_PREV(call, call_queue, in_volume) : NULL;
+    return before && before->request.finishes;
+}
+
 /* A create may take hours, as from a snapshot. It has as long as its caller gives it. */
 static inline bool is_open_ended(const struct router_request *request)
 {

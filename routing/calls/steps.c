@@ -160,12 +160,6 @@ static void fail_as_stale(struct calls *calls, struct call *call)
     call_fail(calls, call, ROUTER_STALE);
 }
 
-static bool is_being_cleared(const struct call *call)
-{
-    const struct call *before = call->volume ? TAILQ_PREV(call, call_queue, in_volume) : NULL;
-    return before && before->request.finishes;
-}
-
 /* An attach that waits for a provider which keeps order has csimux finish the detach ahead of it.
  */
 static void wait_at_fence(struct calls *calls, struct call *call)
@@ -178,6 +172,7 @@ static void wait_at_fence(struct calls *calls, struct call *call)
         call_own_detach(calls, detach, call);
         finish_at = ROUTER_NEVER;
     }
+    callers_rearm(calls, call);
     if (queue_waits_behind(call)) /* waiting here would hold up the calls for other nodes */
         call_fail(calls, call, ROUTER_FENCED);
     else
@@ -255,10 +250,10 @@ static void try_to_start(struct calls *calls, struct call *call)
              !is_remedy(&call->request) && pool_node_is_busy(calls->pool, &call->request);
     if (pass_is_stale(call->pass))
         fail_as_stale(calls, call);
+    else if (calls->base->stats.usable == 0) /* unmerged, it can be told that it never ran */
+        park(calls, call, ROUTER_WAIT_REPLICA, ROUTER_NEVER);
     else if (merge(calls, call))
         return;
-    else if (calls->base->stats.usable == 0)
-        park(calls, call, ROUTER_WAIT_REPLICA, ROUTER_NEVER);
     else if (!may_start && pass_is_blocked(calls->ledger, call->pass))
         await_ledger(calls, call, false); /* a bad ledger holds them all at once, not in turn */
     else if (!may_start && is_being_cleared(call) && pass_is_fenced(calls->ledger, call->pass))

@@ -107,3 +107,16 @@ def test_and_never_after_one_with_no_verdict(world, serve):
     mux.logged(FINISHED, code="INTERNAL")
     until(lambda: mux.status()["fences"][0]["age_ms"] > 2500, "the time for two more")
     assert (a.requests, mux.waits()) == ([csi.unpublish()] * 2, ["fence"])
+
+
+def test_an_attach_outwaits_the_fence_hold_while_its_detach_is_being_finished(world):
+    a = world.raw_replica()
+    mux = world.mux(a, driver_traits="ordered", fence_hold="0s")
+    fail_a_detach(mux, a)
+    a.hold()
+    attach = mux.start(csi.publish())
+    finishing = a.received(2)
+    mux.wait_waits("fence", None)
+    a.release()
+    finishing.answer()
+    attach.ok()

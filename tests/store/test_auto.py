@@ -342,3 +342,14 @@ def test_turning_the_orchestrator_off_returns_to_the_file_on_a_new_seat(world, s
     second.call(csi.publish()).ok()
     second.said("its fences are left there")
     assert "record" not in lines_of(second)[0] and lines_of(second)[0]["seat"] != before["seat"]
+
+
+@only_nomad
+def test_a_retry_beside_a_frozen_driver_sends_nomad_to_the_next_front(world, store, start):
+    a = world.replica().hold()
+    front = start(a, hold_timeout="2s")
+    front.start(csi.unpublish())
+    a.received()
+    a.freeze()
+    front.wait_state("silent", a)
+    front.call(csi.unpublish()).own_failure("UNAVAILABLE", "CSI client error (retryable)")
