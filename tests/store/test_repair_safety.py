@@ -11,7 +11,7 @@ def begin_slow_repair(world, fleet, **flags):
     """The provider is at work on the detach of `vol` from `i-1`, which still has it."""
     quick = SimDriver(world, "gce")
     quick.attach("vol", "i-1")
-    slow = SimDriver(world, "gce", cloud=quick.cloud, delay="700ms")
+    slow = SimDriver(world, "gce", cloud=quick.cloud, delay="3s")
     front = fleet.front(slow, **flags)
     for _ in range(2):
         audit(front)
@@ -21,7 +21,7 @@ def begin_slow_repair(world, fleet, **flags):
 
 @pytest.mark.parametrize("lost", ["driver", "front and driver"])
 def test_a_job_that_comes_during_a_repairs_detach_keeps_its_disk(world, cluster, fleet, lost):
-    flags = {"repair": "cluster", "audit_interval": "off", "settle_time": "1500ms",
+    flags = {"repair": "cluster", "audit_interval": "off", "settle_time": "3s",
              "state_dir": world.mkdir("state")}
     other, slow, front = begin_slow_repair(world, fleet, **flags)
     if lost != "driver":
