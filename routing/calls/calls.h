@@ -45,9 +45,9 @@ struct holder *calls_next_holder(struct calls *calls); /* or NULL */
 void holder_detach(struct calls *calls, struct holder *holder, struct router_bytes volume,
                    struct router_bytes node, const struct holder *before);
 /* From now on, a client's call that could take a disk from a workload waits, once it is entered,
- * for a holder to vet it: an operator's detach, and a detach or delete of a volume with twins. With
- * `repeats_are_a_sign`, so does the detach of one that has been attached to its node twice. */
-void calls_have_vetted(struct calls *calls, bool repeats_are_a_sign);
+ * for a holder to vet it: an operator's detach, and the delete of a volume with twins. So does its
+ * detach where twins are attached apart; there, a second attach to one node is a sign of them. */
+void calls_have_vetted(struct calls *calls, bool twins_attach_apart);
 bool calls_await_vetting(struct calls *calls);
 void holder_vet_next(struct calls *calls, struct holder *holder); /* if they do */
 /* Sends it on, or with an objection, refuses it. Either way the holder is done with it. */

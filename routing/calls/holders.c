@@ -41,10 +41,10 @@ static void detach(struct calls *calls, struct holder *holder)
     holder->has_news = false;
 }
 
-void calls_have_vetted(struct calls *calls, bool repeats_are_a_sign)
+void calls_have_vetted(struct calls *calls, bool twins_attach_apart)
 {
     calls->has_vetter = true;
-    calls->repeats_are_a_sign = repeats_are_a_sign;
+    calls->twins_attach_apart = twins_attach_apart;
 }
 
 static struct call *next_to_vet(const struct calls *calls)

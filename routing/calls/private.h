@@ -109,7 +109,7 @@ struct calls {
     TAILQ_HEAD(, volume) remembered;
     size_t remembered_count;
 
-    bool has_vetter, repeats_are_a_sign, may_await_vetting;
+    bool has_vetter, twins_attach_apart, may_await_vetting;
     size_t awaiting_node; /* calls */
     struct heard *heard;
     router_time all_moved_at, *moved_at; /* by shelf; NULL until a volume moves, in the store */

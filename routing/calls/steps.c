@@ -113,9 +113,12 @@ static bool needs_vetting(const struct calls *calls, const struct call *call)
     if (!calls->has_vetter || call->is_vetted || is_own(request) || request->relayed ||
         (request->kind != ROUTER_UNPUBLISH && request->kind != ROUTER_DELETE))
         return false;
-    return (request->consent.life && SAFEGUARD(consent_is_vetted)) ||
-           ledger_knows_of_twins(calls->ledger, request->volume) ||
-           (calls->repeats_are_a_sign && call->volume->was_published_twice);
+    if (request->consent.life)
+        return SAFEGUARD(consent_is_vetted);
+    if (!calls->twins_attach_apart && request->kind != ROUTER_DELETE)
+        return false;
+    return ledger_knows_of_twins(calls->ledger, request->volume) ||
+           (calls->twins_attach_apart && call->volume->was_published_twice);
 }
 
 static void send_when_saved(struct calls *calls, struct call *call)

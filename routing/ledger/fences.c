@@ -193,7 +193,7 @@ void fence_lift(struct ledger *ledger, struct run *run, enum router_proof proof)
 {
     announce_anothers(ledger, run, proof);
     fence_note_gone(ledger, run, ROUTER_FENCE_LIFTED, proof);
-    if (run->let_go)
+    if (run->let_go || proof == ROUTER_PROOF_OPERATOR)
         suspects_note_settled(ledger, run->row, run);
     struct operation close = operation_on(run, CLOSE);
     close.spares_let_go = proof == ROUTER_PROOF_EXPORTER && !run->let_go;

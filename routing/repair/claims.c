@@ -38,7 +38,8 @@ struct cluster_claim claim_of_allocation(struct claim_allocation allocation, int
         /* One that has been told to stop may write until it has. */
         .is_in_use = !has_gone && allocation.status != CLAIM_COLLECTED,
         .is_stale = allocation.status == CLAIM_COLLECTED ||
-                    (has_gone && is_long_ago(allocation.changed, now))};
+                    ((has_gone || allocation.status == CLAIM_DISCONNECTED) &&
+                     is_long_ago(allocation.changed, now))};
 }
 
 enum claim_counting claim_counting(struct router_bytes attached_id, struct router_bytes present_id,

@@ -17,7 +17,8 @@ struct claim_allocation {
         CLAIM_RUNNING,
         CLAIM_ENDED,
         CLAIM_NODE_LOST,
-        CLAIM_COLLECTED, /* only the volume still names it */
+        CLAIM_DISCONNECTED, /* it is meant to run on, out of touch */
+        CLAIM_COLLECTED,    /* only the volume still names it */
     } status;
     bool is_meant_to_run, has_begun_a_task;
     int64_t changed;

@@ -89,8 +89,14 @@ bool refusal_take_place(struct audit *audit, struct repair *repair, const struct
     if (!repair->question && !problem && !(is_listed && still_holds(audit, listing, repair)))
         return false; /* it was asked for too early, so the next one has to say */
     struct router_bytes holder = is_listed ? holder_in(listing, repair) : (struct router_bytes){0};
+    struct lead lead = {holder, .evidence = AUDIT_BY_DRIVER};
+    if (audit->config.mode == AUDIT_REPAIR_UNFINISHED) {
+        lead.is_unfinished = cluster_ids_alike(
+            holder, lead_elsewhere(audit, repair->view.volume, repair->view.wanted_on).node);
+        holder.size = lead.is_unfinished ? holder.size : 0;
+    }
     if (holder.size)
-        follow(audit, repair, (struct lead){holder, .evidence = AUDIT_BY_DRIVER});
+        follow(audit, repair, lead);
     else if (is_listed)
         repair_finish(audit, repair, AUDIT_NO_LEAD, NULL);
     else
@@ -144,9 +150,10 @@ void audit_consider_result(struct audit *audit, struct router_attempt *attempt,
     repair_need(audit, repair, NEEDS_A_LOOK); /* once the calls have taken the result */
 }
 
+/* A detach that ignores its node could take the disk from a holder outside the cluster. */
 void refusal_look(struct audit *audit, struct repair *repair)
 {
-    if (audit->config.mode >= AUDIT_REPAIR_CLUSTER)
+    if (audit->config.mode >= AUDIT_REPAIR_CLUSTER || audit->base->traits.whole_volume)
         look_for_holder(audit, repair);
     else
         refusal_follow_leads(audit, repair, NULL);

@@ -76,16 +76,14 @@ static bool goes_by_leads(const struct audit *audit)
            SAFEGUARD(own_leads_are_checked);
 }
 
-/* Another front would not find it, or would have to find it twice. */
+/* Another front would have to find it twice, and may lack the lead. */
 static bool has_finding_to_keep(const struct audit *audit)
 {
-    for (const struct finding *each = audit->findings; each; each = each->hh.next) {
-        if (each->is.kind == AUDIT_DANGLING &&
-            (each->is.evidence == AUDIT_BY_MEMORY ||
-             (each->is.audits == 1 && audit->config.mode >= AUDIT_REPAIR_CLUSTER)))
-            return true;
-    }
-    return false;
+    const struct finding *each =
+        audit->config.mode >= AUDIT_REPAIR_CLUSTER ? audit->findings : NULL;
+    while (each && (each->is.kind != AUDIT_DANGLING || each->is.audits != 1))
+        each = each->hh.next;
+    return each != NULL;
 }
 
 static router_time time_to_give_way(struct audit *audit)

@@ -63,8 +63,7 @@ void vetting_take_claims(struct audit *audit, struct repair *repair, const struc
     bool objects =
         request && (request->consent.life ? objects_to_operator(request, volume, &objection)
                                           : objects_for_twin(audit, request, volume, &objection));
-    if (objects && objection.is == ROUTER_TWIN_IS_IN_USE && audit->config.is_nomad &&
-        !repair->not_before) {
+    if (objects && objection.is == ROUTER_TWIN_IS_IN_USE && !repair->not_before) {
         repair->not_before = audit->base->now + TIME_TO_RECORD;
         repair_need(audit, repair, NEEDS_CLAIMS);
         return;

@@ -116,7 +116,7 @@ bool auditor_open(struct auditor *auditor, const char *directory, struct buffer 
 {
     if (directory && access(directory, W_OK) == 0) /* or the ledger's file has said why not */
         leads_saver_start(&auditor->leads, directory, auditor->router);
-    return auditor->options->audit.mode < AUDIT_REPAIR_CLUSTER || load_secrets(auditor, error);
+    return auditor->options->audit.mode == AUDIT_REPAIR_OFF || load_secrets(auditor, error);
 }
 
 const struct cluster *auditor_cluster(const struct auditor *auditor)

@@ -69,7 +69,7 @@ static enum claim_status read_status(bytes word)
         enum claim_status status;
     } STATUSES[] = {{"pending", CLAIM_PENDING}, {"running", CLAIM_RUNNING},
                     {"complete", CLAIM_ENDED},  {"failed", CLAIM_ENDED},
-                    {"lost", CLAIM_NODE_LOST},  {"unknown", CLAIM_NODE_LOST}};
+                    {"lost", CLAIM_NODE_LOST},  {"unknown", CLAIM_DISCONNECTED}};
     for (size_t i = 0; i < COUNT_OF(STATUSES); i++) {
         if (bytes_are(word, STATUSES[i].word))
             return STATUSES[i].status;

@@ -170,8 +170,9 @@ static void check_company(struct attempt *attempt)
                     one.node != two.node || one.node == ALL_NODES ||
                     call->csimux->plugin == FOREIGN_PLUGIN,
                 NO_OVERLAP, "a node that takes one change at a time was given two");
-        require(!call->is_repair || !other->call->is_repair || one.node != two.node, NO_OVERLAP,
-                "two repairs run on one node");
+        require(!call->is_repair || !other->call->is_repair || one.node != two.node ||
+                    other->is_broken,
+                NO_OVERLAP, "two repairs run on one node");
         require(other->call != call, NO_OVERLAP, "a call has two attempts running");
         if (!same_queue(other->call, call))
             continue;

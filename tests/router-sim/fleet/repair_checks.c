@@ -119,15 +119,17 @@ static bool has_lead(struct operation operation)
 }
 
 /* It landed after its driver had let go, and no front has heard of its success since it was sent.
- * A fence that expires, or is lifted by hand, takes that knowledge with it, as does a full record.
+ * A fence that expires takes that knowledge with it, as does a full record. An exporter that has
+ * seen it settle does not say how it ended.
  */
 static bool was_left_unfinished(const struct attachment *attachment)
 {
     const struct work *work = attachment->changed_by;
     const struct attempt *attempt = fronts_attempt(work);
     return work->let_go <= work->carried_out && attachment->last_success < attempt->written &&
-           attempt->history->expired == ROUTER_NEVER && !fleet.short_of_room &&
-           fleet.store.deleted < attempt->written - SECOND && fleet.has_defaults;
+           attempt->history->expired == ROUTER_NEVER && !attempt->history->vouched_settled &&
+           !fleet.short_of_room && fleet.store.deleted < attempt->written - SECOND &&
+           fleet.has_defaults;
 }
 
 bool all_is_mended(bool tells)
