@@ -53,6 +53,7 @@ static void a_claim_is_in_use_until_its_workload_is_known_to_have_gone(void **st
     static const bool IN_USE[] = {[CLAIM_OTHER_STATUS] = true,
                                   [CLAIM_PENDING] = true,
                                   [CLAIM_RUNNING] = true,
+                                  [CLAIM_DISCONNECTED] = true,
                                   [CLAIM_COLLECTED] = false};
     for (size_t status = 0; status < COUNT_OF(IN_USE); status++) {
         struct claim_allocation stopping = {.status = (enum claim_status)status};
