@@ -118,10 +118,8 @@ class Mover:
             if self._dice.random() < self._drop_rate:
                 self._drop(node)
                 stopping.wait(self._dice.uniform(0, AUDITS_TIME))
-                node = self._dice.choice([node, self._dice.choice(NODES)])  # back, to race the repair
-            elif self._detach(node, stopping):
-                node = self._dice.choice(NODES)
-            else:
+            elif not self._detach(node, stopping):
                 continue
             if stopping.is_set():
                 return
+            node = self._dice.choice([node, self._dice.choice(NODES)])  # a late detach harms one that returns
