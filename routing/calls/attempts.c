@@ -31,6 +31,7 @@ void attempt_free(struct calls *calls, struct router_attempt *attempt)
         leave_call(calls, attempt);
     } else {
         LIST_REMOVE(attempt, in_doubts);
+        LIST_REMOVE(attempt, in_volume);
         timer_set(calls->base, &attempt->timeout, ROUTER_NEVER);
         bytes_clear(calls->base, &attempt->request.node);
         volume_unpin(calls, attempt->volume);
@@ -64,6 +65,7 @@ void attempt_doubt(struct calls *calls, struct router_attempt *attempt)
     attempt->volume = call->volume;
     attempt->volume->pins++;
     LIST_INSERT_HEAD(&calls->doubts, attempt, in_doubts);
+    LIST_INSERT_HEAD(&call->volume->doubts, attempt, in_volume);
     leave_call(calls, attempt);
     entry_doubt(calls->ledger, attempt->entry, call->pass);
 }
@@ -86,9 +88,9 @@ void attempt_call_off(struct calls *calls, struct router_attempt *attempt)
 
 void attempts_call_off_like(struct calls *calls, const struct call *call)
 {
-    for (struct router_attempt *each = call->volume->pins ? LIST_FIRST(&calls->doubts) : NULL; each;
-         each = LIST_NEXT(each, in_doubts)) {
-        if (each->volume == call->volume && each->request.kind == call->request.kind &&
+    struct router_attempt *each;
+    LIST_FOREACH (each, &call->volume->doubts, in_volume) {
+        if (each->request.kind == call->request.kind &&
             bytes_equal(each->request.node, call->request.node))
             attempt_call_off(calls, each);
     }

@@ -53,7 +53,7 @@ struct ending {
 
 /* Belongs to a call, or once it is in doubt, to its volume. */
 struct router_attempt {
-    LIST_ENTRY(router_attempt) in_doubts;
+    LIST_ENTRY(router_attempt) in_doubts, in_volume;
     struct call *call;
     struct use use;
     struct entry *entry; /* NULL if its call has no pass */
@@ -75,6 +75,7 @@ struct router_attempt {
 struct volume {
     UT_hash_handle hh, by_digest;
     TAILQ_HEAD(call_queue, call) queue;
+    LIST_HEAD(, router_attempt) doubts;
     unsigned pins;
     size_t running; /* calls in the queue that have an attempt */
 
