@@ -25,6 +25,15 @@ static bool is_settling(const struct row *row)
     return run != NULL;
 }
 
+/* If this attempt is told that such a run is still under way, it stands for that one. */
+static bool has_wide_run(const struct row *row)
+{
+    const struct run *run = row ? LIST_FIRST(&row->runs) : NULL;
+    while (run && !(run->let_go && run->whole_volume))
+        run = LIST_NEXT(run, in_row);
+    return run != NULL;
+}
+
 static void note_what_is_settling(struct entry *entry, const struct row *own)
 {
     const struct row *row;
@@ -54,6 +63,8 @@ struct entry *entry_new(struct ledger *ledger, struct pass *pass, struct router_
     bool has_row = entry->run.key.kind != ROUTER_DELETE;
     if (has_row) {
         entry->run.number = ++ledger->next_number;
+        entry->run.whole_volume |=
+            ledger->record->tally.doubts && has_wide_run(row_find(ledger->record, entry->run.key));
         ledger_apply(ledger, entry->run);
         const struct run *run = attach(ledger, entry, pass);
         if (ledger->record->tally.doubts)

@@ -45,6 +45,19 @@ RIG_CASE(it_is_sent_each_second_while_the_driver_says_aborted)
     rig_expect("fence lifted on none; send 2 to a");
 }
 
+RIG_CASE(a_detach_that_hears_aborted_holds_back_as_much_as_the_one_under_way)
+{
+    rig_start("a");
+    rig_locate('a');
+    struct router_request wide = rig_request(ROUTER_UNPUBLISH, "v", "n");
+    wide.takes = true; /* as a repair's is entered */
+    rig_answer(rig_submit(wide), 'a', ROUTER_INTERNAL);
+    rig_pass(100000);
+    rig_answer(rig_call(ROUTER_UNPUBLISH, "v", "n"), 'a', ROUTER_ABORTED);
+    rig_pass(30000);
+    assert_int_equal(rig_wait(rig_call(ROUTER_PUBLISH, "v", "m")), ROUTER_WAIT_FENCE);
+}
+
 static void expect_no_other(void)
 {
     rig_take_trace();
@@ -184,6 +197,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         RIG_TEST(its_success_lets_the_attach_go),
         RIG_TEST(it_is_sent_each_second_while_the_driver_says_aborted),
+        RIG_TEST(a_detach_that_hears_aborted_holds_back_as_much_as_the_one_under_way),
         RIG_TEST(none_follows_one_that_ends_with_no_verdict),
         RIG_TEST(nor_one_that_is_refused_otherwise),
         RIG_TEST(nor_one_that_takes_its_driver_down),

@@ -66,15 +66,15 @@ static void find_blocking(void *context, const struct router_fence_view *fence)
         (!is_front(csimux) && csimux->config->home == ROUTER_IN_STORE &&
          (fence->id.front != csimux->config->life || fence->is_for_loss)))
         return;
+    if (!is_front(csimux) && fence->let_go) /* and whether the provider has settled */
+        return;
     if (is_any_disk(fence->volume)) {
         search->found |= kind_of(call) == (fence->is_for_loss ? ROUTER_PUBLISH : ROUTER_DELETE);
         search->may_have |= fleet.driver->writes_lists && kind_of(call) == ROUTER_UNPUBLISH;
         return;
     }
     struct operation late = operation_named(fence->kind, fence->volume, fence->node);
-    bool is_left_to_front = !is_front(csimux) && fence->let_go;
-    search->found |= !is_left_to_front &&
-                     could_undo(late, call,
+    search->found |= could_undo(late, call,
                                 fence->whole_volume ||
                                     (reaches_moved_disks() && csimux->plugin != FOREIGN_PLUGIN),
                                 fence->let_go);
