@@ -78,8 +78,11 @@ def test_a_deleted_nodes_disk_is_reported_by_cluster_and_mended_by_any(world, ku
     assert_left_alone(front, driver, "foreign_node")
     done = run("audit", "--listen", front.endpoint)
     assert done.returncode == 1 and "csimux detach vol i-1" in done.stdout
-    front.stop()  # which strikes out its attach: a repair gives way to one that is still on record
-    fleet.front(driver, repair="any").call(ATTACH_NEW).ok()
+    # A repair gives way to another front's attach, while that is on record or is news to its own front.
+    front.stop()
+    bolder = fleet.front(driver, repair="any")
+    bolder.wait_metric("ledger_reachable", 1)
+    bolder.call(ATTACH_NEW).ok()
     assert driver.attachments() == {"vol": "i-2"}
 
 
