@@ -71,8 +71,10 @@ static const char *read_orchestrator(void *field, const char *value)
 
 static const char *read_repair(void *field, const char *value)
 {
-    static const char *const words[] = {
-        [AUDIT_REPAIR_OFF] = "off", [AUDIT_REPAIR_UNFINISHED] = "unfinished", [AUDIT_REPAIR_CLUSTER] = "cluster", [AUDIT_REPAIR_ANY] = "any"};
+    static const char *const words[] = {[AUDIT_REPAIR_OFF] = "off",
+                                        [AUDIT_REPAIR_UNFINISHED] = "unfinished",
+                                        [AUDIT_REPAIR_CLUSTER] = "cluster",
+                                        [AUDIT_REPAIR_ANY] = "any"};
     READ_WORD(enum audit_mode, words, "use off, unfinished, cluster or any");
 }
 
