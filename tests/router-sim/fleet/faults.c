@@ -306,7 +306,8 @@ static void run_foreign_plugin(struct process *process)
 {
     /* A front that took it for its own would not keep these rules, and by default has another
      * record. */
-    if (process->service->program != &REPLICA || !chance(50) || fleet.driver->writes_lists)
+    if (process->service->program != &REPLICA || !chance(50) ||
+        (fleet.has_defaults && reaches_moved_disks()))
         return;
     process->service->is_foreign = true;
     schedule(&faults.weeding, lasting(process, "is to run another plugin"), weed_out_foreign,

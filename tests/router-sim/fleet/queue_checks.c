@@ -26,13 +26,25 @@ bool may_share(const struct caller *one, const struct caller *other)
            is_multi_node(a) == is_multi_node(b);
 }
 
+static bool has_restarted(const struct process *process)
+{
+    const struct process *before = process->older;
+    while (before && before->service != process->service)
+        before = before->older;
+    return before != NULL;
+}
+
+/* An earlier life's may have succeeded, with no time to write that down. */
 static bool may_follow_a_failed_attach(const struct caller *detach)
 {
     for (const struct history *each = fleet.histories; each; each = each->next) {
         const struct attempt *other = each->attempt;
         if (other && kind_of(other->call) == ROUTER_PUBLISH &&
             activity_of(other->call->request.operation) == activity_of(detach->request.operation) &&
-            (other->answered == ROUTER_NEVER || other->reply.code != ROUTER_OK || other->is_broken))
+            (other->answered == ROUTER_NEVER || other->reply.code != ROUTER_OK ||
+             other->is_broken ||
+             (other->link->target == detach->csimux->process->service &&
+              has_restarted(detach->csimux->process))))
             return true;
     }
     return false;
@@ -138,7 +150,7 @@ void check_merges(struct caller *call)
     /* A create is stale once another front has entered its name. */
     bool could = (kind_of(call) != ROUTER_CREATE || fleet.front_count == 1) && call->callers &&
                  !call->has_replica && may_share(before, call) && is_calm_since(before->read) &&
-                 !is_struck(before->current);
+                 !is_struck(before->current) && before->read > call->csimux->shared_at;
     if (!could || call->alike_since == ROUTER_NEVER)
         call->alike_since = could ? sim.now : ROUTER_NEVER;
     require(!could || during(call->alike_since + TIME_TO_MERGE), SHARING,

@@ -85,13 +85,16 @@ static bool is_claimed(int volume)
     return false;
 }
 
-/* Whatever the routers say, the front that attached it has to know, if nothing has run since.
- * If it was killed at once, there is only the record, whose digest takes the node's id to read. */
+/* Whatever the routers say, the front that attached it has to know, if nothing has run since. If it
+ * was killed at once, or saw another enter a repair, there is only the record, whose digest takes
+ * the node's id to read. */
 static bool was_last_word(const struct attempt *ok)
 {
-    if (!ok || !adds(ok->call->request.operation) ||
-        (fleet.has_lost_a_lead &&
-         (fleet.store.deleted || fleet.node_deleted[ok->call->request.operation.node])))
+    if (!ok || !adds(ok->call->request.operation))
+        return false;
+    struct operation attach = ok->call->request.operation;
+    bool needs_record = fleet.has_lost_a_lead || attachment_of(attach)->repair_ended >= ok->written;
+    if (needs_record && (fleet.store.deleted || fleet.node_deleted[attach.node]))
         return false;
     for (const struct history *each = fleet.histories; each; each = each->next) {
         const struct attempt *other = each->attempt;

@@ -115,6 +115,7 @@ static bool is_node_busy(struct caller *call)
 static void check_unsent(struct caller *call, bool any_usable)
 {
     const struct csimux *csimux = call->csimux;
+    bool awaits_busy_node = call->wait == ROUTER_WAIT_NODE && is_node_busy(call);
     if (call->wait == ROUTER_WAIT_REPAIR) {
         bool may_have_twin = fleet.audit_config.is_nomad && !adds(call->request.operation);
         require(call->refusal || call->is_repair || may_have_twin, NO_NEEDLESS_WAIT,
@@ -130,7 +131,7 @@ static void check_unsent(struct caller *call, bool any_usable)
          call->wait == ROUTER_WAIT_ROOM)) {
         check_ledger_wait(call);
     } else if (call->wait == ROUTER_WAIT_NODE) {
-        require(is_node_busy(call), NO_NEEDLESS_WAIT, "a call waits for a node that is free");
+        require(awaits_busy_node, NO_NEEDLESS_WAIT, "a call waits for a node that is free");
     } else if (call->wait == ROUTER_WAIT_FENCE ? is_fenced(call) : meets_fence(call, sim.now)) {
         require(is_held(call->wait), IN_TIME, "a call waits at a fence, and its hold does not run");
         require(!holds_up_others(call, false), NO_NEEDLESS_WAIT, "a fenced call holds up others");
