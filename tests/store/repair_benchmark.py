@@ -1,4 +1,4 @@
-"""`make bench-repair`: 100 refused attaches at once, in a large cluster on a real kube-apiserver.
+"""`make bench-audit`: 100 refused attaches at once, in a large cluster on a real kube-apiserver.
 
 Each volume has a claim and is attached. After a clean audit, 100 claims move to other nodes with no
 detach. The server's own metrics say how much the front reads."""

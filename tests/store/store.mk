@@ -1,5 +1,5 @@
 # The Nomad and Kubernetes clients, and fronts that share a ledger, against fake servers.
-.PHONY: test-store bench-repair
+.PHONY: test-store bench-audit
 
 $(BUILD)/store-shell: $(BUILD)/tests/store/store_shell.o $(CSIMUX_OBJECTS)
 	$(LINK) -o $@ $^ $(LDLIBS)
@@ -12,7 +12,7 @@ test-store:
 # A real kube-apiserver, in namespaces of its own. This needs root.
 VOLUMES ?= 10000
 
-bench-repair: all tools
+bench-audit: all tools
 	@$(NEED) $(PYTEST_PACKAGES) iproute2 openssl util-linux
 	@etcd=$$(tests/harness/conda-program etcd) && \
 		apiserver=$$(tests/harness/conda-program kube-apiserver 1.34 kubernetes-server) && \
