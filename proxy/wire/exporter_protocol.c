@@ -48,16 +48,20 @@ void exporter_write(struct buffer *list, enum router_state state, const char *re
 
 bytes exporter_write_ticket(const struct router_ticket *ticket, char storage[EXPORTER_TICKET_SIZE])
 {
-    snprintf(storage, EXPORTER_TICKET_SIZE, "%" PRIx64 ".%" PRIx64 ".%" PRIx64 ".%" PRIx64,
-             ticket->id.front, ticket->id.number, ticket->exporter, ticket->process);
+    snprintf(storage, EXPORTER_TICKET_SIZE, "%" PRIx64 ".%" PRIx64 ".%" PRIx64 ".%" PRIx64 "%s",
+             ticket->id.front, ticket->id.number, ticket->exporter, ticket->process,
+             ticket->is_early ? ".1" : "");
     return bytes_of(storage);
 }
 
 bool exporter_read_ticket(bytes value, struct router_ticket *ticket)
 {
-    return text_take_hex(&value, &ticket->id.front) && text_take_hex(&value, &ticket->id.number) &&
-           text_take_hex(&value, &ticket->exporter) &&
-           (!value.size || text_take_hex(&value, &ticket->process));
+    bool is_sound = text_take_hex(&value, &ticket->id.front) &&
+                    text_take_hex(&value, &ticket->id.number) &&
+                    text_take_hex(&value, &ticket->exporter) &&
+                    (!value.size || text_take_hex(&value, &ticket->process));
+    ticket->is_early = value.size > 0;
+    return is_sound;
 }
 
 static void add_json(struct buffer *list, const char *name, json_t *object)

@@ -10,7 +10,7 @@
 #define EXPORTER_TICKET_HEADER "csimux-attempt"
 enum {
     EXPORTER_LONGEST_NODE = 256,
-    EXPORTER_TICKET_SIZE = 4 * 17,
+    EXPORTER_TICKET_SIZE = 4 * 17 + 2,
 };
 
 /* An exporter's own fence, which stopped the call. */

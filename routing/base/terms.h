@@ -68,6 +68,7 @@ struct router_ticket {
     struct router_id id; /* number 0: there is no ticket */
     uint64_t exporter;   /* the life that it is meant for */
     uint64_t process;    /* the key of the one behind that which it must reach, or 0 */
+    bool is_early; /* a detach that an attach may yet land behind, so its OK is for no other */
 };
 
 /* What an operator had been shown, when they said yes to a detach. */

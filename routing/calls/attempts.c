@@ -127,7 +127,10 @@ bool calls_attempt_may_go(struct calls *calls, struct router_attempt *attempt,
                     (calls->base->traits.whole_node || calls->base->traits.sticky);
     *terms = (struct router_terms){
         .id = id,
-        .ticket = {{id.front, at->exporter ? id.number : 0}, at->exporter, is_bound ? at->key : 0},
+        .ticket = {.id = {id.front, at->exporter ? id.number : 0},
+                   .exporter = at->exporter,
+                   .process = is_bound ? at->key : 0,
+                   .is_early = attempt->entry && entry_follows_an_attach(attempt->entry)},
         .deadline = deadline_to_tell(calls->base, attempt->call)};
     return true;
 }

@@ -59,8 +59,9 @@ static bool may_have_old_news(const struct calls *calls, const struct call *call
 {
     if (!call->request.relayed || !is_written(call->attempt))
         return false;
-    return call->request.kind == ROUTER_PUBLISH ? calls->base->traits.whole_volume
-                                                : entry_follows_an_attach(call->attempt->entry);
+    if (call->request.kind == ROUTER_PUBLISH)
+        return calls->base->traits.whole_volume;
+    return call->request.ticket.is_early || entry_follows_an_attach(call->attempt->entry);
 }
 
 /* Joining any call before that one would jump over it. */

@@ -73,6 +73,23 @@ def test_an_exporter_refuses_what_it_has_vouched_for(world):
     assert "csimux-" not in str(a.calls[0].blocks)
 
 
+@pytest.mark.parametrize(("mark", "reaching_the_driver"), [("", 1), (".1", 2)])
+def test_an_exporter_shares_no_detach_that_an_attach_may_land_behind(world, mark, reaching_the_driver):
+    a = world.raw_replica().hold()
+    exporter = world.mux(a)
+    client, front = exporter.raw(), {"csimux-front": "2"}
+    life = json.loads(client.call(csi.Request(csi.PROBE), front).trailers["csimux-exporter"])["life"]
+    first = client.start(csi.unpublish(), {**front, "csimux-attempt": f"f.1.{life}.0{mark}"})
+    running = a.received()
+    second = client.start(csi.unpublish(), {**front, "csimux-attempt": f"e.1.{life}.0"})
+    until(lambda: sum(call["callers"] for call in exporter.status()["calls"]) == 2)
+    a.release()
+    running.answer()
+    first.answer().ok()
+    second.answer().ok()
+    assert len(a.calls) == reaching_the_driver
+
+
 def restart_an_exporter_during_a_detach(world, first_life, next_life):
     a, b = world.raw_replica().hold(), world.raw_replica()
     exporter = world.exporter(a, **first_life)

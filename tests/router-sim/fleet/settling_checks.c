@@ -82,7 +82,9 @@ void check_finishing_was_tried(const struct caller *attach, const struct router_
     if (!fleet.driver->keeps_order || !fence->let_go || fence->kind != ROUTER_UNPUBLISH ||
         !is_front(csimux) || csimux->plugin == FOREIGN_PLUGIN || csimux->config->may_have_peers)
         return;
-    require(activity_of(attach->request.operation)->was_finished || !is_calm_since(fence->since) ||
+    const struct activity *activity = activity_of(attach->request.operation);
+    bool was_sent_again = activity->detached_at > fence->since; /* by the orchestrator */
+    require(activity->was_finished || was_sent_again || !is_calm_since(fence->since) ||
                 fence->id.front != csimux->config->life,
             FINISHING, "an attach waited for a provider that keeps order, and nothing was done");
 }

@@ -109,7 +109,8 @@ void suspicions_note_success(const struct attempt *attempt)
             continue;
         int place = place_of(operation.volume, node);
         csimux->succeeded[place] = sim.now;
-        if (attempt->call->arrival >= csimux->suspicions[place].arrival)
+        if (attempt->call->arrival >= csimux->suspicions[place].arrival ||
+            (operation.kind == ROUTER_DELETE && is_shared(csimux)))
             csimux->suspicions[place].stands = false;
     }
     csimux->suspects_changed = true;

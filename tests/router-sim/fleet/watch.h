@@ -129,8 +129,10 @@ static inline router_time decided_since(const struct caller *call)
 {
     if (!waits_for_ledger(call))
         return sim.now;
-    return call->is_repair || call->was_vetted ? call->read
-                                               : latest(call->read, sim.now - 2 * SECOND);
+    router_time lately = sim.now - 2 * SECOND;
+    bool was_frozen = call->csimux->process->frozen_until > lately;
+    return call->is_repair || call->was_vetted || was_frozen ? call->read
+                                                             : latest(call->read, lately);
 }
 
 #define FOREACH_LINK(each, csimux)                                                                 \

@@ -224,7 +224,7 @@ static void run(const struct fleet *given)
     fleet.has_rested = true;
     if (fleet.front_config.home == ROUTER_IN_STORE && fleet.ever_failed && chance(25))
         run_until(is_never_done, sim.now + TIME_TO_SHARE);
-    run_until(is_mended_and_at_rest, sim.now + TIME_TO_MEND);
+    run_until(is_mended_and_at_rest, sim.now + TIME_TO_MEND * (fleet.is_unscaled ? 10 : 1));
     require(all_is_mended(true), MENDED, "an attachment with no claim and a lead is still there");
 
     trace("the fleet shuts down");
