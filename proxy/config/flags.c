@@ -78,6 +78,13 @@ static const char *read_repair(void *field, const char *value)
     READ_WORD(enum audit_mode, words, "use off, unfinished, cluster or any");
 }
 
+static const char *read_status_from(void *field, const char *value)
+{
+    static const char *const words[] = {
+        [STATUS_FROM_ANY] = "any", [STATUS_FROM_LOOPBACK] = "loopback"};
+    READ_WORD(enum status_from, words, "use loopback or any");
+}
+
 static const char *read_log_level(void *field, const char *value)
 {
     READ_WORD(enum log_level, LOG_LEVEL_NAMES, "use debug, info, warn or error");
@@ -239,6 +246,8 @@ const struct flag flags[] = {
      .help = "more replicas, one a line; followed as it changes"},
     {FLAG("health-listen", "HOST:PORT", read_health_address, health_listen, "off"),
      .help = "HTTP health, status and metrics"},
+    {FLAG("status-from", "loopback|any", read_status_from, status_from, "any"),
+     .help = "which HTTP peers are shown volumes and nodes"},
     {FLAG("dns-server", "IP:PORT", read_dns_server, dns_server, NULL),
      .help = "ask this server, not those in resolv.conf"},
     {FLAG("dns-interval", "DURATION", read_positive_duration, dns_interval, "5s"),
@@ -264,6 +273,8 @@ const struct flag flags[] = {
      .help = "health needed before a preferred replica takes back"},
     {FLAG("hold-timeout", "DURATION", read_duration, router.hold_timeout, "30s"),
      .help = "longest wait for a live replica or the ledger"},
+    {FLAG("hang-up-after", "DURATION|off", read_interval_or_off, hang_up_after, "off"),
+     .help = "time with no usable replica before unix clients are dropped"},
     {FLAG("call-timeout", "DURATION", read_positive_duration, router.call_timeout, NULL),
      .help = "how long an attach, detach or create may run (default: by the plugin, or 2m)"},
     {FLAG("settle-time", "DURATION", read_duration, router.settle_time, "2m"),

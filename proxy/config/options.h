@@ -24,6 +24,11 @@ enum command {
     COMMANDS
 };
 
+enum status_from {
+    STATUS_FROM_ANY,
+    STATUS_FROM_LOOPBACK
+};
+
 /* Text that is not given is NULL, and an endpoint that is not given has an empty name. */
 struct options {
     enum command command;
@@ -34,7 +39,9 @@ struct options {
     char *backends_file, *state_dir;
     bool keeps_no_state; /* --state-dir off */
     struct endpoint health_listen, dns_server;
+    enum status_from status_from;
     router_time dns_interval, drain_timeout;
+    router_time hang_up_after; /* ROUTER_NEVER: off */
     struct router_config router;
     struct orchestrator_settings orchestrator;
     struct audit_config audit;

@@ -5,6 +5,7 @@
 #include "proxy/core/auditor.h"
 #include "proxy/core/clients/answer.h"
 #include "proxy/core/clients/grpc_health.h"
+#include "proxy/core/clients/hang_up.h"
 #include "proxy/core/clients/shedding.h"
 #include "proxy/core/control.h"
 #include "proxy/core/event_log.h"
@@ -226,9 +227,11 @@ static void release_replica(void *context, void *replica)
 }
 
 /* There is an active replica exactly while some replica takes calls. */
-static void change_active(void *core, void *replica, enum router_switch why)
+static void change_active(void *context, void *replica, enum router_switch why)
 {
+    struct core *core = context;
     review_health(core);
+    hang_up_review(&core->clients, replica != NULL);
     event_log_active_changed(core, replica, why);
     if (replica)
         offer_identity(core, replica);
@@ -336,6 +339,7 @@ void dispatch_stop(struct core *core)
     auditor_stop(core);
     clients_stop(&core->clients);
     router_free(core->router, loop_now());
+    hang_up_stop(&core->clients);
     auditor_free(&core->auditor);
     loop_run_deferred();
     served_identity_stop(&core->served);

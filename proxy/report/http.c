@@ -64,6 +64,17 @@ static void on_answered(struct evhttp_request *request, void *argument)
     set_patience(request, &IDLE);
 }
 
+static bool may_see_ids(const struct http *http, struct evhttp_request *request)
+{
+    if (http->core->options->status_from == STATUS_FROM_ANY)
+        return true;
+    int fd = bufferevent_getfd(
+        evhttp_connection_get_bufferevent(evhttp_request_get_connection(request)));
+    struct endpoint peer = {.address_size = sizeof peer.address};
+    return getpeername(fd, &peer.address.any, &peer.address_size) == 0 &&
+           endpoint_is_loopback(&peer);
+}
+
 static void on_request(struct evhttp_request *request, void *argument)
 {
     const struct http *http = argument;
@@ -75,14 +86,16 @@ static void on_request(struct evhttp_request *request, void *argument)
     struct buffer body = {0};
     int status = HTTP_BADMETHOD;
     bool is_refused = false;
-    if (method == EVHTTP_REQ_GET || method == EVHTTP_REQ_HEAD) {
+    if (method != EVHTTP_REQ_GET && method != EVHTTP_REQ_HEAD) {
+        evhttp_add_header(headers, "Allow", "GET, HEAD");
+        buffer_add_text(&body, "every route is read-only\n");
+    } else if (!may_see_ids(http, request)) {
+        status = routes_answer_without_ids(http->core, path ? path : "", &body, &type);
+    } else {
         /* Making a long answer only to refuse it would hold up the loop, and for nothing. */
         is_refused = has_no_room_for(routes_least_size(http->core, path ? path : "", query));
         if (!is_refused)
             status = routes_answer(http->core, path ? path : "", query, &body, &type);
-    } else {
-        evhttp_add_header(headers, "Allow", "GET, HEAD");
-        buffer_add_text(&body, "every route is read-only\n");
     }
     if (is_refused || has_no_room_for(body.size)) {
         buffer_free(&body);

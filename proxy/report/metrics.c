@@ -107,15 +107,19 @@ static void write_expiry(void *out, const struct router_replica_view *replica)
     buffer_format(out, "} %" PRId64 "\n", expiry);
 }
 
-/* `tally` holds a count for each set of labels. */
-static void count_in(json_t *tally, const struct router_route *route, const char *more_labels)
+struct tally {
+    json_t *counts; /* one for each set of labels */
+    bool names_hosts;
+};
+
+static void count_in(struct tally *tally, const struct router_route *route, const char *more_labels)
 {
     struct buffer labels = {0};
     buffer_format(&labels, "front=\"%016" PRIx64 "\",", route->front);
-    add_label(&labels, "front_host", route->front_host);
+    add_label(&labels, "front_host", tally->names_hosts ? route->front_host : "");
     buffer_add_text(&labels, more_labels);
     const char *key = buffer_text(&labels);
-    json_object_set_new(tally, key, json_integer(json_integer_at(tally, key) + 1));
+    json_object_set_new(tally->counts, key, json_integer(json_integer_at(tally->counts, key) + 1));
     buffer_free(&labels);
 }
 
@@ -149,15 +153,15 @@ static void write_tally(struct buffer *out, const char *name, const char *help, 
     json_decref(tally);
 }
 
-static void write_fleet(struct buffer *out, const struct core *core)
+static void write_fleet(struct buffer *out, const struct core *core, bool names_hosts)
 {
-    json_t *fences = json_object(), *suspects = json_object();
-    router_each_fence(core->router, SIZE_MAX, count_fence, fences);
-    router_each_suspect(core->router, SIZE_MAX, count_suspect, suspects);
+    struct tally fences = {json_object(), names_hosts}, suspects = {json_object(), names_hosts};
+    router_each_fence(core->router, SIZE_MAX, count_fence, &fences);
+    router_each_suspect(core->router, SIZE_MAX, count_suspect, &suspects);
     write_tally(out, "fleet_fences",
-                "Fences, by the front that sent the call and what would lift them.", fences);
+                "Fences, by the front that sent the call and what would lift them.", fences.counts);
     write_tally(out, "fleet_suspects", "Suspect attachments, by the front that listed them.",
-                suspects);
+                suspects.counts);
     describe(out, "fences_lifted_total", "counter", "Fences lifted, by proof.");
     for (enum router_proof proof = 0; proof < ROUTER_PROOFS; proof++)
         buffer_format(out, "csimux_fences_lifted_total{proof=\"%s\"} %" PRIu64 "\n",
@@ -255,7 +259,7 @@ static void write_totals(struct buffer *out, const struct core *core)
     }
 }
 
-void metrics_write(struct buffer *out, const struct core *core)
+void metrics_write(struct buffer *out, const struct core *core, bool names_hosts)
 {
     const struct router *router = core->router;
     describe(out, "build_info", "gauge", "Always 1; the label gives the version.");
@@ -271,7 +275,7 @@ void metrics_write(struct buffer *out, const struct core *core)
     describe(out, "replica_last_resort", "gauge", "1 while it takes calls because none is live.");
     router_each_replica(router, write_last_resort, out);
     write_totals(out, core);
-    write_fleet(out, core);
+    write_fleet(out, core, names_hosts);
     write_audit(out, core);
 
     describe(out, EXPIRY, "gauge", "When each certificate expires: own, the CA's, each replica's.");

@@ -4,6 +4,7 @@
 
 #include "proxy/core/core.h"
 
-void metrics_write(struct buffer *out, const struct core *core);
+/* A front's host is often a node, so without `names_hosts` that label is empty. */
+void metrics_write(struct buffer *out, const struct core *core, bool names_hosts);
 
 #endif

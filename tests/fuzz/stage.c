@@ -98,7 +98,7 @@ static void read_status(bytes *input)
     status_text_write(&out, status, false, false);
     status_page_write(&out, status);
     json_decref(status);
-    metrics_write(&out, stage_core);
+    metrics_write(&out, stage_core, true);
     for (size_t i = 0; i < out.size; i++)
         out.data[i] = out.data[i] == '\n' ? ' ' : out.data[i];
     assert(is_readable(buffer_bytes(&out)));

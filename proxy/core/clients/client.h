@@ -40,6 +40,8 @@ struct clients {
     struct client_list admitted, overflow;
     size_t admitted_count, overflow_count, late_count;
     struct event *goodbye_timer;
+    struct event *hang_up_timer; /* only during an outage */
+    bool had_usable_replica;
     TAILQ_HEAD(, client_stream) unfinished; /* under --request-timeout; oldest first */
     LIST_HEAD(, client_stream) watchers;    /* of health */
     struct event *sweep;
