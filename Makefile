@@ -19,7 +19,7 @@ WARNINGS = -Wall -Wextra -Wno-unused-parameter -Wshadow -Wformat=2 -Wstrict-prot
 LIBRARY_SOURCES = libevent_core:libevent-dev libevent_extra:libevent-dev \
 	libevent_openssl:libevent-dev libnghttp2:libnghttp2-dev \
 	libprotobuf-c:libprotobuf-c-dev openssl:libssl-dev jansson:libjansson-dev \
-	libcares:libc-ares-dev libutf8proc:libutf8proc-dev
+	libcares:libc-ares-dev libutf8proc:libutf8proc-dev yaml-0.1:libyaml-dev
 library_column = $(foreach pair,$(LIBRARY_SOURCES),$(word $(1),$(subst :, ,$(pair))))
 link_flags = $(shell $(PKG_CONFIG) $(PKG_CONFIG_FLAGS) --libs $(1) 2>/dev/null)
 LIBRARIES = $(call library_column,1)

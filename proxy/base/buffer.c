@@ -88,11 +88,8 @@ const char *buffer_read_file(struct buffer *buffer, const char *path, size_t lim
     return buffer_read_stream(buffer, path, limit);
 }
 
-const char *buffer_read_stream(struct buffer *buffer, const char *path, size_t limit)
+const char *buffer_read_descriptor(struct buffer *buffer, int fd, size_t limit)
 {
-    int fd = open(path, O_RDONLY | O_CLOEXEC);
-    if (fd < 0)
-        return strerror(errno);
     const char *problem = NULL;
     for (size_t start = buffer->size; !problem;) {
         ssize_t size = read(fd, buffer_reserve(buffer, 4096), 4096);
@@ -104,6 +101,15 @@ const char *buffer_read_stream(struct buffer *buffer, const char *path, size_t l
         if (buffer->size - start > limit)
             problem = strerror(EFBIG);
     }
+    return problem;
+}
+
+const char *buffer_read_stream(struct buffer *buffer, const char *path, size_t limit)
+{
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return strerror(errno);
+    const char *problem = buffer_read_descriptor(buffer, fd, limit);
     close(fd);
     return problem;
 }

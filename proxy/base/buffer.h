@@ -35,6 +35,7 @@ const char *buffer_text(struct buffer *buffer);
 const char *buffer_read_file(struct buffer *buffer, const char *path, size_t limit);
 /* The same for any file, even a pipe, and so it may block. */
 const char *buffer_read_stream(struct buffer *buffer, const char *path, size_t limit);
+const char *buffer_read_descriptor(struct buffer *buffer, int fd, size_t limit);
 
 /* Makes room for `extra` more bytes, and returns where they go. */
 static inline uint8_t *buffer_reserve(struct buffer *buffer, size_t extra)

@@ -3,6 +3,8 @@
 #include "proxy/cli/audit_command.h"
 #include "proxy/cli/check_command.h"
 #include "proxy/cli/detach_command.h"
+#include "proxy/cli/hook_command.h"
+#include "proxy/cli/inject_command.h"
 #include "proxy/cli/output.h"
 #include "proxy/cli/serve.h"
 #include "proxy/cli/status_command.h"
@@ -37,6 +39,8 @@ static int run(struct options *options, struct buffer *error)
         [COMMAND_DETACH] = detach_command,
         [COMMAND_UNFENCE] = unfence_command,
         [COMMAND_AUDIT] = audit_command,
+        [COMMAND_INJECT] = inject_command,
+        [COMMAND_HOOK] = hook_command,
     };
     if (options->help) {
         flags_print_help(stdout);

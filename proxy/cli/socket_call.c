@@ -49,8 +49,9 @@ static void on_timer(evutil_socket_t fd, short events, void *argument)
         on_ended(&call->stream, ROUTER_END_BROKEN);
         return;
     }
-    fprintf(stderr, "waiting for the answer (%llds)...\n",
-            (long long)((loop_now() - call->started + ROUTER_SECOND / 2) / ROUTER_SECOND));
+    if (!call->is_quiet)
+        fprintf(stderr, "waiting for the answer (%llds)...\n",
+                (long long)((loop_now() - call->started + ROUTER_SECOND / 2) / ROUTER_SECOND));
     loop_set_timer(call->timer, left < NOTICE_INTERVAL ? left : NOTICE_INTERVAL);
 }
 

@@ -9,6 +9,7 @@
 struct socket_call {
     struct transport transport;
     struct endpoint *endpoint;
+    bool is_quiet;                /* about a long wait */
     struct replica_stream stream; /* has the reply, if `end` is ROUTER_END_ANSWERED */
     enum router_end end;
 

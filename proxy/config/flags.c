@@ -355,8 +355,25 @@ const struct flag flags[] = {
      .only_for = ONLY(COMMAND_DETACH) | ONLY(COMMAND_SERVE),
      .help = "detach, and repairs: the driver's secrets, as KEY=VALUE lines or a directory"},
     {FLAG("timeout", "DURATION", read_positive_duration, timeout, NULL),
-     .only_for = ~ONLY(COMMAND_SERVE),
+     .only_for = ~(ONLY(COMMAND_SERVE) | ONLY(COMMAND_INJECT)),
      .help = "wait for the answer; 20s for unfence, 3m for audit (default 3s; detach, 3m)"},
+
+    {FLAG("image", "IMAGE", read_text, inject.image, NULL), .only_for = ONLY(COMMAND_INJECT),
+     .heading = "inject", .help = "csimux's image"},
+    {FLAG("remove", NULL, read_switch, inject.remove, NULL), .only_for = ONLY(COMMAND_INJECT),
+     .help = "take csimux out again"},
+    {FLAG("patch", NULL, read_switch, inject.patch, NULL), .only_for = ONLY(COMMAND_INJECT),
+     .help = "write only the change to the controller, for kustomize"},
+    {FLAG("objects", NULL, read_switch, inject.objects, NULL), .only_for = ONLY(COMMAND_INJECT),
+     .help = "write only the objects that go with that"},
+    {FLAG("full", NULL, read_switch, inject.full, NULL), .only_for = ONLY(COMMAND_INJECT),
+     .help = "let each pod use the others' drivers too, over TLS"},
+    {FLAG("namespace", "NAME", read_text, inject.namespace, NULL), .only_for = ONLY(COMMAND_INJECT),
+     .help = "the controller's, if its manifests do not say"},
+    {FLAG("container", "NAME", read_text, inject.container, NULL), .only_for = ONLY(COMMAND_INJECT),
+     .help = "the driver's, if several could be"},
+    {FLAG("program", "PATH", read_text, inject.program, NULL), .only_for = ONLY(COMMAND_INJECT),
+     .help = "csimux on Nomad's clients (default /usr/local/bin/csimux)"},
     {0},
 };
 
@@ -374,9 +391,10 @@ void flags_print_help(FILE *out)
         "  csimux detach VOLUME NODE     detach a volume, through the CSI socket\n"
         "  csimux unfence VOLUME [NODE]  lift its fences, for the whole fleet\n"
         "  csimux audit [--json]         exit 0 if volumes are where they should be, else 1 or 2\n"
+        "  csimux inject [-- FLAGS]      add csimux to the manifests or Nomad job on stdin\n"
         "  csimux --help | --version\n"
         "\n"
-        "status and check ask at --health-listen; the other commands dial --listen.\n"
+        "status and check ask at --health-listen; detach, unfence and audit dial --listen.\n"
         "An ENDPOINT is unix:///path, a bare path, tcp://host:port or tls://host:port.\n"
         "Every flag is also a variable, such as CSIMUX_HOLD_TIMEOUT; lists take commas there.\n",
         out);

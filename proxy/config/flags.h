@@ -7,7 +7,7 @@
 #include <stdio.h>
 
 enum {
-    MAX_FLAGS = 64
+    MAX_FLAGS = 80
 };
 
 struct flag {
@@ -19,7 +19,7 @@ struct flag {
     const char *fallback;
     const char *help;
     bool repeats;
-    unsigned only_for;   /* a bit for each command that takes it; 0 for all */
+    unsigned only_for;   /* a bit for each command that takes it; 0 for all but inject */
     const char *heading; /* begins a section of the help */
 };
 

@@ -54,7 +54,7 @@ static bool set_flag(struct parser *parser, const struct flag *flag, const char 
 
 static bool applies(const struct flag *flag, enum command command)
 {
-    return !flag->only_for || (flag->only_for >> command & 1);
+    return flag->only_for ? flag->only_for >> command & 1 : command != COMMAND_INJECT;
 }
 
 static const struct flag *find_flag(bytes name)
@@ -95,11 +95,10 @@ static bool names_volume(enum command command)
 
 static bool parse_word(struct parser *parser, const char *word)
 {
-    static const char *const commands[] = {[COMMAND_STATUS] = "status",
-                                           [COMMAND_CHECK] = "check",
-                                           [COMMAND_DETACH] = "detach",
-                                           [COMMAND_UNFENCE] = "unfence",
-                                           [COMMAND_AUDIT] = "audit"};
+    static const char *const commands[] = {
+        [COMMAND_STATUS] = "status",   [COMMAND_CHECK] = "check", [COMMAND_DETACH] = "detach",
+        [COMMAND_UNFENCE] = "unfence", [COMMAND_AUDIT] = "audit", [COMMAND_INJECT] = "inject",
+        [COMMAND_HOOK] = "hook"};
     struct options *options = parser->options;
     if (options->command == COMMAND_SERVE) {
         for (enum command command = COMMAND_STATUS; command < COMMANDS; command++) {
@@ -108,7 +107,7 @@ static bool parse_word(struct parser *parser, const char *word)
         }
         return options->command != COMMAND_SERVE ||
                reject(parser, "unknown command", bytes_of(word),
-                      "use status, check, detach, unfence or audit");
+                      "use status, check, detach, unfence, audit or inject");
     }
     if (!names_volume(options->command))
         return reject(parser, "unexpected argument", bytes_of(word), "see csimux --help");
@@ -126,6 +125,10 @@ static bool parse_arguments(struct parser *parser, char **arguments)
     for (bool words_only = false; *arguments; arguments++) {
         const char *argument = *arguments;
         bool parsed = true;
+        if (parser->options->command == COMMAND_INJECT && strcmp(argument, "--") == 0) {
+            parser->options->inject.flags = arguments + 1;
+            break;
+        }
         if (words_only || argument[0] != '-')
             parsed = parse_word(parser, argument);
         else if (strcmp(argument, "--") == 0)
@@ -138,6 +141,10 @@ static bool parse_arguments(struct parser *parser, char **arguments)
             parsed = parse_flag(parser, &arguments);
         if (!parsed)
             return false;
+        if (parser->options->command == COMMAND_HOOK) {
+            parser->options->hook = arguments + 1;
+            break;
+        }
     }
     return true;
 }
@@ -165,8 +172,10 @@ static bool parse_environment(struct parser *parser)
     for (const struct flag *flag = flags; flag->name; flag++) {
         bool given = parser->given[flag - flags];
         if (given && !applies(flag, options->command)) {
-            buffer_format(parser->error, "--%s belongs to another command; see csimux --help",
-                          flag->name);
+            buffer_format(parser->error, "--%s belongs to another command; %s", flag->name,
+                          options->command == COMMAND_INJECT
+                              ? "flags for the csimux that is added go after --"
+                              : "see csimux --help");
             return false;
         }
         if (given || !applies(flag, options->command))
@@ -179,7 +188,8 @@ static bool parse_environment(struct parser *parser)
             return false;
     }
     const char *csi_endpoint = getenv("CSI_ENDPOINT");
-    bool dials_or_listens = options->command != COMMAND_STATUS && options->command != COMMAND_CHECK;
+    bool dials_or_listens = options->command != COMMAND_STATUS &&
+                            options->command != COMMAND_CHECK && options->command != COMMAND_INJECT;
     if (dials_or_listens && !options->listen.count && csi_endpoint && *csi_endpoint)
         return set_flag(parser, find_flag(bytes_of("listen")), csi_endpoint, "CSI_ENDPOINT");
     return true;
@@ -229,6 +239,9 @@ static bool check(struct parser *parser)
                complain(parser, "say where csimux serves HTTP, with --health-listen HOST:PORT or "
                                 "CSIMUX_HEALTH_LISTEN");
     }
+    if (options->command == COMMAND_INJECT)
+        return options->inject.remove + options->inject.patch + options->inject.objects <= 1 ||
+               complain(parser, "give only one of --remove, --patch and --objects");
     if (options->command == COMMAND_DETACH && !check_detach(parser))
         return false;
     if (options->command == COMMAND_UNFENCE &&
@@ -311,7 +324,8 @@ bool options_parse(struct options *options, int argc, char **argv, struct buffer
     }
     if (!parse_arguments(&parser, argv + (argc > 0)))
         return false;
-    if (options->help || options->version)
+    /* A hook runs among the driver's variables, and must not fail for one of them. */
+    if (options->help || options->version || options->command == COMMAND_HOOK)
         return true;
     if (!parse_environment(&parser))
         return false;
@@ -339,6 +353,10 @@ void options_free(struct options *options)
     free(options->tls.ca);
     free(options->tls.server_name);
     free(options->secrets_file);
+    free(options->inject.image);
+    free(options->inject.program);
+    free(options->inject.namespace);
+    free(options->inject.container);
     free(options->orchestrator.url);
     free(options->orchestrator.token_file);
     free(options->orchestrator.ca);

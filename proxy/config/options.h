@@ -21,7 +21,15 @@ enum command {
     COMMAND_DETACH,
     COMMAND_UNFENCE,
     COMMAND_AUDIT,
+    COMMAND_INJECT,
+    COMMAND_HOOK,
     COMMANDS
+};
+
+struct inject_settings {
+    char *image, *program, *namespace, *container;
+    bool full, remove, patch, objects;
+    char **flags; /* for the csimux that is added: the end of argv, or NULL */
 };
 
 enum status_from {
@@ -58,6 +66,8 @@ struct options {
     char *secrets_file;
     router_time timeout;       /* 0: the command's own default */
     const char *volume, *node; /* borrowed from argv */
+    char **hook;               /* likewise: the words that follow it */
+    struct inject_settings inject;
 };
 
 /* On failure, `error` gets one line. Call `options_free` either way. */

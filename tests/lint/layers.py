@@ -9,7 +9,7 @@ from pathlib import Path
 
 # From the bottom up. A folder may include itself and those before it.
 ORDERS = {
-    Path("proxy"): ["base", "wire", "net", "config", "store", "core", "report", "cli"],
+    Path("proxy"): ["base", "wire", "net", "config", "store", "core", "report", "inject", "cli"],
     Path("proxy/store"): ["state", "orchestrator", "audit"],
     Path("routing"): ["base", "replicas", "ledger", "calls", "repair"],
 }
