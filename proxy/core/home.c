@@ -292,7 +292,8 @@ struct home_status home_status(const struct home *home)
         status.kind = "file";
         status.name = ledger_file_path(home->file);
         status.outlasts_this_life = !status.view.has_failed;
-        status.has_never_worked = status.view.has_failed && !ledger_file_is_loaded(home->file);
+        status.has_never_worked = status.view.has_failed && !ledger_file_is_loaded(home->file) &&
+                                  !ledger_file_is_anothers(home->file);
     }
     status.unshared = *home->trial.problem && !home->trial.has_passed ? home->trial.problem : NULL;
     return status;

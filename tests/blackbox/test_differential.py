@@ -210,6 +210,8 @@ class Run:
         """With one front and one live replica, most reasons never are."""
         if word == "ledger":
             return op.method in (*SHARED, DELETE)
+        if word == "repair":  # for the claims, if the disk may have a twin
+            return op.method == UNPUBLISH
         return word in (None, "queue", "stream")
 
     def _check_waits(self, calls):

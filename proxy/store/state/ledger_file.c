@@ -377,6 +377,11 @@ bool ledger_file_is_loaded(const struct ledger_file *file)
     return file->is_loaded;
 }
 
+bool ledger_file_is_anothers(const struct ledger_file *file)
+{
+    return file->lock_error == EWOULDBLOCK;
+}
+
 const char *ledger_file_wait(const struct ledger_file *file)
 {
     return file->is_awaited ? "another csimux has yet to let go of its directory" : NULL;

@@ -39,6 +39,7 @@ void ledger_file_empty(struct ledger_file *file, const char *record);
 const char *ledger_file_path(const struct ledger_file *file);
 const char *ledger_file_record(const struct ledger_file *file); /* as on disk; or NULL */
 bool ledger_file_is_loaded(const struct ledger_file *file);
+bool ledger_file_is_anothers(const struct ledger_file *file); /* which may yet let it go */
 const char *ledger_file_wait(const struct ledger_file *file); /* why it is awaited, or NULL */
 
 #endif
