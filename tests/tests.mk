@@ -8,7 +8,7 @@ PYTEST = $(TEST_PYTHON) -m pytest -c tests/pytest.ini
 PYTEST_PACKAGES = python3 python3-pytest python3-pytest-xdist python3-grpcio \
 	python3-h2 python3-dnslib
 TEST_PACKAGES = $(BUILD_PACKAGES) $(PYTEST_PACKAGES) libcmocka-dev binutils openssl iproute2 \
-	nftables util-linux
+	nftables util-linux python3-yaml
 LINT_PACKAGES = clang-format clang-tidy shellcheck pyflakes3 mypy libcmocka-dev
 
 .PHONY: test test-unit test-blackbox test-viewers run-units soak lint format coverage
@@ -36,7 +36,7 @@ test-blackbox:
 	@$(NEED) $(TEST_PACKAGES)
 	@$(SUBMAKE) -s all tools build/stalling_disk.so
 	@$(SUBMAKE) -s $(SANITIZED) all tools
-	CSIMUX_BUILD=build/asan $(PYTEST) -n 4 tests/blackbox tests/bench $(TESTS)
+	CSIMUX_BUILD=build/asan $(PYTEST) -n 4 tests/blackbox tests/bench tests/inject $(TESTS)
 
 # The page and the metrics, as the programs that they are for see them. Those are large to install.
 test-viewers:

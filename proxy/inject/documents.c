@@ -26,7 +26,7 @@ static void add(void *context, json_t *value, struct yaml_place place)
     if (place.start < 0)
         return;
     size_t start = count ? (size_t)place.start : 0;
-    document->text = bytes_after(documents->text, start);
+    document->text = bytes_after(buffer_bytes(&documents->text), start);
     const uint8_t *newline = memrchr(document->text.data, '\n', (size_t)place.content - start);
     document->heading = newline ? (size_t)(newline + 1 - document->text.data) : 0;
     if (count)
@@ -35,7 +35,7 @@ static void add(void *context, json_t *value, struct yaml_place place)
 
 static bool read_json(struct documents *documents, struct buffer *error)
 {
-    for (bytes rest = documents->text; after_space(rest).size;) {
+    for (bytes rest = buffer_bytes(&documents->text); after_space(rest).size;) {
         json_error_t end;
         json_t *value = json_loadb((const char *)rest.data, rest.size,
                                    JSON_DISABLE_EOF_CHECK | JSON_ALLOW_NUL, &end);
@@ -52,20 +52,37 @@ static bool read_json(struct documents *documents, struct buffer *error)
     return true;
 }
 
+/* Files that were joined may each begin with a byte order mark. */
+static void add_unmarked(struct buffer *out, bytes text)
+{
+    while (text.size) {
+        text = bytes_begin(text, "\xef\xbb\xbf") ? bytes_after(text, 3) : text;
+        const uint8_t *newline = memchr(text.data, '\n', text.size);
+        size_t size = newline ? (size_t)(newline + 1 - text.data) : text.size;
+        buffer_add(out, text.data, size);
+        text = bytes_after(text, size);
+    }
+}
+
+static void drop_items(struct documents *documents)
+{
+    while (documents->count)
+        json_decref(documents->items[--documents->count].value);
+}
+
 bool documents_read(struct documents *documents, bytes text, struct buffer *error)
 {
-    bytes unmarked = bytes_begin(text, "\xef\xbb\xbf") ? bytes_after(text, 3) : text;
-    bytes content = after_space(unmarked);
-    *documents = (struct documents){.text = unmarked};
-    documents->is_json = bytes_begin(content, "{") || bytes_begin(content, "[");
-    if (documents->is_json && read_json(documents, error))
+    *documents = (struct documents){0};
+    add_unmarked(&documents->text, text);
+    bytes unmarked = buffer_bytes(&documents->text), content = after_space(unmarked);
+    bool is_like_json = bytes_begin(content, "{") || bytes_begin(content, "[");
+    documents->is_json = is_like_json && read_json(documents, error);
+    if (documents->is_json)
         return true;
     /* YAML can begin like JSON. If it is neither, JSON's complaint is the better one. */
     struct buffer complaint = {0};
-    bool began_like_json = documents->is_json;
-    documents_free(documents);
-    *documents = (struct documents){.text = unmarked};
-    bool is_read = yaml_read(unmarked, add, documents, began_like_json ? &complaint : error);
+    drop_items(documents);
+    bool is_read = yaml_read(unmarked, add, documents, is_like_json ? &complaint : error);
     if (is_read)
         error->size = 0;
     buffer_free(&complaint);
@@ -74,9 +91,9 @@ bool documents_read(struct documents *documents, bytes text, struct buffer *erro
 
 void documents_free(struct documents *documents)
 {
-    for (size_t i = 0; i < documents->count; i++)
-        json_decref(documents->items[i].value);
+    drop_items(documents);
     free(documents->items);
+    buffer_free(&documents->text);
 }
 
 static void end_line(struct buffer *out)

@@ -6,7 +6,7 @@
 
 struct document {
     json_t *value;
-    bytes text;     /* borrowed, with its separator; `data` is NULL if it cannot be used again */
+    bytes text;     /* with its separator; `data` is NULL if it cannot be used again */
     size_t heading; /* how much of that is whole lines that come before the value */
 };
 
@@ -14,7 +14,7 @@ struct documents {
     struct document *items;
     size_t count;
     bool is_json;
-    bytes text;
+    struct buffer text;
 };
 
 /* Call `documents_free` either way. */

@@ -1,5 +1,6 @@
 #include "proxy/inject/inject.h"
 
+#include "proxy/base/text.h"
 #include "proxy/inject/manifests.h"
 #include "proxy/inject/nomad_job.h"
 
@@ -28,11 +29,20 @@ static bool has_objects(const struct documents *documents)
     return false;
 }
 
+static bool has_job_block(bytes input)
+{
+    for (bytes line; text_next_line(&input, &line);) {
+        if (bytes_begin(line, "job \""))
+            return true;
+    }
+    return false;
+}
+
 static bool read_input(struct injection *injection, bytes input, struct documents *documents)
 {
     struct buffer problem = {0};
     bool is_read = documents_read(documents, input, &problem) && has_objects(documents);
-    if (!is_read && bytes_begin(input, "job \""))
+    if (!is_read && has_job_block(input))
         injection_refuse(
             injection,
             "this is HCL; give it `nomad job inspect JOB` or `nomad job run -output FILE`");

@@ -127,10 +127,11 @@ static json_t *watch_task(const struct injection *injection, const json_t *drive
     return task;
 }
 
+/* It is stopped after csimux has drained, and if it is frozen it ignores SIGTERM. */
 static json_t *driver_patch(const json_t *group, const json_t *driver)
 {
-    return json_pack("{ss,sn,sb,so,so*}", "Name", text_at(driver, "Name"), "CSIPluginConfig",
-                     "Leader", false, "Services",
+    return json_pack("{ss,sn,sb,sI,so,so*}", "Name", text_at(driver, "Name"), "CSIPluginConfig",
+                     "Leader", false, "KillTimeout", SECONDS(5), "Services",
                      services_with(group, "csimux-driver", WATCH_PORT,
                                    json_pack("[o]", check_of("responds", "/", 2))),
                      "Env",

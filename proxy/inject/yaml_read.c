@@ -7,8 +7,6 @@
 #include <utf8proc.h>
 #include <yaml.h>
 
-#define BOM "\xef\xbb\xbf"
-
 struct reader {
     yaml_parser_t parser;
     yaml_event_t event;
@@ -139,9 +137,7 @@ static bool read_member(struct reader *reader, json_t *mapping, size_t depth)
     if (!name.data || memchr(name.data, '\0', name.size))
         return fail(reader, "a key is not text");
     bool merges = bytes_are(name, "<<") && reader->event.data.scalar.plain_implicit;
-    /* Files that were joined may each begin with one. */
-    bool has_mark = depth == 1 && reader->event.start_mark.column == 0 && bytes_begin(name, BOM);
-    char *key = memory_copy_text((const char *)name.data + (has_mark ? strlen(BOM) : 0));
+    char *key = memory_copy_text((const char *)name.data);
     json_t *value = advance(reader) ? read_value(reader, depth) : NULL;
     if (value && !merges)
         json_object_set_nocheck(mapping, key, value); /* of two, kubectl takes the last */
@@ -224,8 +220,7 @@ static bool read_stream(struct reader *reader, yaml_found *found, void *context)
 
 bool yaml_read(bytes text, yaml_found *found, void *context, struct buffer *error)
 {
-    struct reader reader = {
-        .anchors = json_object(), .text = text, .offset = bytes_begin(text, BOM) ? strlen(BOM) : 0};
+    struct reader reader = {.anchors = json_object(), .text = text};
     if (!yaml_parser_initialize(&reader.parser))
         memory_exhausted();
     yaml_parser_set_input_string(&reader.parser, text.size ? text.data : (const uint8_t *)"",

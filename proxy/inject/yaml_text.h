@@ -16,7 +16,7 @@ struct yaml_place {
 /* Takes the value. */
 typedef void yaml_found(void *context, json_t *value, struct yaml_place place);
 
-/* Returns false with `error`, which gives the line and none of the text. */
+/* UTF-8 must have no byte order mark. Returns false with `error`, which quotes none of the text. */
 bool yaml_read(bytes text, yaml_found *found, void *context, struct buffer *error);
 /* What the text stands for if it has no quotes. */
 json_t *yaml_meaning(bytes plain);

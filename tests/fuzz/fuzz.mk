@@ -32,4 +32,4 @@ fuzz-long-%:
 fuzz-short-%:
 	@rm -rf build/fuzz/short/$*
 	@tests/fuzz/run $* build/fuzz/short/$* -seed=1 \
-		-runs=$(if $(filter client replica,$*),2000,$(if $(filter inventory,$*),4000,30000))
+		-runs=$(if $(filter client replica,$*),2000,$(if $(filter inventory inject,$*),4000,30000))

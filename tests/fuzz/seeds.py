@@ -227,8 +227,16 @@ def replica_moves(dice, numbers):
             lambda: numbers(6), *raw_moves(dice, numbers)]
 
 
+def manifests():
+    folder = Path(__file__).parents[1] / "inject"
+    job = json.dumps(json.loads((folder / "job.json").read_text(), object_hook=lambda members: {
+        name: value for name, value in members.items() if value}))
+    texts = [job, job.replace("docker", "exec"), *(path.read_text() for path in sorted(folder.glob("**/*.yaml")))]
+    return [bytes([flags]) + text.encode() for text in texts for flags in range(4)]
+
+
 def main(directory):
-    seeds = {**SEEDS, "client": scripts(STORIES["client"], client_moves),
+    seeds = {**SEEDS, "inject": manifests(), "client": scripts(STORIES["client"], client_moves),
              "replica": scripts(STORIES["replica"], replica_moves)}
     for target, inputs in seeds.items():
         shutil.rmtree(directory / target, ignore_errors=True)

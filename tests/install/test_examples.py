@@ -4,6 +4,7 @@ import json
 import os
 import re
 import shutil
+import subprocess
 
 import pytest
 import yaml
@@ -17,12 +18,10 @@ EXAMPLES = ROOT / "docs/examples"
 NOMAD_JOBS = {
     "front": ["plugin_id=p"],
     "replicas": ["driver_command=driver"],
-    "small": ["plugin_id=p", "driver_command=driver"],
-    "ebs-small": ["csimux_image=csimux", "driver_image=driver"],
     "ebs-docker": ["csimux_image=csimux", "driver_image=driver"],
 }
 NOMAD_RUNTIME = {"TASK_DIR": "/local", "ALLOC_DIR": "/alloc", "SECRETS_DIR": "/secrets",
-                 "ADDR_csi": "127.0.0.1:9810", "ADDR_health": "127.0.0.1:9811"}
+                 "ADDR_csi": "127.0.0.1:9810", "ADDR_health": "127.0.0.1:9811", "PORT_csimux": "9811"}
 POD_FIELDS = {"metadata.namespace": "kube-system", "metadata.name": "pod",
               "metadata.uid": "6f1c1f0e-52d3-4b0a-9d5e-3a7b8c9d0e1f"}
 
@@ -68,17 +67,30 @@ def assert_starts(start, pki, tmp_path_factory):
     return assert_starts
 
 
+def nomad(*words, stdin=None):
+    return run(*UNSHARE, "--net", os.environ.get("NOMAD", "nomad"), "job", *words, stdin=stdin)
+
+
 @pytest.mark.parametrize("name", sorted(path.name.split(".")[0] for path in EXAMPLES.glob("nomad/*.nomad.hcl")))
 def test_nomad_job(name, assert_starts):
     variables = [f"-var={variable}" for variable in NOMAD_JOBS[name]]
-    job = json.loads(run(*UNSHARE, "--net", os.environ.get("NOMAD", "nomad"), "job", "run", "-output", *variables,
-                         EXAMPLES / f"nomad/{name}.nomad.hcl"))["Job"]
-    for group in job["TaskGroups"]:
-        [task] = [task for task in group["Tasks"] if task["Name"] != "driver"]
+    check_nomad_job(nomad("run", "-output", *variables, EXAMPLES / f"nomad/{name}.nomad.hcl"), assert_starts)
+
+
+def test_an_injected_docker_job(assert_starts):
+    job = run(BUILD / "csimux", "inject", "--image=csimux", stdin=(ROOT / "tests/inject/job.json").read_text(),
+              stderr=subprocess.PIPE)
+    assert "successful" in nomad("validate", "-json", "-", stdin=job)
+    check_nomad_job(job, assert_starts)
+
+
+def check_nomad_job(job, assert_starts):
+    for group in json.loads(job)["Job"]["TaskGroups"]:
+        [task] = [task for task in group["Tasks"] if task["Name"] in ("csimux", "exporter")]
         *arguments, health = [re.sub(r"\$\{NOMAD_(\w+)\}", lambda match: NOMAD_RUNTIME[match[1]], word)
                               for word in [*task["Config"]["args"], task["Env"]["CSIMUX_HEALTH_LISTEN"]]]
         assert_fits(" ".join(arguments), task["Resources"]["MemoryMB"])
-        assert_starts(arguments, CSIMUX_HEALTH_LISTEN=health,
+        assert_starts(arguments, CSIMUX_HEALTH_LISTEN=health, NOMAD_ALLOC_ID=POD_FIELDS["metadata.uid"],
                       **({"CSI_ENDPOINT": "unix:///csi/csi.sock"} if task.get("CSIPluginConfig") else {}))
 
 

@@ -28,6 +28,11 @@ def first_port(node):
     return 20000 + 1000 * int(node[1])
 
 
+def as_flags(**variables):
+    return [f"-var={name}={json.dumps(value) if isinstance(value, list) else value}"
+            for name, value in variables.items()]
+
+
 def node_at(port):
     return f"n{(port - 20000) // 1000}"
 
@@ -94,9 +99,7 @@ class Agents(NomadServer):
     # Jobs
 
     def run_job(self, path, **variables):
-        flags = [f"-var={name}={json.dumps(value) if isinstance(value, list) else value}"
-                 for name, value in variables.items()]
-        self.nomad("job", "run", "-detach", *flags, path)
+        self.nomad("job", "run", "-detach", *as_flags(**variables), path)
 
     def stop_job(self, job):
         self.call("DELETE", f"/v1/job/{job}")

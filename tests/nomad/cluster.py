@@ -1,12 +1,14 @@
 """The plugin in one of its layouts, from the shipped files by the steps of docs/nomad.md, and its workloads."""
 
+import json
 import math
+import subprocess
 import time
 from datetime import datetime
 from pathlib import Path
 from typing import NamedTuple
 
-from agents import NODES, Agents, node_at
+from agents import NODES, Agents, as_flags, node_at
 from harness.orchestrator import wait_until
 from harness.programs import get_json, run
 from harness.system import BUILD, ROOT, until
@@ -15,6 +17,7 @@ from journal import Journal, Use
 HERE = Path(__file__).resolve().parent
 EXAMPLES = ROOT / "docs/examples/nomad"
 CSIMUX = BUILD / "csimux"
+TOKEN = "the-clouds-token"
 # EBS keeps a disk's operations in order, lists nothing, and refuses with a bare INTERNAL.
 # The other lists its attachments, and csimux knows nothing of it.
 EBS, LISTING = ("--like", "ebs"), ()
@@ -26,12 +29,12 @@ class Layout(NamedTuple):
     group: str
 
 
-LAYOUTS = {"alone": Layout("alone", "alone", "replica"), "small": Layout("csimux", "csimux", "controller"),
+LAYOUTS = {"alone": Layout("alone", "alone", "controller"), "small": Layout("csimux", "csimux", "controller"),
            "full": Layout("csimux-replicas", "csimux-front", "front")}
 
 
 def named(file, name):
-    return (HERE / "jobs" / file).read_text().replace('"NAME"', f'"{name}"')
+    return (HERE / "jobs" / file).read_text().replace("NAME", name)
 
 
 def monotonic(timestamp):
@@ -84,15 +87,35 @@ class Cluster(Agents):
 
     def run_jobs(self, examples=EXAMPLES, **variables):
         if self.layout == "alone":
-            variables.pop("restart_driver_after", None)  # nothing does
-            self.run_job(HERE / "jobs/alone.nomad.hcl", plugin_id="sim", **self.driver(), **variables)
-        elif self.layout == "small":
-            self.run_job(examples / "small.nomad.hcl", plugin_id="sim", **self.driver(),
-                         **{"csimux": CSIMUX, **variables})
+            self.submit(self.controller_job())
+        elif self.layout == "small" and examples == EXAMPLES:
+            self.submit(self.injected(self.controller_job(), **variables))
+        elif self.layout == "small":  # an earlier release's
+            self.run_job(examples / "small.nomad.hcl", plugin_id="sim", **self.driver(), **variables)
         else:
             own = {name: variables.pop(name) for name in {"restart_driver_after"} & set(variables)}
             self.run_replicas(examples, variables.pop("exporter", CSIMUX), **own)
             self.run_fronts(examples, **variables)
+
+    def controller_job(self):
+        self.nomad("var", "put", "-force", f"nomad/jobs/{self.controllers}", f"token={TOKEN}")
+        return self.nomad("job", "run", "-output", *as_flags(plugin_id="sim", **self.driver()), "-",
+                          stdin=named("alone.nomad.hcl", self.controllers))
+
+    @staticmethod
+    def inject(job, *words):
+        return run(CSIMUX, "inject", *words, stdin=job, stderr=subprocess.PIPE)
+
+    def injected(self, job, csimux=CSIMUX, restart_driver_after=None, **flags):
+        job = json.loads(self.inject(job, f"--program={csimux}", "--",
+                                     *(f"--{name.replace('_', '-')}={value}" for name, value in flags.items())))
+        if restart_driver_after is not None:
+            driver = job["Job"]["TaskGroups"][0]["Tasks"][0]
+            driver["Services"][0]["Checks"][0]["CheckRestart"]["Limit"] = restart_driver_after
+        return json.dumps(job)
+
+    def submit(self, job):
+        self.nomad("job", "run", "-detach", "-json", "-", stdin=job)
 
     def run_replicas(self, examples=EXAMPLES, csimux=CSIMUX, **variables):
         self.run_job(examples / "replicas.nomad.hcl", csimux=csimux, **self.driver(), **variables)
@@ -118,8 +141,9 @@ class Cluster(Agents):
 
     def fronts(self):
         """The /status of each csimux that Nomad dials, by node."""
+        name = "csimux-front" if self.layout == "full" else "csimux"
         return {node_at(service["Port"]): get_json(f"http://{service['Address']}:{service['Port']}/status")
-                for service in self.api(f"service/{self.controllers}")}
+                for service in self.api(f"service/{name}")}
 
     def front_socket(self, node="n1"):
         return self.directory / node / "client/csi/plugins" / self.allocation(self.controllers, node) / "csi.sock"
@@ -131,6 +155,9 @@ class Cluster(Agents):
         """What Nomad's checks of /healthz say."""
         return [check["Status"] for allocation in self.running(self.controllers).values()
                 for check in self.api(f"client/allocation/{allocation}/checks").values() if check["Check"] == "serves"]
+
+    def restarts(self, task, node="n1"):
+        return self.api(f"allocation/{self.allocation(self.drivers, node)}")["TaskStates"][task]["Restarts"]
 
     def known_controllers(self):
         return self.api("plugin/csi/sim")["Controllers"]
@@ -168,7 +195,8 @@ class Cluster(Agents):
     def gated_csimux(self):
         """A command for the fronts, which stay down from `kill_fronts` to `revive_fronts`."""
         script = self.directory / "gated-csimux"
-        script.write_text(f'#!/bin/sh\nexec {HERE}/driver {self.directory}/fronts.down {CSIMUX} "$@"\n')
+        script.write_text(f'#!/bin/sh\n[ "$1" = hook ] && exec {CSIMUX} "$@"\n'
+                          f'exec {HERE}/driver {self.directory}/fronts.down {CSIMUX} "$@"\n')
         script.chmod(0o755)
         return script
 

@@ -64,8 +64,7 @@ def driver_freezes_in_a_detach(cluster, layout):
         cluster.thaw_driver("n1")
         wait_until("the driver to wake", lambda: cluster.api("plugin/csi/sim")["ControllersHealthy"] == 3)
     else:
-        driver = cluster.api(f"allocation/{cluster.allocation(cluster.drivers, 'n1')}")["TaskStates"]["driver"]
-        assert driver["Restarts"] == 1
+        assert cluster.restarts("driver") == 1
     return seconds
 
 

@@ -73,6 +73,24 @@ def test_the_policy_has_no_rule_to_spare(cluster):
         wait_until(f"the lack of {rule} to show", lambda: not works())
 
 
+def test_a_frozen_driver_is_ended_but_never_for_a_frozen_csimux(cluster, layout):
+    beside = "csimux" if layout == "small" else "exporter"
+    deploy_with_db(cluster, layout)
+    wait_until("the checks' grace to pass", lambda: cluster.rolled_out(cluster.drivers), PATIENCE)
+    cluster.signal(cluster.drivers, beside, "n1", "SIGSTOP")
+    start = time.monotonic()
+    cluster.freeze_driver("n2")
+    wait_until("the frozen driver to be ended", lambda: cluster.restarts("driver", "n2"))
+    print(f"{layout}: a frozen driver was ended after {time.monotonic() - start:.1f} s")
+    if layout == "small":
+        wait_until("the frozen csimux to be ended", lambda: cluster.restarts("csimux"))
+        print(f"a frozen csimux was ended after {time.monotonic() - start:.1f} s")
+    sleep_until(start + 40)
+    assert cluster.restarts("driver") == 0
+    if layout == "full":
+        cluster.signal(cluster.drivers, beside, "n1", "SIGCONT")
+
+
 def test_six_jobs_stop_during_a_long_freeze(cluster, layout):
     cluster.deploy(layout, restart_driver_after=0)
     jobs = {f"db{i}": NODES[i % len(NODES)] for i in range(6)}

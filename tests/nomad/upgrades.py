@@ -5,7 +5,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 from agents import NODES
-from cluster import CSIMUX
+from cluster import CSIMUX, TOKEN
 from faults import PATIENCE
 from harness.orchestrator import wait_until
 from harness.upgrade import OLD, TODAY, StuckDisk, record_version
@@ -133,9 +133,35 @@ def take_over(cluster, layout):
     cluster.wait_for_plugin()
 
 
-def test_install_over_a_controller_job_and_remove(cluster, layout):
+def test_a_running_job_gains_csimux_and_loses_it(cluster):
+    def roll_out(*words):
+        job = cluster.inject(cluster.nomad("job", "inspect", "alone"), *words)
+        assert TOKEN not in job
+        cluster.submit(job)
+        wait_for_rollout(cluster, "alone")
+        cluster.wait_for_plugin()
+
     def change():
-        take_over(cluster, layout)
+        before = cluster.api("job/alone")["TaskGroups"]
+        cluster.apply_policy()
+        roll_out(f"--program={CSIMUX}")
+        wait_for_fronts(cluster, "share the ledger", lambda status: status["ledger"]["home"] == "nomad")
+        calls = len(cluster.logged("call "))
+        wait_until("calls through csimux", lambda: len(cluster.logged("call ")) >= calls + 8)
+
+        version = cluster.api("job/alone")["Version"]
+        roll_out(f"--program={CSIMUX}")
+        assert cluster.api("job/alone")["Version"] == version
+        roll_out("--remove")
+        assert cluster.api("job/alone")["TaskGroups"] == before
+
+    cluster.deploy("alone")
+    while_volumes_move(cluster, change)
+
+
+def test_install_the_full_layout_over_a_controller_job_and_remove(cluster):
+    def change():
+        take_over(cluster, "full")
         cluster.stop_job("alone")
         jobs, calls = {cluster.controllers, cluster.drivers}, len(cluster.logged("call "))
         wait_until("calls through csimux", lambda: len(cluster.logged("call ")) >= calls + 8)

@@ -129,6 +129,7 @@ job "ebs" {
     network {
       port "csi" { to = 9810 }
       port "health" { to = 9811 }
+      port "watch" { to = 9812 }
     }
 
     restart {
@@ -162,20 +163,41 @@ job "ebs" {
       service {
         name     = "ebs-driver"
         provider = "nomad"
-        port     = "health"
+        port     = "watch"
 
         check {
           name     = "responds"
           type     = "http"
-          path     = "/livez/replicas"
-          interval = "5s"
-          timeout  = "2s"
+          path     = "/"
+          interval = "2s"
+          timeout  = "1s"
 
           check_restart {
-            limit = 3
-            grace = "30s"
+            limit = 2
+            grace = "10s"
           }
         }
+      }
+    }
+
+    task "csimux-watch" {
+      driver = "docker"
+      user   = "0"
+
+      lifecycle {
+        hook    = "prestart"
+        sidecar = true
+      }
+
+      config {
+        image = var.csimux_image
+        ports = ["watch"]
+        args  = ["hook", "watch", "unix:///alloc/csi.sock", ":9812"]
+      }
+
+      resources {
+        cpu    = 50
+        memory = 32
       }
     }
 

@@ -1,5 +1,5 @@
-# The ACL policy for the csimux that Nomad dials, in small.nomad.hcl or front.nomad.hcl. Exporters
-# and drivers need none. See docs/nomad.md.
+# The ACL policy for the csimux that Nomad dials, from `csimux inject` or front.nomad.hcl.
+# Exporters and drivers need none. See docs/nomad.md.
 
 # The job's own namespace: the ledger; and read-job, to learn that a replica's allocation has ended
 # and to read this namespace's volumes.

@@ -17,8 +17,8 @@ variable "csimux" {
 }
 
 variable "restart_driver_after" {
-  description = "Failed checks, 5 s apart, that end a frozen driver. 0 never ends it."
-  default     = 3
+  description = "Failed checks, 2 s apart, that end a driver that has been silent for 10 s. 0 never ends it."
+  default     = 2
 }
 
 job "csimux-replicas" {
@@ -36,6 +36,7 @@ job "csimux-replicas" {
     network {
       port "csi" {}
       port "health" {}
+      port "watch" {}
     }
 
     restart {
@@ -75,20 +76,40 @@ job "csimux-replicas" {
       service {
         name     = "csimux-driver"
         provider = "nomad"
-        port     = "health"
+        port     = "watch"
 
         check {
           name     = "responds"
           type     = "http"
-          path     = "/livez/replicas"
-          interval = "5s"
-          timeout  = "2s"
+          path     = "/"
+          interval = "2s"
+          timeout  = "1s"
 
           check_restart {
             limit = var.restart_driver_after
-            grace = "30s"
+            grace = "10s"
           }
         }
+      }
+    }
+
+    # Answers that check, so that a fault of the exporter does not end the driver.
+    task "csimux-watch" {
+      driver = "raw_exec"
+
+      lifecycle {
+        hook    = "prestart"
+        sidecar = true
+      }
+
+      config {
+        command = var.csimux
+        args    = ["hook", "watch", "unix://${NOMAD_ALLOC_DIR}/csi.sock", "${NOMAD_ADDR_watch}"]
+      }
+
+      resources {
+        cpu    = 50
+        memory = 32
       }
     }
 

@@ -1,9 +1,9 @@
-# The baseline: the same replicas with the same settings, each one a controller that Nomad dials.
+# A controller job as its owner runs it. It is the baseline, and what csimux is injected into.
 variable "plugin_id" { type = string }
 variable "driver_command" { type = string }
 variable "driver_args" { type = list(string) }
 
-job "alone" {
+job "NAME" {
   type = "system"
 
   update {
@@ -11,7 +11,7 @@ job "alone" {
     min_healthy_time = "45s"
   }
 
-  group "replica" {
+  group "controller" {
     restart {
       delay    = "1s"
       attempts = 30
@@ -28,9 +28,17 @@ job "alone" {
         type = "controller"
       }
 
+      template {
+        destination = "secrets/token.env"
+        env         = true
+        data        = "TOKEN={{ with nomadVar \"nomad/jobs/NAME\" }}{{ .token }}{{ end }}"
+      }
+
+      # Like a real driver, this needs its token, and is told its endpoint.
       config {
-        command = var.driver_command
-        args    = var.driver_args
+        command = "/bin/sh"
+        args = concat(["-c", "test -n \"$TOKEN\" && unset CSI_ENDPOINT && exec \"$@\"", "sh", var.driver_command],
+        var.driver_args, ["--listen", "${CSI_ENDPOINT}"])
       }
     }
   }
