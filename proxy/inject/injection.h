@@ -11,6 +11,9 @@
 /* With these, docs/reference.md allows csimux 208 MiB. */
 #define INJECTED_LIMITS "--max-buffered=32MiB", "--max-calls=4096", "--max-connections=512"
 
+#define CANNOT_BE_UNDONE                                                                           \
+    "it repeats a name or has a field of the wrong type, so --remove could not undo the change"
+
 struct injection {
     const struct inject_settings *settings;
     struct buffer subject;      /* what is being changed, to begin a message with */

@@ -78,15 +78,21 @@ static bool is_name_taken(struct injection *injection, const json_t *pod, const 
     return false;
 }
 
-static void apply(json_t *template, json_t *patch)
+static bool apply(struct injection *injection, json_t *template, json_t *patch)
 {
     json_t *room = json_pack("{s{ss}}", "annotations", UNDO_ANNOTATION, "");
     json_decref(patch_apply(json_object_get(patch, "metadata"), room));
     json_decref(room);
-    json_t *undo = patch_apply(template, patch);
+    json_t *before = json_deep_copy(template), *undo = patch_apply(template, patch);
     json_object_set_new(member_at(template, "metadata.annotations"), UNDO_ANNOTATION,
                         patch_record(undo));
+    json_t *undone = json_deep_copy(template);
+    json_decref(patch_apply(undone, undo));
+    bool is_exact = json_equal(undone, before);
+    json_decref(before);
     json_decref(undo);
+    json_decref(undone);
+    return is_exact || injection_refuse(injection, CANNOT_BE_UNDONE);
 }
 
 static bool add_csimux(struct injection *injection, const char *namespace, json_t *workload,
@@ -116,7 +122,7 @@ static bool add_csimux(struct injection *injection, const char *namespace, json_
                       *own_namespace ? own_namespace : NULL, "spec", "template", patch));
     } else if (is_served) {
         if (!settings->objects) {
-            apply(template, patch);
+            is_served = apply(injection, template, patch);
             json_array_append(results, workload);
         }
         pod_objects_add(results, &names, namespace, *own_namespace, settings->full);

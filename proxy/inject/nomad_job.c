@@ -149,7 +149,13 @@ static bool rewrite_group(struct injection *injection, const json_t *job, json_t
         return true;
     injection->controllers++;
     advise(injection, job, group);
-    return add_csimux(injection, group, driver);
+    json_t *before = json_deep_copy(group);
+    json_t *undone = add_csimux(injection, group, driver) ? json_deep_copy(group) : NULL;
+    bool is_done = undone && take_csimux_out(injection, undone) &&
+                   (json_equal(undone, before) || injection_refuse(injection, CANNOT_BE_UNDONE));
+    json_decref(before);
+    json_decref(undone);
+    return is_done;
 }
 
 bool nomad_job_rewrite(struct injection *injection, const json_t *document, json_t *results)

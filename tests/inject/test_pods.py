@@ -194,6 +194,7 @@ def test_the_driver_can_be_named():
      "uses the socket from initContainers"),
     (lambda pod, _: pod.update(securityContext={"runAsNonRoot": True}), "give the pod or ebs-plugin a runAsUser"),
     (lambda pod, _: pod["containers"].append({"name": "csimux"}), "came from a patch"),
+    (lambda pod, named: pod["containers"].append(named["liveness-probe"]), "it repeats a name"),
     (lambda pod, _: pod["volumes"].append({"name": "csimux-state"}), "volumes already has csimux-state")])
 def test_a_pod_that_it_cannot_serve(edit, cause):
     assert cause in refusal(edited("ebs", edit), IMAGE)
