@@ -98,6 +98,8 @@ def test_a_front_that_drains_while_another_writes_leaves_nothing(world, store, f
     try:
         for round in range(1, 9):
             leaving = fleet.front(a, drain_timeout="1m")
+            # A detach that comes before its first reading may be older than the last round's attach.
+            leaving.until(lambda: leaving.metric("ledger_record_bytes"), "the record to be read")
             detach = leaving.start(csi.unpublish())
             held = leaving.until(lambda: [call for call in a.calls if call.request == csi.unpublish()][round - 1:],
                                  "the detach")

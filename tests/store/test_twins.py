@@ -29,7 +29,7 @@ def assert_kept_until_the_other_job_ends(front, cluster, driver):
 
 
 @pytest.mark.parametrize("through", [0, 1], ids=["the front that audited", "another"])
-def test_an_audit_reports_twins_and_their_detach_is_refused(cluster, fleet, driver, through):
+def test_an_audit_reports_twins_and_nomads_detach_is_refused(store, cluster, fleet, driver, through):
     driver.attach("vol", "i-1")
     fronts = fleet.fronts(driver, audit_interval="off")
     code, report = audit(fronts[0])
@@ -37,7 +37,10 @@ def test_an_audit_reports_twins_and_their_detach_is_refused(cluster, fleet, driv
     assert (code, finding["kind"], finding["volume"], finding["command"]) == (1, "twins", "vol", None)
     assert {finding["volume_name"], finding["twin_name"]} == {"data", "copy"}
     share_findings(fronts[0])
-    assert_kept_until_the_other_job_ends(fronts[through], cluster, driver)
+    if store.flags["orchestrator"] == "nomad":
+        assert_kept_until_the_other_job_ends(fronts[through], cluster, driver)
+    else:  # both names share one attachment, which lasts until its own detach has succeeded
+        fronts[through].call(DETACH).ok()
 
 
 @pytest.mark.parametrize("store", ["nomad"], indirect=True)
