@@ -100,6 +100,22 @@ static bool can_move_socket(struct injection *injection, const json_t *driver, c
            injection_refuse(injection, "its CSI_ENDPOINT is not in the plugin's mount_dir");
 }
 
+/* Nomad adds these for a group's services, and they stay in the job when the services go. */
+static void undo_implied_constraints(json_t *undo, const json_t *group)
+{
+    static const char *const targets[] = {"${attr.nomad.service_discovery}",
+                                          "${attr.nomad.version}"};
+    json_t *own = json_object_get(group, "Constraints"), *deletions = json_array();
+    for (size_t i = 0; i < sizeof targets / sizeof *targets; i++) {
+        if (!item_named(own, "LTarget", targets[i]))
+            json_array_append_new(deletions,
+                                  json_pack("{ss,ss}", "LTarget", targets[i], "$patch", "delete"));
+    }
+    json_object_set_new(
+        undo, "Constraints",
+        json_pack("{so,sO*}", "$in", deletions, "$else", json_array_size(own) ? NULL : own));
+}
+
 static bool add_csimux(struct injection *injection, json_t *group, json_t *driver)
 {
     struct buffer path = {0};
@@ -109,6 +125,7 @@ static bool add_csimux(struct injection *injection, json_t *group, json_t *drive
     if (patch) {
         move_socket(driver, buffer_text(&path), NOMAD_DRIVER_SOCKET);
         json_t *undo = patch_apply(group, patch);
+        undo_implied_constraints(undo, group);
         json_object_set_new(item_named(json_object_get(group, "Tasks"), "Name", NOMAD_FRONT),
                             "Meta", json_pack("{so}", UNDO_KEY, patch_record(undo)));
         json_decref(undo);

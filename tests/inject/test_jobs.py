@@ -47,6 +47,8 @@ def test_twice_is_once_and_removal_is_exact(text):
 def test_removal_keeps_what_has_changed_since():
     changed = json.loads(inject(JOB, IMAGE))
     group_of(changed)["Tasks"][0]["Config"]["args"].append("--new")
+    group_of(changed)["Constraints"] = [{"LTarget": "${attr.nomad.service_discovery}"}, {"LTarget": "own"}]
+    assert group_of(json.loads(inject(json.dumps(changed), "--remove")))["Constraints"] == [{"LTarget": "own"}]
     assert tasks(inject(json.dumps(changed), "--remove"))["plugin"]["Config"]["args"] == [
         *tasks(JOB)["plugin"]["Config"]["args"], "--new"]
 
