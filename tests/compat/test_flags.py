@@ -13,7 +13,7 @@ from harness.system import until
 OF_COMMANDS = {"json": "status", "all": "status", "strict": "check", "yes": "detach",
                "force": "detach", "all-nodes": "detach", "timeout": "detach"}
 CHANGED_DEFAULTS = {"call-timeout": "by the plugin, or 2m", "orchestrator": "auto",
-                    "state-dir": "a folder for the ledger alone"}
+                    "repair": "unfinished", "state-dir": "a folder for the ledger alone"}
 
 
 def as_flags(settings):
