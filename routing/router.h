@@ -183,6 +183,9 @@ void router_each_fence(const struct router *router, size_t limit,
 void router_each_suspect(const struct router *router, size_t limit,
                          void (*visit)(void *, const struct router_suspect_view *), void *context);
 struct audit_view router_audit_view(const struct router *router);
+/* The sign, if any, that the orchestrator's calls go round this front. */
+enum router_bypass router_bypass(const struct router *router, router_time now,
+                                 const struct router_setting *setting);
 void router_each_finding(const struct router *router, size_t limit,
                          void (*visit)(void *, const struct audit_finding *), void *context);
 

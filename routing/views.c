@@ -98,6 +98,12 @@ struct audit_view router_audit_view(const struct router *router)
     return audit_view(router->audit);
 }
 
+enum router_bypass router_bypass(const struct router *router, router_time now,
+                                 const struct router_setting *setting)
+{
+    return audit_bypass(&router->base, router->audit, setting, now);
+}
+
 void router_each_finding(const struct router *router, size_t limit,
                          void (*visit)(void *, const struct audit_finding *), void *context)
 {

@@ -1,13 +1,33 @@
-# Prometheus alert rules. They expect each --health-listen address to be scraped under job="csimux".
+# Prometheus alert rules. They name no job, so they suit any way of scraping each --health-listen
+# address: prometheus.io annotations, a PodMonitor, Nomad's services or a static list.
 groups:
   - name: csimux
     rules:
+      # A target is csimux's if it has lately said so.
       - alert: CsimuxUnreachable
-        expr: up{job="csimux"} == 0
+        expr: up == 0 and on (job, instance) last_over_time(csimux_build_info[1d])
         for: 2m
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.instance }} does not answer /metrics."
+
+      # As after `helm upgrade` without the post-renderer. Pods and allocations come and go, so this
+      # looks at each job and namespace as a whole. If you removed csimux, silence it for a day.
+      - alert: CsimuxVanished
+        expr: |
+          group by (job, namespace, kubernetes_namespace) (last_over_time(csimux_build_info[1d]))
+            unless group by (job, namespace, kubernetes_namespace) (csimux_build_info)
+        for: 10m
+        labels: {severity: critical}
+        annotations:
+          summary: "No csimux is left in {{ $labels.job }} {{ $labels.namespace }}{{ $labels.kubernetes_namespace }}. An upgrade may have removed it."
+
+      - alert: CsimuxBypassed
+        expr: csimux_bypassed == 1
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "Calls go round {{ $labels.instance }}, so it protects nothing. `csimux check` there says what to do."
 
       - alert: CsimuxNoLiveReplica
         expr: csimux_replicas_usable == 0 or csimux_sockets_lost > 0

@@ -3,6 +3,7 @@
 #include "proxy/base/memory.h"
 #include "proxy/base/random.h"
 #include "proxy/core/auditor.h"
+#include "proxy/core/bypass.h"
 #include "proxy/core/clients/answer.h"
 #include "proxy/core/clients/grpc_health.h"
 #include "proxy/core/clients/hang_up.h"
@@ -316,6 +317,7 @@ struct core *dispatch_start(const struct options *options, size_t max_clients, s
                                      .shed.run = shedding_run};
     clients_start(&core->clients);
     served_identity_start(&core->served, core->router, options->state_dir);
+    bypass_watch(core);
     core->queries =
         (struct driver_queries){.router = core->router, .identity = &core->served.identity};
     return core;

@@ -1,6 +1,7 @@
 #include "proxy/core/wording.h"
 
 #include "proxy/base/text.h"
+#include "proxy/core/bypass.h"
 #include "proxy/core/fence_wording.h"
 #include "proxy/core/objection_wording.h"
 
@@ -341,6 +342,11 @@ enum health wording_health(struct buffer *out, const struct core *core)
     if (clients_are_draining(&core->clients)) {
         begin_part(&unfit);
         buffer_add_text(&unfit, CLIENTS_DRAINING);
+    }
+    const char *bypassed = bypass_advice(core);
+    if (bypassed) {
+        begin_part(&unfit);
+        buffer_add_text(&unfit, bypassed);
     }
     list_ledger_troubles(&unfit, core);
     size_t lost_sockets = list_lost_sockets(&unfit, core), demoted = 0;

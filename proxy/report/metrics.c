@@ -3,6 +3,7 @@
 #include "proxy/base/json.h"
 #include "proxy/base/memory.h"
 #include "proxy/base/text.h"
+#include "proxy/core/bypass.h"
 #include "proxy/core/wording.h"
 #include "proxy/store/audit/audit_json.h"
 #include "proxy/store/audit/repair_log.h"
@@ -215,6 +216,8 @@ static void write_totals(struct buffer *out, const struct core *core)
         {"names_unresolved", "Host names that stand for no replica.", unresolved},
         {"sockets_lost", "Listening sockets whose file is gone and cannot be made again.",
          lost_sockets},
+        {"bypassed", "1 while the orchestrator's calls seem to go round this front.",
+         bypass_sign(core) != NULL},
         {"failovers_total", "Times another replica took over from one that was not live.",
          stats->failovers},
         {"failbacks_total", "Times a preferred replica took back.", stats->failbacks},

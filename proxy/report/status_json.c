@@ -1,6 +1,7 @@
 #include "proxy/report/status_json.h"
 
 #include "proxy/config/traits.h"
+#include "proxy/core/bypass.h"
 #include "proxy/core/wording.h"
 #include "proxy/store/audit/audit_json.h"
 #include "proxy/wire/exact_json.h"
@@ -232,6 +233,7 @@ json_t *status_json(const struct core *core, bool uncut)
     put_text(status, "version", CSIMUX_VERSION);
     put_time(status, "time", loop_now());
     put_health(status, core);
+    put_text(status, "bypassed", bypass_sign(core));
     const struct router_traits *traits = router_traits(router);
     bool spreads = core->options->router.policy == ROUTER_SPREAD && !traits->sticky;
     put_text(status, "policy", spreads ? "spread" : "active");

@@ -6,6 +6,7 @@
 
 enum {
     SLACK = 32 << 20, /* a driver may put all of its volumes on one page */
+    PUBLISH_UNPUBLISH_VOLUME = 2,
     LIST_VOLUMES = 3,
     LIST_VOLUMES_PUBLISHED_NODES = 10,
     GET_VOLUME = 12,
@@ -19,6 +20,7 @@ struct csi_reporting csi_read_reporting(bytes message)
         arena_unpack(&arena, &csimux__capabilities__descriptor, message, SLACK);
     for (size_t i = 0; all && i < all->n_each; i++) {
         uint64_t type = all->each[i]->rpc ? all->each[i]->rpc->type : 0;
+        can.attaches |= type == PUBLISH_UNPUBLISH_VOLUME;
         can.list |= type == LIST_VOLUMES;
         can.published_nodes |= type == LIST_VOLUMES_PUBLISHED_NODES;
         can.get |= type == GET_VOLUME;

@@ -6,6 +6,7 @@
 
 struct csi_reporting {
     bool list, get, published_nodes;
+    bool attaches;
 };
 
 typedef void csi_visit_attachment(void *context, bytes volume, bytes node);

@@ -45,6 +45,8 @@ struct base {
     void *context;               /* of every action */
     struct router_traits traits; /* in force */
     struct router_stats stats;
+    router_time usable_since;       /* of some replica, with no gap */
+    router_time attachment_call_at; /* the last word of a client's attach or detach, at any front */
     router_time now;
     uint64_t random, next_id;
     bool stopping;

@@ -160,7 +160,9 @@ static bool join(struct calls *calls, const struct volume *volume,
 bool calls_submit(struct calls *calls, const struct router_request *request, void *caller,
                   struct router_caller **handle)
 {
-    const struct base *base = calls->base;
+    struct base *base = calls->base;
+    if (is_attachment(request->kind) && !request->consent.life)
+        base->attachment_call_at = base->now;
     bool queued = request->kind != ROUTER_READ && request->kind != ROUTER_OPAQUE;
     struct volume *volume = queued ? volume_get(calls, request->key_space, request->volume) : NULL;
     bool room_for_caller = base->stats.callers < base->config.max_calls;

@@ -64,8 +64,10 @@ static void take_detach(struct calls *calls, struct router_key detach)
         forget(calls, heard);
 }
 
-static void take_call(void *calls, struct router_key key)
+static void take_call(void *context, struct router_key key)
 {
+    struct calls *calls = context;
+    calls->base->attachment_call_at = calls->base->now;
     note_move(calls, key.volume);
     if (key.kind == ROUTER_UNPUBLISH) {
         take_detach(calls, key);
@@ -78,7 +80,7 @@ static void take_call(void *calls, struct router_key key)
 void calls_note_others_calls(struct calls *calls)
 {
     if (ledger_has_missed_calls(calls->ledger)) {
-        calls->all_moved_at = calls->base->now;
+        calls->all_moved_at = calls->base->attachment_call_at = calls->base->now;
         hearsay_clear(calls);
     }
     ledger_each_new_call(calls->ledger, take_call, calls);

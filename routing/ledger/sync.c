@@ -241,6 +241,7 @@ static void conclude(struct ledger *ledger, router_time rest, bool saved)
         return;
     const struct tally *tally = &ledger->record->tally;
     sync->view.entries = tally->runs;
+    sync->view.known_as_of = sync->started_at;
     fences_time_others(ledger, sync->started_at);
     /* A front keeps its running attempts from expiring by writing now and then. */
     sync->wants_renewal =

@@ -166,9 +166,10 @@ struct router_suspect_view {
 };
 
 struct router_store_view {
-    const char *problem; /* why the store cannot be used, or NULL */
-    router_time since;   /* when that last changed */
-    bool has_failed;     /* that is a failure, and not just the wait for its first answer */
+    const char *problem;     /* why the store cannot be used, or NULL */
+    router_time since;       /* when that last changed */
+    bool has_failed;         /* that is a failure, and not just the wait for its first answer */
+    router_time known_as_of; /* when the last read or write to succeed began */
     bool only_writes_fail;
     router_time slow_write; /* how long one has taken, if that is long and recent; else 0 */
     bool is_full;

@@ -45,6 +45,7 @@ struct audit *audit_new(struct base *base, const struct pool *pool, struct ledge
     *audit = (struct audit){base, pool, ledger, calls, *config, .actions = *actions};
     calls_have_vetted(calls, config->is_nomad);
     readings_start(audit);
+    bypass_start(audit);
     schedule_start(audit);
     schedule_is_due(audit);
     return audit;
@@ -122,6 +123,7 @@ void audit_take_cluster(struct audit *audit, uint64_t question, const struct clu
     }
     audit->pass.cluster = cluster;
     if (!audit->candidates) {
+        bypass_compare(audit, cluster);
         reading_forget(audit, &audit->whole);
         audit->whole = audit->pass;
         audit->view.cluster = cluster;

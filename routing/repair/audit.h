@@ -24,6 +24,8 @@ void audit_take_cluster(struct audit *audit, uint64_t question, const struct clu
                         const char *problem);
 void audit_take_sight(struct audit *audit, uint64_t question, const struct audit_sight *sight);
 struct audit_view audit_view(const struct audit *audit);
+enum router_bypass audit_bypass(const struct base *base, const struct audit *audit, /* or NULL */
+                                const struct router_setting *setting, router_time now);
 void audit_each_finding(const struct audit *audit, size_t limit,
                         void (*visit)(void *, const struct audit_finding *), void *context);
 

@@ -75,6 +75,12 @@ struct audit {
     bool has_yet_to_tell;       /* of the last audit */
     bool is_for_fleet;          /* the audit under way, or else the last */
 
+    struct bypass {
+        router_time watched_from;
+        router_time since, noticed_at; /* an attach between these took no call that is known of */
+        router_time until;
+    } bypass;
+
     struct reading pass;  /* of the audit under way */
     struct reading whole; /* the last whole cluster */
     bool asked_again;
@@ -170,6 +176,10 @@ void findings_note_repair(struct audit *audit, struct audit_repair_view *repair)
 void suspects_review(struct audit *audit, const struct audit_sight *sight,
                      const struct listing *listing);
 void twins_share(struct audit *audit);
+
+/* bypass.c */
+void bypass_start(struct audit *audit);
+void bypass_compare(struct audit *audit, const struct cluster *cluster); /* with `whole` */
 
 /* schedule.c */
 void schedule_start(struct audit *audit);

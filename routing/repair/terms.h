@@ -112,6 +112,18 @@ struct audit_view {
     uint64_t repairs[AUDIT_OUTCOMES];
 };
 
+enum router_bypass {
+    ROUTER_NOT_BYPASSED,
+    ROUTER_NO_SIDECAR,
+    ROUTER_NO_CALLS, /* though a volume was attached */
+};
+
+/* What only the router's user knows of its surroundings. */
+struct router_setting {
+    router_time sidecar_seen_at; /* ROUTER_NEVER while one is connected, or none is expected */
+    bool driver_attaches;        /* if not, volumes count as attached with no call */
+};
+
 /* They get the router's own `context`. */
 struct audit_actions {
     /* Each ends in one event with the same `question`, unless the router has been freed. */

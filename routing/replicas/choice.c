@@ -34,6 +34,8 @@ static void make_active(struct pool *pool, struct router_replica *replica, enum 
 {
     if (replica == pool->active)
         return;
+    if (!pool->active)
+        pool->base->usable_since = pool->base->now;
     pool->active = replica;
     if (replica) {
         if (!pool->last_active_id || pool->last_active_id == replica->is.id)

@@ -119,20 +119,66 @@ def test_alert_rules_are_valid():
     run("promtool", "check", "rules", "--lint-fatal", EXAMPLES / "alerts.yml")
 
 
+def check_firing(tmp_path, alert, series, counts):
+    """`series` has each one's values by the minute, and `counts` how many alerts fire at each time."""
+    expr = f'count(ALERTS{{alertname="Csimux{alert}", alertstate="firing"}}) or vector(0)'
+    test = {"interval": "1m",
+            "input_series": [{"series": name, "values": values} for name, values in series.items()],
+            "promql_expr_test": [{"expr": expr, "eval_time": at, "exp_samples": [{"labels": "{}", "value": count}]}
+                                 for at, count in counts.items()]}
+    (tmp_path / "test.yml").write_text(json.dumps({"rule_files": [str(EXAMPLES / "alerts.yml")], "tests": [test]}))
+    run("promtool", "test", "rules", tmp_path / "test.yml")
+
+
 @pytest.mark.parametrize("metric, alert", [
     ("fences_in_doubt", "VolumeFenced"), ("suspect_attachments", "SuspectAttachments"),
     ("replica_demoted", "ReplicaDemoted"), ("replica_last_resort", "LastResort"),
     ("audit_findings", "AuditFindings"), ("audit_too_many", "AuditNeedsAPerson"),
     ("names_unresolved", "NameUnresolved"), ("sockets_lost", "NoLiveReplica")])
 def test_an_alert_fires_for_a_trouble_that_lasts(tmp_path, metric, alert):
-    def firing(at, count):
-        return {"expr": f'count(ALERTS{{alertname="Csimux{alert}", alertstate="firing"}}) or vector(0)',
-                "eval_time": at, "exp_samples": [{"labels": "{}", "value": count}]}
+    check_firing(tmp_path, alert, {f"csimux_{metric}": "0x20 1x20"}, {"20m": 0, "35m": 1})
 
-    test = {"interval": "1m", "input_series": [{"series": f"csimux_{metric}", "values": "0x20 1x20"}],
-            "promql_expr_test": [firing("20m", 0), firing("35m", 1)]}
-    (tmp_path / "test.yml").write_text(json.dumps({"rule_files": [str(EXAMPLES / "alerts.yml")], "tests": [test]}))
-    run("promtool", "test", "rules", tmp_path / "test.yml")
+
+TARGET_LABELS = {
+    "annotations": 'job="kubernetes-pods", namespace="{namespace}", pod="pod-{n}", pod_template_hash="{n}"',
+    "older annotations": 'job="kubernetes-pods", kubernetes_namespace="{namespace}", kubernetes_pod_name="pod-{n}"',
+    "pod monitor": 'job="{namespace}/csimux", namespace="{namespace}", pod="pod-{n}", container="csimux"',
+    "nomad services": 'job="nomad-{namespace}"'}
+
+
+@pytest.fixture(params=TARGET_LABELS)
+def target(request):
+    """Gives the series of one target. With no `build_info`, it is some other program."""
+    def series(n, up, build_info=None, bypassed=None, namespace="storage"):
+        labels = f'instance="10.0.0.{n}:9811", ' + TARGET_LABELS[request.param].format(n=n, namespace=namespace)
+        named = {f"up{{{labels}}}": up, f'csimux_build_info{{{labels}, version="{n}"}}': build_info,
+                 f"csimux_bypassed{{{labels}}}": bypassed}
+        return {name: values for name, values in named.items() if values}
+
+    return series
+
+
+def test_only_a_csimux_that_stops_answering_is_unreachable(tmp_path, target):
+    series = target(1, "1x20 0x200", "1x20 stale") | target(2, "1x220", "1x220") | target(3, "1x20 0x200")
+    check_firing(tmp_path, "Unreachable", series, {"20m": 0, "25m": 1, "200m": 1})
+
+
+def test_being_bypassed_fires_for_each_front(tmp_path, target):
+    series = target(1, "1x40", "1x40", "0x20 1x10 0x10") | target(2, "1x40", "1x40", "0x40")
+    check_firing(tmp_path, "Bypassed", series, {"20m": 0, "30m": 1, "35m": 0})
+
+
+def test_csimux_has_vanished_when_its_pods_are_replaced_by_ones_without_it(tmp_path, target):
+    series = (target(1, "1x20 stale", "1x20 stale") | target(2, "1x20 stale", "1x20 stale") |
+              target(3, "_x20 1x200") | target(4, "1x220", "1x220", namespace="other") |
+              target(5, "_x201 1x20", "_x201 1x20"))
+    check_firing(tmp_path, "Vanished", series, {"20m": 0, "35m": 1, "200m": 1, "205m": 0})
+
+
+@pytest.mark.parametrize("alert", ["Vanished", "Unreachable"])
+def test_a_rollout_with_a_gap_fires_nothing(tmp_path, target, alert):
+    series = target(1, "1x20 stale", "1x20 stale") | target(2, "_x24 0 1x40", "_x25 1x40")
+    check_firing(tmp_path, alert, series, {f"{minute}m": 0 for minute in range(20, 60, 2)})
 
 
 def test_alert_rules_name_real_metrics(start, replica, pki, tmp_path):

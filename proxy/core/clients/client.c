@@ -144,6 +144,24 @@ static void delist(struct client *client)
     --*(client->overflow ? &clients->overflow_count : &clients->admitted_count);
 }
 
+/* `csimux detach` sends an Unpublish, and anyone may check health. */
+void client_note_call(struct client *client, const struct csi_method *method)
+{
+    if (client->is_sidecar || csi_is(method, CSI_CONTROL) || csi_is(method, CSI_UNPUBLISH) ||
+        csi_is(method, CSI_OTHER) || csi_is_health(method))
+        return;
+    client->is_sidecar = true;
+    client->clients->sidecar_count++;
+    client->clients->sidecar_left_at = loop_now();
+}
+
+static void note_sidecar_left(struct clients *clients)
+{
+    clients->sidecar_count--;
+    if (clients->sidecar_left_at != ROUTER_NEVER)
+        clients->sidecar_left_at = loop_now();
+}
+
 static void on_closed(struct connection *connection)
 {
     struct client *client = CONTAINER_OF(connection, struct client, connection);
@@ -157,6 +175,8 @@ static void on_closed(struct connection *connection)
     while (!LIST_EMPTY(&client->streams))
         client_stream_free(LIST_FIRST(&client->streams), false);
     client->clients->late_count -= client->is_late;
+    if (client->is_sidecar)
+        note_sidecar_left(client->clients);
     delist(client);
     connection_destroy(connection);
     free(client);

@@ -42,6 +42,10 @@ struct clients {
     struct event *goodbye_timer;
     struct event *hang_up_timer; /* only during an outage */
     bool had_usable_replica;
+    size_t sidecar_count;
+    /* A sidecar that has lost its connection dials again only when it has a call to make. So
+     * from then until one comes, this is ROUTER_NEVER. */
+    router_time sidecar_left_at;
     TAILQ_HEAD(, client_stream) unfinished; /* under --request-timeout; oldest first */
     LIST_HEAD(, client_stream) watchers;    /* of health */
     struct event *sweep;
@@ -57,8 +61,9 @@ struct client {
     size_t local_calls; /* open streams of the methods that are served under any load */
     struct client_stream *reading_headers;
     bool greeted, is_on_unix_socket;
-    bool overflow; /* past --max-connections: only local answers, and not for long */
-    bool is_late;  /* it came during the drain: only local answers, and nothing waits for it */
+    bool is_sidecar; /* it has made a call that only an orchestrator or a front makes */
+    bool overflow;   /* past --max-connections: only local answers, and not for long */
+    bool is_late;    /* it came during the drain: only local answers, and nothing waits for it */
     bool is_due_goodbye, said_goodbye, heard_goodbye;
     char peer[INET6_ADDRSTRLEN];
 };
@@ -67,6 +72,7 @@ void clients_start(struct clients *clients);
 void clients_stop(struct clients *clients);
 /* A `listener_accepted`, whose context is the `struct clients`. */
 void client_accept(void *context, int fd, bool is_tls, const struct sockaddr *peer);
+void client_note_call(struct client *client, const struct csi_method *method);
 size_t clients_count(const struct clients *clients);
 size_t clients_memory_held(void);
 size_t clients_memory_ceiling(const struct clients *clients);

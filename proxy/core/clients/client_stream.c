@@ -316,6 +316,7 @@ static void dispatch(struct client_stream *stream)
 {
     const struct clients *clients = clients_of(stream);
     mark_finished(stream);
+    client_note_call(stream->client, stream->method);
     /* A front must not hear "ready" from an exporter that would refuse its calls. */
     bool is_late = stream->client->is_late,
          is_late_front = is_late && stream->is_front && !csi_is(stream->method, CSI_CONTROL);

@@ -12,6 +12,8 @@ static void send_away(struct client *client)
         if (stream->caller)
             client_stream_refuse(stream, GRPC_UNAVAILABLE, CAUSE);
     }
+    if (client->is_sidecar)
+        client->clients->sidecar_left_at = ROUTER_NEVER;
     client_say_goodbye(client);
     /* A stream that never ends, such as a health watch, would keep the connection open. */
     connection_blame(&client->connection, CAUSE);
