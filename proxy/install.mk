@@ -6,9 +6,10 @@ STRIP ?= strip
 DEB_MAINTAINER ?= the csimux project
 
 DEB_ROOT = $(BUILD)/deb/debian/csimux
+IMAGE_NAME = localhost/csimux:$(VERSION)
 STATIC_LDFLAGS = -static-pie -Wl,-z,relro,-z,now,-z,noexecstack,--gc-sections
 
-.PHONY: install uninstall deb static
+.PHONY: install uninstall deb static image
 
 install: $(BUILD)/csimux
 	install -d "$(DESTDIR)$(BINDIR)" "$(DESTDIR)$(MANDIR)/man1"
@@ -42,3 +43,14 @@ static:
 	$(NEED) $(BUILD_PACKAGES)
 	$(SUBMAKE) BUILD=$(BUILD)/static PKG_CONFIG_FLAGS=--static HARDEN_LDFLAGS='$(STATIC_LDFLAGS) -s' \
 		$(BUILD)/static/csimux
+
+# buildah keeps its work under $(BUILD), and needs no daemon and no registry.
+image: static
+	$(NEED) buildah
+	rm -rf $(BUILD)/image $(BUILD)/csimux-image.tar
+	mkdir -p $(BUILD)/image/context
+	install -m 755 $(BUILD)/static/csimux $(BUILD)/image/context
+	buildah --root $(abspath $(BUILD))/image/root --runroot $(abspath $(BUILD))/image/run --storage-driver vfs \
+		bud --quiet --isolation chroot --timestamp 0 --file docs/examples/Containerfile \
+		--tag oci-archive:$(BUILD)/csimux-image.tar:$(IMAGE_NAME) $(BUILD)/image/context
+	rm -rf $(BUILD)/image

@@ -35,6 +35,7 @@ static const char usage[] =
     "                      With a command that prints: add the lines that dead replicas owe\n"
     "  --unready           start with Probe answering ready=false\n"
     "  --failing           answer attach, detach, create and delete with INTERNAL, at once\n"
+    "  --abrupt            exit at once on SIGTERM, as most drivers do\n"
     "  --dead-nodes PREFIX a detach from a node whose id begins so hangs until it is cancelled\n"
     "  --node-id ID        serve the Node service too; with --cloud, only a volume that is\n"
     "                      attached to ID can be mounted\n"
@@ -78,6 +79,7 @@ static void parse_flags(struct arguments *arguments, int argc, char **argv)
         {"give-up", required_argument, NULL, 'g'},
         {"rate", required_argument, NULL, 'r'},
         {"failing", no_argument, NULL, 'F'},
+        {"abrupt", no_argument, NULL, 'a'},
         {"dead-nodes", required_argument, NULL, 'D'},
         {"help", no_argument, NULL, 'h'},
         {0},
@@ -120,6 +122,9 @@ static void parse_flags(struct arguments *arguments, int argc, char **argv)
             break;
         case 'F':
             arguments->plugin.failing = true;
+            break;
+        case 'a':
+            arguments->server.stops_abruptly = true;
             break;
         case 'D':
             arguments->plugin.dead_nodes = optarg;

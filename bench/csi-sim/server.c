@@ -448,6 +448,8 @@ static void on_signal(evutil_socket_t number, short what, void *argument)
     if (number == SIGUSR1) {
         plugin->ready = !plugin->ready;
         warnx("%s is %s", plugin->replica, plugin->ready ? "ready" : "unready");
+    } else if (server->config->stops_abruptly) {
+        _Exit(EXIT_SUCCESS);
     } else {
         stop_gracefully(server);
     }

@@ -7,6 +7,7 @@
 struct server_config {
     struct endpoint endpoint;
     uint32_t max_streams;
+    bool stops_abruptly;
 };
 
 // Returns after SIGTERM or SIGINT, once the last call has ended.

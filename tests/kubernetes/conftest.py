@@ -13,10 +13,16 @@ def family():
 
 
 @pytest.fixture
-def cluster(request, family):
+def driver():
+    """Which of tests/inject/controllers the provider is for."""
+    return "ebs"
+
+
+@pytest.fixture
+def cluster(request, family, driver):
     os.umask(0o022)  # containers do not run as root
     name = re.sub(r"\W+", "-", request.node.name).strip("-")
-    with Cluster(BUILD / "kubernetes-logs" / name, family) as made:
+    with Cluster(BUILD / "kubernetes-logs" / name, family, driver) as made:
         made.start()
         yield made
         assert not made.errors, made.errors[0]

@@ -1,4 +1,5 @@
 """The faults of the table. Each returns the seconds that it cost; sleeps are the fault's own length."""
+import contextlib
 import signal
 import time
 
@@ -11,9 +12,9 @@ ATTACH, DETACH = "ControllerPublishVolume", "ControllerUnpublishVolume"
 SLOW_DETACH, FREEZE = 40, 45
 
 
-def prepare(cluster, layout, delay=0.2):
-    cluster.provider.delay = delay
-    layouts.install(cluster, layout)
+def prepare(cluster, layout, delay=0.2, **options):
+    cluster.provider.set_pace(delay)
+    layouts.install(cluster, layout, **options)
     cluster.add_volume("db")
 
 
@@ -36,22 +37,36 @@ def until_its_detach_is_sent(cluster, pod):
         for call in cluster.status(pod)["calls"]))
 
 
-def lose(cluster, pod):
-    pod.lose()
-    cluster.api.call("DELETE", pod.path, {"gracePeriodSeconds": 0})
+@contextlib.contextmanager
+def calls_going_to(cluster, pod):
+    """In the full layout, where a front may use any pod's driver, the others are unready meanwhile."""
+    others = [each.container("driver") for each in cluster.pods("csimux-exporter") if each is not pod]
+    for driver in others:
+        driver.signal(signal.SIGUSR1)
+    wait_until("one replica to be left", lambda: not others or [
+        each["active"] for each in cluster.status(cluster.leader())["replicas"] if each["state"] == "live"] == [True])
+    yield
+    for driver in others:
+        driver.signal(signal.SIGUSR1)
 
 
-def move_after(cluster, layout, fault):
-    prepare(cluster, layout)
-    cluster.run("db", "w1")
-    settle(cluster)
-    pod = cluster.active_replica()
-    cluster.wait_for_renewal()
-    start = time.monotonic()
-    fault(pod)
+def move(cluster, start):
     cluster.stop("db")
     cluster.run("db", "w2")
     return time.monotonic() - start
+
+
+def move_after(cluster, layout, fault):
+    """Every fault hits the leader's pod, whose driver has the calls. For the full layout that is the worst case."""
+    prepare(cluster, layout)
+    cluster.run("db", "w1")
+    settle(cluster)
+    pod = cluster.leader()
+    with calls_going_to(cluster, pod):
+        cluster.wait_for_renewal()
+        start = time.monotonic()
+        fault(pod)
+    return move(cluster, start)
 
 
 def driver_killed(cluster, layout):
@@ -59,23 +74,27 @@ def driver_killed(cluster, layout):
 
 
 def pod_lost(cluster, layout):
-    return move_after(cluster, layout, lambda pod: lose(cluster, pod))
+    return move_after(cluster, layout, lambda pod: pod.lose())
 
 
 def driver_frozen(cluster, layout):
     return move_after(cluster, layout, lambda pod: pod.container("driver").freeze())
 
 
+def strike_during(cluster, method, action, fault):
+    """Returns the time of the fault."""
+    pod = cluster.leader()
+    with calls_going_to(cluster, pod):
+        cluster.wait_for_renewal()
+        until_it_arrives(cluster, method, action)
+        start = time.monotonic()
+        fault(pod)
+    return start
+
+
 def pod_lost_during_an_attach(cluster, layout):
     prepare(cluster, layout, delay=1)
-    pod = cluster.active_replica()
-    cluster.wait_for_renewal()
-    until_it_arrives(cluster, ATTACH, lambda: cluster.submit("db", "w1"))
-    start = time.monotonic()
-    lose(cluster, pod)
-    cluster.stop("db")
-    cluster.run("db", "w2")
-    return time.monotonic() - start
+    return move(cluster, strike_during(cluster, ATTACH, lambda: cluster.submit("db", "w1"), lambda pod: pod.lose()))
 
 
 def come_back(cluster):
@@ -83,45 +102,27 @@ def come_back(cluster):
     cluster.run("db", "w1")
 
 
-def pod_lost_during_a_detach(cluster, layout):
+def strike_during_a_detach(cluster, layout, fault):
     prepare(cluster, layout, delay=1)
     cluster.run("db", "w1")
     settle(cluster)
-    pod = cluster.active_replica()
-    cluster.wait_for_renewal()
-    until_it_arrives(cluster, DETACH, lambda: cluster.stop("db"))
-    start = time.monotonic()
-    lose(cluster, pod)
+    start = strike_during(cluster, DETACH, lambda: cluster.begin_to_stop("db"), fault)
+    cluster.stop("db")
+    return start
+
+
+def pod_lost_during_a_detach(cluster, layout):
+    start = strike_during_a_detach(cluster, layout, lambda pod: pod.lose())
     come_back(cluster)
     return time.monotonic() - start
 
 
 def node_lost_during_a_detach(cluster, layout):
-    """The leader's. In the full layout the replica that has the detach is on it too, which is the worst case."""
-    prepare(cluster, layout, delay=1)
-    cluster.run("db", "w1")
-    settle(cluster)
-    node = cluster.leader().node
-    others = [pod.container("driver") for pod in cluster.pods("driver") if layout == "full" and pod.node is not node]
-
-    def toggle_readiness():
-        for driver in others:
-            driver.signal(signal.SIGUSR1)
-
-    toggle_readiness()
-    wait_until("the replica beside the leader to be the only one", lambda: not others or [
-        each["active"] for each in cluster.status(cluster.leader())["replicas"] if each["state"] == "live"] == [True])
-    cluster.wait_for_renewal()
-    until_it_arrives(cluster, DETACH, lambda: cluster.stop("db"))
-    start = time.monotonic()
-    node.lose()
-    toggle_readiness()
-    cluster.run("db", "w2")
-    return time.monotonic() - start
+    return move(cluster, strike_during_a_detach(cluster, layout, lambda pod: pod.node.lose()))
 
 
 def come_back_with_no_proof(cluster, layout):
-    """To the node of the lost detach. With csimux, the seconds are from the deletion of the lost pods."""
+    """To the node of the lost detach. With csimux, the seconds are from the deletion of the lost pod."""
     cluster.stop("db")
     cluster.wait_for_detach("db")
     start, workload = time.monotonic(), cluster.submit("db", "w1")
@@ -132,13 +133,14 @@ def come_back_with_no_proof(cluster, layout):
         wait_until("an Event to give it too", lambda: any(
             (each["type"], each["reason"], each["involvedObject"]["name"]) == ("Warning", "VolumeFenced", "db") and
             "csimux unfence" in each["message"] for each in cluster.api.call("GET", f"{WORKLOADS}/events")["items"]))
+        [lost] = [pod for pod in cluster.all_pods() if pod.node and pod.node.is_frozen]
+        soon("the lost pod's eviction, which proves nothing", lambda: lost.is_ending)
+        layouts.wait_for_rollout(cluster)
         status = cluster.status(cluster.leader())
         assert status["health"] == "degraded" and "csimux unfence" in status["health_detail"], status
-        assert cluster.provider.attachments() == {}
+        assert lost.exists and cluster.provider.attachments() == {}
         start = time.monotonic()
-        for pod in cluster.all_pods():
-            if not pod.node.awake.is_set():
-                cluster.api.call("DELETE", pod.path, {"gracePeriodSeconds": 0})
+        cluster.kubectl("delete", "pod", lost.name, "--force", "--grace-period=0")
     soon("the disk to come back", lambda: workload.ready)
     return time.monotonic() - start
 
@@ -146,7 +148,8 @@ def come_back_with_no_proof(cluster, layout):
 def rollout_during_a_slow_detach(cluster, layout):
     """Only the active replica is slow, but the provider keeps order, so a retry lands after its detach."""
     prepare(cluster, layout, delay=SLOW_DETACH)
-    cluster.provider.delay, slow = 0.2, cluster.active_replica()
+    cluster.provider.set_pace(0.2)
+    slow = cluster.active_replica()
     # The rollout takes it first. Left to chance, it might be spared until its detach is over, and get the attach.
     cluster.kubectl("annotate", "pod", slow.name, "controller.kubernetes.io/pod-deletion-cost=-1")
     workload = cluster.submit("db", "w1")
@@ -157,23 +160,23 @@ def rollout_during_a_slow_detach(cluster, layout):
     settle(cluster)
     until_it_arrives(cluster, DETACH, lambda: cluster.stop("db"))
     start = time.monotonic()
-    cluster.kubectl("rollout", "restart", *layouts.DEPLOYMENTS[layout])
+    cluster.kubectl("rollout", "restart", layouts.workload(cluster.driver))
     come_back(cluster)
     seconds = time.monotonic() - start
     sleep_until(start + SLOW_DETACH + 1)
-    layouts.wait_for_rollout(cluster, layout)
+    layouts.wait_for_rollout(cluster)
     return seconds
 
 
-def stop_into_a_freeze(cluster, leader, pod):
+def stop_into_a_freeze(cluster, pod):
     """Leaves a detach unread in the frozen driver's socket, so that the provider gets it only after the thaw.
 
     The attacher is held up until the freeze, so that the detach comes before a heartbeat fails."""
-    leader.container("attacher").freeze()
+    pod.container("attacher").freeze()
     cluster.stop("db")
     soon("the detach to be wanted", lambda: all(map(is_deleted, cluster.attachments_of("db"))))
     pod.container("driver").freeze()
-    leader.container("attacher").thaw()
+    pod.container("attacher").thaw()
     if pod.container("csimux"):
         until_its_detach_is_sent(cluster, pod)
     else:
@@ -181,16 +184,16 @@ def stop_into_a_freeze(cluster, leader, pod):
 
 
 def come_back_during_a_freeze(cluster, layout, disturb):
-    """No probe ends this driver, as its node's kubelet has hung. So it wakes, and carries out its detach."""
-    prepare(cluster, layout, delay=1)
+    """No probe ends this driver. So it wakes, and carries out its detach."""
+    prepare(cluster, layout, delay=1, with_liveness_probe=False)
     cluster.run("db", "w1")
     settle(cluster)
-    pod, leader = cluster.active_replica(), cluster.leader()
-    cluster.wait_for_renewal()
-    pod.node.probing.clear()
-    stop_into_a_freeze(cluster, leader, pod)
+    pod = cluster.leader()
+    with calls_going_to(cluster, pod):
+        cluster.wait_for_renewal()
+        stop_into_a_freeze(cluster, pod)
     start = time.monotonic()
-    disturb(leader)
+    disturb(pod)
 
     def thaw():
         sleep_until(start + FREEZE)
@@ -202,12 +205,11 @@ def come_back_during_a_freeze(cluster, layout, disturb):
     come_back(cluster)
     seconds = time.monotonic() - start
     thawing.join()
-    pod.node.probing.set()
     return seconds
 
 
 def leader_moves_during_a_freeze(cluster, layout):
-    return come_back_during_a_freeze(cluster, layout, lambda leader: leader.container("attacher").destroy())
+    return come_back_during_a_freeze(cluster, layout, lambda leader: leader.container("attacher").freeze())
 
 
 def front_restarts_during_a_freeze(cluster, layout):

@@ -22,7 +22,7 @@ def back_cell(result):
     if not result:
         return "not run"
     seconds = f"{result['back']:.1f} s"
-    return seconds if result["layout"] == "alone" else f"waits, and says so; {seconds} after the pods are deleted"
+    return seconds if result["layout"] == "alone" else f"waits, and says so; {seconds} after the pod is deleted"
 
 
 def misses(fault, results):

@@ -19,7 +19,7 @@ def moments_at_a_fence(cluster):
         while not done.wait(0.5):
             for front in cluster.pods("attacher"):
                 with contextlib.suppress(OSError, http.client.HTTPException):
-                    if front.container("csimux") and any(
+                    if front.container("csimux") and front.node and not front.node.is_frozen and any(
                             call["waiting_for"] == "fence" for call in cluster.status(front)["calls"]):
                         moments.append(time.monotonic())
 

@@ -1,17 +1,21 @@
 """The quick scenario."""
 from rig import layouts
 from rig.control_plane import SYSTEM
+from rig.witness import calls_round_csimux
 
 
-def test_a_volume_moves_past_a_dead_replica(cluster):
-    layouts.install(cluster, "full")
+def test_a_volume_moves_through_csimux_past_a_dead_driver(cluster):
+    layouts.install(cluster, "small")
+    workload = layouts.workload(cluster.driver)
+    assert "healthy" in cluster.kubectl("exec", workload, "-c", "csimux", "--", "csimux", "status")
     cluster.run("db", "w1")
-    front, dead = cluster.leader(), cluster.active_replica()
-    assert dead.link.address in front.container("csimux").exec("csimux", "status")
 
-    dead.container("driver").destroy()
+    leader = cluster.leader()
+    leader.container("driver").kill()
     cluster.stop("db")
     cluster.run("db", "w2")
-    assert cluster.provider.operations("db")[-1].replica != dead.name
-    assert "csimux-ledger" in cluster.api.call("GET", f"/api/v1/namespaces/{SYSTEM}/configmaps/csimux")["data"]
+    assert (leader.container("driver").restarts, leader.container("attacher").restarts) == (1, 0)
+    ledger = cluster.api.call("GET", f"/api/v1/namespaces/{SYSTEM}/configmaps/csimux-{workload.partition('/')[2]}")
+    assert "csimux-ledger" in ledger["data"]
     assert cluster.harm() == []
+    assert calls_round_csimux(cluster) == 0

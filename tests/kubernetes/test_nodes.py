@@ -4,7 +4,7 @@ import signal
 import time
 
 import pytest
-from faults import DETACH, until_it_arrives, until_its_detach_is_sent
+from faults import calls_going_to, until_its_detach_is_sent
 from harness.orchestrator import sleep_until, wait_until
 from rig import layouts
 from rig.cluster import WORKERS
@@ -13,65 +13,67 @@ from rig.movers import Movers
 both_layouts = pytest.mark.parametrize("layout", ["small", "full"])
 
 
-@pytest.mark.parametrize("layout, host_of", [("small", "leader"), ("full", "leader"), ("full", "active_replica")])
-def test_a_node_freezes_and_thaws(cluster, layout, host_of):
+@pytest.mark.parametrize("layout, has_the_leader", [("small", True), ("full", True), ("full", False)])
+def test_a_node_freezes_and_thaws(cluster, layout, has_the_leader):
     """It wakes with a detach in hand, after its lease has run out and the disk is wanted back."""
-    cluster.provider.delay = 2
+    cluster.provider.set_pace(delay=2)
     layouts.install(cluster, layout)
     with Movers(cluster):
         cluster.run("db", "w1")
-        leader, node = cluster.leader(), getattr(cluster, host_of)().node
-        cluster.stop("db")
-        until_its_detach_is_sent(cluster, leader)
-        node.freeze()
+        leader = cluster.leader()
+        [pod] = [each for each in cluster.pods() if (each is leader) == has_the_leader]
+        with calls_going_to(cluster, pod):
+            cluster.begin_to_stop("db")
+            until_its_detach_is_sent(cluster, leader)
+            pod.node.freeze()
         start = time.monotonic()
+        cluster.stop("db")
         cluster.wait_for_detach("db")
         workload = cluster.submit("db", "w1")
         sleep_until(start + 45)
-        node.thaw()
+        pod.node.thaw()
         wait_until("the disk to come back", lambda: workload.ready)
-        layouts.wait_until_serving(cluster, layout)
+        layouts.wait_until_serving(cluster)
     assert cluster.harm() == []
 
 
 @both_layouts
 def test_a_drain(cluster, layout):
-    """Of the leader's node and the active replica's, each with a workload of its own."""
-    cluster.provider.delay = 1
+    """Of the leader's node, which has a workload of its own, and then of the next leader's."""
+    cluster.provider.set_pace(delay=1)
     layouts.install(cluster, layout)
     with Movers(cluster) as movers:
-        for host_of in {"small": [cluster.leader], "full": [cluster.leader, cluster.active_replica]}[layout]:
-            node = host_of().node
+        for _ in range(2):
+            node = cluster.leader().node
             cluster.run("db", node.name)
             cluster.kubectl("drain", node.name, "--delete-emptydir-data", "--force", "--timeout=150s")
-            assert not any(map(cluster.exists, node.pods.values()))
+            assert node not in [pod.node for pod in cluster.pods()]
             cluster.run("db", WORKERS[0])
             cluster.kubectl("uncordon", node.name)
             cluster.stop("db")
-            layouts.wait_until_serving(cluster, layout)
+            layouts.wait_until_serving(cluster)
             movers.advance()
     assert cluster.harm() == []
 
 
 @contextlib.contextmanager
 def cut_off(front):
-    """From the replicas, not the API server. A driver in the same pod instead says that it is not ready."""
-    if driver := front.container("driver"):
-        driver.signal(signal.SIGUSR1)
+    """From the replicas, not the API server. In the small layout the driver instead says that it is not ready."""
+    if front.container("csimux-exporter"):
+        front.block(9810)
         yield
-        driver.signal(signal.SIGUSR1)
+        front.unblock()
     else:
-        front.link.block(9810)
+        front.container("driver").signal(signal.SIGUSR1)
         yield
-        front.link.unblock()
+        front.container("driver").signal(signal.SIGUSR1)
 
 
 @both_layouts
 def test_a_leader_with_no_replica_gives_way(cluster, layout):
-    layouts.install(cluster, layout)
+    layouts.install(cluster, layout, with_liveness_probe=False)  # a restart would cure this driver
     cluster.run("db", "w1")
     leader, start = cluster.leader(), time.monotonic()
-    wait_until("the attacher's startup probe", leader.container("attacher").started.is_set)
     with cut_off(leader):
         cluster.stop("db")
         wait_until("another leader", lambda: cluster.leader() is not leader, timeout=90)
@@ -79,20 +81,5 @@ def test_a_leader_with_no_replica_gives_way(cluster, layout):
         cluster.run("db", "w2")
         sleep_until(start + 100)  # time for a second restart, if there were a loop
         assert (leader.container("attacher").restarts, leader.container("csimux").restarts) == (1, 0)
-    layouts.wait_until_serving(cluster, layout)
-    assert cluster.harm() == []
-
-
-@both_layouts
-def test_the_probe_ends_a_frozen_driver(cluster, layout):
-    cluster.provider.delay = 1
-    layouts.install(cluster, layout)
-    cluster.run("db", "w1")
-    pod = cluster.active_replica()
-    until_it_arrives(cluster, DETACH, lambda: cluster.stop("db"))
-    pod.container("driver").freeze()
-    cluster.wait_for_detach("db")
-    cluster.run("db", "w1", patience=90)  # less than --settle-time
-    wait_until("the driver's restart", lambda: pod.container("driver").restarts)
-    assert sum(each.container("driver").restarts for each in cluster.pods("driver")) == 1
+    layouts.wait_until_serving(cluster)
     assert cluster.harm() == []

@@ -28,7 +28,7 @@ class Api:
         return connection.getresponse()
 
     def _connect(self, timeout):
-        return http.client.HTTPSConnection(self._host, 6443, timeout=timeout, context=self._trust)
+        return http.client.HTTPSConnection(self._host, 443, timeout=timeout, context=self._trust)
 
     def call(self, method, path, body=None, parse=json.loads):
         """The answer's JSON, or None if there is no such object."""

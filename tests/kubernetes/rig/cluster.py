@@ -1,6 +1,5 @@
 """The cluster as a scenario sees it."""
 import contextlib
-import functools
 import json
 import shutil
 import threading
@@ -12,17 +11,17 @@ from harness.orchestrator import wait_until
 from harness.system import until
 
 from . import images
-from .api import Mirror
+from .api import STORAGE, Mirror
 from .control_plane import SYSTEM, ControlPlane
 from .network import Network
 from .node import Node
-from .pod import ServicePod
-from .provider import PLUGIN, Provider
+from .node_settings import WORKERS_ONLY
+from .pod import HEALTH_PORT, Pod
+from .provider import Provider
 
-LEASE = f"/apis/coordination.k8s.io/v1/namespaces/{SYSTEM}/leases/external-attacher-leader-{PLUGIN.replace('.', '-')}"
 WORKLOADS = "/api/v1/namespaces/default"
 # Only workloads run on the workers, so a fault elsewhere leaves them running.
-SERVERS, WORKERS = ["n1", "n2", "n3"], ["w1", "w2"]
+SERVERS, WORKERS = ["n1", "n2"], ["w1", "w2"]
 
 
 def soon(what, condition, patience=150):
@@ -31,31 +30,49 @@ def soon(what, condition, patience=150):
 
 
 class Cluster(contextlib.ExitStack):
-    def __init__(self, logs, family):
+    def __init__(self, logs, family, driver):
         super().__init__()
         self.logs, self.directory, self.network = logs, Path("/run/cluster"), Network(family)
-        self.nodes, self.errors, self._volumes = {}, [], set()
+        self.driver, self.nodes, self.errors, self._volumes, self._pods = driver, {}, [], set(), {}
 
     def start(self):
         shutil.rmtree(self.logs, ignore_errors=True)
         self.logs.mkdir(parents=True)
+        self.note("the cluster starts")
         control_plane = self.enter_context(ControlPlane(self.network, self.logs))
         self.network.start()
         control_plane.start()
-        self.api, self.kubectl = control_plane.api, control_plane.kubectl
+        self.api, self.kubeconfig = control_plane.api, control_plane.kubeconfig
+        self.kubectl, self.as_a_user = control_plane.kubectl, control_plane.as_a_user
         self.network.serve_names(self.api)
 
         self.directory.mkdir()
-        self.provider = Provider(self.directory / "provider")
+        self.provider = Provider(self.directory / "provider", self.driver)
         self.callback(shutil.copy, self.provider.journal, self.logs)
-        self.images = functools.partial(images.find, self.provider)
+        self.api.call("POST", f"{STORAGE}/csidrivers", {"metadata": {"name": self.provider.plugin}, "spec": {}})
+        self._start_nodes()
+        self._attachments = Mirror(self.api, f"{STORAGE}/volumeattachments").start()
+        Mirror(self.api, "/api/v1/pods", self._pod_changed).start()
+        self.callback(self._describe)
+        self.note("the cluster is ready")
+
+    def _start_nodes(self):
         for name in SERVERS + WORKERS:
-            self.nodes[name] = Node(self, name, schedulable=name in SERVERS)
-            self.callback(self.nodes[name].shut_down)
-        self.node_objects = Mirror(self.api, "/api/v1/nodes").start()
-        self._attachments = Mirror(self.api, "/apis/storage.k8s.io/v1/volumeattachments").start()
-        self._pod_objects = Mirror(self.api, "/api/v1/pods", self._pod_changed).start()
-        self.api.call("POST", "/apis/storage.k8s.io/v1/csidrivers", {"metadata": {"name": PLUGIN}, "spec": {}})
+            node = self.nodes[name] = Node(self, name, schedulable=name in SERVERS)
+            node.start(images.archives(node.schedulable))
+            self.callback(node.shut_down)
+            node.plug_in()
+        for name in self.nodes:
+            wait_until(f"{name} to be ready, with its node plugin", lambda: self._is_ready(name), 150)
+
+    def _is_ready(self, node):
+        drivers = (self.api.call("GET", f"{STORAGE}/csinodes/{node}") or {}).get("spec", {}).get("drivers")
+        return drivers and all(taint["key"] == WORKERS_ONLY["key"] for taint in
+                               self.api.call("GET", f"/api/v1/nodes/{node}")["spec"].get("taints", []))
+
+    def _describe(self):
+        (self.logs / "events.log").write_text(self.kubectl("events", "--all-namespaces"))
+        (self.logs / "pods.json").write_text(json.dumps([pod.manifest for pod in self.all_pods()], indent=1))
 
     def note(self, text):
         """On the journal's clock, and on that of the programs' logs."""
@@ -76,28 +93,32 @@ class Cluster(contextlib.ExitStack):
         return thread
 
     def _pod_changed(self, old, new):
-        manifest = new or old
-        if node := manifest["spec"].get("nodeName"):
-            self.nodes[node].pod_changed(manifest, is_gone=not new)
+        for manifest in filter(None, [old, new]):
+            uid = manifest["metadata"]["uid"]
+            if manifest is old and new and new["metadata"]["uid"] == uid:
+                continue
+            if uid not in self._pods:
+                self._pods[uid] = Pod(self, manifest)
+            self._pods[uid].update(manifest, exists=manifest is new)
 
     def all_pods(self):
-        """Those that have ended too."""
-        return [pod for node in self.nodes.values() for pod in list(node.pods.values())]
+        """The controllers', with those that have ended."""
+        return [pod for pod in list(self._pods.values()) if pod.namespace == SYSTEM]
 
-    def pods(self, image):
-        return [pod for pod in self.all_pods()
-                if isinstance(pod, ServicePod) and not pod.ending.is_set() and pod.container(image)]
-
-    def exists(self, pod):
-        return (self._pod_objects.get(pod.name) or {}).get("metadata", {}).get("uid") == pod.uid
+    def pods(self, role=None):
+        return [pod for pod in self.all_pods() if not pod.is_ending and (not role or pod.container(role))]
 
     def lease(self):
-        return (self.api.call("GET", LEASE) or {}).get("spec", {})
+        name = f"external-attacher-leader-{self.provider.plugin.replace('.', '-')}"
+        return (self.api.call("GET", f"/apis/coordination.k8s.io/v1/namespaces/{SYSTEM}/leases/{name}") or {}
+                ).get("spec", {})
 
     def leader(self):
+        """The pod whose attacher works, which without an election is the only one."""
         def holder():
             name = self.lease().get("holderIdentity")
-            return next((pod for pod in self.pods("attacher") if pod.name == name), None)
+            return next((pod for pod in self.pods("attacher") if pod.hostname == name or not any(
+                "leader-election" in word for word in pod.container("attacher").spec.get("args", []))), None)
 
         return wait_until("a leader", holder)
 
@@ -108,21 +129,21 @@ class Cluster(contextlib.ExitStack):
 
     @staticmethod
     def status(pod):
-        return json.loads(pod.container("csimux").get(9811, "/status", timeout=5)[1])
+        return json.loads(pod.container("csimux").get(HEALTH_PORT, "/status")[1])
 
     def active_replica(self):
         """The pod whose driver gets the next call."""
         leader = self.leader()
-        if leader.container("driver"):
+        if not leader.container("csimux"):
             return leader
         [endpoint] = [each["endpoint"] for each in self.status(leader)["replicas"] if each["active"]]
         address = endpoint.removeprefix("tls://").rpartition(":")[0].strip("[]")
-        return next(pod for pod in self.pods("driver") if pod.link.address == address)
+        return next(pod for pod in self.pods("driver") if pod.address == address) if "tls:" in endpoint else leader
 
     def add_volume(self, name):
         spec = {"accessModes": ["ReadWriteOnce"], "storageClassName": ""}
         self.api.call("POST", "/api/v1/persistentvolumes", {"metadata": {"name": name}, "spec": {
-            **spec, "capacity": {"storage": "1Gi"}, "csi": {"driver": PLUGIN, "volumeHandle": name}}})
+            **spec, "capacity": {"storage": "1Gi"}, "csi": {"driver": self.provider.plugin, "volumeHandle": name}}})
         # A claim that comes before the binder has seen its volume waits 15 s.
         wait_until("the volume", lambda: self.api.call(
             "GET", f"/api/v1/persistentvolumes/{name}")["status"]["phase"] == "Available")
@@ -142,17 +163,23 @@ class Cluster(contextlib.ExitStack):
             self.add_volume(volume)
         self.note(f"{volume} is wanted on {node}")
         uid = self.api.call("POST", f"{WORKLOADS}/pods", {"metadata": {"name": volume}, "spec": {
-            "nodeName": node, "containers": [{"name": "app", "image": "none"}],
+            "nodeName": node, "hostNetwork": True, "automountServiceAccountToken": False,  # these two save CPU
+            "containers": [{"name": "app", "image": images.PAUSE,
+                            "volumeMounts": [{"name": "data", "mountPath": "/data"}]}],
             "volumes": [{"name": "data", "persistentVolumeClaim": {"claimName": volume}}]}})["metadata"]["uid"]
-        return soon("the node to see its workload", lambda: self.nodes[node].pods.get(uid))
+        return soon("the workload to be listed", lambda: self._pods.get(uid))
 
     def run(self, volume, node, patience=150):
         workload = self.submit(volume, node)
         soon(f"{volume} to run on {node}", lambda: workload.ready, patience)
 
-    def stop(self, volume):
+    def begin_to_stop(self, volume):
         self.api.call("DELETE", f"{WORKLOADS}/pods/{volume}")
-        soon(f"{volume} to stop", lambda: not self._pod_objects.get(volume))
+
+    def stop(self, volume):
+        self.begin_to_stop(volume)
+        soon(f"{volume} to stop", lambda: not any(
+            pod.exists and pod.name == volume for pod in list(self._pods.values())))
 
     def wait_for_detach(self, volume):
         soon(f"Kubernetes to have {volume} detached", lambda: not self.attachments_of(volume))

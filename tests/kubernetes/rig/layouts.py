@@ -1,49 +1,66 @@
-"""Installing each layout by the commands of docs/kubernetes.md, from a copy of the shipped files."""
-import shutil
+"""Installing a driver's outline, alone or with csimux, by the commands of docs/kubernetes.md."""
+import functools
 from pathlib import Path
 
+import yaml
 from harness.orchestrator import wait_until
 from harness.pki import csimux_certs
-from harness.upgrade import OLD, OLD_COMMIT, TODAY
 
+from . import images
 from .control_plane import SYSTEM
 
-EBS = "deployment/ebs-csi-controller"
-DEPLOYMENTS = {"alone": [EBS], "small": [EBS], "full": ["deployment/csi-replicas", "deployment/csi-front"]}
+FLAGS = {"small": [], "full": ["--full"]}
+ADDED_KINDS = "configmap,secret,serviceaccount,role,rolebinding,clusterrole,clusterrolebinding,service"
+ADDED_LABEL = "app.kubernetes.io/name=csimux"
 
 
-def examples(cluster):
-    copy = cluster.directory / "examples"
-    return copy if copy.exists() else shutil.copytree(TODAY.examples / "kubernetes", copy)
+def workload_in(objects):
+    [workload] = [each for each in objects if each["kind"] in ("Deployment", "StatefulSet")]
+    return workload
 
 
-def old_examples(cluster):
-    """The old release's own files, with the tag that runs its binary."""
-    copy = shutil.copytree(OLD.examples / "kubernetes", cluster.directory / "old-examples")
-    for layout in "small", "full":
-        edit(copy / layout / "kustomization.yaml", f"newTag: {OLD.version()}", f"newTag: {OLD_COMMIT}")
-    return copy
+def objects_of(driver):
+    return list(yaml.safe_load_all((images.OUTLINES / f"{driver}.yaml").read_text()))
 
 
-def edit(path, old, new):
-    assert old in path.read_text()
-    path.write_text(path.read_text().replace(old, new))
+@functools.cache
+def workload(driver):
+    found = workload_in(objects_of(driver))
+    return f"{found['kind'].lower()}/{found['metadata']['name']}"
 
 
-def add_driver_account(cluster, name, with_roles=True):
-    """What a driver's own manifests bring."""
-    cluster.kubectl("create", "serviceaccount", name)
-    if with_roles:
-        cluster.kubectl("apply", "-f", "-", stdin=(Path(__file__).parent / "attacher-roles.yaml").read_text()
-                        .replace("ACCOUNT", name))
+def driver_in(objects):
+    [driver] = [each for each in workload_in(objects)["spec"]["template"]["spec"]["containers"]
+                if images.role_of(each["image"]) == "driver"]
+    return driver
 
 
-def add_certificates(cluster):
+def outline(driver, version="1"):
+    objects = objects_of(driver)
+    container = driver_in(objects)
+    container["image"] = f"{container['image'].partition(':')[0]}:{version}"
+    return yaml.safe_dump_all(objects)
+
+
+def inject(cluster, manifests, *flags):
+    return cluster.as_a_user("csimux", "inject", "--image", images.csimux(), *flags, stdin=manifests)
+
+
+def apply(cluster, manifests):
+    cluster.kubectl("apply", "-f", "-", stdin=manifests)
+
+
+def add_driver_account(cluster, name):
+    """What a driver's own manifests bring, and its outline leaves out."""
+    apply(cluster, Path(__file__).with_name("driver-account.yaml").read_text().replace("ACCOUNT", name))
+
+
+def add_certificates(cluster, cert="tls.crt", key="tls.key", ca="ca.crt"):
     pki = cluster.directory / "pki"
     assert csimux_certs(pki, "front", "exporter").returncode == 0
     for name in "front", "exporter":
-        cluster.kubectl("create", "secret", "generic", f"csimux-{name}", f"--from-file=cert.pem={pki}/{name}.crt",
-                        f"--from-file=key.pem={pki}/{name}.key", f"--from-file=ca.pem={pki}/ca.crt")
+        cluster.kubectl("create", "secret", "generic", f"csimux-{name}", f"--from-file={cert}={pki}/{name}.crt",
+                        f"--from-file={key}={pki}/{name}.key", f"--from-file={ca}={pki}/ca.crt")
 
 
 def restrict(cluster):
@@ -51,31 +68,51 @@ def restrict(cluster):
     cluster.api.call("PATCH", f"/api/v1/namespaces/{SYSTEM}", {"metadata": {"labels": labels}})
 
 
-def wait_for_rollout(cluster, layout):
-    for deployment in DEPLOYMENTS[layout]:
-        cluster.kubectl("rollout", "status", deployment, "--timeout=200s")
-
-
-def wait_until_serving(cluster, layout):
-    count = {"alone": 2, "small": 2, "full": 5}[layout]
-    wait_until("the pods", lambda: [pod.ready for pod in cluster.pods("example.com")] == [True] * count)
-    if layout == "full":
-        wait_until("each front to reach each replica", lambda: all(
-            [each["state"] for each in cluster.status(front)["replicas"]] == ["live"] * 3
-            for front in cluster.pods("attacher")))
-    cluster.leader()
-
-
-def install(cluster, layout, files=None):
-    """Under the restricted Pod Security level, which the driver alone does not meet."""
-    if layout == "full":
-        add_driver_account(cluster, "csi-controller", with_roles=False)
-        add_certificates(cluster)
-    else:
-        add_driver_account(cluster, "ebs-csi-controller-sa")
-    if layout == "alone":
-        cluster.kubectl("apply", "-f", examples(cluster) / "small/controller.yaml")
-    else:
+def prepare(cluster, layout):
+    """EBS's outline meets the restricted Pod Security level, so with csimux it must too."""
+    pod = workload_in(objects_of(cluster.driver))["spec"]["template"]["spec"]
+    add_driver_account(cluster, pod["serviceAccountName"])
+    if cluster.driver == "ebs":
         restrict(cluster)
-        cluster.kubectl("apply", "-k", (files or examples(cluster)) / layout)
-    wait_until_serving(cluster, layout)
+    if layout == "full":
+        add_certificates(cluster)
+
+
+def wait_for_rollout(cluster, name=None):
+    cluster.kubectl("rollout", "status", name or workload(cluster.driver), "--timeout=280s")
+
+
+def wait_until_serving(cluster, name=None):
+    """Until the rollout is over, its former pods are gone, and each front reaches all its replicas."""
+    wait_for_rollout(cluster, name)
+    wait_until("the pods", lambda: all(pod.ready and not pod.is_ending for pod in cluster.all_pods() if pod.exists))
+
+    def reaches_all(front):
+        count = 1 if front.container("driver") and not front.container("csimux-exporter") else len(cluster.pods("driver"))
+        return [each["state"] for each in cluster.status(front)["replicas"]] == ["live"] * count
+
+    wait_until("each front to reach each replica", lambda: all(
+        reaches_all(pod) for pod in cluster.pods("attacher") if pod.container("csimux")))
+    cluster.leader()
+    cluster.note("the controller serves")
+
+
+def install(cluster, layout, with_liveness_probe=True):
+    prepare(cluster, layout)
+    manifests = outline(cluster.driver)
+    objects = list(yaml.safe_load_all(manifests if layout == "alone" else inject(cluster, manifests, *FLAGS[layout])))
+    if not with_liveness_probe:
+        del driver_in(objects)["livenessProbe"]
+    apply(cluster, yaml.safe_dump_all(objects))
+    wait_until_serving(cluster)
+
+
+def driver_versions(cluster):
+    return {pod.container("driver").spec["image"].rpartition(":")[2] for pod in cluster.pods("driver")}
+
+
+def traces_of_csimux(cluster):
+    """Found by name, so that an object which lacks the label would be found too."""
+    names = cluster.kubectl("get", ADDED_KINDS, "--all-namespaces", "-o", "name").split()
+    return [name for name in names if "csimux" in name] + [
+        pod.name for pod in cluster.pods() if "csimux" in str(pod.manifest["spec"]) + str(pod.labels)]

@@ -8,7 +8,7 @@ from .cluster import WORKERS, soon
 class Movers:
     """Half the moves come back to the same node, where a late detach would pull the disk."""
 
-    def __init__(self, cluster, count=4):
+    def __init__(self, cluster, count=3):
         self._cluster, self._stopping = cluster, threading.Event()
         self.moves = {f"mover-{number}": 0 for number in range(count)}
 

@@ -1,87 +1,84 @@
-"""A stand-in for one node's kubelet."""
-import threading
+"""One node, with a real kubelet, containerd and runc."""
+import contextlib
+import os
+import signal
+import subprocess
+from pathlib import Path
 
-from .api import STORAGE, is_deleted
-from .pod import ServicePod, Workload
-from .provider import PLUGIN, node_id
+from harness.orchestrator import wait_until
+from harness.programs import run
+from harness.system import ROOT, replace, tool
+
+from . import node_settings
+from .node_plugin import NodePlugin
+
+CGROUPS = next(path for path in map(Path, ["/sys/fs/cgroup/pids", "/sys/fs/cgroup"]) if path.exists())
+
+
+def processes_in(cgroup):
+    found = set()
+    for directory, _, _ in os.walk(cgroup):
+        with contextlib.suppress(OSError):  # its container has just ended
+            found.update(map(int, Path(directory, "cgroup.procs").read_text().split()))
+    return found
+
+
+def send(processes, number):
+    for process in processes:
+        with contextlib.suppress(ProcessLookupError):
+            os.kill(process, number)
 
 
 class Node:
     def __init__(self, cluster, name, schedulable):
-        self.name, self.api, self.network, self.provider = name, cluster.api, cluster.network, cluster.provider
-        self.logs, self.note, self.spawn, self.images = cluster.logs, cluster.note, cluster.spawn, cluster.images
-        self._cluster, self._in_use, self._lock, self.pods = cluster, set(), threading.Lock(), {}
-        # Cleared while the whole kubelet is frozen, and while only its probes are.
-        self.awake, self.probing = threading.Event(), threading.Event()
-        self.awake.set()
-        self.probing.set()
+        self.name, self.note, self.schedulable, self.is_frozen = name, cluster.note, schedulable, False
+        self._cluster, self.link = cluster, cluster.network.join(name)
+        self.directory, self.logs = cluster.directory / name, cluster.logs / name
 
-        self.directory = cluster.directory / name
-        self.directory.mkdir()
-        self.resolv_conf = self.directory / "resolv.conf"
-        self.resolv_conf.write_text(f"nameserver {self.network.gateway}\n")
-        self.service_variables = {"KUBERNETES_SERVICE_HOST": self.network.gateway, "KUBERNETES_SERVICE_PORT": "6443"}
+    def start(self, images):
+        cluster = self._cluster
+        self.logs.mkdir()
+        for name, text in node_settings.files(cluster.network, self.link, cluster.kubeconfig.read_text(),
+                                              self.schedulable).items():
+            (self.directory / name).parent.mkdir(parents=True, exist_ok=True)
+            (self.directory / name).write_text(text)
+        for name in "provider", "images":
+            (self.directory / name).mkdir()
+        run("mount", "--bind", cluster.provider.directory, self.directory / "provider")
+        for number, archive in enumerate(images):
+            (self.directory / f"images/{number}.tar").symlink_to(archive)
+        self._plugin = NodePlugin(self.directory, self.name, cluster.provider)
 
-        room = {"cpu": "4", "memory": "16Gi", "pods": "100"}
-        self.api.call("POST", "/api/v1/nodes", {
-            "metadata": {"name": name, "labels": {"kubernetes.io/hostname": name, "kubernetes.io/os": "linux"},
-                         "annotations": {"volumes.kubernetes.io/controller-managed-attach-detach": "true"}},
-            "spec": {"taints": [] if schedulable else [{"key": "workloads", "effect": "NoSchedule"}]},
-            "status": {"capacity": room, "allocatable": room, "conditions": [{"type": "Ready", "status": "True"}]}})
-        self.api.call("POST", f"{STORAGE}/csinodes", {
-            "metadata": {"name": name}, "spec": {"drivers": [{"name": PLUGIN, "nodeID": node_id(name)}]}})
+        programs = {os.path.dirname(tool(name)) for name in ("kubelet", "containerd", "runc", "ip")}
+        with open(self.logs / "node.log", "w") as log:
+            process = subprocess.Popen(
+                ["unshare", "--uts", "--ipc", ROOT / "tests/harness/isolate", Path(__file__).with_name("run-node"),
+                 self.name, self.logs], cwd=self.directory, env={"PATH": ":".join([*programs, "/usr/bin"])},
+                stdout=log, stderr=log)
+        self.cgroup = CGROUPS / f"csimux-test.{process.pid}"  # isolate's name for it
 
-    def pod_changed(self, manifest, is_gone):
-        uid = manifest["metadata"]["uid"]
-        if is_gone or is_deleted(manifest):
-            if uid in self.pods:
-                self.pods[uid].end(0 if is_gone else manifest["metadata"]["deletionGracePeriodSeconds"])
-        elif uid not in self.pods:
-            is_workload = any("persistentVolumeClaim" in each for each in manifest["spec"]["volumes"])
-            self.pods[uid] = (Workload if is_workload else ServicePod)(self, manifest)
-            self.spawn(self.pods[uid].run)
-
-    def use(self, volume, in_use):
-        self.awake.wait()
-        with self._lock:
-            (self._in_use.add if in_use else self._in_use.remove)(f"kubernetes.io/csi/{PLUGIN}^{volume}")
-            self.api.call("PATCH", f"/api/v1/nodes/{self.name}/status",
-                          {"status": {"volumesInUse": sorted(self._in_use)}})
-
-    def has(self, volume):
-        """Whether the control plane says that the volume may be mounted here."""
-        self.awake.wait()
-        listed = self._cluster.node_objects.get(self.name)["status"].get("volumesAttached", [])
-        return any(each["name"].endswith(f"^{volume}") for each in listed) and any(
-            each["spec"]["nodeName"] == self.name and each["status"]["attached"] and not is_deleted(each)
-            for each in self._cluster.attachments_of(volume))
-
-    def _containers(self):
-        return [each for pod in list(self.pods.values()) if isinstance(pod, ServicePod)
-                for each in pod.containers.values()]
+    def plug_in(self):
+        self.link.plug_in(wait_until(f"{self.name}'s namespaces", lambda: min(processes_in(self.cgroup), default=0)))
+        replace(self.directory / "plugged-in", self.link.address)
 
     def freeze(self):
+        """With signals, since what the freezer holds would outlive a test that is killed."""
         self.note(f"{self.name} freezes")
-        self.awake.clear()
-        for container in self._containers():
-            container.freeze()
+        self.is_frozen, stopped = True, set()
+        while running := processes_in(self.cgroup) - stopped:
+            send(running, signal.SIGSTOP)
+            stopped |= running
 
     def thaw(self):
         self.note(f"{self.name} thaws")
-        for container in self._containers():
-            container.thaw()
-        self.awake.set()
+        send(processes_in(self.cgroup), signal.SIGCONT)
+        self.is_frozen = False
 
     def lose(self):
-        """Returns its pods, which the API server goes on listing."""
-        self.note(f"{self.name} is lost")
+        """The API server goes on listing its pods."""
         self.freeze()
-        pods = [pod for pod in list(self.pods.values()) if isinstance(pod, ServicePod)]
-        for pod in pods:
-            pod.lose()
-        return pods
+        self.link.unplug()
 
     def shut_down(self):
-        self.awake.clear()
-        for container in self._containers():
-            container.destroy()
+        send(processes_in(self.cgroup), signal.SIGKILL)
+        self._plugin.stop()

@@ -1,152 +1,148 @@
-"""A pod on a stand-in node: its volumes, and the order in which its containers start and stop."""
-import base64
-import functools
+"""Pods and their containers, as the API server reports them, and the faults that they can be given."""
+import contextlib
+import http.client
 import os
-import threading
-import time
+import re
+import signal
+import socket
+from pathlib import Path
 
-from harness.orchestrator import wait_until
+from harness.programs import run
 
-from .container import Container
+from .api import is_deleted
+from .images import role_of
+from .network import beside, socket_beside
+from .node import processes_in, send
 
-TICK = 0.1
+HEALTH_PORT = 9811
 
 
 class Pod:
-    def __init__(self, node, manifest):
-        self.node, self.manifest, self.spec = node, manifest, manifest["spec"]
-        self.name, self.uid, self.labels = map(manifest["metadata"].get, ["name", "uid", "labels"])
-        self._namespace = f"/api/v1/namespaces/{manifest['metadata']['namespace']}"
-        self.path = f"{self._namespace}/pods/{self.name}"
-        self.ending, self.ready, self.grace = threading.Event(), False, 0
+    def __init__(self, cluster, manifest):
+        self.cluster, self.manifest, self.exists = cluster, manifest, True
+        self.name, self.namespace, self.uid = (manifest["metadata"][key] for key in ("name", "namespace", "uid"))
+        self.path, self.spec = f"/api/v1/namespaces/{self.namespace}/pods/{self.name}", manifest["spec"]
+        self.labels = manifest["metadata"].get("labels", {})
+        self.containers = [Container(self, spec)
+                           for spec in self.spec["containers"] + self.spec.get("initContainers", [])]
 
-    def note(self, text):
-        self.node.note(f"{self.name}: {text}")
+    def __repr__(self):
+        return self.name
 
-    def field(self, path):
-        return functools.reduce(dict.get, path.split("."), self.manifest)
+    def update(self, manifest, exists):
+        self.manifest, self.exists = manifest, exists
+        for container in self.containers:
+            container.keep_logs()
 
-    def end(self, grace):
-        if not self.ending.is_set():
-            self.grace = grace
-            self.ending.set()
+    @property
+    def node(self):
+        return self.cluster.nodes.get(self.manifest["spec"].get("nodeName"))
 
-    def report(self, phase, ready, **status):
-        self.node.awake.wait()
-        now = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
-        condition = {"type": "Ready", "status": str(ready), "lastTransitionTime": now}
-        self.node.api.call("PATCH", f"{self.path}/status",
-                           {"status": {"phase": phase, "conditions": [condition], **status}})
-        self.ready = ready
+    @property
+    def address(self):
+        return self.manifest["status"].get("podIP")
 
-    def finish(self):
-        self.report("Succeeded", False)
-        self.node.api.call("DELETE", self.path, {"gracePeriodSeconds": 0, "preconditions": {"uid": self.uid}})
-        self.note("is gone")
+    @property
+    def hostname(self):
+        return self.node and self.node.name if self.spec.get("hostNetwork") else self.name
 
+    @property
+    def is_ending(self):
+        return not self.exists or is_deleted(self.manifest)
 
-class ServicePod(Pod):
-    """A pod whose containers really run."""
+    @property
+    def ready(self):
+        return any((each["type"], each["status"]) == ("Ready", "True")
+                   for each in self.manifest["status"].get("conditions", []))
 
-    def __init__(self, node, manifest):
-        super().__init__(node, manifest)
-        self._sidecars = [Container(self, spec) for spec in self.spec.get("initContainers", [])]
-        assert all(each.spec.get("restartPolicy") == "Always" for each in self._sidecars)
-        self._mains = [Container(self, spec) for spec in self.spec["containers"]]
-        self.containers = {each.name: each for each in self._sidecars + self._mains}
-        self.link, self._is_lost = node.network.join(), False
+    def container(self, role):
+        """By its name, or by its image's role."""
+        return next((each for each in self.containers if role in (each.name, each.role)), None)
 
-    def container(self, image):
-        return next((each for each in self.containers.values() if image in each.spec["image"]), None)
+    def cgroup(self):
+        return next(self.node.cgroup.glob(f"kubepods/**/pod{self.uid}"))
 
-    def _keys(self, kind, name, items):
-        data = wait_until(f"{kind}/{name}", lambda: (
-            self.node.api.call("GET", f"{self._namespace}/{kind}/{name}") or {}).get("data"))
-        decode = base64.b64decode if kind == "secrets" else str.encode
-        paths = {each["path"]: each["key"] for each in items} if items else {key: key for key in data}
-        return {path: decode(data[key]) for path, key in paths.items()}
+    def _nft(self, rules):
+        run(*beside(self.container("attacher").process()), "nft", "-f", "-", stdin=rules)
 
-    def _files(self, kind, source):
-        match kind:
-            case "emptyDir":
-                return {}
-            case "secret":
-                return self._keys("secrets", source["secretName"], source.get("items"))
-            case "configMap":
-                return self._keys("configmaps", source["name"], source.get("items"))
-            case "downwardAPI":
-                return {each["path"]: self.field(each["fieldRef"]["fieldPath"]).encode() for each in source["items"]}
-            case "serviceAccountToken":
-                bound = {"boundObjectRef": {"kind": "Pod", "name": self.name, "uid": self.uid}}
-                path = f"{self._namespace}/serviceaccounts/{self.spec['serviceAccountName']}/token"
-                issued = self.node.api.call("POST", path, {"spec": bound})
-                return {source["path"]: issued["status"]["token"].encode()} if issued else {}
-            case "projected":
-                return {path: content for part in source["sources"] for each in part.items()
-                        for path, content in self._files(*each).items()}
-        raise NotImplementedError(f"a volume of kind {kind}")
+    def block(self, port):
+        """Drops what the pod sends to that port, anywhere."""
+        self._nft(f"table inet partition {{ chain out {{ type filter hook output priority 0; tcp dport {port} drop; }}; }}")
 
-    def _make_volume(self, name, **sources):
-        [(kind, source)] = sources.items()
-        directory = self.node.directory / self.uid / name
-        directory.mkdir(parents=True)
-        os.chown(directory, 0, self.spec["securityContext"]["fsGroup"])
-        directory.chmod(0o2777)
-        for path, content in self._files(kind, source).items():
-            (directory / path).write_bytes(content)
-            (directory / path).chmod(source["defaultMode"])
-        return directory
-
-    def run(self):
-        self.note(f"is on {self.node.name}, at {self.link.address}")
-        self.volumes = {each["name"]: self._make_volume(**each) for each in self.spec["volumes"]}
-        for container in self._sidecars:
-            container.start()
-            while not container.started.wait(TICK) and not self.ending.is_set():
-                pass
-        for container in self._mains:
-            container.start()
-        self.report("Running", False, podIP=self.link.address, podIPs=[{"ip": self.link.address}])
-        while not self.ending.wait(TICK):
-            if all(each.ready for each in self.containers.values()) != self.ready:
-                self.report("Running", not self.ready)
-        if not self._is_lost:
-            self._stop()
-
-    def _stop(self):
-        self.node.awake.wait()
-        self.note(f"has {self.grace} s to stop")
-        deadline = time.monotonic() + self.grace
-        for thread in [self.node.spawn(each.stop, self.grace) for each in self._mains]:
-            thread.join()
-        for container in reversed(self._sidecars):
-            container.stop(deadline - time.monotonic())
-        self.link.unplug()
-        self.finish()
+    def unblock(self):
+        self._nft("delete table inet partition")
 
     def lose(self):
-        """It goes with no word to its peers or to the API server."""
-        self.note("is lost")
-        self._is_lost = True
-        self.link.unplug()
-        self.end(0)
-        for container in self.containers.values():
-            container.destroy()
+        """Everything in it ends at once, and so does its object."""
+        self.cluster.note(f"{self.name} is lost")
+        send(processes_in(self.cgroup()), signal.SIGKILL)
+        self.cluster.api.call("DELETE", self.path, {"gracePeriodSeconds": 0})
 
 
-class Workload(Pod):
-    """A pod that only holds its claim's volume, and notes when it relied on having the disk."""
+class Container:
+    def __init__(self, pod, spec):
+        self.pod, self.spec, self.name, self.role = pod, spec, spec["name"], role_of(spec["image"])
 
-    def run(self):
-        self.volume = self.spec["volumes"][0]["persistentVolumeClaim"]["claimName"]
-        self.node.use(self.volume, True)
-        while not self.node.has(self.volume) and not self.ending.wait(TICK):
-            pass
-        if not self.ending.is_set():
-            with self.node.provider.mounted(self.volume, self.node.name):
-                self.note(f"has mounted its disk on {self.node.name}")
-                self.report("Running", True)
-                self.ending.wait()
-                self.node.awake.wait()
-        self.node.use(self.volume, False)
-        self.finish()
+    @property
+    def _status(self):
+        status = self.pod.manifest["status"]
+        return next((each for each in status.get("containerStatuses", []) + status.get("initContainerStatuses", [])
+                     if each["name"] == self.name), {})
+
+    @property
+    def restarts(self):
+        return self._status.get("restartCount", 0)
+
+    @property
+    def started(self):
+        return self._status.get("started", False)
+
+    def keep_logs(self):
+        """The kubelet deletes a pod's logs with it."""
+        if pod := self.pod.node and self.pod:
+            for log in pod.node.logs.glob(f"pods/{pod.namespace}_{pod.name}_{pod.uid}/{self.name}/*.log"):
+                with contextlib.suppress(FileExistsError, FileNotFoundError):
+                    os.link(log, pod.cluster.logs / f"{pod.name}.{pod.uid[:4]}.{self.name}.{log.name}")
+
+    def log(self):
+        return "".join(path.read_text() for path in sorted(
+            self.pod.cluster.logs.glob(f"{self.pod.name}.{self.pod.uid[:4]}.{self.name}.*.log")))
+
+    def process(self):
+        """Its process 1, and not a probe's."""
+        identity = self._status.get("containerID", "").removeprefix("containerd://")
+        for cgroup in self.pod.node.cgroup.glob(f"kubepods/**/{identity}") if identity else []:
+            for process in processes_in(cgroup):
+                with contextlib.suppress(OSError):
+                    if "\t1\nNSpgid" in Path(f"/proc/{process}/status").read_text():
+                        return process
+        raise ProcessLookupError(f"{self.pod.name}'s {self.name} is not running")
+
+    def signal(self, number):
+        self.pod.cluster.note(f"{self.pod.name}'s {self.name} gets {number.name}")
+        os.kill(self.process(), number)
+
+    def kill(self):
+        self.signal(signal.SIGKILL)
+
+    def freeze(self):
+        self.signal(signal.SIGSTOP)
+
+    def thaw(self):
+        self.signal(signal.SIGCONT)
+
+    def exec(self, *command):
+        return self.pod.cluster.kubectl("exec", self.pod.name, "-c", self.name, "--", *command)
+
+    def get(self, port, path):
+        """The code and text of an answer on its own loopback."""
+        with contextlib.closing(http.client.HTTPConnection("127.0.0.1", port)) as connection:
+            connection.sock = socket_beside(self.process(), socket.AF_INET)
+            connection.sock.settimeout(5)
+            connection.sock.connect(("127.0.0.1", port))
+            connection.request("GET", path)
+            answer = connection.getresponse()
+            return answer.status, answer.read().decode()
+
+    def metric(self, name):
+        return float(re.search(rf"^csimux_{name} (\S+)", self.get(HEALTH_PORT, "/metrics")[1], re.MULTILINE)[1])

@@ -1,13 +1,13 @@
 """A stand-in for csi-attacher, with its flags, defaults, retries and reasons to exit."""
-import argparse
 import os
 import re
+import signal
 import threading
 import time
 from pathlib import Path
 
 import grpc
-from common import ACCOUNT, call, dial, die, duration, log
+from common import ACCOUNT, call, dial, die, duration, log, serve_health, start
 from election import Election
 from harness import csi
 from rig.api import STORAGE, Api, Mirror, is_deleted
@@ -15,16 +15,6 @@ from rig.api import STORAGE, Api, Mirror, is_deleted
 ATTACHMENTS = f"{STORAGE}/volumeattachments"
 # A mounted volume, for one node to write to.
 CAPABILITY = csi.field(3, csi.field(2, b"") + csi.field(3, b"\x08\x01"))
-
-
-def parse_flags():
-    parser = argparse.ArgumentParser(allow_abbrev=False)
-    parser.add_argument("--csi-address", required=True)
-    parser.add_argument("--leader-election", nargs="?", choices=["true"], required=True)
-    for name, default in {"timeout": "15s", "retry-interval-start": "1s", "retry-interval-max": "5m",
-                          "leader-election-retry-period": "5s"}.items():
-        parser.add_argument(f"--{name}", type=duration, default=default)
-    return parser.parse_args()
 
 
 class Driver:
@@ -123,7 +113,9 @@ class Attacher:
 
 
 def main():
-    flags, account = parse_flags(), Path(ACCOUNT)
+    flags = start(leader_election=(str, "false"), leader_election_retry_period=(duration, "5s"),
+                  timeout=(duration, "15s"), retry_interval_start=(duration, "1s"), retry_interval_max=(duration, "5m"))
+    account = Path(ACCOUNT)
     api = Api(os.environ["KUBERNETES_SERVICE_HOST"], account / "ca.crt", (account / "token").read_text())
     driver = Driver(flags.csi_address)
     try:
@@ -133,11 +125,18 @@ def main():
             driver.call(csi.Request(method), 1)
     except grpc.RpcError as error:
         die(f"the driver failed at start: {error.details()}")
-    election = Election(api, (account / "namespace").read_text(),
-                        f"external-attacher-leader-{plugin.replace('.', '-')}", flags.leader_election_retry_period)
-    election.win()
-    Attacher(api, driver, plugin, flags).start()
-    election.hold()
+    serve_health(flags.http_endpoint)
+    attacher = Attacher(api, driver, plugin, flags)
+    if flags.leader_election == "true":
+        election = Election(api, (account / "namespace").read_text(),
+                            f"external-attacher-leader-{plugin.replace('.', '-')}", flags.leader_election_retry_period)
+        election.win()
+        attacher.start()
+        election.hold()
+    else:
+        attacher.start()
+        signal.pause()
 
 
-main()
+if __name__ == "__main__":
+    main()

@@ -1,24 +1,24 @@
 """A stand-in for the livenessprobe sidecar: each GET is a Probe of the driver."""
-import argparse
-import http.server
+import signal
 
 import grpc
-from common import call, dial
+from common import call, dial, duration, serve_health, start
 from harness import csi
 
 
-class Handler(http.server.BaseHTTPRequestHandler):
-    def do_GET(self):
+def main():
+    flags = start(health_port=(int, 9808), probe_timeout=(duration, "1s"))
+
+    def is_ready():
         try:
             with dial(flags.csi_address) as channel:
-                ready = call(channel, csi.Request(csi.PROBE), timeout=1) != csi.NOT_READY
+                return call(channel, csi.Request(csi.PROBE), flags.probe_timeout) != csi.NOT_READY
         except grpc.RpcError:
-            ready = False
-        self.send_response(200 if ready else 500)
-        self.end_headers()
+            return False
+
+    serve_health(flags.http_endpoint or f":{flags.health_port}", is_ready)
+    signal.pause()
 
 
-parser = argparse.ArgumentParser()
-parser.add_argument("--csi-address", required=True)
-flags = parser.parse_args()
-http.server.HTTPServer(("", 9808), Handler).serve_forever()
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,3 @@
+version: "1"
+socket: /csi
+resizer: false
