@@ -78,6 +78,13 @@ static const char *read_repair(void *field, const char *value)
     READ_WORD(enum audit_mode, words, "use off, unfinished, cluster or any");
 }
 
+static const char *read_status_from(void *field, const char *value)
+{
+    static const char *const words[] = {
+        [STATUS_FROM_ANY] = "any", [STATUS_FROM_LOOPBACK] = "loopback"};
+    READ_WORD(enum status_from, words, "use loopback or any");
+}
+
 static const char *read_log_level(void *field, const char *value)
 {
     READ_WORD(enum log_level, LOG_LEVEL_NAMES, "use debug, info, warn or error");
@@ -239,6 +246,8 @@ const struct flag flags[] = {
      .help = "more replicas, one a line; followed as it changes"},
     {FLAG("health-listen", "HOST:PORT", read_health_address, health_listen, "off"),
      .help = "HTTP health, status and metrics"},
+    {FLAG("status-from", "loopback|any", read_status_from, status_from, "any"),
+     .help = "which HTTP peers are shown volumes and nodes"},
     {FLAG("dns-server", "IP:PORT", read_dns_server, dns_server, NULL),
      .help = "ask this server, not those in resolv.conf"},
     {FLAG("dns-interval", "DURATION", read_positive_duration, dns_interval, "5s"),
@@ -264,6 +273,8 @@ const struct flag flags[] = {
      .help = "health needed before a preferred replica takes back"},
     {FLAG("hold-timeout", "DURATION", read_duration, router.hold_timeout, "30s"),
      .help = "longest wait for a live replica or the ledger"},
+    {FLAG("hang-up-after", "DURATION|off", read_interval_or_off, hang_up_after, "off"),
+     .help = "time with no usable replica before unix clients are dropped"},
     {FLAG("call-timeout", "DURATION", read_positive_duration, router.call_timeout, NULL),
      .help = "how long an attach, detach or create may run (default: by the plugin, or 2m)"},
     {FLAG("settle-time", "DURATION", read_duration, router.settle_time, "2m"),
@@ -344,8 +355,25 @@ const struct flag flags[] = {
      .only_for = ONLY(COMMAND_DETACH) | ONLY(COMMAND_SERVE),
      .help = "detach, and repairs: the driver's secrets, as KEY=VALUE lines or a directory"},
     {FLAG("timeout", "DURATION", read_positive_duration, timeout, NULL),
-     .only_for = ~ONLY(COMMAND_SERVE),
+     .only_for = ~(ONLY(COMMAND_SERVE) | ONLY(COMMAND_INJECT)),
      .help = "wait for the answer; 20s for unfence, 3m for audit (default 3s; detach, 3m)"},
+
+    {FLAG("image", "IMAGE", read_text, inject.image, NULL), .only_for = ONLY(COMMAND_INJECT),
+     .heading = "inject", .help = "csimux's image"},
+    {FLAG("remove", NULL, read_switch, inject.remove, NULL), .only_for = ONLY(COMMAND_INJECT),
+     .help = "take csimux out again"},
+    {FLAG("patch", NULL, read_switch, inject.patch, NULL), .only_for = ONLY(COMMAND_INJECT),
+     .help = "write only the change to the controller, for kustomize"},
+    {FLAG("objects", NULL, read_switch, inject.objects, NULL), .only_for = ONLY(COMMAND_INJECT),
+     .help = "write only the objects that go with that"},
+    {FLAG("full", NULL, read_switch, inject.full, NULL), .only_for = ONLY(COMMAND_INJECT),
+     .help = "let each pod use the others' drivers too, over TLS"},
+    {FLAG("namespace", "NAME", read_text, inject.namespace, NULL), .only_for = ONLY(COMMAND_INJECT),
+     .help = "the controller's, if its manifests do not say"},
+    {FLAG("container", "NAME", read_text, inject.container, NULL), .only_for = ONLY(COMMAND_INJECT),
+     .help = "the driver's, if several could be"},
+    {FLAG("program", "PATH", read_text, inject.program, NULL), .only_for = ONLY(COMMAND_INJECT),
+     .help = "csimux on Nomad's clients (default /usr/local/bin/csimux)"},
     {0},
 };
 
@@ -363,9 +391,10 @@ void flags_print_help(FILE *out)
         "  csimux detach VOLUME NODE     detach a volume, through the CSI socket\n"
         "  csimux unfence VOLUME [NODE]  lift its fences, for the whole fleet\n"
         "  csimux audit [--json]         exit 0 if volumes are where they should be, else 1 or 2\n"
+        "  csimux inject [-- FLAGS]      add csimux to the manifests or Nomad job on stdin\n"
         "  csimux --help | --version\n"
         "\n"
-        "status and check ask at --health-listen; the other commands dial --listen.\n"
+        "status and check ask at --health-listen; detach, unfence and audit dial --listen.\n"
         "An ENDPOINT is unix:///path, a bare path, tcp://host:port or tls://host:port.\n"
         "Every flag is also a variable, such as CSIMUX_HOLD_TIMEOUT; lists take commas there.\n",
         out);

@@ -21,7 +21,20 @@ enum command {
     COMMAND_DETACH,
     COMMAND_UNFENCE,
     COMMAND_AUDIT,
+    COMMAND_INJECT,
+    COMMAND_HOOK,
     COMMANDS
+};
+
+struct inject_settings {
+    char *image, *program, *namespace, *container;
+    bool full, remove, patch, objects;
+    char **flags; /* for the csimux that is added: the end of argv, or NULL */
+};
+
+enum status_from {
+    STATUS_FROM_ANY,
+    STATUS_FROM_LOOPBACK
 };
 
 /* Text that is not given is NULL, and an endpoint that is not given has an empty name. */
@@ -34,7 +47,9 @@ struct options {
     char *backends_file, *state_dir;
     bool keeps_no_state; /* --state-dir off */
     struct endpoint health_listen, dns_server;
+    enum status_from status_from;
     router_time dns_interval, drain_timeout;
+    router_time hang_up_after; /* ROUTER_NEVER: off */
     struct router_config router;
     struct orchestrator_settings orchestrator;
     struct audit_config audit;
@@ -51,6 +66,8 @@ struct options {
     char *secrets_file;
     router_time timeout;       /* 0: the command's own default */
     const char *volume, *node; /* borrowed from argv */
+    char **hook;               /* likewise: the words that follow it */
+    struct inject_settings inject;
 };
 
 /* On failure, `error` gets one line. Call `options_free` either way. */
