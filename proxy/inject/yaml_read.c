@@ -189,15 +189,19 @@ static json_t *read_value(struct reader *reader, size_t depth)
     return value;
 }
 
-static ptrdiff_t offset_of_event(struct reader *reader)
+/* Marks must be asked for in order. */
+static size_t offset_of(struct reader *reader, yaml_mark_t mark)
 {
-    if (reader->parser.encoding != YAML_UTF8_ENCODING)
-        return -1;
-    for (;
-         reader->characters < reader->event.start_mark.index && reader->offset < reader->text.size;
+    for (; reader->characters < mark.index && reader->offset < reader->text.size;
          reader->characters++)
         reader->offset += (size_t)utf8proc_utf8class[reader->text.data[reader->offset]];
-    return (ptrdiff_t)reader->offset;
+    return reader->offset;
+}
+
+static ptrdiff_t offset_of_event(struct reader *reader)
+{
+    bool is_utf8 = reader->parser.encoding == YAML_UTF8_ENCODING;
+    return is_utf8 ? (ptrdiff_t)offset_of(reader, reader->event.start_mark) : -1;
 }
 
 static bool read_stream(struct reader *reader, yaml_found *found, void *context)
@@ -218,6 +222,20 @@ static bool read_stream(struct reader *reader, yaml_found *found, void *context)
     return reader->event.type == YAML_STREAM_END_EVENT;
 }
 
+/* libyaml's words do not name these two, and nobody can see them. */
+static const char *unseen_cause(struct reader *reader)
+{
+    bytes before = reader->text, after = {0};
+    if (reader->parser.encoding == YAML_UTF8_ENCODING) {
+        before.size = offset_of(reader, reader->parser.problem_mark);
+        after = bytes_after(reader->text, before.size);
+    }
+    return bytes_begin(after, "\t") ? "; indent with spaces, not tabs"
+           : after.data && memmem(before.data, before.size, "\xc2\xa0", 2)
+               ? "; look for a no-break space before it"
+               : "";
+}
+
 bool yaml_read(bytes text, yaml_found *found, void *context, struct buffer *error)
 {
     struct reader reader = {.anchors = json_object(), .text = text};
@@ -234,8 +252,8 @@ bool yaml_read(bytes text, yaml_found *found, void *context, struct buffer *erro
         buffer_format(error, "byte %zu: %s; save it as UTF-8", reader.parser.problem_offset + 1,
                       reader.parser.problem);
     else if (!is_read)
-        buffer_format(error, "line %zu: %s", reader.parser.problem_mark.line + 1,
-                      reader.parser.problem);
+        buffer_format(error, "line %zu: %s%s", reader.parser.problem_mark.line + 1,
+                      reader.parser.problem, unseen_cause(&reader));
     yaml_event_delete(&reader.event);
     yaml_parser_delete(&reader.parser);
     json_decref(reader.anchors);

@@ -122,6 +122,23 @@ def test_the_health_port(name, words, address, is_scraped):
     assert "NetworkPolicy" not in [each["kind"] for each in objects]
 
 
+def test_the_pod_monitor_finds_each_csimux():
+    objects = load(inject(outline("ebs"), IMAGE, "--full"))
+    [monitor] = load((HERE.parents[1] / "docs/examples/kubernetes/pod-monitor.yaml").read_text())
+    [wanted] = monitor["spec"]["selector"]["matchExpressions"]
+    assert wanted["key"] in workload(objects)["spec"]["template"]["metadata"]["labels"]
+    assert {each["port"] for each in monitor["spec"]["podMetricsEndpoints"]} == {
+        port["name"] for each in pod(objects)["containers"] for port in each.get("ports", [])
+        if each["name"].startswith("csimux") and variable(each, "CSIMUX_HEALTH_LISTEN") == f":{port['containerPort']}"}
+
+
+def test_cert_manager_makes_the_secrets_that_the_full_layout_mounts():
+    issued = load((HERE.parents[1] / "docs/examples/kubernetes/cert-manager.yaml").read_text())
+    assert {each["spec"]["secretName"] for each in issued if "usages" in each["spec"]} == {
+        each["secret"]["secretName"] for each in pod(load(inject(outline("ebs"), IMAGE, "--full")))["volumes"]
+        if each["name"].endswith("-tls")}
+
+
 def test_a_port_in_use_is_avoided():
     text = edited("ebs", lambda _, named: named["csi-attacher"].update(ports=[{"containerPort": 9811}]))
     assert variable(containers(load(inject(text, IMAGE)))["csimux"], "CSIMUX_HEALTH_LISTEN") == ":9821"

@@ -76,7 +76,8 @@ BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n}: &a{n} [*a{n - 1}, *a{n - 1}]\n" for 
 
 @pytest.mark.parametrize("text, cause", [
     ("", "has no manifest"), ("# nothing\n", "has no manifest"), ("Error: chart not found\n", "found no CSI controller"),
-    ("a: 1\n\tb: secret\n", "line 2"), ('{"a": secret"}\n{', "line 1 of JSON value 1"), (b"a: secr\xe9t\n", "save it as UTF-8"),
+    ("a:\n\tb: secret\n", "line 2: found character that cannot start any token; indent with spaces"),
+    ("a:\xa0secret\nb: c\n", "no-break space"), ('{"a": secret"}\n{', "line 1 of JSON value 1"), (b"a: secr\xe9t\n", "save it as UTF-8"),
     ("a: *secret\n", "line 1: an alias has no anchor"), ("[" * 200 + "a" + "]" * 200, "JSON"), ("a: !vault secret", "tag"),
     ("a: " + "[" * 200 + "]" * 200, "nested over 100 deep"), (BOMB, "over 4,000,000 values"),
     ('job "secret" {\n  type = "system"\n}\n', "this is HCL"),
