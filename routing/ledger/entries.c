@@ -41,8 +41,9 @@ static void note_what_is_settling(struct entry *entry, const struct row *own)
         if (!is_settling(row))
             continue;
         entry->follows_its_like |= row == own;
-        entry->follows_an_attach |= own->kind == ROUTER_UNPUBLISH && row->kind == ROUTER_PUBLISH &&
-                                    same_node(row_key(row).node, row_key(own).node);
+        if (own->kind == ROUTER_UNPUBLISH && row->kind == ROUTER_PUBLISH &&
+            same_node(row_key(row).node, row_key(own).node))
+            entry->follows_attach_to = row_key(row).node ? row_key(row).node : row_key(own).node;
     }
 }
 
@@ -106,7 +107,7 @@ bool entry_has_stood(const struct entry *entry)
 
 bool entry_follows_an_attach(const struct entry *entry)
 {
-    return entry->follows_an_attach;
+    return entry->follows_attach_to != 0;
 }
 
 bool entry_may_go(const struct ledger *ledger, const struct entry *entry)
@@ -177,7 +178,7 @@ static void note_success(struct ledger *ledger, const struct entry *entry,
     if (entry->run.key.kind == ROUTER_CREATE)
         note_created(ledger, entry, created);
     else if (!entry->run.is_relayed) /* only the front sees how a call ends, and keeps the list */
-        suspects_note_success(ledger, &entry->run, entry->follows_an_attach);
+        suspects_note_success(ledger, &entry->run, entry->follows_attach_to);
 }
 
 /* With any other code the driver may only have stopped waiting. */

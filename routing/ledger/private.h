@@ -38,8 +38,9 @@ struct entry {
     uint64_t saved_by; /* the write that it waits for */
     uint64_t channel;  /* 0 until it is written */
     router_time send_by;
-    router_time broken_at;                    /* ROUTER_NEVER while an answer can come */
-    bool follows_its_like, follows_an_attach; /* which had yet to settle when it was made */
+    router_time broken_at;      /* ROUTER_NEVER while an answer can come */
+    bool follows_its_like;      /* which had yet to settle when it was made */
+    uint32_t follows_attach_to; /* likewise: that attach's node, or 0 */
     bool lapsed, has_ended, has_news;
 };
 
@@ -176,7 +177,7 @@ void fences_time_others(struct ledger *ledger, router_time as_of);
 
 /* suspects.c */
 void suspects_note_success(struct ledger *ledger, const struct operation *success,
-                           bool follows_an_attach);
+                           uint32_t follows_attach_to);
 void suspects_note_settled(struct ledger *ledger, const struct row *row, const struct run *run);
 void suspects_announce(struct ledger *ledger);
 

@@ -212,13 +212,12 @@ bool ledger_knows_of_twins(const struct ledger *ledger, struct router_bytes volu
 
 /* A driver says OK to a detach when it sees no attachment, though the provider may yet make one. */
 void suspects_note_success(struct ledger *ledger, const struct operation *success,
-                           bool follows_an_attach)
+                           uint32_t follows_attach_to)
 {
-    disprove(ledger, success, follows_an_attach);
-    if (!follows_an_attach || !SAFEGUARD(unfinished_is_listed))
+    disprove(ledger, success, follows_attach_to != 0);
+    if (!follows_attach_to || !SAFEGUARD(unfinished_is_listed))
         return;
-    if (success->key.node)
-        list_unfinished(ledger, success, success->key.node);
+    list_unfinished(ledger, success, follows_attach_to); /* which may have settled since */
     const struct name *volume = name_find(ledger->record->volumes, success->key.volume);
     for (const struct row *row = volume && !success->key.node ? LIST_FIRST(&volume->rows) : NULL;
          row; row = LIST_NEXT(row, in_volume)) {

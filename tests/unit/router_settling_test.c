@@ -244,6 +244,19 @@ RIG_CASE(unless_it_had_settled_by_then)
     assert_string_equal(rig_suspects(), "");
 }
 
+RIG_CASE(the_same_for_a_detach_from_every_node_that_is_answered_after_it_has_settled)
+{
+    start("ab");
+    rig_call(ROUTER_PUBLISH, "v", "n");
+    rig_kill('a');
+    rig_answer(1, 'b', ROUTER_OK);
+    rig_pass(119000);
+    int call = rig_call(ROUTER_UNPUBLISH, "v", "");
+    rig_pass(2000);
+    rig_answer(call, 'b', ROUTER_OK);
+    assert_non_null(strstr(rig_suspects(), "publish-unfinished v@"));
+}
+
 RIG_CASE(an_attach_that_fails_with_no_verdict_is_a_suspect_until_a_detach_after_it_settles)
 {
     start("a");
@@ -276,6 +289,7 @@ int main(void)
         RIG_TEST(or_the_driver_is_seen_awake_for_as_long_as_it_was_given),
         RIG_TEST(an_attach_that_is_let_go_holds_nothing_but_may_land_after_its_detach),
         RIG_TEST(unless_it_had_settled_by_then),
+        RIG_TEST(the_same_for_a_detach_from_every_node_that_is_answered_after_it_has_settled),
         RIG_TEST(an_attach_that_fails_with_no_verdict_is_a_suspect_until_a_detach_after_it_settles),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

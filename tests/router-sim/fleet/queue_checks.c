@@ -42,7 +42,7 @@ static bool may_follow_a_failed_attach(const struct caller *detach)
         if (other && kind_of(other->call) == ROUTER_PUBLISH &&
             activity_of(other->call->request.operation) == activity_of(detach->request.operation) &&
             (other->answered == ROUTER_NEVER || other->reply.code != ROUTER_OK ||
-             other->is_broken ||
+             other->is_broken || other->link->csimux->process->dead ||
              (other->link->target == detach->csimux->process->service &&
               has_restarted(detach->csimux->process))))
             return true;

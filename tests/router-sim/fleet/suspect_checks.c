@@ -199,7 +199,8 @@ void check_suspects_are_shared(void)
             fleet.fronts[i]->process ? listed_by(fleet.fronts[i]->process->state).all : ~0U;
     for (const struct process *each = fleet.processes; each; each = each->older) {
         const struct csimux *csimux = as_front(each);
-        if (!csimux || (each->dead && csimux->has_unsaved_suspects))
+        /* What a front had in its file alone is checked when it restarts. */
+        if (!csimux || (each->dead && (csimux->has_unsaved_suspects || !is_shared(csimux))))
             continue;
         for (int place = 0; place < PLACES; place++) {
             const struct suspicion *suspicion = &csimux->suspicions[place];
