@@ -2,6 +2,8 @@
  * settles. */
 #include "tests/unit/router_rig.h"
 
+#include <string.h>
+
 static void start(const char *replicas)
 {
     rig_start(replicas);
