@@ -15,6 +15,14 @@ struct cluster_node {
     struct router_bytes id, name; /* the id is never empty */
 };
 
+/* Why a claim that no workload can use has not gone. */
+enum cluster_trouble {
+    CLUSTER_NO_TROUBLE,
+    CLUSTER_NODE_IS_SILENT, /* by the orchestrator's word; its machine may still be writing */
+    CLUSTER_NODE_IS_GONE,   /* from the cluster, which says nothing of its machine either */
+    CLUSTER_WILL_NOT_GO,    /* its workload has ended long since, on a node that is well */
+};
+
 /* A VolumeAttachment in any state, with or without its node's `volumesInUse` entry, or such an
  * entry alone; on Nomad, an allocation that the volume lists, ended or not. */
 struct cluster_claim {
@@ -22,9 +30,12 @@ struct cluster_claim {
     struct router_bytes holder; /* the job, or the VolumeAttachment */
     /* The orchestrator has yet to hear that the attach succeeded, and has not begun to undo it. */
     bool is_pending;
-    bool is_attached;                    /* it has heard so, and has not begun to undo it */
-    bool is_in_use;                      /* its workload runs, or is about to */
-    bool is_stale;                       /* its allocation or node is long gone */
+    bool is_attached;             /* it has heard so, and has not begun to undo it */
+    bool is_in_use;               /* its workload runs, or is about to */
+    bool is_stale;                /* its allocation or node is long gone */
+    enum cluster_trouble trouble; /* from the first sign, and so before it is stale */
+    /* In seconds since 1970, or 0: since when, and by when the orchestrator ends it unaided. */
+    int64_t trouble_since, trouble_ends;
     struct router_bytes release_command; /* the orchestrator's own, for a stale one */
 };
 
