@@ -56,9 +56,9 @@ def move(cluster, start):
     return time.monotonic() - start
 
 
-def move_after(cluster, layout, fault):
+def move_after(cluster, layout, fault, **options):
     """Every fault hits the leader's pod, whose driver has the calls. For the full layout that is the worst case."""
-    prepare(cluster, layout)
+    prepare(cluster, layout, **options)
     cluster.run("db", "w1")
     settle(cluster)
     pod = cluster.leader()
@@ -78,7 +78,11 @@ def pod_lost(cluster, layout):
 
 
 def driver_frozen(cluster, layout):
-    return move_after(cluster, layout, lambda pod: pod.container("driver").freeze())
+    def hasten_probe(driver):
+        if layout == "alone":  # its own would take ten minutes
+            driver["livenessProbe"].update(timeoutSeconds=3, failureThreshold=5)
+
+    return move_after(cluster, layout, lambda pod: pod.container("driver").freeze(), edit_driver=hasten_probe)
 
 
 def strike_during(cluster, method, action, fault):
@@ -185,7 +189,7 @@ def stop_into_a_freeze(cluster, pod):
 
 def come_back_during_a_freeze(cluster, layout, disturb):
     """No probe ends this driver. So it wakes, and carries out its detach."""
-    prepare(cluster, layout, delay=1, with_liveness_probe=False)
+    prepare(cluster, layout, delay=1, edit_driver=layouts.drop_liveness_probe)
     cluster.run("db", "w1")
     settle(cluster)
     pod = cluster.leader()

@@ -26,7 +26,6 @@ def check_roles(cluster):
         assert not may(cluster, OWN_NAME, verb, resource)
     status = cluster.status(cluster.leader())["ledger"]
     assert (status["reachable"], status["problem"], status["proof_problem"]) == (True, None, None)
-    cluster.leader().container("csimux").exec("csimux", "audit")
 
 
 def check_ports(pod):

@@ -37,7 +37,7 @@ def test_helm(cluster, major, layout):
         cluster.note(f"helm {words[0]}")
         cluster.as_a_user(program, *words)
 
-    layouts.add_driver_account(cluster, "unused")
+    layouts.add_attacher_roles(cluster, "unused")  # the chart binds its own account
     if layout == "full":
         layouts.add_certificates(cluster)
     if major == "4":

@@ -71,7 +71,7 @@ def cut_off(front):
 
 @both_layouts
 def test_a_leader_with_no_replica_gives_way(cluster, layout):
-    layouts.install(cluster, layout, with_liveness_probe=False)  # a restart would cure this driver
+    layouts.install(cluster, layout, edit_driver=layouts.drop_liveness_probe)  # a restart would cure this driver
     cluster.run("db", "w1")
     leader, start = cluster.leader(), time.monotonic()
     with cut_off(leader):

@@ -54,7 +54,8 @@ class Small:
 
     def __init__(self, cluster):
         self.cluster, self.folder = cluster, old_examples(cluster) / "small"
-        layouts.add_driver_account(cluster, "ebs-csi-controller-sa")
+        cluster.kubectl("create", "serviceaccount", "ebs-csi-controller-sa")
+        layouts.add_attacher_roles(cluster, "ebs-csi-controller-sa")
 
     def upgrade(self):
         own = (self.folder / "controller.yaml").read_text()
@@ -71,7 +72,7 @@ class Full:
     def __init__(self, cluster):
         self.cluster, self.folder = cluster, old_examples(cluster) / "full"
         cluster.kubectl("create", "serviceaccount", "csi-controller")
-        layouts.add_driver_account(cluster, "ebs-csi-controller-sa")
+        layouts.add_attacher_roles(cluster, "ebs-csi-controller-sa")
         layouts.add_certificates(cluster, "cert.pem", "key.pem", "ca.pem")
 
     def upgrade(self):

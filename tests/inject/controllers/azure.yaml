@@ -8,6 +8,7 @@ kind: Deployment
 metadata: {name: csi-azuredisk-controller, namespace: kube-system}
 spec:
   replicas: 2
+  strategy: {rollingUpdate: {maxSurge: 0, maxUnavailable: 1}} # a node has room for one
   selector:
     matchLabels: {app: csi-azuredisk-controller}
   template:
@@ -18,12 +19,12 @@ spec:
       serviceAccountName: csi-azuredisk-controller-sa
       containers:
         - name: csi-attacher
-          image: example.com/csi-attacher
+          image: example.com/csi-attacher:1
           args: [-csi-address=$(ADDRESS), -timeout=600s, -leader-election]
           env: [{name: ADDRESS, value: /csi/csi.sock}]
           volumeMounts: [{name: socket-dir, mountPath: /csi}]
         - name: liveness-probe
-          image: example.com/livenessprobe
+          image: example.com/livenessprobe:1
           args: [--csi-address=/csi/csi.sock, --probe-timeout=3s, "--http-endpoint=localhost:29602"]
           volumeMounts: [{name: socket-dir, mountPath: /csi}]
         - name: azuredisk

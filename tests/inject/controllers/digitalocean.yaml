@@ -19,7 +19,7 @@ spec:
       serviceAccountName: csi-do-controller-sa
       containers:
         - name: csi-attacher
-          image: example.com/csi-attacher
+          image: example.com/csi-attacher:1
           args: [--csi-address=$(ADDRESS), --timeout=2m]
           env: [{name: ADDRESS, value: /var/lib/csi/sockets/pluginproxy/csi.sock}]
           volumeMounts: [{name: socket-dir, mountPath: /var/lib/csi/sockets/pluginproxy/}]

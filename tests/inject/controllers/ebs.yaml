@@ -16,7 +16,8 @@ spec:
       labels: {app: ebs-csi-controller}
     spec:
       serviceAccountName: ebs-csi-controller-sa
-      securityContext: {runAsNonRoot: true, runAsUser: 1000, runAsGroup: 1000, fsGroup: 1000}
+      securityContext:
+        {runAsNonRoot: true, runAsUser: 1000, runAsGroup: 1000, fsGroup: 1000, seccompProfile: {type: RuntimeDefault}}
       affinity:
         podAntiAffinity:
           preferredDuringSchedulingIgnoredDuringExecution:
@@ -41,25 +42,38 @@ spec:
             timeoutSeconds: 60
             periodSeconds: 10
             failureThreshold: 5
+          securityContext: &confined {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}
           volumeMounts: [{name: socket-dir, mountPath: /var/lib/csi/sockets/pluginproxy/}]
         - name: csi-provisioner
-          image: example.com/csi-provisioner
+          image: example.com/csi-provisioner:1
           args: [--csi-address=$(ADDRESS), --leader-election=true]
           env: &address [{name: ADDRESS, value: /var/lib/csi/sockets/pluginproxy/csi.sock}]
+          securityContext: *confined
           volumeMounts: &socket [{name: socket-dir, mountPath: /var/lib/csi/sockets/pluginproxy/}]
         - name: csi-attacher
-          image: example.com/csi-attacher
+          image: example.com/csi-attacher:1
           args: [--csi-address=$(ADDRESS), --leader-election=true, --timeout=6m]
           env: *address
+          securityContext: *confined
           volumeMounts: *socket
         - name: volumemodifier
-          image: example.com/volume-modifier
+          image: example.com/volume-modifier:1
           args: [--csi-address=$(ADDRESS), --leader-election=true]
           env: *address
+          securityContext: *confined
           volumeMounts: *socket
         - name: liveness-probe
-          image: example.com/livenessprobe
+          image: example.com/livenessprobe:1
           args: [--csi-address=/csi/csi.sock, --probe-timeout=60s]
+          securityContext: *confined
           volumeMounts: [{name: socket-dir, mountPath: /csi}]
       volumes:
         - {name: socket-dir, emptyDir: {}}
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata: {name: ebs-csi-controller, namespace: kube-system}
+spec:
+  maxUnavailable: 1
+  selector:
+    matchLabels: {app: ebs-csi-controller}

@@ -19,11 +19,22 @@ spec:
       serviceAccountName: csi-gce-pd-controller-sa
       containers:
         - name: csi-attacher
-          image: example.com/csi-attacher
+          image: example.com/csi-attacher:1
           args: [--csi-address=/csi/csi.sock, "--http-endpoint=:22012", --leader-election, --timeout=250s]
           ports: [{name: http-endpoint, containerPort: 22012}]
           livenessProbe:
             httpGet: {path: /healthz/leader-election, port: http-endpoint}
+            initialDelaySeconds: 10
+            timeoutSeconds: 10
+            periodSeconds: 20
+            failureThreshold: 1
+          volumeMounts: [{name: socket-dir, mountPath: /csi}]
+        - name: csi-resizer
+          image: example.com/csi-resizer:1
+          args: [--csi-address=/csi/csi.sock, "--http-endpoint=:22013", --leader-election]
+          ports: [{name: resizer-http, containerPort: 22013}]
+          livenessProbe:
+            httpGet: {path: /healthz/leader-election, port: resizer-http}
             initialDelaySeconds: 10
             timeoutSeconds: 10
             periodSeconds: 20
@@ -34,6 +45,6 @@ spec:
           args: ["--endpoint=unix:/csi/csi.sock"]
           volumeMounts: [{name: socket-dir, mountPath: /csi}]
         - name: taint-controller
-          image: example.com/pause
+          image: example.com/pause:1
       volumes:
         - {name: socket-dir, emptyDir: {}}

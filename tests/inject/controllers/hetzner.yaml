@@ -31,10 +31,10 @@ spec:
             failureThreshold: 5
           volumeMounts: [{name: socket-dir, mountPath: /run/csi}]
         - name: csi-attacher
-          image: example.com/csi-attacher
+          image: example.com/csi-attacher:1
           volumeMounts: [{name: socket-dir, mountPath: /run/csi}]
         - name: liveness-probe
-          image: example.com/livenessprobe
+          image: example.com/livenessprobe:1
           volumeMounts: [{name: socket-dir, mountPath: /run/csi}]
       volumes:
         - {name: socket-dir, emptyDir: {}}

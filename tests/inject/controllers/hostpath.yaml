@@ -19,11 +19,11 @@ spec:
           securityContext: {privileged: true}
           volumeMounts: [{name: socket-dir, mountPath: /csi}]
         - name: node-driver-registrar
-          image: example.com/csi-node-driver-registrar
+          image: example.com/csi-node-driver-registrar:1
           args: [--csi-address=/csi/csi.sock]
           volumeMounts: [{name: socket-dir, mountPath: /csi}]
         - name: csi-attacher
-          image: example.com/csi-attacher
+          image: example.com/csi-attacher:1
           args: [-csi-address=/csi/csi.sock]
           volumeMounts: [{name: socket-dir, mountPath: /csi}]
       volumes:

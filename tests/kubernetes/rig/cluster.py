@@ -15,6 +15,7 @@ from .api import STORAGE, Mirror
 from .control_plane import SYSTEM, ControlPlane
 from .network import Network
 from .node import Node
+from .node_plugin import NodePlugin
 from .node_settings import WORKERS_ONLY
 from .pod import HEALTH_PORT, Pod
 from .provider import Provider
@@ -62,13 +63,17 @@ class Cluster(contextlib.ExitStack):
             node.start(images.archives(node.schedulable))
             self.callback(node.shut_down)
             node.plug_in()
+        for name, node in self.nodes.items():
+            wait_until(f"{name} to be ready", lambda: self._is_ready(name), 150)
+            # Not sooner: a kubelet that has yet to register its node forgets the plugin.
+            self.callback(NodePlugin(node.directory, name, self.provider).stop)
         for name in self.nodes:
-            wait_until(f"{name} to be ready, with its node plugin", lambda: self._is_ready(name), 150)
+            wait_until(f"{name}'s node plugin", lambda: self.api.call(
+                "GET", f"{STORAGE}/csinodes/{name}")["spec"]["drivers"])
 
-    def _is_ready(self, node):
-        drivers = (self.api.call("GET", f"{STORAGE}/csinodes/{node}") or {}).get("spec", {}).get("drivers")
-        return drivers and all(taint["key"] == WORKERS_ONLY["key"] for taint in
-                               self.api.call("GET", f"/api/v1/nodes/{node}")["spec"].get("taints", []))
+    def _is_ready(self, name):
+        node = self.api.call("GET", f"{STORAGE}/csinodes/{name}") and self.api.call("GET", f"/api/v1/nodes/{name}")
+        return node and all(taint["key"] == WORKERS_ONLY["key"] for taint in node["spec"].get("taints", []))
 
     def _describe(self):
         (self.logs / "events.log").write_text(self.kubectl("events", "--all-namespaces"))

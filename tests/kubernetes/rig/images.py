@@ -16,12 +16,10 @@ TESTS, ARCHIVES = ROOT / "tests", BUILD / "kubernetes-images"
 OUTLINES = TESTS / "inject/controllers"
 PAUSE, OLD_CSIMUX = "example.com/pause:1", f"example.com/csimux:{OLD_COMMIT}"
 REAL_ATTACHER = shutil.which("csi-attacher")
-# Every stand-in has these tags too, for upgrades.
-TAGS = ["1", "2", "3"]
+DRIVER_VERSIONS = ["1", "2", "3"]
 # By a part of an image's name. Any other image is a driver.
 ROLES = {"csimux": "csimux", "pause": "pause", "attacher": "attacher", "livenessprobe": "livenessprobe",
-         "provisioner": "sidecar", "resizer": "sidecar", "snapshotter": "sidecar", "modifier": "sidecar",
-         "labeler": "pause"}
+         "provisioner": "sidecar", "resizer": "sidecar", "snapshotter": "sidecar", "modifier": "sidecar"}
 STAND_INS = ["attacher", "driver", "livenessprobe", "sidecar"]
 PYTHON = os.path.realpath(sys.executable)
 
@@ -41,10 +39,9 @@ def archives(schedulable):
 
 def names(role):
     manifests = [*OUTLINES.glob("*.yaml"), *OLD.examples.glob("kubernetes/*/*.yaml")]
-    named = {name for path in manifests for name in re.findall(r"image: (example\.com/[\w./:-]+)", path.read_text())
-             if role_of(name) == role}
-    return sorted({name for name in named if ":" in name} |
-                  {f"{name.partition(':')[0]}:{tag}" for name in named for tag in TAGS})
+    named = {name for path in manifests for name in re.findall(r"image: (example\.com/[\w-]+)", path.read_text())}
+    return [f"{name}:{tag}" for name in sorted(named) if role_of(name) == role
+            for tag in (DRIVER_VERSIONS if role == "driver" else ["1"])]
 
 
 def python_files():
@@ -59,8 +56,7 @@ def python_files():
 def main():
     shutil.rmtree(ARCHIVES, ignore_errors=True)
     ARCHIVES.mkdir()
-    archive.write(ARCHIVES / "pause.tar", {"/pause": BUILD / "pause"},
-                  [([PAUSE, *names("pause")], {"Entrypoint": ["/pause"]})])
+    archive.write(ARCHIVES / "pause.tar", {"/pause": BUILD / "pause"}, [([PAUSE], {"Entrypoint": ["/pause"]})])
 
     files = {**python_files(), "/csi-sim": BUILD / "csi-sim"}
     entrypoints = {role: [PYTHON, "-Bu", f"/tests/kubernetes/sidecars/{role}.py"] for role in STAND_INS}

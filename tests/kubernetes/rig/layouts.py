@@ -50,9 +50,9 @@ def apply(cluster, manifests):
     cluster.kubectl("apply", "-f", "-", stdin=manifests)
 
 
-def add_driver_account(cluster, name):
+def add_attacher_roles(cluster, account):
     """What a driver's own manifests bring, and its outline leaves out."""
-    apply(cluster, Path(__file__).with_name("driver-account.yaml").read_text().replace("ACCOUNT", name))
+    apply(cluster, Path(__file__).with_name("attacher-roles.yaml").read_text().replace("ACCOUNT", account))
 
 
 def add_certificates(cluster, cert="tls.crt", key="tls.key", ca="ca.crt"):
@@ -71,7 +71,7 @@ def restrict(cluster):
 def prepare(cluster, layout):
     """EBS's outline meets the restricted Pod Security level, so with csimux it must too."""
     pod = workload_in(objects_of(cluster.driver))["spec"]["template"]["spec"]
-    add_driver_account(cluster, pod["serviceAccountName"])
+    add_attacher_roles(cluster, pod["serviceAccountName"])
     if cluster.driver == "ebs":
         restrict(cluster)
     if layout == "full":
@@ -97,12 +97,15 @@ def wait_until_serving(cluster, name=None):
     cluster.note("the controller serves")
 
 
-def install(cluster, layout, with_liveness_probe=True):
+def drop_liveness_probe(driver):
+    del driver["livenessProbe"]
+
+
+def install(cluster, layout, edit_driver=lambda container: None):
     prepare(cluster, layout)
     manifests = outline(cluster.driver)
     objects = list(yaml.safe_load_all(manifests if layout == "alone" else inject(cluster, manifests, *FLAGS[layout])))
-    if not with_liveness_probe:
-        del driver_in(objects)["livenessProbe"]
+    edit_driver(driver_in(objects))
     apply(cluster, yaml.safe_dump_all(objects))
     wait_until_serving(cluster)
 

@@ -10,7 +10,6 @@ from harness.programs import run
 from harness.system import ROOT, replace, tool
 
 from . import node_settings
-from .node_plugin import NodePlugin
 
 CGROUPS = next(path for path in map(Path, ["/sys/fs/cgroup/pids", "/sys/fs/cgroup"]) if path.exists())
 
@@ -47,14 +46,13 @@ class Node:
         run("mount", "--bind", cluster.provider.directory, self.directory / "provider")
         for number, archive in enumerate(images):
             (self.directory / f"images/{number}.tar").symlink_to(archive)
-        self._plugin = NodePlugin(self.directory, self.name, cluster.provider)
 
         programs = {os.path.dirname(tool(name)) for name in ("kubelet", "containerd", "runc", "ip")}
         with open(self.logs / "node.log", "w") as log:
             process = subprocess.Popen(
                 ["unshare", "--uts", "--ipc", ROOT / "tests/harness/isolate", Path(__file__).with_name("run-node"),
-                 self.name, self.logs], cwd=self.directory, env={"PATH": ":".join([*programs, "/usr/bin"])},
-                stdout=log, stderr=log)
+                 self.name, self.logs], cwd=self.directory, stdout=log, stderr=log,
+                env={"PATH": ":".join([*programs, "/usr/bin"]), "GOGC": "400"})
         self.cgroup = CGROUPS / f"csimux-test.{process.pid}"  # isolate's name for it
 
     def plug_in(self):
@@ -81,4 +79,3 @@ class Node:
 
     def shut_down(self):
         send(processes_in(self.cgroup), signal.SIGKILL)
-        self._plugin.stop()

@@ -19,7 +19,6 @@ class NodePlugin(grpc.GenericRpcHandler):
             "/pluginregistration.Registration/NotifyRegistrationStatus": b"",
             "/csi.v1.Node/NodeGetInfo": field(1, node_id(node).encode()),
             "/csi.v1.Node/NodeGetCapabilities": b""}
-        (directory / SOCKET).parent.mkdir(parents=True)
         self._server = grpc.server(ThreadPoolExecutor(4), [self])
         self._server.add_insecure_port(f"unix://{directory / SOCKET}")
         self._server.start()

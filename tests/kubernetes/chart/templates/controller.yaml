@@ -25,7 +25,7 @@ spec:
       securityContext: {runAsUser: 1000}
       containers:
         - name: driver
-          image: "example.com/your-csi-driver:{{ .Values.version }}"
+          image: "example.com/driver:{{ .Values.version }}"
           args: ["--endpoint=unix://{{ .Values.socket }}/csi.sock"]
           volumeMounts: [{name: socket, mountPath: "{{ .Values.socket }}"}]
         - name: csi-attacher

@@ -1,8 +1,4 @@
 # What a driver's own manifests grant its attacher.
-apiVersion: v1
-kind: ServiceAccount
-metadata: {name: ACCOUNT, namespace: kube-system}
----
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata: {name: driver-attacher}
