@@ -45,7 +45,8 @@ def assert_starts(start, pki, tmp_path_factory):
                 continue
             path = root / match[1]
             path.parent.mkdir(parents=True, exist_ok=True)
-            pem = {"cert.pem": "front.crt", "key.pem": "front.key", "ca.pem": "ca.crt"}.get(path.name, path.name)
+            pem = {"cert.pem": "front.crt", "key.pem": "front.key", "ca.pem": "ca.crt",
+                   "tls.crt": "front.crt", "tls.key": "front.key"}.get(path.name, path.name)
             if (pki / pem).exists():
                 shutil.copy(pki / pem, path)
             elif path.name == "backends":
@@ -94,12 +95,12 @@ def check_nomad_job(job, assert_starts):
                       **({"CSI_ENDPOINT": "unix:///csi/csi.sock"} if task.get("CSIPluginConfig") else {}))
 
 
-@pytest.mark.parametrize("name", ["full/front.yaml", "full/replicas.yaml", "small/add-csimux.yaml"])
-def test_kubernetes_manifest(name, assert_starts):
-    documents = yaml.safe_load_all((EXAMPLES / "kubernetes" / name).read_text())
+@pytest.mark.parametrize("flags, name", [([], "csimux"), (["--full"], "csimux"), (["--full"], "csimux-exporter")])
+def test_an_injected_container(flags, name, assert_starts):
+    documents = yaml.safe_load_all(run(BUILD / "csimux", "inject", "--image=csimux", *flags, stderr=subprocess.PIPE,
+                                       stdin=(ROOT / "tests/inject/controllers/ebs.yaml").read_text()))
     [pod] = [document["spec"]["template"]["spec"] for document in documents if document["kind"] == "Deployment"]
-    [csimux] = [container for container in pod.get("initContainers", []) + pod["containers"]
-                if container.get("image", "").endswith("/csimux")]
+    [csimux] = [container for container in pod["containers"] if container["name"] == name]
     assert csimux["livenessProbe"]["httpGet"]["path"] == "/livez"
     assert_fits(" ".join(csimux["args"]), csimux["resources"]["limits"]["memory"].removesuffix("Mi"))
     variables = {each["name"]: each.get("value") or POD_FIELDS[each["valueFrom"]["fieldRef"]["fieldPath"]]

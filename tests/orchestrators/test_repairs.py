@@ -3,9 +3,9 @@ import shlex
 
 import pytest
 import yaml
-from harness import csi
+from harness import csi, programs
 from harness.fleet import Fleet
-from harness.mux import run
+from harness.mux import SANITIZED, run
 from harness.real_kubernetes import ALL_RBAC
 from harness.repairs import ATTACH_NEW, ATTACH_OLD, assert_left_alone
 from harness.sim_driver import SimDriver
@@ -120,18 +120,16 @@ def test_never_detached(world, kubernetes, fleet, case, outcome):
     assert driver.attachments() == {"vol": "i-1"}
 
 
-def test_the_example_manifests_roles_are_enough(world, kubernetes, fleet):
-    for each in yaml.safe_load_all((ROOT / "docs/examples/kubernetes/full/front.yaml").read_text()):
-        if each["metadata"]["name"] == "csimux":  # its roles and its ledger, without the sidecars'
-            group = "/api/v1" if each["kind"] == "ConfigMap" else ALL_RBAC
-            scope = "" if each["kind"].startswith("Cluster") else "/namespaces/kube-system"
-            kubernetes.call("POST", f"{group}{scope}/{each['kind'].lower()}s", each)
-    accounts = "/api/v1/namespaces/kube-system/serviceaccounts"
-    kubernetes.call("POST", accounts, {"metadata": {"name": "csi-front"}})
-    replace(kubernetes.token_file,
-            kubernetes.call("POST", f"{accounts}/csi-front/token", {})["status"]["token"])
+def test_the_injected_roles_are_enough(world, kubernetes, fleet):
+    name, controller = "csimux-ebs-csi-controller", (ROOT / "tests/inject/controllers/ebs.yaml").read_text()
+    for each in yaml.safe_load_all(programs.run(SANITIZED, "inject", "--image=csimux", "--objects", stdin=controller)):
+        group = "/api/v1" if each["apiVersion"] == "v1" else ALL_RBAC
+        scope = "" if each["kind"].startswith("Cluster") else "/namespaces/kube-system"
+        kubernetes.call("POST", f"{group}{scope}/{each['kind'].lower()}s", each)
+    replace(kubernetes.token_file, kubernetes.call(
+        "POST", f"/api/v1/namespaces/kube-system/serviceaccounts/{name}/token", {})["status"]["token"])
     driver = SimDriver(world)
-    front = fleet.front(driver, repair="cluster", ledger="kube-system/csimux")
+    front = fleet.front(driver, repair="cluster", ledger=f"kube-system/{name}")
     until(lambda: run("audit", "--listen", front.endpoint).returncode == 0, "a clean audit")
     attach_to_old(kubernetes, front)
     move_with_no_detach(kubernetes)

@@ -19,6 +19,7 @@ from typing import NamedTuple
 from harness import csi, mux
 from harness.client import Client
 from harness.orchestrator import wait_until
+from harness.programs import run
 from harness.real_kubernetes import KubernetesServer, RealKubernetes
 from harness.sim_driver import SimDriver
 from harness.store_inventory import LISTS
@@ -26,9 +27,9 @@ from harness.system import MIB, ROOT
 from harness.world import World
 
 VOLUMES, NODES, MOVED = int(sys.argv[1]), 1_000, 100
-EXAMPLE = ROOT / "docs/examples/kubernetes/full/front.yaml"
+CONTROLLER = ROOT / "tests/inject/controllers/ebs.yaml"
 PROVIDER_DELAY = "1s"
-CALL_TIMEOUT, LONGEST_BACKOFF = 60, 10  # the example's attacher
+CALL_TIMEOUT, LONGEST_BACKOFF = 60, 10  # an attacher with --timeout=60s and --retry-interval-max=10s
 LONGEST_WAIT, QUIET = 600, 15  # seconds; the second is how long the server is watched after the last caller
 WIDTHS = {"pvc": 36, "vol": 17, "node": 30, "i": 17}
 
@@ -219,7 +220,8 @@ def measure(world, server):
         attaching.result()
     say(f"{VOLUMES:,} volumes on {NODES:,} nodes, loaded in {time.monotonic() - began:.0f} s")
     driver = SimDriver(world, cloud=loader.cloud, delay=PROVIDER_DELAY)
-    limits = dict(re.findall(r"- --(max-\S+)=(\S+)", EXAMPLE.read_text()))
+    patch = run(mux.PLAIN, "inject", "--image=csimux", "--patch", stdin=CONTROLLER.read_text())
+    limits = dict(re.findall(r"--(max-[a-z]+)=(\w+)", patch))
     front = world.mux(driver, binary=mux.PLAIN, env=cluster.env(), repair="cluster", probe_interval=None,
                       probe_timeout=None, state_dir=world.mkdir("state"), **limits, **cluster.flags)
     with costed(front, server):
