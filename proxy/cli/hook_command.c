@@ -5,6 +5,7 @@
 #include "proxy/base/units.h"
 #include "proxy/cli/http_get.h"
 #include "proxy/cli/socket_call.h"
+#include "proxy/core/clients/client.h"
 #include "proxy/wire/grpc.h"
 
 #include <errno.h>
@@ -19,6 +20,7 @@
 #define ASKING_INTERVAL ROUTER_SECOND
 #define WAIT_INTERVAL (200 * ROUTER_MILLISECOND)
 #define WAIT_PATIENCE (3 * ROUTER_SECOND)
+#define SIGNAL_DELAY (5 * ROUTER_SECOND) /* the most between a pod's hooks and its signals */
 #define FROZEN "the driver has not answered for 10 s"
 
 enum {
@@ -136,7 +138,8 @@ static bool has_passed(const struct http_get *check)
     return check->done && !check->timed_out && check->status < HTTP_INTERNAL;
 }
 
-/* A container has one liveness probe, so the chart's own check runs in here, at its own pace. */
+/* A container has one liveness probe, so the chart's own check runs in here. The kubelet starts no
+ * probe while the last runs, so staying for the check's period keeps its pace. */
 static int alive_and_checked(const struct options *options, char **words, struct buffer *error)
 {
     struct endpoint server;
@@ -152,9 +155,9 @@ static int alive_and_checked(const struct options *options, char **words, struct
         router_time next = loop_now() + period;
         http_get_start(&check, &server, words[2], timeout);
         while (verdict == EXIT_SUCCESS &&
-               (!check.done || (!has_passed(&check) && failures > 1 && loop_now() < next))) {
+               (!check.done || ((has_passed(&check) || failures > 1) && loop_now() < next))) {
             pause_for(ASKING_INTERVAL, check.done ? NULL : &check.done);
-            verdict = has_passed(&check) ? verdict : alive(options, words, error);
+            verdict = alive(options, words, error);
         }
         is_well = has_passed(&check);
         http_get_free(&check);
@@ -168,7 +171,7 @@ static int alive_and_checked(const struct options *options, char **words, struct
 
 static void on_asked(struct evhttp_request *request, void *is_frozen)
 {
-    if (*(bool *)is_frozen)
+    if (*(bool *)is_frozen && strcmp(evhttp_request_get_uri(request), "/livez") != 0)
         evhttp_send_reply(request, HTTP_SERVUNAVAIL, FROZEN, NULL);
     else
         evhttp_send_reply(request, HTTP_OK, "OK", NULL);
@@ -198,17 +201,19 @@ static int watch(const struct options *options, char **words, struct buffer *err
     }
 }
 
+/* The kubelet also runs this when it ends the driver alone, and then csimux does not drain. */
 static int wait_for_csimux(const struct options *options, char **words, struct buffer *error)
 {
     struct endpoint health;
     if (!read_address(&health, words[0]))
         return misuse(error);
-    for (;; pause_for(WAIT_INTERVAL, NULL)) {
+    for (router_time began = loop_now();; pause_for(WAIT_INTERVAL, NULL)) {
         struct http_get get;
-        http_get_start(&get, &health, "/livez", WAIT_PATIENCE);
+        http_get_start(&get, &health, "/healthz", WAIT_PATIENCE);
         http_get_wait(&get);
+        bool is_draining = strstr(buffer_text(&get.body), CLIENTS_DRAINING) != NULL;
         http_get_free(&get);
-        if (get.status != HTTP_OK)
+        if (!get.status || (!is_draining && loop_now() - began > SIGNAL_DELAY))
             return EXIT_SUCCESS;
     }
 }

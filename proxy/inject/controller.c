@@ -63,9 +63,22 @@ bool controller_is_in(const json_t *pod)
     return first_such(pod, leads) != NULL;
 }
 
+/* Where the container's name is in a list with commas, or NULL. */
+static const char *place_in(const char *names, const json_t *container)
+{
+    while (names && *names) {
+        size_t size = strcspn(names, ",");
+        if (bytes_same((bytes){(const uint8_t *)names, size}, json_text_at(container, "name")))
+            return names;
+        names += size + strspn(names + size, ", ");
+    }
+    return NULL;
+}
+
 bool controller_keeps_direct(const struct controller *controller, const json_t *container)
 {
-    return container == controller->driver || checks_driver(container);
+    return container == controller->driver || checks_driver(container) ||
+           place_in(controller->named, container);
 }
 
 /* As the kubelet does. A variable whose value is not in the manifest stays as it is. */
@@ -153,11 +166,11 @@ static bool dials_the_same(const json_t *sidecar, const json_t *mount, bytes fil
 static bool find_driver(struct injection *injection, struct controller *controller,
                         const json_t *mount)
 {
-    const char *wanted = injection->settings->container;
+    const char *wanted = controller->named;
     const json_t *container;
     FOREACH_ITEM (container, json_object_get(controller->pod, "containers")) {
         const char *name = text_at(container, "name");
-        bool is_driver = wanted ? strcmp(name, wanted) == 0
+        bool is_driver = wanted ? place_in(wanted, container) == wanted
                                 : !is_sidecar(container) && !checks_driver(container);
         if (!is_driver && is_sidecar(container) &&
             !dials_the_same(container, mount, buffer_bytes(&controller->file)))
@@ -168,10 +181,11 @@ static bool find_driver(struct injection *injection, struct controller *controll
         if (!is_driver || !*name || !mount_like(container, mount))
             continue;
         if (controller->driver)
-            return injection_refuse(injection,
-                                    "%s and %s both mount the socket; name the driver "
-                                    "with --container",
-                                    text_at(controller->driver, "name"), name);
+            return injection_refuse(
+                injection,
+                "%s and %s both mount the socket; give --container the driver's "
+                "name, and after commas those that help it to serve",
+                text_at(controller->driver, "name"), name);
         controller->driver = container;
         controller->mount = mount_like(container, mount);
     }
@@ -187,7 +201,7 @@ static bool registers_node(const json_t *container)
 
 bool controller_find(struct injection *injection, const json_t *pod, struct controller *controller)
 {
-    *controller = (struct controller){.pod = pod};
+    *controller = (struct controller){.pod = pod, .named = injection->settings->container};
     if (first_such(pod, registers_node))
         return injection_refuse(injection,
                                 "this pod also serves node calls, and csimux serves only a "

@@ -157,9 +157,12 @@ static bool rewrite_object(struct injection *injection, const struct documents *
                            const json_t *object, json_t *results)
 {
     if (!is_workload(object) || !controller_is_in(member_at(object, "spec.template.spec"))) {
-        bool was_added = json_object_get(member_at(object, "metadata.labels"), OWNER_LABEL) &&
-                         strcmp(text_at(object, "kind"), "Pod") != 0 &&
-                         !member_at(object, "spec.template");
+        bool was_added = pod_objects_include(object);
+        if (was_added && !injection->settings->remove && member_at(object, "data.csimux-ledger"))
+            return injection_refuse(injection,
+                                    "ConfigMap %s is a ledger in use, which applying the output "
+                                    "could empty; leave it out of the input",
+                                    text_at(object, "metadata.name"));
         if (!was_added && passes_others(injection))
             json_array_append(results, (json_t *)object);
         return true;

@@ -84,6 +84,31 @@ static bool take_csimux_out(struct injection *injection, json_t *group)
     return true;
 }
 
+static bool settings_mention(const json_t *driver, const char *word)
+{
+    struct buffer text = {0};
+    json_write(&text, json_pack("[O?O?]", json_object_get(driver, "Config"),
+                                json_object_get(driver, "Env")));
+    bool is_there = strstr(buffer_text(&text), word) != NULL;
+    buffer_free(&text);
+    return is_there;
+}
+
+/* After the move. */
+static bool finds_new_socket(struct injection *injection, const json_t *driver, const char *old)
+{
+    if (settings_mention(driver, NOMAD_DRIVER_SOCKET) || settings_mention(driver, "CSI_ENDPOINT"))
+        return true;
+    if (settings_mention(driver, "csi.sock"))
+        return injection_refuse(injection,
+                                "it names its socket in a way that inject cannot "
+                                "change; write unix://%s",
+                                old);
+    injection_note(injection, "its task does not name the socket, so the driver must take that "
+                              "from the variable CSI_ENDPOINT");
+    return true;
+}
+
 static bool can_move_socket(struct injection *injection, const json_t *driver, const char *path)
 {
     json_t *template;
@@ -116,14 +141,17 @@ static void undo_implied_constraints(json_t *undo, const json_t *group)
         json_pack("{so,sO*}", "$in", deletions, "$else", json_array_size(own) ? NULL : own));
 }
 
-static bool add_csimux(struct injection *injection, json_t *group, json_t *driver)
+static bool add_csimux(struct injection *injection, const json_t *job, json_t *group,
+                       json_t *driver)
 {
     struct buffer path = {0};
     json_t *patch = can_move_socket(injection, driver, socket_of(driver, &path))
-                        ? nomad_tasks_patch(injection, group, driver)
+                        ? nomad_tasks_patch(injection, job, group, driver)
                         : NULL;
-    if (patch) {
+    if (patch)
         move_socket(driver, buffer_text(&path), NOMAD_DRIVER_SOCKET);
+    bool is_added = patch && finds_new_socket(injection, driver, buffer_text(&path));
+    if (is_added) {
         json_t *undo = patch_apply(group, patch);
         undo_implied_constraints(undo, group);
         json_object_set_new(item_named(json_object_get(group, "Tasks"), "Name", NOMAD_FRONT),
@@ -132,7 +160,7 @@ static bool add_csimux(struct injection *injection, json_t *group, json_t *drive
     }
     buffer_free(&path);
     json_decref(patch);
-    return patch != NULL;
+    return is_added;
 }
 
 static void advise(struct injection *injection, const json_t *job, const json_t *group)
@@ -167,7 +195,7 @@ static bool rewrite_group(struct injection *injection, const json_t *job, json_t
     injection->controllers++;
     advise(injection, job, group);
     json_t *before = json_deep_copy(group);
-    json_t *undone = add_csimux(injection, group, driver) ? json_deep_copy(group) : NULL;
+    json_t *undone = add_csimux(injection, job, group, driver) ? json_deep_copy(group) : NULL;
     bool is_done = undone && take_csimux_out(injection, undone) &&
                    (json_equal(undone, before) || injection_refuse(injection, CANNOT_BE_UNDONE));
     json_decref(before);

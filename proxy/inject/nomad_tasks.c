@@ -113,8 +113,10 @@ static json_t *front_task(struct injection *injection, const json_t *group, cons
 }
 
 /* Nomad's checks cannot run a program. This answers the one that ends a frozen driver, so that the
- * verdict does not rest on the csimux that serves. */
-static json_t *watch_task(const struct injection *injection, const json_t *driver)
+ * verdict does not rest on the csimux that serves. If this freezes, it is back before that check
+ * has failed often enough. */
+static json_t *watch_task(const struct injection *injection, const json_t *group,
+                          const json_t *driver)
 {
     json_t *task =
         task_running(injection, driver, WATCH, WATCH_PORT,
@@ -122,8 +124,11 @@ static json_t *watch_task(const struct injection *injection, const json_t *drive
     json_array_append_new(member_at(task, "Config.args"),
                           json_incref(member_at(task, "Env.CSIMUX_HEALTH_LISTEN")));
     json_object_del(task, "Env");
-    json_object_set_new(task, "Lifecycle",
-                        json_pack("{ss,sb}", "Hook", "prestart", "Sidecar", true));
+    json_object_update_new(
+        task, json_pack("{s{ss,sb},sI,so}", "Lifecycle", "Hook", "prestart", "Sidecar", true,
+                        "KillTimeout", SECONDS(1), "Services",
+                        services_with(group, WATCH, WATCH_PORT,
+                                      json_pack("[o]", check_of("lives", "/livez", 1)))));
     return task;
 }
 
@@ -133,24 +138,31 @@ static json_t *driver_patch(const json_t *group, const json_t *driver)
     return json_pack("{ss,sn,sb,sI,so,so*}", "Name", text_at(driver, "Name"), "CSIPluginConfig",
                      "Leader", false, "KillTimeout", SECONDS(5), "Services",
                      services_with(group, "csimux-driver", WATCH_PORT,
-                                   json_pack("[o]", check_of("responds", "/", 2))),
+                                   json_pack("[o]", check_of("responds", "/", 5))),
                      "Env",
                      *text_at(driver, "Env.CSI_ENDPOINT")
                          ? NULL
                          : json_pack("{ss}", "CSI_ENDPOINT", "unix://" NOMAD_DRIVER_SOCKET));
 }
 
-/* Nomad skips detaches while it knows of no controller, and can take 40 s to learn of a new one. */
-static json_t *update_patch(const json_t *group)
+static json_int_t update_setting(const json_t *job, const json_t *group, const char *key)
 {
-    const json_t *update = json_object_get(group, "Update");
-    bool is_hasty = json_integer_at(update, "MinHealthyTime") < SECONDS(45);
-    bool has_room = !json_integer_at(update, "HealthyDeadline") ||
-                    json_integer_at(update, "HealthyDeadline") > SECONDS(45);
+    const json_t *own = json_object_get(json_object_get(group, "Update"), key);
+    return json_is_integer(own) ? json_integer_value(own)
+                                : json_integer_at(json_object_get(job, "Update"), key);
+}
+
+/* Nomad skips detaches while it knows of no controller, and can take 40 s to learn of a new one. */
+static json_t *update_patch(const json_t *job, const json_t *group)
+{
+    json_int_t deadline = update_setting(job, group, "HealthyDeadline");
+    bool is_hasty = update_setting(job, group, "MinHealthyTime") < SECONDS(45);
+    bool has_room = !deadline || deadline > SECONDS(45);
     return is_hasty && has_room ? json_pack("{sI}", "MinHealthyTime", SECONDS(45)) : NULL;
 }
 
-json_t *nomad_tasks_patch(struct injection *injection, const json_t *group, const json_t *driver)
+json_t *nomad_tasks_patch(struct injection *injection, const json_t *job, const json_t *group,
+                          const json_t *driver)
 {
     json_t *front =
         can_run_beside(injection, group, driver) ? front_task(injection, group, driver) : NULL;
@@ -158,8 +170,8 @@ json_t *nomad_tasks_patch(struct injection *injection, const json_t *group, cons
         return NULL;
     const json_t *network = json_array_get(json_object_get(group, "Networks"), 0);
     return json_pack("{s[ooo],s[{so?,s[{ss},{ss}]}],so*}", "Tasks", driver_patch(group, driver),
-                     front, watch_task(injection, driver), "Networks", "Mode",
+                     front, watch_task(injection, group, driver), "Networks", "Mode",
                      network ? json_incref(json_object_get(network, "Mode")) : json_string("host"),
                      "DynamicPorts", "Label", FRONT_PORT, "Label", WATCH_PORT, "Update",
-                     update_patch(group));
+                     update_patch(job, group));
 }

@@ -5,10 +5,11 @@
 #include "proxy/inject/injection.h"
 
 #define NOMAD_FRONT "csimux"
-#define NOMAD_DRIVER_SOCKET "${NOMAD_ALLOC_DIR}/drv.sock" /* short, since a path holds 107 bytes   \
-                                                           */
+/* Short, since a path holds 107 bytes. */
+#define NOMAD_DRIVER_SOCKET "${NOMAD_ALLOC_DIR}/drv.sock"
 
 /* Returns a patch of the group, or NULL. */
-json_t *nomad_tasks_patch(struct injection *injection, const json_t *group, const json_t *driver);
+json_t *nomad_tasks_patch(struct injection *injection, const json_t *job, const json_t *group,
+                          const json_t *driver);
 
 #endif

@@ -83,3 +83,13 @@ void pod_objects_add(json_t *list, struct pod_names *names, const char *namespac
     json_object_set_new(json_object_get(token, "metadata"), "annotations",
                         json_pack("{ss}", "kubernetes.io/service-account.name", name));
 }
+
+bool pod_objects_include(const json_t *object)
+{
+    const json_t *labels = member_at(object, "metadata.labels");
+    const char *kind = text_at(object, "kind");
+    return json_object_get(labels, OWNER_LABEL) &&
+           bytes_are(json_text_at(labels, "app.kubernetes.io/name"), "csimux") &&
+           (strstr(kind, "Role") || strcmp(kind, "ConfigMap") == 0 || strcmp(kind, "Secret") == 0 ||
+            strcmp(kind, "Service") == 0 || strcmp(kind, "ServiceAccount") == 0);
+}

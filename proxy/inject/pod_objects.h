@@ -7,5 +7,7 @@
 /* Adds them to the list. They name their namespace just if the workload does. */
 void pod_objects_add(json_t *list, struct pod_names *names, const char *namespace,
                      bool names_namespace, bool is_full);
+/* Whether that is one of them. */
+bool pod_objects_include(const json_t *object);
 
 #endif

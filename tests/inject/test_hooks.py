@@ -6,6 +6,7 @@ import subprocess
 import threading
 
 import pytest
+from harness import csi
 from harness.mux import SANITIZED, environment, run
 from harness.system import PATIENCE, until
 
@@ -85,22 +86,35 @@ def test_a_patient_check_does_not_hide_a_freeze(world, checker, start):
     assert (probe.wait(PATIENCE), probe.stderr.read()) == (1, "csimux: the driver has not answered for 10 s\n")
 
 
-def test_the_driver_waits_until_csimux_has_gone(checker, start, world):
-    checker.answers = [200] * 10_000
-    waiting = start("wait", checker.address)
-    until(lambda: len(checker.asked) >= 3)
+def test_a_check_that_passes_keeps_its_pace(world, checker, start):
+    driver, checker.answers = world.replica(), [200]
+    probe = start("alive", driver.endpoint, checker.address, "/", "1h", "1m", "3")
+    until(lambda: checker.asked)
+    driver.freeze()
+    assert (probe.wait(PATIENCE), checker.asked) == (1, ["/"])
+
+
+def test_the_driver_waits_only_for_a_csimux_that_drains(start, world):
+    driver = world.raw_replica().hold()
+    draining, serving = world.mux(driver, drain_timeout="1h"), world.mux(world.replica())
+    call = draining.enqueue(csi.publish())
+    driver.received()
+    draining.signal("SIGTERM")
+    draining.logged("draining")
+    waiting = start("wait", draining.health_address)
+    assert hook("wait", serving.health_address).returncode == 0
     assert waiting.poll() is None
-    checker.shutdown()
-    checker.server_close()
+    driver.received().answer()
+    call.ok()
     assert waiting.wait(PATIENCE) == 0
 
 
 def test_the_watch_fails_while_a_driver_is_frozen(world, start):
     host = f"127.9.{os.getpid() >> 8 & 255}.{os.getpid() % 254 + 1}"  # of its own, so the port is free
 
-    def code():
+    def code(path="/"):
         connection = http.client.HTTPConnection(host, 9812, timeout=PATIENCE)
-        connection.request("GET", "/")
+        connection.request("GET", path)
         return connection.getresponse().status
 
     driver = world.raw_replica()
@@ -112,6 +126,7 @@ def test_the_watch_fails_while_a_driver_is_frozen(world, start):
     assert code() == 200
     driver.dispatch = lambda stream: None
     until(lambda: code() == 503)
+    assert code("/livez") == 200
     driver.dispatch = dispatch
     until(lambda: code() == 200)
 

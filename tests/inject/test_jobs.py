@@ -58,6 +58,19 @@ def test_services_keep_the_groups_provider():
     assert {each["Provider"] for name in ("plugin", "csimux") for each in after[name]["Services"]} == {"consul"}
 
 
+@pytest.mark.parametrize("of_job, expected", [({}, 45), ({"MinHealthyTime": 120}, None), ({"HealthyDeadline": 30}, None)])
+def test_an_update_is_only_ever_slowed(of_job, expected):
+    job = json.loads(edited({"Update": None}))
+    job["Job"]["Update"] = {key: seconds * 10**9 for key, seconds in of_job.items()}
+    assert group_of(json.loads(inject(json.dumps(job), IMAGE)))["Update"] == (
+        expected and {"MinHealthyTime": expected * 10**9})
+
+
+def test_a_task_that_does_not_name_its_socket_gets_a_warning():
+    assert "must take that from" in attempt(edited(Config={"image": "driver"}), IMAGE).stderr
+    assert "must take that from" not in attempt(JOB, IMAGE).stderr
+
+
 def test_a_job_from_powershell():
     assert json.loads(inject(JOB.replace("\n", "\r\n").encode("utf-16"), IMAGE)) == json.loads(inject(JOB, IMAGE))
 
@@ -73,6 +86,7 @@ def test_a_lone_controller_gets_a_warning():
     (edited(Env={"CSI_ENDPOINT": "unix:///elsewhere"}), [IMAGE], "not in the plugin's mount_dir"),
     (edited(Driver="qemu"), [IMAGE], "inject knows docker"), (edited(Driver="exec"), [IMAGE], "give --program"),
     (edited(Name="csimux"), [IMAGE], "that inject did not add"), (JOB, [], "with --image"),
-    (JOB, [IMAGE, "--full"], "are for Kubernetes"), (JOB, [IMAGE, "--", "--nope"], "unknown flag")], ids=range(10))
+    (edited(Config={"args": ["--endpoint=${FOLDER}/csi.sock"]}), [IMAGE], "write unix:///csi/csi.sock"),
+    (JOB, [IMAGE, "--full"], "are for Kubernetes"), (JOB, [IMAGE, "--", "--nope"], "unknown flag")], ids=range(11))
 def test_refusals(text, words, cause):
     assert cause in refusal(text, *words)

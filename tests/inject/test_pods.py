@@ -85,6 +85,7 @@ def test_version_1_of_the_undo_record_opens():
 def test_the_charts_own_check_and_start_up_time_are_kept(name, check, least_start):
     driver = containers(load(inject(outline(name), IMAGE)))[DRIVERS[name]]
     assert driver["livenessProbe"]["exec"]["command"][4:] == check
+    assert driver["livenessProbe"].get("httpGet", "unsaid") == (None if check else "unsaid")
     assert driver["startupProbe"]["periodSeconds"] * driver["startupProbe"]["failureThreshold"] >= least_start
 
 
@@ -166,7 +167,8 @@ def test_a_socket_in_a_sub_path():
 @every_driver
 def test_the_patch_holds_no_copy_of_the_drivers_settings(name):
     patch, objects = inject(outline(name), IMAGE, "--patch"), load(inject(outline(name), IMAGE, "--objects"))
-    assert objects == load(inject(outline(name), IMAGE))[len(load(outline(name))):]
+    assert objects == [each for each in load(inject(outline(name), IMAGE))
+                       if each not in load(outline(name)) and each["kind"] not in ("Deployment", "StatefulSet")]
     assert set(containers(load(patch))[DRIVERS[name]]) == {
         "name", "volumeMounts", "livenessProbe", "startupProbe", "lifecycle"}
     assert not re.search("driver:1|csi-attacher|replicas|serviceAccountName|csimux/undo", patch)
@@ -200,8 +202,23 @@ def test_the_driver_can_be_named():
     assert socket_of(after["helper"]) != socket_of(after["ebs-plugin"]) == socket_of(after["csimux"])
 
 
+def test_a_driver_of_two_containers_moves_whole():
+    after = containers(load(inject(edited("ebs", second_driver), IMAGE, "--container=ebs-plugin,helper")))
+    assert socket_of(after["helper"]) == socket_of(after["ebs-plugin"]) != socket_of(after["csimux"])
+    assert ["exec" in after[name]["livenessProbe"] for name in ("ebs-plugin", "helper")] == [True, False]
+
+
+def test_only_its_own_objects_are_made_anew_and_never_a_ledger_in_use():
+    objects = load(inject(outline("ebs"), IMAGE))
+    [ledger] = [each for each in objects if each["kind"] == "ConfigMap"]
+    policy = {"kind": "NetworkPolicy", "metadata": ledger["metadata"]}
+    assert policy in load(inject(yaml.safe_dump_all([*objects, policy]), IMAGE))
+    ledger["data"] = {"csimux-ledger": "2"}
+    assert "is a ledger in use" in refusal(yaml.safe_dump_all(objects), IMAGE)
+
+
 @pytest.mark.parametrize("edit, cause", [
-    (second_driver, "ebs-plugin and helper both mount the socket; name the driver with --container"),
+    (second_driver, "ebs-plugin and helper both mount the socket; give --container"),
     (lambda pod, named: pod["containers"].remove(named["ebs-plugin"]), "no container mounts the volume socket-dir"),
     (lambda pod, _: pod.update(volumes=[{"name": "socket-dir", "hostPath": {"path": "/x"}}]), "is not an emptyDir"),
     (lambda _, named: named["csi-provisioner"].update(env=[{"name": "ADDRESS", "valueFrom": {}}]), "dials '$(ADDRESS)'"),

@@ -77,7 +77,8 @@ def test_a_frozen_driver_is_ended_but_never_for_a_frozen_csimux(cluster, layout)
     beside = "csimux" if layout == "small" else "exporter"
     deploy_with_db(cluster, layout)
     wait_until("the checks' grace to pass", lambda: cluster.rolled_out(cluster.drivers), PATIENCE)
-    cluster.signal(cluster.drivers, beside, "n1", "SIGSTOP")
+    for task in beside, "csimux-watch":
+        cluster.signal(cluster.drivers, task, "n1", "SIGSTOP")
     start = time.monotonic()
     cluster.freeze_driver("n2")
     wait_until("the frozen driver to be ended", lambda: cluster.restarts("driver", "n2"))
@@ -86,7 +87,7 @@ def test_a_frozen_driver_is_ended_but_never_for_a_frozen_csimux(cluster, layout)
         wait_until("the frozen csimux to be ended", lambda: cluster.restarts("csimux"))
         print(f"a frozen csimux was ended after {time.monotonic() - start:.1f} s")
     sleep_until(start + 40)
-    assert cluster.restarts("driver") == 0
+    assert (cluster.restarts("driver"), cluster.restarts("csimux-watch")) == (0, 1)
     if layout == "full":
         cluster.signal(cluster.drivers, beside, "n1", "SIGCONT")
 

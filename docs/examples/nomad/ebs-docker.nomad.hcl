@@ -173,7 +173,7 @@ job "ebs" {
           timeout  = "1s"
 
           check_restart {
-            limit = 2
+            limit = 5
             grace = "10s"
           }
         }
@@ -181,8 +181,9 @@ job "ebs" {
     }
 
     task "csimux-watch" {
-      driver = "docker"
-      user   = "0"
+      driver       = "docker"
+      user         = "0"
+      kill_timeout = "1s"
 
       lifecycle {
         hook    = "prestart"
@@ -193,6 +194,26 @@ job "ebs" {
         image = var.csimux_image
         ports = ["watch"]
         args  = ["hook", "watch", "unix:///alloc/csi.sock", ":9812"]
+      }
+
+      # If this freezes, it is back before the driver's check has failed often enough.
+      service {
+        name     = "ebs-watch"
+        provider = "nomad"
+        port     = "watch"
+
+        check {
+          name     = "lives"
+          type     = "http"
+          path     = "/livez"
+          interval = "2s"
+          timeout  = "1s"
+
+          check_restart {
+            limit = 1
+            grace = "10s"
+          }
+        }
       }
 
       resources {

@@ -18,7 +18,7 @@ variable "csimux" {
 
 variable "restart_driver_after" {
   description = "Failed checks, 2 s apart, that end a driver that has been silent for 10 s. 0 never ends it."
-  default     = 2
+  default     = 5
 }
 
 job "csimux-replicas" {
@@ -95,7 +95,8 @@ job "csimux-replicas" {
 
     # Answers that check, so that a fault of the exporter does not end the driver.
     task "csimux-watch" {
-      driver = "raw_exec"
+      driver       = "raw_exec"
+      kill_timeout = "1s"
 
       lifecycle {
         hook    = "prestart"
@@ -105,6 +106,26 @@ job "csimux-replicas" {
       config {
         command = var.csimux
         args    = ["hook", "watch", "unix://${NOMAD_ALLOC_DIR}/csi.sock", "${NOMAD_ADDR_watch}"]
+      }
+
+      # If this freezes, it is back before the driver's check has failed often enough.
+      service {
+        name     = "csimux-watch"
+        provider = "nomad"
+        port     = "watch"
+
+        check {
+          name     = "lives"
+          type     = "http"
+          path     = "/livez"
+          interval = "2s"
+          timeout  = "1s"
+
+          check_restart {
+            limit = 1
+            grace = "10s"
+          }
+        }
       }
 
       resources {
