@@ -341,7 +341,15 @@ void router_unfence(struct router *router, router_time now, struct router_bytes 
                     struct router_bytes node, void *user)
 {
     begin(router, now);
-    ledger_unfence(router->ledger, volume, node, user);
+    ledger_unfence(router->ledger, volume, node, false, user);
+    settle(router);
+}
+
+void router_dismiss(struct router *router, router_time now, struct router_bytes volume,
+                    struct router_bytes node, void *user)
+{
+    begin(router, now);
+    ledger_unfence(router->ledger, volume, node, true, user);
     settle(router);
 }
 
@@ -364,6 +372,13 @@ uint64_t router_audit_now(struct router *router, router_time now)
     uint64_t audits = audit_now(router->audit);
     settle(router);
     return audits;
+}
+
+void router_node_lost(struct router *router, router_time now)
+{
+    begin(router, now);
+    audit_note_lost_node(router->audit);
+    settle(router);
 }
 
 void router_cluster_read(struct router *router, router_time now, uint64_t question,

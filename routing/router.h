@@ -7,7 +7,7 @@
 #define ROUTING_ROUTER_H
 
 #include "routing/calls/terms.h"
-#include "routing/repair/terms.h"
+#include "routing/repair/verdict.h"
 
 struct router;
 
@@ -135,6 +135,9 @@ void router_place_answered(struct router *router, router_time now, const char *p
  */
 void router_unfence(struct router *router, router_time now, struct router_bytes volume,
                     struct router_bytes node, void *user);
+/* The same for its suspects. */
+void router_dismiss(struct router *router, router_time now, struct router_bytes volume,
+                    struct router_bytes node, void *user);
 
 /* As an exporter. True means that the driver has let go of the attempt, or that it has not come and
  * will be refused. It then sets `has_settled`. */
@@ -147,6 +150,8 @@ void router_audit_start(struct router *router, router_time now, const struct aud
                         const struct audit_actions *actions);
 /* Returns what `audits` will be when an audit that began after this call has ended. */
 uint64_t router_audit_now(struct router *router, router_time now);
+/* The orchestrator has lost a node, so the fleet's next audit comes soon. */
+void router_node_lost(struct router *router, router_time now);
 
 /* `cluster` is NULL if there is a `problem`. It is borrowed until `forget_cluster`. */
 void router_cluster_read(struct router *router, router_time now, uint64_t question,
@@ -182,6 +187,9 @@ void router_each_fence(const struct router *router, size_t limit,
                        void (*visit)(void *, const struct router_fence_view *), void *context);
 void router_each_suspect(const struct router *router, size_t limit,
                          void (*visit)(void *, const struct router_suspect_view *), void *context);
+struct router_outage router_outage(const struct router *router, router_time now);
+struct verdict router_verdict(const struct router *router, router_time now,
+                              const struct verdict_question *question);
 struct audit_view router_audit_view(const struct router *router);
 /* The sign, if any, that the orchestrator's calls go round this front. */
 enum router_bypass router_bypass(const struct router *router, router_time now,

@@ -93,6 +93,17 @@ void router_each_lead(const struct router *router,
     calls_each_whereabouts(router->calls, visit, context);
 }
 
+struct router_outage router_outage(const struct router *router, router_time now)
+{
+    return pool_outage(router->pool, now);
+}
+
+struct verdict router_verdict(const struct router *router, router_time now,
+                              const struct verdict_question *question)
+{
+    return verdict_of(&router->base, router->ledger, router->calls, question, now);
+}
+
 struct audit_view router_audit_view(const struct router *router)
 {
     return audit_view(router->audit);

@@ -22,6 +22,11 @@ json_t *json_from_time(int64_t wall_time)
     return value;
 }
 
+json_t *json_from_seconds(int64_t seconds)
+{
+    return json_from_time(seconds > 0 && seconds <= UINT32_MAX ? seconds * ROUTER_SECOND : 0);
+}
+
 bytes json_text_at(const json_t *object, const char *key)
 {
     const json_t *value = json_object_get(object, key);

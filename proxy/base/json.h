@@ -10,6 +10,7 @@
 json_t *json_from_text(bytes text, size_t limit);
 /* RFC 3339, from microseconds since 1970; null for 0. */
 json_t *json_from_time(int64_t wall_time);
+json_t *json_from_seconds(int64_t seconds); /* the same; also null for one that is absurd */
 /* A member that is a string; `data` is NULL if it is anything else, or absent. */
 bytes json_text_at(const json_t *object, const char *key);
 /* A member that is an integer; otherwise 0. */

@@ -33,6 +33,7 @@ static void add_troubles(struct buffer *out, const json_t *status)
     add_count(out, json_integer_at(status, "suspects_total"), "suspect attachment");
     add_count(out, json_integer_at(json_object_get(status, "audit"), "findings_total"),
               "audit finding");
+    add_count(out, (int64_t)json_array_size(json_object_get(status, "orphans")), "orphaned disk");
     const json_t *replicas = json_object_get(status, "replicas");
     for (size_t i = 0; i < json_array_size(replicas); i++) {
         const json_t *replica = json_array_get(replicas, i);

@@ -73,20 +73,24 @@ static struct detach_facts read_facts(const struct detaching *detaching)
                                  .sight = read_sight(look)};
 }
 
-/* What takes --force to overrule. */
-static void add_objection(struct buffer *out, struct detach_verdict verdict, const json_t *look)
+static void add_claims(struct buffer *out, const char *lead, const json_t *claims)
 {
-    const json_t *claims = json_object_get(look, "claims");
-    if (verdict.is_unread) {
-        buffer_add_text(out, "its claims cannot be read: ");
-        text_add_plain(out, json_text_at(look, "claims_unread"), LONGEST_TEXT);
-    }
-    for (size_t i = 0; verdict.is_claimed && i < json_array_size(claims); i++) {
-        buffer_add_text(out, i ? ", " : "the orchestrator has a claim on it: ");
+    for (size_t i = 0; i < json_array_size(claims); i++) {
+        buffer_add_text(out, i ? ", " : lead);
         text_add_utf8_word(out, json_text_at(json_array_get(claims, i), "holder"), LONGEST_TEXT);
         buffer_add_text(out, " on node ");
         text_add_utf8_word(out, json_text_at(json_array_get(claims, i), "node"), LONGEST_TEXT);
     }
+}
+
+/* What takes --force to overrule. */
+static void add_objection(struct buffer *out, struct detach_verdict verdict, const json_t *look)
+{
+    if (verdict.is_unread) {
+        buffer_add_text(out, "its claims cannot be read: ");
+        text_add_plain(out, json_text_at(look, "claims_unread"), LONGEST_TEXT);
+    }
+    add_claims(out, "the orchestrator has a claim on it: ", json_object_get(look, "claims"));
     if (verdict.is_elsewhere) {
         buffer_format(out, "%sit is not attached there; the driver has it on ",
                       out->size ? "; " : "");
@@ -131,6 +135,10 @@ static bool may_go_ahead(struct detaching *detaching)
     struct buffer objection = {0};
     struct detach_verdict verdict = detach_judge(read_facts(detaching));
     add_objection(&objection, verdict, detaching->look);
+    if (verdict.may_go)
+        add_claims(&objection,
+                   objection.size ? "; it has given up on " : "the orchestrator has given up on ",
+                   json_object_get(detaching->look, "given_up"));
     if (!verdict.may_go)
         buffer_format(detaching->error, "%s; it takes --force", buffer_text(&objection));
     else if (objection.size)

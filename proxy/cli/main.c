@@ -1,10 +1,10 @@
 #include "proxy/base/loop.h"
 #include "proxy/base/memory.h"
-#include "proxy/cli/audit_command.h"
 #include "proxy/cli/check_command.h"
 #include "proxy/cli/detach_command.h"
 #include "proxy/cli/hook_command.h"
 #include "proxy/cli/inject_command.h"
+#include "proxy/cli/inquiry_commands.h"
 #include "proxy/cli/output.h"
 #include "proxy/cli/serve.h"
 #include "proxy/cli/status_command.h"
@@ -39,6 +39,8 @@ static int run(struct options *options, struct buffer *error)
         [COMMAND_DETACH] = detach_command,
         [COMMAND_UNFENCE] = unfence_command,
         [COMMAND_AUDIT] = audit_command,
+        [COMMAND_WHY] = why_command,
+        [COMMAND_DISMISS] = unfence_command,
         [COMMAND_INJECT] = inject_command,
         [COMMAND_HOOK] = hook_command,
     };
@@ -59,12 +61,12 @@ static int run(struct options *options, struct buffer *error)
     return exit_code;
 }
 
-/* From `check` and `audit`, 1 would be a verdict. */
+/* From `check`, `audit` and `why`, 1 would be a verdict. */
 static int exit_code_without_output(enum command command)
 {
-    return command == COMMAND_CHECK   ? HEALTH_DOWN
-           : command == COMMAND_AUDIT ? AUDIT_COULD_NOT_TELL
-                                      : EXIT_FAILURE;
+    return command == COMMAND_CHECK                             ? HEALTH_DOWN
+           : command == COMMAND_AUDIT || command == COMMAND_WHY ? AUDIT_COULD_NOT_TELL
+                                                                : EXIT_FAILURE;
 }
 
 int main(int argc, char **argv)

@@ -115,7 +115,8 @@ static void begin_drain(struct server *server)
 static bool has_unsaved_ledger(const struct server *server)
 {
     struct router_store_view ledger = home_status(&server->core->home).view;
-    return ledger.unsaved && (!ledger.has_failed || loop_now() - ledger.since < STORE_PATIENCE);
+    return (ledger.unsaved && (!ledger.has_failed || loop_now() - ledger.since < STORE_PATIENCE)) ||
+           (!ledger.has_failed && history_flush(&server->core->history));
 }
 
 /* A detach whose callers have gone is still worth finishing, and so is closing its row. */

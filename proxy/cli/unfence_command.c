@@ -11,13 +11,14 @@
 
 #define DEFAULT_TIMEOUT (20 * ROUTER_SECOND)
 
-static bool report(struct socket_call *call, const char *subject, struct buffer *error)
+static bool report(struct socket_call *call, bool dismisses, const char *subject,
+                   struct buffer *error)
 {
     const struct reply *reply = call->stream.reply;
     struct control_unfenced result;
     if (call->end != ROUTER_END_ANSWERED || reply->code != GRPC_OK ||
         !control_read_unfenced(reply, &result)) {
-        socket_call_explain_control(call, "unfence", error);
+        socket_call_explain_control(call, dismisses ? "dismiss" : "unfence", error);
         return false;
     }
     if (result.exporters_unreached)
@@ -28,18 +29,21 @@ static bool report(struct socket_call *call, const char *subject, struct buffer 
     if (result.is_unshared)
         fputs("note: the ledger cannot be written just now; other fronts follow when it can\n",
               stderr);
+    const char *noun = dismisses ? "suspect" : "fence";
     if (result.lifted)
-        output_print("OK: lifted %" PRIu64 " fence%s of %s\n", result.lifted,
-                     result.lifted == 1 ? "" : "s", subject);
+        output_print("OK: %s %" PRIu64 " %s%s of %s\n", dismisses ? "dismissed" : "lifted",
+                     result.lifted, noun, result.lifted == 1 ? "" : "s", subject);
     else
-        buffer_format(error, "found no fence of %s", subject);
+        buffer_format(error, "found no %s of %s", noun, subject);
     return result.lifted > 0;
 }
 
 static bool unfence(struct socket_call *call, const struct options *options, const char *subject,
                     struct buffer *error)
 {
-    if (!consent_given(
+    bool dismisses = options->command == COMMAND_DISMISS;
+    if (!dismisses &&
+        !consent_given(
             options,
             "Lift the fences of %s, for every front that shares this ledger? That includes calls\n"
             "that other fronts are running now. If a replica can still finish one, it may then "
@@ -50,15 +54,16 @@ static bool unfence(struct socket_call *call, const struct options *options, con
         return false;
     }
     socket_call_make(call,
-                     control_subject_request(CONTROL_UNFENCE, bytes_of(options->volume),
+                     control_subject_request(dismisses ? CONTROL_DISMISS : CONTROL_UNFENCE,
+                                             bytes_of(options->volume),
                                              bytes_of(options->node ? options->node : "")),
                      options->timeout ? options->timeout : DEFAULT_TIMEOUT);
-    return report(call, subject, error);
+    return report(call, dismisses, subject, error);
 }
 
 int unfence_command(struct options *options, struct buffer *error)
 {
-    if (!consent_can_be_had(options, "unfence", error))
+    if (options->command == COMMAND_UNFENCE && !consent_can_be_had(options, "unfence", error))
         return EXIT_USAGE;
     struct buffer subject = {0};
     consent_add_subject(&subject, bytes_of(options->volume),

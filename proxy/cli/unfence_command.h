@@ -5,6 +5,6 @@
 #include "proxy/config/options.h"
 
 /* Returns the exit code, and may leave a line in `error`. */
-int unfence_command(struct options *options, struct buffer *error);
+int unfence_command(struct options *options, struct buffer *error); /* also `csimux dismiss` */
 
 #endif

@@ -338,8 +338,8 @@ const struct flag flags[] = {
     {FLAG("log-format", "text|json", read_log_format, log_format, "text"), .help = "on stderr"},
 
     {FLAG("json", NULL, read_switch, json, NULL),
-     .only_for = ONLY(COMMAND_STATUS) | ONLY(COMMAND_AUDIT), .heading = "Commands",
-     .help = "status, audit: print JSON"},
+     .only_for = ONLY(COMMAND_STATUS) | ONLY(COMMAND_AUDIT) | ONLY(COMMAND_WHY),
+     .heading = "Commands", .help = "status, audit, why: print JSON"},
     {FLAG("all", NULL, read_switch, all, NULL), .only_for = ONLY(COMMAND_STATUS),
      .help = "status: cut no list short"},
     {FLAG("strict", NULL, read_switch, strict, NULL), .only_for = ONLY(COMMAND_CHECK),
@@ -356,7 +356,8 @@ const struct flag flags[] = {
      .help = "detach, and repairs: the driver's secrets, as KEY=VALUE lines or a directory"},
     {FLAG("timeout", "DURATION", read_positive_duration, timeout, NULL),
      .only_for = ~(ONLY(COMMAND_SERVE) | ONLY(COMMAND_INJECT)),
-     .help = "wait for the answer; 20s for unfence, 3m for audit (default 3s; detach, 3m)"},
+     .help = "wait for the answer; 20s for unfence and dismiss, 3m for audit and why (default 3s; "
+             "detach, 3m)"},
 
     {FLAG("image", "IMAGE", read_text, inject.image, NULL), .only_for = ONLY(COMMAND_INJECT),
      .heading = "inject", .help = "csimux's image"},
@@ -389,13 +390,15 @@ void flags_print_help(FILE *out)
         "  csimux --listen ENDPOINT --backend ENDPOINT...   serve\n"
         "  csimux status [--json]        show replicas, calls, fences and suspect attachments\n"
         "  csimux check [--strict]       exit 0 if healthy, 1 if degraded, 2 if down\n"
+        "  csimux why VOLUME [--json]    say where it is, what blocks it, and what to do\n"
         "  csimux detach VOLUME NODE     detach a volume, through the CSI socket\n"
         "  csimux unfence VOLUME [NODE]  lift its fences, for the whole fleet\n"
+        "  csimux dismiss VOLUME [NODE]  clear its suspects, for the whole fleet\n"
         "  csimux audit [--json]         exit 0 if volumes are where they should be, else 1 or 2\n"
         "  csimux inject [-- FLAGS]      add csimux to the manifests or Nomad job on stdin\n"
         "  csimux --help | --version\n"
         "\n"
-        "status and check ask at --health-listen; detach, unfence and audit dial --listen.\n"
+        "status and check ask at --health-listen; the others but inject dial --listen.\n"
         "An ENDPOINT is unix:///path, a bare path, tcp://host:port or tls://host:port.\n"
         "Every flag is also a variable, such as CSIMUX_HOLD_TIMEOUT; lists take commas there.\n",
         out);

@@ -90,7 +90,8 @@ static bool parse_flag(struct parser *parser, char ***arguments)
 
 static bool names_volume(enum command command)
 {
-    return command == COMMAND_DETACH || command == COMMAND_UNFENCE;
+    return command == COMMAND_DETACH || command == COMMAND_UNFENCE || command == COMMAND_DISMISS ||
+           command == COMMAND_WHY;
 }
 
 static bool parse_word(struct parser *parser, const char *word)
@@ -98,7 +99,7 @@ static bool parse_word(struct parser *parser, const char *word)
     static const char *const commands[] = {
         [COMMAND_STATUS] = "status",   [COMMAND_CHECK] = "check", [COMMAND_DETACH] = "detach",
         [COMMAND_UNFENCE] = "unfence", [COMMAND_AUDIT] = "audit", [COMMAND_INJECT] = "inject",
-        [COMMAND_HOOK] = "hook"};
+        [COMMAND_HOOK] = "hook",       [COMMAND_WHY] = "why",     [COMMAND_DISMISS] = "dismiss"};
     struct options *options = parser->options;
     if (options->command == COMMAND_SERVE) {
         for (enum command command = COMMAND_STATUS; command < COMMANDS; command++) {
@@ -107,15 +108,19 @@ static bool parse_word(struct parser *parser, const char *word)
         }
         return options->command != COMMAND_SERVE ||
                reject(parser, "unknown command", bytes_of(word),
-                      "use status, check, detach, unfence, audit or inject");
+                      "use status, check, why, detach, unfence, dismiss, audit or inject");
     }
     if (!names_volume(options->command))
         return reject(parser, "unexpected argument", bytes_of(word), "see csimux --help");
+    if (options->volume && options->command == COMMAND_WHY)
+        return complain(parser, "why takes one VOLUME");
     if (options->node)
         return complain(parser,
                         options->command == COMMAND_DETACH
                             ? "detach takes a VOLUME and a NODE; secrets go in --secrets-file"
-                            : "unfence takes a VOLUME, and perhaps a NODE");
+                        : options->command == COMMAND_UNFENCE
+                            ? "unfence takes a VOLUME, and perhaps a NODE"
+                            : "dismiss takes a VOLUME, and perhaps a NODE");
     *(options->volume ? &options->node : &options->volume) = word;
     return true;
 }
@@ -244,9 +249,14 @@ static bool check(struct parser *parser)
                complain(parser, "give only one of --remove, --patch and --objects");
     if (options->command == COMMAND_DETACH && !check_detach(parser))
         return false;
-    if (options->command == COMMAND_UNFENCE &&
+    if (names_volume(options->command) &&
         (!options->volume || !*options->volume || (options->node && !*options->node)))
-        return complain(parser, "unfence needs a VOLUME, and perhaps a NODE; neither may be empty");
+        return complain(parser,
+                        options->command == COMMAND_WHY
+                            ? "why needs a VOLUME: its id, or any name of it"
+                        : options->command == COMMAND_UNFENCE
+                            ? "unfence needs a VOLUME, and perhaps a NODE; neither may be empty"
+                            : "dismiss needs a VOLUME, and perhaps a NODE; neither may be empty");
     if (!options->listen.count)
         return complain(parser, "name the CSI socket, with --listen ENDPOINT or CSI_ENDPOINT; see "
                                 "csimux --help");

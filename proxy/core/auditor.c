@@ -3,10 +3,13 @@
 #include "proxy/base/memory.h"
 #include "proxy/core/clients/answer.h"
 #include "proxy/core/replicas/attempt.h"
-#include "proxy/core/wording.h"
+#include "proxy/core/troubles.h"
+#include "proxy/core/why.h"
 #include "proxy/store/audit/audit_json.h"
 #include "proxy/store/audit/repair_log.h"
 #include "proxy/wire/control.h"
+
+#include <unistd.h>
 
 enum {
     MAX_WAITERS = 64
@@ -66,6 +69,7 @@ static void on_audited(void *context)
 {
     struct core *core = context;
     repair_log_audit(&core->auditor);
+    troubles_share_audit(core);
     uint64_t audits = router_audit_view(core->router).audits;
     struct reply *reply = NULL;
     for (struct audit_waiter *waiter = LIST_FIRST(&core->audit_waiters), *next; waiter;
@@ -106,17 +110,18 @@ void auditor_answer(struct core *core, struct client_stream *stream)
     }
 }
 
-static void add_detach_command(void *context, struct buffer *out, bytes volume, bytes node)
+static void add_command(void *core, struct buffer *out, const struct audit_finding *finding)
 {
-    const struct core *core = context;
-    wording_detach_command(out, core->options,
-                           &(struct router_suspect_view){.volume = volume, .detach_from = node});
+    troubles_add_command(out, core, finding);
 }
 
-static void note_repair(void *context, const char *sentence)
+static void note_repair(void *context, const struct audit_repair_view *repair, const char *sentence)
 {
     struct core *core = context;
-    history_add(&core->history, HISTORY_REPAIR, "%s", sentence);
+    recent_add(&core->recent, RECENT_REPAIR, "%s", sentence);
+    if (repair->outcome <= AUDIT_DETACH_FAILED)
+        history_note(&core->history, "repair", repair->volume, repair->node, "%s",
+                     repair_log_outcome_meaning(repair->outcome));
 }
 
 void auditor_begin(struct core *core)
@@ -134,16 +139,25 @@ void auditor_begin(struct core *core)
     struct audit_config config = core->options->audit;
     config.is_nomad = core->options->orchestrator.kind == ORCHESTRATOR_NOMAD;
     router_audit_start(core->router, loop_now(), &config, &actions);
+    history_share(&core->history);
+    node_watch_start(&core->auditor.nodes, core->auditor.orchestrator, core->router,
+                     config.interval);
 }
 
 bool auditor_start(struct core *core, struct buffer *error)
 {
-    static const struct auditor_hooks hooks = {add_detach_command, note_repair};
+    static const struct auditor_hooks hooks = {add_command, note_repair};
     core->auditor = (struct auditor){.options = core->options,
                                      .router = core->router,
                                      .queries = &core->queries,
                                      .hooks = &hooks,
                                      .context = core};
+    core->history = (struct history){&core->auditor, core->replicas.here.host, whys_take_history,
+                                     .context = core};
+    const char *directory = home_directory(&core->home);
+    history_start(&core->history,
+                  directory && !core->home.is_in_store && access(directory, W_OK) == 0 ? directory
+                                                                                       : NULL);
     if (core->home.is_in_store)
         auditor_begin(core);
     return !core->home.orchestrator ||
@@ -153,6 +167,7 @@ bool auditor_start(struct core *core, struct buffer *error)
 void auditor_stop(struct core *core)
 {
     leads_saver_stop(&core->auditor.leads);
+    node_watch_stop(&core->auditor.nodes);
     for (struct audit_waiter *waiter = LIST_FIRST(&core->audit_waiters), *next; waiter;
          waiter = next) {
         next = LIST_NEXT(waiter, in_core);

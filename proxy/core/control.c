@@ -4,12 +4,14 @@
 #include "proxy/core/auditor.h"
 #include "proxy/core/clients/answer.h"
 #include "proxy/core/look.h"
+#include "proxy/core/why.h"
 #include "proxy/wire/control.h"
+#include "routing/repair/detach.h"
 
 /* First the router's fences, and then those that each exporter has set for itself. */
 struct unfencing {
     struct client_stream *stream; /* NULL once the operator has left */
-    bool from_front;
+    bool from_front, dismisses;
     struct buffer volume, node;
     struct control_unfenced result;
     size_t awaited;
@@ -53,15 +55,20 @@ static bool ask_exporter(struct unfencing *unfencing, struct replica *replica)
 
 void control_unfenced(void *context, void *user, size_t lifted, const char *problem)
 {
-    const struct core *core = context;
+    struct core *core = context;
     struct unfencing *unfencing = user;
+    bytes volume = buffer_bytes(&unfencing->volume), node = buffer_bytes(&unfencing->node);
+    lifted += unfencing->dismisses && !node.size && history_clear_orphan(&core->history, volume);
+    if (lifted && !unfencing->from_front)
+        history_note(&core->history, "manual", volume, node,
+                     unfencing->dismisses ? "csimux dismiss" : "csimux unfence");
     unfencing->result.lifted = lifted;
     unfencing->result.is_unshared = problem && lifted;
     struct replica *replica;
     LIST_FOREACH (replica, &core->replicas.all, in_replicas) {
         /* It goes one hop only, so that it cannot go round in a circle. */
-        if ((problem && !lifted) || unfencing->from_front || !replica->handle ||
-            !replica->is_exporter)
+        if ((problem && !lifted) || unfencing->from_front || unfencing->dismisses ||
+            !replica->handle || !replica->is_exporter)
             continue;
         if (ask_exporter(unfencing, replica))
             unfencing->awaited++;
@@ -70,6 +77,20 @@ void control_unfenced(void *context, void *user, size_t lifted, const char *prob
     }
     if (!unfencing->awaited)
         finish(unfencing, problem);
+}
+
+/* By the last audit's, which are those that the status shows. */
+static void resolve_names(const struct core *core, struct unfencing *unfencing)
+{
+    const struct cluster *cluster = auditor_cluster(&core->auditor);
+    bytes node = cluster && unfencing->node.size
+                     ? detach_find_node(cluster, buffer_bytes(&unfencing->node)).id
+                     : (bytes){0};
+    if (node.size) {
+        unfencing->node.size = 0;
+        buffer_add(&unfencing->node, node.data, node.size);
+    }
+    history_resolve_name(&core->history, &unfencing->volume);
 }
 
 static bool start_unfencing(struct core *core, struct client_stream *stream)
@@ -83,10 +104,15 @@ static bool start_unfencing(struct core *core, struct client_stream *stream)
     unfencing->from_front = stream->is_front;
     stream->awaited_at = &unfencing->stream;
     client_stream_stop_reading(stream);
+    unfencing->dismisses = bytes_are(buffer_bytes(&stream->request->path), CONTROL_DISMISS);
+    if (unfencing->dismisses)
+        resolve_names(core, unfencing);
     bytes volume = buffer_bytes(&unfencing->volume), node = buffer_bytes(&unfencing->node);
-    log_line(LOG_WARN, "unfence asked for", LOG_BYTES("volume", volume), LOG_BYTES("node", node),
+    log_line(LOG_WARN, unfencing->dismisses ? "dismiss asked for" : "unfence asked for",
+             LOG_BYTES("volume", volume), LOG_BYTES("node", node),
              LOG_TEXT("client", stream->client->peer));
-    router_unfence(core->router, loop_now(), volume, node, unfencing);
+    (unfencing->dismisses ? router_dismiss : router_unfence)(core->router, loop_now(), volume, node,
+                                                             unfencing);
     return true;
 }
 
@@ -116,6 +142,8 @@ void control_answer(struct core *core, struct client_stream *stream)
         bool (*start)(struct core *core, struct client_stream *stream);
     } methods[] = {{CONTROL_VOUCH, vouch},
                    {CONTROL_UNFENCE, start_unfencing},
+                   {CONTROL_DISMISS, start_unfencing},
+                   {CONTROL_WHY, why_start},
                    {CONTROL_AUDIT, audit},
                    {CONTROL_LOOK, look_start},
                    {CONTROL_LOCATE, look_start}};

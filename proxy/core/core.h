@@ -5,6 +5,7 @@
 #include "proxy/core/clients/client.h"
 #include "proxy/core/history.h"
 #include "proxy/core/home.h"
+#include "proxy/core/recent.h"
 #include "proxy/core/replicas/discovery.h"
 #include "proxy/core/served_identity.h"
 #include "proxy/net/listener.h"
@@ -32,8 +33,10 @@ struct core {
     struct auditor auditor;
     LIST_HEAD(, audit_waiter) audit_waiters;
     LIST_HEAD(, look_waiter) looks;
-    size_t audit_waiter_count, look_count;
+    LIST_HEAD(, why) whys;
+    size_t audit_waiter_count, look_count, why_count;
     struct history history;
+    struct recent recent;
     uint64_t fences_lifted[ROUTER_PROOFS];
 };
 

@@ -12,6 +12,7 @@
 #include "proxy/core/event_log.h"
 #include "proxy/core/look.h"
 #include "proxy/core/replicas/attempt.h"
+#include "proxy/core/why.h"
 #include "proxy/core/wording.h"
 #include "proxy/net/locality.h"
 #include "proxy/store/orchestrator/place.h"
@@ -22,6 +23,7 @@ static void schedule_tick(void *context)
 {
     struct core *core = context;
     leads_saver_before_wait(&core->auditor.leads);
+    history_before_wait(&core->history);
     router_time next = router_next_tick(core->router);
     if (next < core->tick_at) {
         core->tick_at = next;
@@ -143,6 +145,8 @@ static void fail_caller(void *core, void *caller, const struct router_failure *f
 
     struct buffer text = {0};
     wording_failure(&text, core, failure);
+    if (!stream->is_front)
+        wording_pointer(&text, failure);
     enum nomad_advice advice = NOMAD_NO_ADVICE;
     if (failure->code == GRPC_ABORTED)
         advice = NOMAD_TRY_LATER;
@@ -274,6 +278,7 @@ static struct router *start_router(struct core *core)
                   .answer = answer_caller,
                   .fail = fail_caller,
                   .call_ended = end_call,
+                  .created = event_log_created,
                   .make_detach = make_detach},
     };
     struct router_config config = core->options->router;
@@ -338,9 +343,11 @@ void dispatch_stop(struct core *core)
     core->auditor.orchestrator = NULL; /* it has closed, and what follows can end a repair */
     driver_queries_stop(&core->queries);
     looks_free(core);
+    whys_free(core);
     auditor_stop(core);
     clients_stop(&core->clients);
     router_free(core->router, loop_now());
+    history_stop(&core->history);
     hang_up_stop(&core->clients);
     auditor_free(&core->auditor);
     loop_run_deferred();

@@ -6,6 +6,8 @@
 
 /* The context is the `struct core`. */
 void event_log_call_ended(void *context, const struct router_call_view *call, int code);
+void event_log_created(void *context, struct router_bytes name, struct router_bytes volume,
+                       bool was_heard);
 void event_log_active_changed(void *context, const void *replica, enum router_switch why);
 void event_log_replica_changed(void *context, const struct router_replica_view *replica,
                                enum router_state before);

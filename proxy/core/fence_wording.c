@@ -71,16 +71,20 @@ static void add_loss(struct buffer *out)
     buffer_add_text(out, "the ledger was lost, and may have had a detach that is still under way");
 }
 
+void fence_wording_cause(struct buffer *out, const struct router_fence_view *fence)
+{
+    if (fence->is_for_loss)
+        add_loss(out);
+    else
+        add_attempt(out, fence);
+}
+
 void fence_wording_refusal(struct buffer *out, const struct options *options,
                            const struct router_fence_view *fence)
 {
     buffer_format(out, "csimux: %s: ", wording_cause(ROUTER_FENCED));
-    if (fence->is_for_loss) {
-        add_loss(out);
-    } else {
-        add_attempt(out, fence);
-        buffer_add_text(out, ", and would undo this call");
-    }
+    fence_wording_cause(out, fence);
+    buffer_add_text(out, fence->is_for_loss ? "" : ", and would undo this call");
     add_way_out(out, options, fence);
     if (fence->expires == ROUTER_NEVER) /* more words follow, which must not join the command */
         buffer_add_text(out, " # until then, such calls wait");

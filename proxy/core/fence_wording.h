@@ -10,5 +10,7 @@ void fence_wording_refusal(struct buffer *out, const struct options *options,
 /* The same for one that is in the way, in a sentence that names its volume. */
 void fence_wording_in_the_way(struct buffer *out, const struct options *options,
                               const struct router_fence_view *fence);
+/* What may still be under way. */
+void fence_wording_cause(struct buffer *out, const struct router_fence_view *fence);
 
 #endif

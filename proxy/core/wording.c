@@ -9,6 +9,7 @@
 enum {
     LONGEST_LIST = 5000,
     LONGEST_NAME = 100,
+    LONGEST_ID_IN_POINTER = 256,
     LONGEST_PATH = 1024
 };
 
@@ -263,6 +264,20 @@ void wording_failure(struct buffer *out, const struct core *core,
     }
 }
 
+void wording_pointer(struct buffer *out, const struct router_failure *failure)
+{
+    bytes volume = failure->call.volume;
+    if (!failure->call.is_of_volume || failure->cause == ROUTER_OVERLOADED ||
+        failure->cause == ROUTER_SHUTDOWN)
+        return;
+    buffer_add_text(out, ". For more: csimux why ");
+    if (volume.size > LONGEST_ID_IN_POINTER || memchr(volume.data, 0, volume.size) ||
+        bytes_begin(volume, "-"))
+        buffer_add_text(out, "VOLUME");
+    else
+        text_add_shell(out, volume);
+}
+
 const char *wording_health_word(enum health health)
 {
     static const char *const words[] = {
@@ -311,6 +326,22 @@ static void list_ledger_troubles(struct buffer *out, const struct core *core)
     }
 }
 
+static void list_outage(struct buffer *out, const struct core *core)
+{
+    struct router_outage outage = router_outage(core->router, loop_now());
+    if (!outage.calls)
+        return;
+    begin_part(out);
+    buffer_add_text(out, outage.node.size ? "every call for node " : "every call");
+    bytes name = auditor_names(&core->auditor, (bytes){0}, outage.node).node;
+    if (outage.node.size)
+        text_add_word(out, name.size ? name : outage.node, LONGEST_NAME);
+    buffer_add_text(out, " has failed since ");
+    text_add_time(out, loop_wall_time(outage.since));
+    buffer_format(out, ": %u in a row, the last with %s", outage.calls,
+                  grpc_code_name(outage.code));
+}
+
 static void list_fence(void *context, const struct router_fence_view *fence)
 {
     struct listing *listing = context;
@@ -349,6 +380,7 @@ enum health wording_health(struct buffer *out, const struct core *core)
         buffer_add_text(&unfit, bypassed);
     }
     list_ledger_troubles(&unfit, core);
+    list_outage(&unfit, core);
     size_t lost_sockets = list_lost_sockets(&unfit, core), demoted = 0;
     list_fences_in_the_way(&unfit, core); /* last, since it ends in a command */
     enum health health = unfit.size ? HEALTH_DEGRADED : HEALTH_HEALTHY;
@@ -365,37 +397,4 @@ enum health wording_health(struct buffer *out, const struct core *core)
         buffer_format(out, "; %s", unfit.size ? buffer_text(&unfit) : "no replica is listed");
     buffer_free(&unfit);
     return health;
-}
-
-static bool holds_nul(bytes text)
-{
-    return text.size && memchr(text.data, 0, text.size);
-}
-
-bool wording_detach_command(struct buffer *out, const struct options *options,
-                            const struct router_suspect_view *suspect)
-{
-    bytes volume = suspect->volume, node = suspect->detach_from;
-    if (suspect->lacks_id || holds_nul(volume) || holds_nul(node))
-        return false;
-
-    struct buffer flags = {0};
-    if (!node.size)
-        buffer_add_text(&flags, " --all-nodes");
-    if (options->listen.count) {
-        buffer_add_text(&flags, " --listen ");
-        text_add_shell(&flags, bytes_of(options->listen.items[0].name));
-    }
-    bool looks_like_flag = bytes_begin(volume, "-") || bytes_begin(node, "-");
-    buffer_format(out, looks_like_flag ? "csimux detach%s -- " : "csimux detach %.0s",
-                  buffer_text(&flags));
-    text_add_shell(out, volume);
-    if (node.size) {
-        buffer_add_char(out, ' ');
-        text_add_shell(out, node);
-    }
-    if (!looks_like_flag)
-        buffer_add(out, flags.data, flags.size);
-    buffer_free(&flags);
-    return true;
 }

@@ -27,12 +27,10 @@ void wording_replicas(struct buffer *out, const struct core *core);
 /* The messages of csimux's own errors. */
 void wording_failure(struct buffer *out, const struct core *core,
                      const struct router_failure *failure);
+/* To `csimux why`, after that, for a call that was held or refused for its volume's sake. */
+void wording_pointer(struct buffer *out, const struct router_failure *failure);
 
 /* Appends what follows the health word and a colon. */
 enum health wording_health(struct buffer *out, const struct core *core);
-
-/* The shell command that frees the volume. Returns false if none can be given. */
-bool wording_detach_command(struct buffer *out, const struct options *options,
-                            const struct router_suspect_view *suspect);
 
 #endif

@@ -1,5 +1,7 @@
 #include "proxy/inject/pod_objects.h"
 
+#include "proxy/store/orchestrator/kubernetes.h"
+
 #define RBAC "rbac.authorization.k8s.io"
 
 struct maker {
@@ -43,14 +45,16 @@ void pod_objects_add(json_t *list, struct pod_names *names, const char *namespac
 {
     const char *name = buffer_text(&names->own), *ledger = buffer_text(&names->ledger);
     const struct maker *maker = &(struct maker){list, name, namespace, names_namespace};
-    /* It has no data here, so that applying it again leaves csimux's alone. */
+    json_t *history = json_sprintf("%s" KUBERNETES_HISTORY_SUFFIX, ledger);
+    /* They have no data here, so that applying them again leaves csimux's alone. */
     add(maker, "ConfigMap", ledger, json_object());
+    add(maker, "ConfigMap", json_string_value(history), json_object());
     add(maker, "ServiceAccount", name, json_object());
 
-    /* The ledger, and whether another pod has ended. */
+    /* Those two, and whether another pod has ended. */
     json_t *keep_ledger =
         rule("", json_pack("[s]", "configmaps"), json_pack("[ss]", "get", "update"));
-    json_object_set_new(keep_ledger, "resourceNames", json_pack("[s]", ledger));
+    json_object_set_new(keep_ledger, "resourceNames", json_pack("[so]", ledger, history));
     grant(maker, "Role", name,
           json_pack("[oo]", keep_ledger,
                     rule("", json_pack("[s]", "pods"), json_pack("[s]", "get"))));

@@ -169,6 +169,23 @@ static void write_fleet(struct buffer *out, const struct core *core, bool names_
                       wording_proof(proof), core->fences_lifted[proof]);
 }
 
+static void count_orphan(void *count, bytes volume, const json_t *orphan)
+{
+    ++*(size_t *)count;
+}
+
+static void write_troubles(struct buffer *out, const struct core *core)
+{
+    size_t orphans = 0;
+    history_each_orphan(&core->history, count_orphan, &orphans);
+    describe(out, "orphans", "gauge", "Disks that were created after their callers had gone.");
+    buffer_format(out, "csimux_orphans %zu\n", orphans);
+    describe(out, "calls_failing", "gauge",
+             "1 while the driver fails every change, or all of one node's.");
+    buffer_format(out, "csimux_calls_failing %d\n",
+                  router_outage(core->router, loop_now()).calls > 0);
+}
+
 static void write_audit(struct buffer *out, const struct core *core)
 {
     struct audit_view audit =
@@ -280,6 +297,7 @@ void metrics_write(struct buffer *out, const struct core *core, bool names_hosts
     write_totals(out, core);
     write_fleet(out, core, names_hosts);
     write_audit(out, core);
+    write_troubles(out, core);
 
     describe(out, EXPIRY, "gauge", "When each certificate expires: own, the CA's, each replica's.");
     if (core->transport.tls.own_expiry)

@@ -1,7 +1,10 @@
 #include "proxy/report/status_json.h"
 
+#include "proxy/base/text.h"
 #include "proxy/config/traits.h"
 #include "proxy/core/bypass.h"
+#include "proxy/core/remedy.h"
+#include "proxy/core/troubles.h"
 #include "proxy/core/wording.h"
 #include "proxy/store/audit/audit_json.h"
 #include "proxy/wire/exact_json.h"
@@ -169,18 +172,47 @@ static void add_suspect(void *context, const struct router_suspect_view *suspect
     put_id(item, "volume", suspect->volume);
     put_id(item, "node", suspect->node);
     audit_put_names(item, &list->core->auditor, suspect->volume, suspect->node);
-    put_text(item, "cause", wording_suspicion(suspect->cause));
-    put_text(item, "code", suspect->code ? grpc_code_name(suspect->code) : NULL);
+    bool is_running = suspect->running_since != ROUTER_NEVER;
+    struct buffer cause = {0};
+    buffer_add_text(&cause,
+                    is_running ? "detach running, for " : wording_suspicion(suspect->cause));
+    if (is_running)
+        text_add_duration(&cause, loop_now() - suspect->running_since);
+    put_text(item, "cause", buffer_text(&cause));
+    buffer_free(&cause);
+    put_text(item, "code", suspect->code && !is_running ? grpc_code_name(suspect->code) : NULL);
     put_id(item, "last_attached_to", suspect->attached_to);
     put_time(item, "since", suspect->since);
     put_front(item, suspect->route->front, bytes_of(suspect->route->front_host));
-    put_text(item, "command",
-             wording_detach_command(&command, list->core->options, suspect) ? buffer_text(&command)
-                                                                            : NULL);
+    if (!suspect->lacks_id && !is_running)
+        remedy_add_own(&command, (struct remedy){list->core->options, "", suspect->volume},
+                       "detach", suspect->detach_from);
+    put_text(item, "command", command.size ? buffer_text(&command) : NULL);
     buffer_free(&command);
 }
 
-static void add_event(void *list, const struct history_event *event)
+static void add_orphan(void *list, bytes volume, const json_t *orphan)
+{
+    json_t *item = new_item(list);
+    put_id(item, "volume", volume);
+    put_id(item, "name", json_text_at(orphan, "name"));
+    put(item, "since", json_from_seconds(json_integer_at(orphan, "time")));
+}
+
+static json_t *outage_json(const struct core *core)
+{
+    struct router_outage outage = router_outage(core->router, loop_now());
+    if (!outage.calls)
+        return json_null();
+    json_t *object = json_object();
+    put_number(object, "calls", outage.calls);
+    put_text(object, "code", grpc_code_name(outage.code));
+    put_time(object, "since", outage.since);
+    put_id(object, "node", outage.node);
+    return object;
+}
+
+static void add_event(void *list, const struct recent_event *event)
 {
     json_t *item = new_item(list);
     put_time(item, "time", event->time);
@@ -210,6 +242,7 @@ static void put_ledger(json_t *status, const struct core *core)
     put_text(object, "problem", ledger.problem);
     put_text(object, "unshared", ledger.unshared);
     put_text(object, "proof_problem", ledger.place_problem);
+    put_text(object, "history_problem", *core->history.problem ? core->history.problem : NULL);
     put_number(object, "open_rows", ledger.view.open_rows);
     put(object, "full", json_boolean(ledger.view.is_full));
     put(object, "slow", json_boolean(ledger.view.slow_write > 0));
@@ -246,7 +279,9 @@ json_t *status_json(const struct core *core, bool uncut)
     put_front(status, core->life, bytes_of(core->replicas.here.host));
     put_ledger(status, core);
     put(status, "audit",
-        core->auditor.orchestrator ? audit_json(&core->auditor, limit) : json_null());
+        core->auditor.orchestrator ? troubles_audit_json(core, limit) : json_null());
+    put(status, "failing", outage_json(core));
+    put(status, "troubles", troubles_json(core));
 
     struct list list = {.core = core};
     router_each_replica(router, add_replica, begin(&list, status, "replicas"));
@@ -259,7 +294,8 @@ json_t *status_json(const struct core *core, bool uncut)
     router_each_suspect(router, limit, add_suspect, begin(&list, status, "suspects"));
     put_number(status, "suspects_total", stats->suspects);
     put_number(status, "suspects_dropped", stats->suspects_dropped);
-    history_each(&core->history, limit, add_event, begin(&list, status, "events"));
-    put_number(status, "events_total", history_total(&core->history));
+    history_each_orphan(&core->history, add_orphan, begin(&list, status, "orphans"));
+    recent_each(&core->recent, limit, add_event, begin(&list, status, "events"));
+    put_number(status, "events_total", recent_total(&core->recent));
     return status;
 }

@@ -1,6 +1,7 @@
 #include "proxy/report/status_page.h"
 
 #include "proxy/base/text.h"
+#include "proxy/report/explanation_lines.h"
 #include "proxy/report/status_tables.h"
 
 enum {
@@ -21,6 +22,11 @@ static const char STYLE[] =
     "border-bottom:1px solid var(--rule)}"
     "td:last-child{white-space:normal;width:100%;min-width:14rem;overflow-wrap:anywhere}"
     "th{font-size:.75rem}th,footer,.note{opacity:.65}.note{margin:.3rem 0}footer{margin-top:1.5rem}"
+    "dl{display:grid;grid-template-columns:6rem 1fr;gap:.1rem 1rem;margin:.6rem 0;padding:.5rem "
+    ".9rem;"
+    "border-left:4px solid var(--warn);background:#8881}"
+    "dt{opacity:.65}dd{margin:0;overflow-wrap:anywhere}dd:first-child{grid-column:1/"
+    "3;font-weight:600}"
     "code{user-select:all}b{color:var(--c)}"
     "i{display:inline-block;width:4px;height:15px;margin-right:1px;vertical-align:middle;"
     "background:var(--c,var(--rule))}"
@@ -81,6 +87,28 @@ static void write_line(struct buffer *out, const json_t *status,
     buffer_free(&line);
 }
 
+static void write_explanation_line(void *out, enum line_kind kind, const char *label, bytes text)
+{
+    buffer_format(out, kind == LINE_HEADING ? "<dd>%s" : "\n<dt>%s<dd>", label);
+    buffer_add_text(out, kind == LINE_COMMAND ? "<code>" : "");
+    text_add_html(out, text);
+    buffer_add_text(out, kind == LINE_COMMAND ? "</code>" : "");
+}
+
+static void write_troubles(struct buffer *out, const json_t *status)
+{
+    const json_t *troubles = json_object_get(status, "troubles");
+    for (size_t i = 0; i < json_array_size(troubles); i++) {
+        buffer_add_text(out, i ? "<dl>" : "<h2>Volumes in trouble</h2>\n<dl>");
+        explanation_each_line(json_array_get(troubles, i), status_time(status),
+                              write_explanation_line, out);
+        buffer_add_text(out, "</dl>\n");
+    }
+    if (json_array_size(troubles))
+        buffer_add_text(out, "<p class=note>These are from memory, and ten at most. <code>csimux "
+                             "why VOLUME</code> looks afresh.</p>\n");
+}
+
 void status_page_write(struct buffer *out, const json_t *status)
 {
     const char *health = json_string_value(json_object_get(status, "health"));
@@ -96,6 +124,7 @@ void status_page_write(struct buffer *out, const json_t *status)
 
     write_line(out, status, status_add_ledger);
     write_line(out, status, status_add_audit);
+    write_troubles(out, status);
 
     struct table tables[STATUS_TABLES];
     status_tables_build(tables, status, MAX_ROWS);

@@ -45,7 +45,7 @@ static bool read_time(const json_t *object, const char *key, int64_t *time)
     return text && text_to_time(text, time);
 }
 
-static int64_t time_of(const json_t *status)
+int64_t status_time(const json_t *status)
 {
     int64_t now;
     return read_time(status, "time", &now) ? now : 0;
@@ -207,7 +207,14 @@ static void fill_suspect(struct row *row)
     bytes code = json_text_at(row->item, "code");
     buffer_add_text(&cause->text, code.size ? ": " : "");
     text_add_plain(&cause->text, code, LONGEST_ID);
-    text_cell(row, "command", "(none: an id holds a NUL byte)")->is_command = true;
+    text_cell(row, "command", "-")->is_command = true;
+}
+
+static void fill_orphan(struct row *row)
+{
+    id_cell(row, "volume", "-");
+    age_cell(row, "since");
+    id_cell(row, "name", "-");
 }
 
 static void fill_finding(struct row *row)
@@ -304,6 +311,12 @@ static const struct layout {
      fill_suspect,
      {"VOLUME", "NODE", "LAST SEEN ON", "AGE", "FRONT", "CAUSE", "TO FREE IT, IF UNUSED THERE"},
      NULL},
+    {"Disks created after their callers had gone",
+     "orphans",
+     NULL,
+     fill_orphan,
+     {"VOLUME", "AGE", "NAME"},
+     NULL},
     {"Fences",
      "fences",
      "fences_total",
@@ -324,7 +337,7 @@ static struct table build(const struct layout *layout, const json_t *status, siz
     const json_t *holder = layout->within ? json_object_get(status, layout->within) : status;
     const json_t *list = json_object_get(holder, layout->list);
     struct table table = {.title = layout->title,
-                          .is_optional = layout->within != NULL,
+                          .is_optional = layout->within || layout->fill == fill_orphan,
                           .rows = json_array_size(list)};
     if (layout->total) {
         table.total = (uint64_t)json_integer_at(holder, layout->total);
@@ -333,7 +346,7 @@ static struct table build(const struct layout *layout, const json_t *status, siz
     table.cells = memory_zeroed((table.rows + 1) * sizeof *table.cells);
     for (; table.columns < MAX_COLUMNS && layout->headings[table.columns]; table.columns++)
         buffer_add_text(&table.cells[0][table.columns].text, layout->headings[table.columns]);
-    int64_t now = time_of(status);
+    int64_t now = status_time(status);
     for (size_t i = 0; i < table.rows; i++)
         layout->fill(&(struct row){json_array_get(list, i), now, table.cells[i + 1]});
     return table;
@@ -369,7 +382,7 @@ void status_add_byline(struct buffer *out, const json_t *status)
         add_meaning(out, json_array_get(traits, i), NULL, 0);
     }
     buffer_add_text(out, json_array_size(traits) ? ")" : "");
-    add_expiry(out, "; own ", status, time_of(status));
+    add_expiry(out, "; own ", status, status_time(status));
 }
 
 enum tone status_add_ledger(struct buffer *out, const json_t *status)
@@ -390,6 +403,9 @@ enum tone status_add_ledger(struct buffer *out, const json_t *status)
     bytes no_proof = json_text_at(ledger, "proof_problem");
     buffer_add_text(out, no_proof.size ? "; cannot tell whether a replica has ended: " : "");
     text_add_plain(out, no_proof, LONGEST_TEXT);
+    bytes no_history = json_text_at(ledger, "history_problem");
+    buffer_add_text(out, no_history.size ? "; history is not kept: " : "");
+    text_add_plain(out, no_history, LONGEST_TEXT);
     bytes unshared = json_text_at(ledger, "unshared");
     buffer_add_text(out, unshared.size ? "; not shared with other fronts: " : "");
     text_add_plain(out, unshared, LONGEST_TEXT);
@@ -399,7 +415,7 @@ enum tone status_add_ledger(struct buffer *out, const json_t *status)
 enum tone status_add_audit(struct buffer *out, const json_t *status)
 {
     const json_t *audit = json_object_get(status, "audit");
-    int64_t ended, now = time_of(status);
+    int64_t ended, now = status_time(status);
     if (!json_is_object(audit))
         return TONE_PLAIN;
     buffer_add_text(out, "audit");

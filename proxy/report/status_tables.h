@@ -7,7 +7,7 @@
 
 enum {
     MAX_COLUMNS = 8,
-    STATUS_TABLES = 6
+    STATUS_TABLES = 7
 };
 
 enum tone {
@@ -36,6 +36,7 @@ struct table {
 void status_tables_build(struct table tables[STATUS_TABLES], const json_t *status, size_t max_rows);
 void status_tables_free(struct table tables[STATUS_TABLES]);
 
+int64_t status_time(const json_t *status); /* or 0 */
 /* Of a health word, a replica's state or a heartbeat. */
 enum tone status_tone(bytes word);
 /* The heartbeat so many before the latest; TONE_PLAIN if there was none. */

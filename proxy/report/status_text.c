@@ -1,6 +1,7 @@
 #include "proxy/report/status_text.h"
 
 #include "proxy/base/text.h"
+#include "proxy/report/explanation_lines.h"
 #include "proxy/report/status_tables.h"
 
 enum {
@@ -87,6 +88,17 @@ void status_text_write_audit(struct buffer *out, json_t *audit)
     buffer_add_char(out, '\n');
     write_tables(out, status, SIZE_MAX, false);
     json_decref(status);
+}
+
+static void write_explanation_line(void *out, enum line_kind kind, const char *label, bytes text)
+{
+    buffer_format(out, kind == LINE_HEADING ? "%s%.*s\n" : "  %-11s %.*s\n", label, (int)text.size,
+                  text.data);
+}
+
+void status_text_write_explanation(struct buffer *out, const json_t *explanation, int64_t now)
+{
+    explanation_each_line(explanation, now, write_explanation_line, out);
 }
 
 void status_text_write(struct buffer *out, const json_t *status, bool uncut, bool coloured)

@@ -8,5 +8,6 @@
 void status_text_write(struct buffer *out, const json_t *status, bool uncut, bool coloured);
 /* Only the status's `audit`, as `csimux audit` prints it. */
 void status_text_write_audit(struct buffer *out, json_t *audit);
+void status_text_write_explanation(struct buffer *out, const json_t *explanation, int64_t now);
 
 #endif

@@ -8,6 +8,8 @@
 
 #define CONTROL_VOUCH CSI_CONTROL_PREFIX "v1.Control/Vouch"
 #define CONTROL_UNFENCE CSI_CONTROL_PREFIX "v1.Control/Unfence"
+#define CONTROL_DISMISS CSI_CONTROL_PREFIX "v1.Control/Dismiss" /* answered as Unfence is */
+#define CONTROL_WHY CSI_CONTROL_PREFIX "v1.Control/Why"
 #define CONTROL_AUDIT CSI_CONTROL_PREFIX "v1.Control/Audit"
 #define CONTROL_LOOK CSI_CONTROL_PREFIX "v1.Control/Look"
 /* A Look that asks only the driver. */
@@ -39,7 +41,7 @@ struct control_unfenced {
     bool is_unshared; /* the store has yet to take it */
 };
 
-/* Unfence, Look and Locate name a volume, and perhaps a node. */
+/* All but Vouch and Audit name a volume, and perhaps a node. */
 struct request *control_subject_request(const char *method, bytes volume, bytes node);
 bool control_read_subject(const struct request *request, struct buffer *volume,
                           struct buffer *node);

@@ -169,6 +169,7 @@ struct router_stats {
     uint64_t fences_set, fences_expired, suspects_dropped, create_fences_dropped;
     uint64_t lead_changes;      /* to where volumes were last seen attached */
     uint64_t attaches_given_up; /* detached, while they may yet land */
+    uint64_t others_audits;     /* that were seen to begin or end */
 };
 
 #endif

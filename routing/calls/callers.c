@@ -20,6 +20,9 @@ struct router_call_view call_view(const struct call *call)
         .replayed = call->past == REPLAYED,
         .repair = call->request.is_repair,
         .finishes = call->request.finishes,
+        .by_operator = call->request.consent.life != 0,
+        .relayed = call->request.relayed,
+        .is_of_volume = call->volume && !call->request.key_space,
     };
 }
 

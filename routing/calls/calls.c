@@ -39,14 +39,16 @@ static bool says_it_is_attached(const struct call *call, int code)
 }
 
 /* Only the front sees how a call ends after failover, so only it lists suspects. A detach that
- * csimux turned away is not to be suggested to anyone. */
+ * csimux turned away is not to be suggested to anyone, nor an operator's whose ids were wrong. */
 static void list_suspect(struct calls *calls, const struct call *call, struct ending ending,
                          bool was_sent)
 {
     const struct router_request *request = &call->request;
     if (!is_attachment(request->kind) || ending.code == ROUTER_OK || ending.how == MERGED ||
         request->relayed || request->finishes || pass_is_stale(call->pass) || call->objection ||
-        (is_remedy(request) && !was_sent))
+        (is_remedy(request) && !was_sent) ||
+        (request->consent.life &&
+         (ending.code == ROUTER_NOT_FOUND || ending.code == ROUTER_INVALID_ARGUMENT)))
         return;
     enum router_suspicion cause = ROUTER_UNPUBLISH_FAILED;
     if (request->kind == ROUTER_PUBLISH && says_it_is_attached(call, ending.code))

@@ -138,6 +138,15 @@ const struct router_request *calls_refused_publish(struct calls *calls,
                : NULL;
 }
 
+static void note_created(struct calls *calls, const struct router_request *request,
+                         const struct volume *name, const struct router_result *result,
+                         bool was_heard)
+{
+    if (request->kind == ROUTER_CREATE && !request->relayed && result->code == ROUTER_OK &&
+        result->created.size)
+        calls->actions.created(calls->base->context, name->id, result->created, was_heard);
+}
+
 static void take_answer(struct calls *calls, struct call *call, const struct router_result *result)
 {
     struct router_attempt *attempt = call->attempt;
@@ -151,6 +160,7 @@ static void take_answer(struct calls *calls, struct call *call, const struct rou
         return;
     }
     judge_replica(calls, call, result->code);
+    note_created(calls, &call->request, call->volume, result, call->caller_count);
     bool is_kept = call->holder && call->request.kind == ROUTER_PUBLISH;
     while (call->caller_count && !is_kept)
         calls->actions.answer(calls->base->context, caller_take(calls, TAILQ_FIRST(&call->callers)),
@@ -227,6 +237,7 @@ static void end_doubt(struct calls *calls, struct router_attempt *attempt,
         return;
     }
     entry_note_answer(calls->ledger, attempt->entry, result->code, result->created);
+    note_created(calls, &attempt->request, attempt->volume, result, false);
     if (result->code == ROUTER_OK)
         volume_note_success(calls, attempt->volume, &attempt->request);
     attempt_free(calls, attempt);

@@ -43,7 +43,9 @@ struct router_call_view {
     bool answered; /* in `call_ended`: the code is the replica's own */
     bool finishes; /* the router's own, made to settle an earlier detach */
     bool repair;   /* the router's own, made to free a volume */
-    bool merged;   /* in `call_ended`: its callers have joined the call before it */
+    bool by_operator, relayed;
+    bool is_of_volume; /* so that `volume` is the id of one */
+    bool merged;       /* in `call_ended`: its callers have joined the call before it */
 };
 
 enum router_cause {
@@ -138,6 +140,9 @@ struct router_call_actions {
     void (*fail)(void *context, void *caller, const struct router_failure *failure);
     /* The router is done with the request. */
     void (*call_ended)(void *context, const struct router_call_view *call, int code);
+    /* A create has succeeded. If nobody heard so, nobody may know of its volume. */
+    void (*created)(void *context, struct router_bytes name, struct router_bytes volume,
+                    bool was_heard);
     /* Sets `user` to a new Unpublish, which ends in `call_ended` like any other, and points
      * `volume` and `node` at copies in it. It takes its secrets from `publish`, if not NULL. */
     void (*make_detach)(void *context, struct router_request *request, void *publish);

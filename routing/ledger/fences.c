@@ -95,6 +95,7 @@ struct router_fence_view fence_view(const struct ledger *ledger, const struct ru
     bool is_create = row->kind == ROUTER_CREATE, is_for_loss = row->volume->digest == ANY_ID;
     return (struct router_fence_view){
         .id = run_id(run),
+        .key = row_key(row),
         .kind = row->kind,
         .volume = is_for_loss || fences_any_id(row) ? bytes_in("*")
                   : is_create                       ? node

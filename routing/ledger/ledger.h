@@ -124,7 +124,7 @@ bool ledger_share(struct ledger *ledger);
 void ledger_vouched(struct ledger *ledger, const struct router_question *question);
 void ledger_place_answered(struct ledger *ledger, const char *place, enum router_place answer);
 void ledger_unfence(struct ledger *ledger, struct router_bytes volume, struct router_bytes node,
-                    void *user);
+                    bool dismisses, void *user);
 void ledger_fail_unfencings(struct ledger *ledger, const char *problem);
 bool ledger_vouch(struct ledger *ledger, uint64_t life, struct router_question *question);
 uint64_t ledger_exporter_life(const struct ledger *ledger);

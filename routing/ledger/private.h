@@ -179,6 +179,7 @@ void fences_time_others(struct ledger *ledger, router_time as_of);
 void suspects_note_success(struct ledger *ledger, const struct operation *success,
                            uint32_t follows_attach_to);
 void suspects_note_settled(struct ledger *ledger, const struct row *row, const struct run *run);
+size_t suspects_dismiss(struct ledger *ledger, struct router_key subject); /* says how many */
 void suspects_announce(struct ledger *ledger);
 
 /* proofs.c */

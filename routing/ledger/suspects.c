@@ -39,11 +39,20 @@ static struct router_bytes id_of(const struct name *name)
     return name ? name->id : (struct router_bytes){0};
 }
 
+static router_time running_since(const struct row *row)
+{
+    const struct run *run = row->kind == ROUTER_UNPUBLISH ? LIST_FIRST(&row->runs) : NULL;
+    while (run && run->in_doubt)
+        run = LIST_NEXT(run, in_row);
+    return run ? run->notes.since : ROUTER_NEVER;
+}
+
 static struct router_suspect_view view_of(const struct suspect *suspect)
 {
     const struct name *holder = suspect_holder(suspect);
     return (struct router_suspect_view){
         .may_yet_land = suspect->cause == ROUTER_PUBLISH_UNFINISHED && suspect->row->run_count,
+        .running_since = running_since(suspect->row),
         .cause = suspect->cause,
         .volume = suspect->row->volume->id,
         .node = id_of(suspect->row->node),
@@ -160,6 +169,24 @@ static void disprove(struct ledger *ledger, const struct operation *success, boo
                 clear(ledger, each);
         }
     }
+}
+
+size_t suspects_dismiss(struct ledger *ledger, struct router_key subject)
+{
+    size_t count = 0;
+    const struct name *volume = name_find(ledger->record->volumes, subject.volume);
+    for (struct row *row = volume ? LIST_FIRST(&volume->rows) : NULL; row;
+         row = LIST_NEXT(row, in_volume)) {
+        FOREACH_SAFE (suspect, each, LIST_FIRST(&row->suspects), LIST_NEXT, in_row) {
+            const struct name *holder = suspect_holder(each);
+            if (each->cause == ROUTER_TWINS || (subject.node && row_key(row).node != subject.node &&
+                                                !(holder && holder->digest == subject.node)))
+                continue;
+            count += is_listed(each);
+            clear(ledger, each);
+        }
+    }
+    return count;
 }
 
 static void list_unless_listed(struct ledger *ledger, struct router_key key,

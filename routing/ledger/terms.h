@@ -129,6 +129,7 @@ enum router_proof {
 /* In these views, an id that was not kept reads as '#' and its digest. */
 struct router_fence_view {
     struct router_id id;
+    struct router_key key;
     enum router_kind kind; /* of the doubtful call; its opposite is fenced */
     struct router_bytes volume, node;
     struct router_bytes name; /* a create's; `volume` is then the id that it fences */
@@ -153,7 +154,8 @@ enum router_fence_change {
 };
 
 struct router_suspect_view {
-    bool may_yet_land; /* its call has not settled */
+    bool may_yet_land;         /* its call has not settled */
+    router_time running_since; /* of a detach that is being tried again; or ROUTER_NEVER */
     enum router_suspicion cause;
     struct router_bytes volume;
     struct router_bytes node;        /* the one that the call named */
@@ -194,7 +196,8 @@ struct router_ledger_actions {
     void (*ask_place)(void *context, const char *place);
     /* Never GONE. `was_here`: it was on this machine, so another boot means that it has ended. */
     enum router_place (*look_for_process)(void *context, const char *process, bool was_here);
-    /* The end of `router_unfence`. With a `problem`, other fronts may not know. */
+    /* The end of `router_unfence` or `router_dismiss`. With a `problem`, other fronts may not know.
+     */
     void (*unfenced)(void *context, void *user, size_t lifted, const char *problem);
 
     /* Notices. */

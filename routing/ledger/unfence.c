@@ -1,4 +1,5 @@
-/* The operator's word that a volume's doubtful calls are over. */
+/* The operator's word that a volume's doubtful calls are over, or that its suspects are groundless.
+ */
 #include "routing/ledger/private.h"
 
 enum {
@@ -9,6 +10,7 @@ enum {
 struct unfencing {
     LIST_ENTRY(unfencing) in_ledger;
     void *user;
+    bool dismisses;
     struct router_key subject;
     uint32_t as_made; /* the volume, in the row of its create */
     uint64_t asked_in;
@@ -26,6 +28,10 @@ static bool is_meant(const struct unfencing *unfencing, struct router_key key)
 
 static void lift_all(struct ledger *ledger, struct unfencing *unfencing)
 {
+    if (unfencing->dismisses) {
+        unfencing->lifted = suspects_dismiss(ledger, unfencing->subject);
+        return;
+    }
     FOREACH_SAFE (run, run, TAILQ_FIRST(&ledger->record->runs), TAILQ_NEXT, in_record) {
         if (run_is_fence(ledger->record, run) && run_is_listed(run) &&
             is_meant(unfencing, row_key(run->row))) {
@@ -64,7 +70,7 @@ void ledger_fail_unfencings(struct ledger *ledger, const char *problem)
 }
 
 void ledger_unfence(struct ledger *ledger, struct router_bytes volume, struct router_bytes node,
-                    void *user)
+                    bool dismisses, void *user)
 {
     struct sync *sync = &ledger->sync;
     size_t waiting = 0;
@@ -74,6 +80,7 @@ void ledger_unfence(struct ledger *ledger, struct router_bytes volume, struct ro
     unfencing = base_allocate(ledger->base, sizeof *unfencing);
     *unfencing =
         (struct unfencing){.user = user,
+                           .dismisses = dismisses,
                            .subject = router_key_of(ROUTER_UNPUBLISH, volume, node),
                            .as_made = bytes_equal(volume, bytes_in("*"))
                                           ? ANY_ID

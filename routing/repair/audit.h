@@ -3,7 +3,7 @@
 #define ROUTING_REPAIR_AUDIT_H
 
 #include "routing/calls/calls.h"
-#include "routing/repair/terms.h"
+#include "routing/repair/verdict.h"
 
 struct audit;
 
@@ -20,6 +20,7 @@ void audit_consider_result(struct audit *audit, struct router_attempt *attempt,
 
 /* routing/router.h describes these. */
 uint64_t audit_now(struct audit *audit);
+void audit_note_lost_node(struct audit *audit);
 void audit_take_cluster(struct audit *audit, uint64_t question, const struct cluster *cluster,
                         const char *problem);
 void audit_take_sight(struct audit *audit, uint64_t question, const struct audit_sight *sight);
@@ -28,5 +29,8 @@ enum router_bypass audit_bypass(const struct base *base, const struct audit *aud
                                 const struct router_setting *setting, router_time now);
 void audit_each_finding(const struct audit *audit, size_t limit,
                         void (*visit)(void *, const struct audit_finding *), void *context);
+struct verdict verdict_of(const struct base *base, const struct ledger *ledger,
+                          const struct calls *calls, const struct verdict_question *question,
+                          router_time now);
 
 #endif

@@ -7,7 +7,7 @@
 
 struct claim_attachment {
     bool says_attached, is_being_deleted, node_exists;
-    int64_t created, deleted;
+    int64_t created, deleted, node_silent_since;
 };
 
 struct claim_allocation {
@@ -20,12 +20,13 @@ struct claim_allocation {
         CLAIM_DISCONNECTED, /* it is meant to run on, out of touch */
         CLAIM_COLLECTED,    /* only the volume still names it */
     } status;
-    bool is_meant_to_run, has_begun_a_task;
+    bool is_meant_to_run, has_begun_a_task, node_is_gone;
     int64_t changed;
 };
 
 struct cluster_claim claim_of_attachment(struct claim_attachment attachment, int64_t now);
-struct cluster_claim claim_of_bare_entry(void); /* in `volumesInUse`, with no attachment */
+/* In `volumesInUse`, with no attachment. A dead node's entries stay for ever. */
+struct cluster_claim claim_of_bare_entry(bool node_is_silent);
 struct cluster_claim claim_of_allocation(struct claim_allocation allocation, int64_t now);
 
 /* How an attachment counts, given the id that its node has now, if any, and whether that node lists

@@ -20,7 +20,7 @@ enum cluster_trouble {
     CLUSTER_NO_TROUBLE,
     CLUSTER_NODE_IS_SILENT, /* by the orchestrator's word; its machine may still be writing */
     CLUSTER_NODE_IS_GONE,   /* from the cluster, which says nothing of its machine either */
-    CLUSTER_WILL_NOT_GO,    /* its workload has ended long since, on a node that is well */
+    CLUSTER_WILL_NOT_GO,    /* its workload ended a minute ago or more, on a node that is well */
 };
 
 /* A VolumeAttachment in any state, with or without its node's `volumesInUse` entry, or such an
@@ -30,13 +30,20 @@ struct cluster_claim {
     struct router_bytes holder; /* the job, or the VolumeAttachment */
     /* The orchestrator has yet to hear that the attach succeeded, and has not begun to undo it. */
     bool is_pending;
+    bool is_expected;             /* by a kubelet that is alive, though it has no attachment */
     bool is_attached;             /* it has heard so, and has not begun to undo it */
     bool is_in_use;               /* its workload runs, or is about to */
-    bool is_stale;                /* its allocation or node is long gone */
+    bool is_stale;                /* its trouble is worth a finding */
     enum cluster_trouble trouble; /* from the first sign, and so before it is stale */
     /* In seconds since 1970, or 0: since when, and by when the orchestrator ends it unaided. */
     int64_t trouble_since, trouble_ends;
-    struct router_bytes release_command; /* the orchestrator's own, for a stale one */
+    struct router_bytes
+        release_command; /* the orchestrator's own, if a safe one ends the trouble */
+    enum {
+        CLUSTER_RELEASE_DETACHES,
+        CLUSTER_DETACH_FIRST,
+        CLUSTER_DETACH_AFTER, /* the machine may be gone, and the detach fail for that */
+    } detach_step;
 };
 
 /* One for each id, however many times that is registered. */
@@ -69,6 +76,11 @@ struct cluster_scope {
     const struct router_bytes *ids;
     size_t count;
 };
+
+static inline bool cluster_claim_waits(const struct cluster_claim *claim)
+{
+    return claim->is_pending || claim->is_expected;
+}
 
 /* Some drivers give an id back in a letter case of their own. */
 bool cluster_ids_alike(struct router_bytes one, struct router_bytes other);

@@ -71,12 +71,15 @@ static void drop(struct audit *audit, struct finding *finding)
     base_release(audit->base, finding);
 }
 
+/* But for those of workloads that wait for the volume. */
 static bool has_only_stale_claims(const struct cluster_volume *volume)
 {
-    size_t stale = 0;
-    while (stale < volume->claim_count && volume->claims[stale].is_stale)
-        stale++;
-    return stale == volume->claim_count;
+    size_t stale = 0, waiting = 0;
+    for (size_t i = 0; i < volume->claim_count; i++) {
+        stale += volume->claims[i].is_stale;
+        waiting += !volume->claims[i].is_stale && cluster_claim_waits(&volume->claims[i]);
+    }
+    return stale && stale + waiting == volume->claim_count;
 }
 
 /* In the cluster's spelling. */
@@ -115,7 +118,7 @@ static void judge_by_leads(struct sweep *pass, const struct cluster_volume *volu
     if (volume->claim_count == 1 && volume->claims->is_attached && !keeps_lead)
         leads_learn(pass->audit, volume->id, volume->claims->node);
     struct leads leads;
-    leads_find(pass->audit, pass->cluster, volume->id, &leads);
+    leads_find(pass->audit->calls, pass->audit->ledger, pass->cluster, volume->id, &leads);
     for (const struct lead *lead = leads.items; lead < leads.items + leads.count; lead++) {
         if (!cluster_find_claim(volume, lead->node))
             note(pass, AUDIT_DANGLING, lead->evidence, volume->id, lead->node);
@@ -127,12 +130,14 @@ static void judge(struct sweep *pass, const struct cluster_volume *volume)
     struct audit_view *view = &pass->audit->view;
     /* A claim whose node has no known id could be for any node. */
     bool is_clear = !cluster_find_claim(volume, (struct router_bytes){0});
-    bool is_stale = volume->claim_count && has_only_stale_claims(volume);
+    bool is_stale = has_only_stale_claims(volume);
     bool is_listed = listing_has(pass->listing, volume->id);
     view->unjudged += !is_clear && !is_stale;
     view->unlisted += pass->listing && !is_listed && (!pass->is_second || !view->unlisted);
-    for (size_t i = 0; is_stale && i < volume->claim_count; i++)
-        note(pass, AUDIT_STALE, AUDIT_BY_ORCHESTRATOR, volume->id, volume->claims[i].node);
+    for (size_t i = 0; is_stale && i < volume->claim_count; i++) {
+        if (volume->claims[i].is_stale)
+            note(pass, AUDIT_STALE, AUDIT_BY_ORCHESTRATOR, volume->id, volume->claims[i].node);
+    }
     if (volume->twin_name.size)
         note(pass, AUDIT_TWINS, AUDIT_BY_ORCHESTRATOR, volume->id, (struct router_bytes){0});
     if (is_listed)

@@ -10,6 +10,7 @@ static void add(struct leads *leads, struct lead lead)
     if (like < leads->items + leads->count) {
         like->is_unfinished |= lead.is_unfinished;
         like->may_yet_land |= lead.may_yet_land;
+        like->is_suspect |= lead.is_suspect;
     } else if (lead.node.size && leads->count < MAX_LEADS) {
         leads->items[leads->count++] = lead;
     }
@@ -21,7 +22,7 @@ static void add_suspect(void *context, const struct router_suspect_view *suspect
                          suspect->cause == ROUTER_PUBLISH_FENCE_EXPIRED;
     if (!suspect->lacks_id)
         add(context, (struct lead){suspect->detach_from, AUDIT_BY_SUSPECT, is_unfinished,
-                                   suspect->may_yet_land});
+                                   suspect->may_yet_land, true});
 }
 
 static struct router_bytes node_with_digest(const struct cluster *nodes, uint32_t digest)
@@ -34,14 +35,13 @@ static struct router_bytes node_with_digest(const struct cluster *nodes, uint32_
     return (struct router_bytes){0};
 }
 
-void leads_find(const struct audit *audit, const struct cluster *nodes, struct router_bytes volume,
-                struct leads *leads)
+void leads_find(const struct calls *calls, const struct ledger *ledger, const struct cluster *nodes,
+                struct router_bytes volume, struct leads *leads)
 {
     leads->count = 0;
-    add(leads,
-        (struct lead){calls_whereabouts(audit->calls, volume).node, .evidence = AUDIT_BY_MEMORY});
-    ledger_each_suspect_of(audit->ledger, volume, add_suspect, leads);
-    struct hearsay heard = calls_hearsay(audit->calls, volume);
+    add(leads, (struct lead){calls_whereabouts(calls, volume).node, .evidence = AUDIT_BY_MEMORY});
+    ledger_each_suspect_of(ledger, volume, add_suspect, leads);
+    struct hearsay heard = calls_hearsay(calls, volume);
     for (size_t i = 0; i < sizeof heard.nodes / sizeof *heard.nodes; i++)
         add(leads,
             (struct lead){node_with_digest(nodes, heard.nodes[i]), .evidence = AUDIT_BY_MEMORY});

@@ -70,7 +70,7 @@ struct audit {
     /* schedule.c */
     struct timer next;
     router_time fleet_due, owed_at, bid_until; /* the last is 0 unless it asks for the turn */
-    router_time attaches_settle_at;
+    router_time attaches_settle_at, node_lost_at;
     uint64_t attaches_given_up; /* the count, as last looked at */
     bool has_yet_to_tell;       /* of the last audit */
     bool is_for_fleet;          /* the audit under way, or else the last */
@@ -148,7 +148,7 @@ void listing_retire(struct audit *audit, struct listing *listing, const struct a
 struct lead {
     struct router_bytes node;
     enum audit_evidence evidence;
-    bool is_unfinished, may_yet_land;
+    bool is_unfinished, may_yet_land, is_suspect;
 };
 struct leads {
     struct lead items[MAX_LEADS];
@@ -156,8 +156,8 @@ struct leads {
 };
 /* Where the volume was last seen comes first, then its suspects, and then other fronts' attaches to
  * any of `nodes`, which may be NULL. */
-void leads_find(const struct audit *audit, const struct cluster *nodes, struct router_bytes volume,
-                struct leads *leads);
+void leads_find(const struct calls *calls, const struct ledger *ledger, const struct cluster *nodes,
+                struct router_bytes volume, struct leads *leads);
 struct router_bytes lead_in_text(const struct cluster *nodes, struct router_bytes text,
                                  struct router_bytes except);
 /* Takes another's word for where it is, unless it may have moved since the pass began. */

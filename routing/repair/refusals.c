@@ -32,7 +32,7 @@ static struct lead lead_elsewhere(const struct audit *audit, struct router_bytes
                                   struct router_bytes wanted_on)
 {
     struct leads leads;
-    leads_find(audit, newest_nodes(audit)->cluster, volume, &leads);
+    leads_find(audit->calls, audit->ledger, newest_nodes(audit)->cluster, volume, &leads);
     /* If it was last seen where it is wanted, an earlier Publish may have met that claim. */
     if (bytes_equal(calls_whereabouts(audit->calls, volume).node, wanted_on))
         leads.count = 0;

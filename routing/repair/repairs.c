@@ -185,7 +185,7 @@ static bool is_busy(const struct audit *audit, struct router_bytes volume)
 static bool was_left_unfinished(const struct audit *audit, const struct audit_finding *finding)
 {
     struct leads leads;
-    leads_find(audit, NULL, finding->volume, &leads);
+    leads_find(audit->calls, audit->ledger, NULL, finding->volume, &leads);
     for (const struct lead *lead = leads.items; lead < leads.items + leads.count; lead++) {
         if (bytes_equal(lead->node, finding->node))
             return lead->is_unfinished && !lead->may_yet_land && SAFEGUARD(unfinished_is_mended);

@@ -5,7 +5,9 @@
 #include "routing/repair/private.h"
 
 #define FIRST_AUDIT (30 * ROUTER_SECOND)
-#define TIME_TO_BID (5 * ROUTER_SECOND) /* after which the store is not waited for */
+#define TIME_TO_BID (5 * ROUTER_SECOND)       /* after which the store is not waited for */
+#define TIME_TO_MARK_LOST (2 * ROUTER_SECOND) /* for the orchestrator, a lost node's workloads */
+#define SHORTEST_GAP (30 * ROUTER_SECOND)     /* however often nodes are lost */
 enum {
     /* Other fronts learn its leads from the record, but can miss some. */
     INTERVALS_BETWEEN_OWN = 12
@@ -93,6 +95,19 @@ static router_time time_to_give_way(struct audit *audit)
     return audit->base->now + 5 * quarter + base_jitter(audit->base, quarter);
 }
 
+static void hurry(struct audit *audit)
+{
+    router_time soon = later(audit->base->now + TIME_TO_MARK_LOST,
+                             audit->view.audits ? audit->view.ended_at + SHORTEST_GAP : 0);
+    audit->fleet_due = earlier(audit->fleet_due, soon + base_jitter(audit->base, TIME_TO_BID));
+}
+
+void audit_note_lost_node(struct audit *audit)
+{
+    audit->node_lost_at = audit->base->now;
+    hurry(audit);
+}
+
 void schedule_note_end(struct audit *audit)
 {
     if (is_off(audit))
@@ -102,6 +117,8 @@ void schedule_note_end(struct audit *audit)
     audit->fleet_due = audit->view.problem   ? time_to_give_way(audit)
                        : audit->is_for_fleet ? next
                                              : later(audit->fleet_due, next);
+    if (audit->whole.began < audit->node_lost_at && !audit->view.problem)
+        hurry(audit);
     audit->has_yet_to_tell = audit->is_for_fleet && !audit->view.problem;
     if (audit->has_yet_to_tell)
         ledger_note_audit(audit->ledger);
@@ -114,6 +131,7 @@ void schedule_note_end(struct audit *audit)
 void audit_note_another(struct audit *audit)
 {
     struct audit_view *view = &audit->view;
+    audit->base->stats.others_audits++;
     if (is_off(audit))
         return;
     if (audit->has_yet_to_tell && !audit->bid_until) { /* the other's may be from long before */

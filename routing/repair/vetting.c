@@ -21,14 +21,17 @@ static void name_claim(struct router_objection *objection, const struct cluster_
 }
 
 /* --force overrules the claims that the operator was shown, and no others. */
-static bool objects_to_operator(const struct router_request *request,
+static bool objects_to_operator(const struct audit *audit, const struct router_request *request,
                                 const struct cluster_volume *volume,
                                 struct router_objection *objection)
 {
-    uint64_t claims = detach_digest_claims(volume, objection->problem);
-    if (volume && volume->claim_count) {
-        objection->is = ROUTER_CLAIMED_SINCE_CONSENT;
-        name_claim(objection, &volume->claims[volume->claim_count - 1]);
+    bool is_wide = audit->base->traits.whole_volume;
+    uint64_t claims = detach_digest_claims(volume, objection->problem, request->node, is_wide);
+    for (size_t i = 0; volume && i < volume->claim_count; i++) {
+        if (detach_is_opposed_by(&volume->claims[i], request->node, is_wide)) {
+            objection->is = ROUTER_CLAIMED_SINCE_CONSENT;
+            name_claim(objection, &volume->claims[i]);
+        }
     }
     return claims && claims != request->consent.claims;
 }
@@ -61,7 +64,7 @@ void vetting_take_claims(struct audit *audit, struct repair *repair, const struc
     const struct cluster_volume *volume = cluster_find_volume(cluster, repair->view.volume);
     struct router_objection objection = {.is = ROUTER_CLAIMS_UNREAD, .problem = problem};
     bool objects =
-        request && (request->consent.life ? objects_to_operator(request, volume, &objection)
+        request && (request->consent.life ? objects_to_operator(audit, request, volume, &objection)
                                           : objects_for_twin(audit, request, volume, &objection));
     if (objects && objection.is == ROUTER_TWIN_IS_IN_USE && !repair->not_before) {
         repair->not_before = audit->base->now + TIME_TO_RECORD;

@@ -153,6 +153,9 @@ void pool_note_answer(struct pool *pool, const struct use *use,
 {
     struct router_replica *replica = use->replica;
     struct record_of_service *service = &replica->service;
+    bool has_failed = may_be_its_fault(code) || code == ROUTER_RESOURCE_EXHAUSTED;
+    if (has_volume(request) && code != ROUTER_NO_STATUS && (has_failed || pool->has_streaks))
+        outages_note(pool, request, subjects_of(request), code, has_failed);
     if (!demotes(pool))
         return;
     if (!may_be_its_fault(code)) {
@@ -197,6 +200,7 @@ void pool_note_timeout(struct pool *pool, const struct use *use,
                        const struct router_request *request)
 {
     struct router_replica *replica = use->replica;
+    outages_note(pool, request, subjects_of(request), ROUTER_DEADLINE_EXCEEDED, true);
     if (demotes(pool) && might_work_elsewhere(pool, replica, subjects_of(request)) &&
         !is_demoted(replica) && replica->service.successes == use->successes)
         demote(pool, replica, 0, ROUTER_DEADLINE_EXCEEDED);

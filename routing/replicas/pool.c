@@ -35,6 +35,7 @@ void pool_free(struct pool *pool)
     pool_release_idle(pool);
     assert(TAILQ_EMPTY(&pool->replicas));
     bytes_clear(pool->base, &pool->plugin);
+    outages_clear(pool);
     base_release(pool->base, pool);
 }
 

@@ -107,5 +107,6 @@ void pool_note_answer(struct pool *pool, const struct use *use,
                       const struct router_request *request, int code);
 void pool_note_timeout(struct pool *pool, const struct use *use,
                        const struct router_request *request);
+struct router_outage pool_outage(const struct pool *pool, router_time now);
 
 #endif

@@ -102,6 +102,14 @@ struct router_replica {
     uint8_t beats[ROUTER_BEATS];
 };
 
+/* Failures in a row. */
+struct streak {
+    struct router_outage is; /* which owns its node */
+    router_time last;
+    struct subjects first;
+    bool on_two_volumes, on_two_nodes;
+};
+
 struct pool {
     struct base *base;
     struct router_replica_actions actions;
@@ -115,7 +123,9 @@ struct pool {
     bool has_sent, has_mutated;
     size_t mutations_in_flight;
     struct node_pin *pins;
-    bool any_call_failed; /* until then, a success has no failure to make up for */
+    bool any_call_failed;              /* until then, a success has no failure to make up for */
+    struct streak of_all, of_nodes[8]; /* the nodes that failed last */
+    bool has_streaks;
 
     struct router_bytes plugin; /* owned */
     bool plugin_pinned;
@@ -160,5 +170,10 @@ void health_take_word(struct pool *pool, struct router_replica *replica, enum ro
 
 /* heartbeats.c */
 void heartbeats_start(struct pool *pool, struct router_replica *replica);
+
+/* outages.c. `has_failed`: in a way that says nothing of the request itself. */
+void outages_note(struct pool *pool, const struct router_request *request, struct subjects subjects,
+                  int code, bool has_failed);
+void outages_clear(struct pool *pool);
 
 #endif

@@ -50,6 +50,14 @@ struct router_demotion {
     int code;          /* of the last of them; ROUTER_NO_STATUS if it had none */
 };
 
+/* Changes that the driver keeps failing, whichever replica gets them. */
+struct router_outage {
+    unsigned calls; /* in a row; 0 if there is none */
+    int code;       /* of the last */
+    router_time since;
+    struct router_bytes node; /* if they are those for one node */
+};
+
 /* A csimux that some replica leads to, and how many others are in between. */
 struct router_hop {
     uint64_t life;

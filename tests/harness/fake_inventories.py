@@ -22,7 +22,7 @@ class FakeNomadInventory:
     def _start_inventory(self):
         self.other_plugins = {}  # id: name
         self.volumes = {}  # (namespace, name): as Nomad gives it
-        self._nodes = {}
+        self._nodes, self._lost = {}, set()
 
     def add_node(self, name, id=None):
         with self.lock:
@@ -31,6 +31,14 @@ class FakeNomadInventory:
     def delete_node(self, name):
         with self.lock:
             del self._nodes[name]
+
+    def lose_node(self, name):
+        """Its allocations are lost, and its plugin is no longer listed."""
+        with self.lock:
+            self._lost.add(name)
+            for allocation in (each for volume in self.volumes.values() for each in volume["Allocations"]):
+                if allocation["NodeName"] == name:
+                    allocation.update(ClientStatus="lost", ModifyTime=time.time_ns())
 
     def add_volume(self, name, id=None, namespace=NAMESPACE, multi_node=False):
         mode = "multi-node-multi-writer" if multi_node else "single-node-writer"
@@ -105,7 +113,7 @@ class FakeNomadInventory:
         if path == "/v1/plugins":
             return 200, [{"ID": id, "Provider": name} for id, name in plugins.items()]
         if path == "/v1/nodes":
-            return self._page(query, sorted(self._nodes, key=node_uuid), node_uuid,
+            return self._page(query, sorted(self._lost if "filter" in query else self._nodes, key=node_uuid), node_uuid,
                               lambda name: {"ID": node_uuid(name), "Name": name})
         if path == "/v1/volumes":
             return self._list_volumes(query)
@@ -116,7 +124,7 @@ class FakeNomadInventory:
         if name not in plugins:
             return 404, "plugin not found"
         return 200, {"ID": name, "Provider": plugins[name], "Nodes": {
-            node_uuid(node): {"NodeInfo": {"ID": id}} for node, id in self._nodes.items()}}
+            node_uuid(node): {"NodeInfo": {"ID": id}} for node, id in self._nodes.items() if node not in self._lost}}
 
 
 class FakeKubernetesInventory(KubernetesInventory):

@@ -13,6 +13,9 @@ class FakeNomad(FakeNomadInventory, FakeApi):
     def items(self):
         return self._objects.get(self.name, {}).get("Items")
 
+    def history(self):
+        return self._objects.get(f"{self.name}/history", {}).get("Items", {}).get("csimux-ledger")
+
     def set_items(self, items):
         with self.lock:
             self._put(self.name, NAMESPACE, items)
@@ -35,7 +38,9 @@ class FakeNomad(FakeNomadInventory, FakeApi):
     def _node(self, id, granted):
         if "inventory" not in granted:
             return 403, "Permission denied"
-        return (404, "node not found") if id in self._purged else (200, {"ID": id, "Status": "down"})
+        return (404, "node not found") if id in self._purged else (200, {
+            "ID": id, "Status": "down", "CSINodePlugins": {
+                self.plugin_id: {"NodeInfo": {"ID": own}} for name, own in self._nodes.items() if node_uuid(name) == id}})
 
     def _put(self, path, namespace, items):
         self._objects[path] = {"Namespace": namespace, "Path": path, "Items": items,
@@ -83,6 +88,9 @@ class FakeKubernetes(FakeKubernetesInventory, FakeApi):
 
     def items(self):
         return (self.config_map() or {}).get("data")
+
+    def history(self):
+        return self._objects.get(f"{self.name}-history", {}).get("data", {}).get("csimux-ledger")
 
     def set_items(self, items, **metadata):
         with self.lock:

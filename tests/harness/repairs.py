@@ -1,5 +1,6 @@
 """The move that repair tests make: `vol` is left on `i-1`, and wanted on `i-2`."""
 import json
+import shlex
 
 from . import csi
 from .mux import run
@@ -11,6 +12,17 @@ LISTS_NODES = b"".join(csi.field(1, csi.field(1, bytes([8, kind]))) for kind in 
 def audit(front):
     done = run("audit", "--json", "--listen", front.endpoint)
     return done.returncode, json.loads(done.stdout)
+
+
+def why(front, volume="vol"):
+    done = run("why", volume, "--json", "--listen", front.endpoint)
+    answer = json.loads(done.stdout)
+    assert done.returncode == ["ok", "stuck", "unknown"].index(answer["result"])
+    return answer
+
+
+def run_as_printed(command):
+    return run(*shlex.split(command)[1:], *["--yes"] * (" dismiss " not in command))
 
 
 def found(front):

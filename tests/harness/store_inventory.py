@@ -1,7 +1,7 @@
 """The volumes, nodes and claims that a test can give any store, fake or real.
 
     plugin                          the driver's name; set it before adding anything
-    add_node(name, id=name), delete_node(name)
+    add_node(name, id=name), delete_node(name), lose_node(name)
     add_volume(name, id=name, multi_node=False), delete_volume(name)
     claim(volume, node, attached=True)   by their names; again, to change it. Returns its holder
     release(volume, node)           the claim goes, and nothing is detached
@@ -32,6 +32,10 @@ class KubernetesInventory:
     def set_in_use(self, node, *volumes):
         entries = [f"kubernetes.io/csi/{self.plugin}^{self._handles[name]}" for name in volumes]
         self.put_object("nodes", {"metadata": {"name": node}, "status": {"volumesInUse": entries}})
+
+    def lose_node(self, name):
+        self.put_object("nodes", {"metadata": {"name": name}, "status": {"conditions": [
+            {"type": "Ready", "status": "Unknown", "lastTransitionTime": "2020-01-01T00:00:00Z"}]}})
 
     def delete_node(self, name):
         """Its CSINode stays, as it does until the garbage collector comes."""

@@ -210,7 +210,7 @@ def test_a_driver_of_two_containers_moves_whole():
 
 def test_only_its_own_objects_are_made_anew_and_never_a_ledger_in_use():
     objects = load(inject(outline("ebs"), IMAGE))
-    [ledger] = [each for each in objects if each["kind"] == "ConfigMap"]
+    ledger, _ = [each for each in objects if each["kind"] == "ConfigMap"]
     policy = {"kind": "NetworkPolicy", "metadata": ledger["metadata"]}
     assert policy in load(inject(yaml.safe_dump_all([*objects, policy]), IMAGE))
     ledger["data"] = {"csimux-ledger": "2"}

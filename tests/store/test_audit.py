@@ -71,10 +71,10 @@ def test_both_lists_are_paged(world, cluster, fleet):
     assert (code, len(report["findings"]), report["too_many"]) == (1, 1100, True)
 
 
-def test_a_driver_that_cannot_tell_is_never_clean_and_leads_are_followed(world, cluster, fleet):
+def test_a_driver_that_cannot_tell_says_so_and_leads_are_followed(world, cluster, fleet):
     first, second = fleet.fronts(SimDriver(world, "ebs"), audit_interval="off")
     code, report = audit(first)
-    assert code == 2 and "does not say where" in report["unseen"]
+    assert code == 0 and "does not say where" in report["unseen"] and "only their claims and leads" in report["summary"]
     first.call(csi.publish("vol", "i-1")).ok()
     code, report = audit(first)
     assert (code, [(each["node"], each["certain"]) for each in report["findings"]]) == (1, [("i-1", False)])

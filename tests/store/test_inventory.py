@@ -169,9 +169,10 @@ def test_what_an_allocations_status_means(world, nomad):
     nomad.add_node("n1", "i-1")
     nomad.add_volume("my data", "vol-1")
     shell = StoreShell(world, nomad)
-    command = f"nomad volume detach -namespace={NAMESPACE} 'my data' {node_uuid('n1')}"
-    for status, age, facts in [("pending", 700, {"pending": True}), ("complete", 500, {"in_use": False}),
-                               ("lost", 700, {"stale": True, "in_use": False, "command": command})]:
+    command = "nomad system gc"
+    for status, age, facts in [("pending", 700, {"pending": True}), ("complete", 5, {"in_use": False}),
+                               ("complete", 500, {"in_use": False, "command": command}),
+                               ("lost", 5, {"stale": True, "in_use": False, "command": command})]:
         holder = nomad.claim("my data", "n1", status=status, age=age)
         assert shell.inventory().volumes["vol-1"].claims == [Claim("i-1", "n1", holder, **facts)]
     nomad.volumes[NAMESPACE, "my data"]["Allocations"].clear()
@@ -183,7 +184,8 @@ def test_an_old_attachment_on_a_deleted_node_is_stale(world, kubernetes):
     kubernetes.add_volume("data")
     holder = kubernetes.claim("data", "gone", deletionTimestamp="2020-01-01T00:00:00Z")
     assert StoreShell(world, kubernetes).inventory().volumes["data"].claims == [
-        Claim("", "gone", holder, stale=True, in_use=False, command=f"kubectl delete volumeattachment {holder}")]
+        Claim("", "gone", holder, stale=True, in_use=False, command=(
+            f"""kubectl patch volumeattachment {holder} --type=merge -p '{{"metadata":{{"finalizers":null}}}}'"""))]
 
 
 def test_an_attachment_of_no_known_volume_fails(world, kubernetes):

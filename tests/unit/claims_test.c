@@ -23,7 +23,7 @@ static const char *word(struct cluster_claim claim)
     assert_string_equal(word(claim_of_allocation((struct claim_allocation){__VA_ARGS__}, NOW)),    \
                         expected)
 
-static void an_attachment_is_stale_only_long_after_its_last_change_and_without_a_node(void **state)
+static void an_attachment_is_stale_only_long_after_its_trouble_began(void **state)
 {
     expect_attachment("pending", .node_exists = true, .created = LONG_AGO);
     expect_attachment("attached", .says_attached = true, .created = LATELY);
@@ -32,6 +32,11 @@ static void an_attachment_is_stale_only_long_after_its_last_change_and_without_a
     expect_attachment("held", .says_attached = true, .is_being_deleted = true, .created = LONG_AGO,
                       .deleted = LATELY);
     expect_attachment("stale", .is_being_deleted = true, .deleted = LONG_AGO);
+    expect_attachment("stale", .is_being_deleted = true, .node_exists = true, .deleted = LONG_AGO);
+    expect_attachment("attached", .says_attached = true, .node_exists = true, .created = LONG_AGO,
+                      .node_silent_since = LATELY);
+    expect_attachment("attached, stale", .says_attached = true, .node_exists = true,
+                      .node_silent_since = LONG_AGO);
 }
 
 static void an_allocation_is_pending_only_until_its_disk_may_be_there(void **state)
@@ -44,7 +49,8 @@ static void an_allocation_is_pending_only_until_its_disk_may_be_there(void **sta
     expect_allocation("held", .status = CLAIM_OTHER_STATUS, .changed = LONG_AGO);
     expect_allocation("held", .status = CLAIM_ENDED, .changed = LATELY);
     expect_allocation("stale", .status = CLAIM_ENDED, .changed = LONG_AGO);
-    expect_allocation("stale", .status = CLAIM_NODE_LOST, .changed = LONG_AGO);
+    expect_allocation("stale", .status = CLAIM_NODE_LOST, .changed = NOW);
+    expect_allocation("held", .status = CLAIM_DISCONNECTED, .changed = LATELY);
     expect_allocation("stale", .status = CLAIM_COLLECTED);
 }
 
@@ -62,7 +68,7 @@ static void a_claim_is_in_use_until_its_workload_is_known_to_have_gone(void **st
     struct claim_attachment leaving = {.says_attached = true, .is_being_deleted = true};
     assert_false(claim_of_attachment(leaving, NOW).is_in_use);
     assert_true(claim_of_attachment((struct claim_attachment){0}, NOW).is_in_use);
-    assert_true(claim_of_bare_entry().is_in_use);
+    assert_true(claim_of_bare_entry(true).is_in_use);
 }
 
 static void a_node_that_was_made_again_is_claimed_under_both_ids(void **state)
@@ -101,26 +107,38 @@ static void a_nodes_id_comes_before_a_name(void **state)
                                          {BYTES("2"), BYTES("y")},
                                          {BYTES("x"), BYTES("z")}};
     struct cluster cluster = {.nodes = nodes, .node_count = COUNT_OF(nodes)};
-    bool is_ambiguous;
-    assert_ptr_equal(detach_find_node(&cluster, BYTES("x"), &is_ambiguous), &nodes[4]);
-    assert_false(is_ambiguous);
-    assert_ptr_equal(detach_find_node(&cluster, BYTES("y"), &is_ambiguous), &nodes[3]);
-    assert_false(is_ambiguous);
-    assert_null(detach_find_node(&cluster, BYTES("w"), &is_ambiguous));
+    assert_ptr_equal(detach_find_node(&cluster, BYTES("x")).id.data, nodes[4].id.data);
+    assert_ptr_equal(detach_find_node(&cluster, BYTES("y")).id.data, nodes[3].id.data);
+    assert_int_equal(detach_find_node(&cluster, BYTES("w")).is, DETACH_NO_SUCH_NODE);
     cluster.node_count--;
-    detach_find_node(&cluster, BYTES("x"), &is_ambiguous);
-    assert_true(is_ambiguous);
+    assert_int_equal(detach_find_node(&cluster, BYTES("x")).is, DETACH_NODE_AMBIGUOUS);
+}
+
+static void only_a_claim_that_a_detach_could_harm_opposes_it(void **state)
+{
+    struct cluster_claim waiting = {.node = BYTES("b"), .is_pending = true, .is_in_use = true},
+                         lost = {.node = BYTES("a"), .trouble = CLUSTER_NODE_IS_SILENT};
+    assert_false(detach_is_opposed_by(&waiting, BYTES("a"), false));
+    assert_true(detach_is_opposed_by(&waiting, BYTES("a"), true));
+    assert_true(detach_is_opposed_by(&waiting, BYTES("b"), false));
+    assert_true(detach_is_opposed_by(&waiting, BYTES(""), false));
+    assert_false(detach_is_opposed_by(&lost, BYTES("a"), false));
+    lost.is_in_use = true;
+    assert_true(detach_is_opposed_by(&lost, BYTES("a"), false));
+    assert_true(
+        detach_is_opposed_by(&(struct cluster_claim){.node = BYTES("a")}, BYTES("a"), false));
 }
 
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(an_attachment_is_stale_only_long_after_its_last_change_and_without_a_node),
+        cmocka_unit_test(an_attachment_is_stale_only_long_after_its_trouble_began),
         cmocka_unit_test(an_allocation_is_pending_only_until_its_disk_may_be_there),
         cmocka_unit_test(a_claim_is_in_use_until_its_workload_is_known_to_have_gone),
         cmocka_unit_test(a_node_that_was_made_again_is_claimed_under_both_ids),
         cmocka_unit_test(each_objection_stops_a_detach_unless_it_is_forced),
         cmocka_unit_test(a_nodes_id_comes_before_a_name),
+        cmocka_unit_test(only_a_claim_that_a_detach_could_harm_opposes_it),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

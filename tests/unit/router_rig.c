@@ -243,6 +243,11 @@ static void note_suspect(void *context, const struct router_suspect_view *suspec
         describe_suspect(script.trace, suspect);
 }
 
+static void ignore_created(void *context, struct router_bytes name, struct router_bytes volume,
+                           bool was_heard)
+{
+}
+
 static const struct router_actions ACTIONS = {
     .memory = {rig_allocate, rig_release},
     .replicas = {.dial = note_dial,
@@ -264,6 +269,7 @@ static const struct router_actions ACTIONS = {
               .answer = note_answer,
               .fail = note_fail,
               .call_ended = ignore_call_ended,
+              .created = ignore_created,
               .make_detach = note_detach},
 };
 

@@ -32,18 +32,13 @@ static json_t *text_or_null(bytes text)
 
 void audit_put_names(json_t *item, const struct auditor *auditor, bytes volume_id, bytes node_id)
 {
-    const struct cluster *cluster = auditor_cluster(auditor);
-    const struct cluster_volume *volume = cluster_find_volume(cluster, volume_id);
-    const struct cluster_node *node = cluster_find_node(cluster, node_id);
-    const struct cluster_claim *claim = cluster_find_claim(volume, node_id);
-    const bytes none = {0};
-    json_object_set_new(item, "volume_name", text_or_null(volume ? volume->name : none));
-    json_object_set_new(item, "claim_name", text_or_null(volume ? volume->claim_name : none));
-    json_object_set_new(item, "node_name",
-                        text_or_null(node    ? node->name
-                                     : claim ? claim->node_name
-                                             : none));
-    json_object_set_new(item, "claimed_by", text_or_null(claim ? claim->holder : none));
+    struct known_names names = auditor_names(auditor, volume_id, node_id);
+    const struct cluster_claim *claim =
+        cluster_find_claim(cluster_find_volume(auditor_cluster(auditor), volume_id), node_id);
+    json_object_set_new(item, "volume_name", text_or_null(names.volume));
+    json_object_set_new(item, "claim_name", text_or_null(names.claim));
+    json_object_set_new(item, "node_name", text_or_null(names.node));
+    json_object_set_new(item, "claimed_by", text_or_null(claim ? claim->holder : (bytes){0}));
 }
 
 static size_t count_findings(const struct audit_view *audit)
@@ -66,9 +61,6 @@ static void add_unseen(struct buffer *out, const struct audit_view *audit)
         buffer_add_text(out, "another front has audited since, and has the findings");
     else if (audit->problem)
         buffer_add_text(out, audit->problem);
-    else if (audit->driver_is_blind)
-        buffer_add_text(
-            out, "the driver does not say where volumes are attached, so only leads were followed");
     else if (audit->unlisted)
         buffer_format(out,
                       "the driver leaves %zu volume(s) out of its list, so for those only leads "
@@ -81,6 +73,9 @@ static void add_unseen(struct buffer *out, const struct audit_view *audit)
                       audit->unjudged);
 }
 
+static const char BLIND[] = "the driver does not say where volumes are attached, so only their "
+                            "claims and leads were checked";
+
 enum audit_result audit_summary(struct buffer *out, const struct auditor *auditor)
 {
     struct audit_view audit = router_audit_view(auditor->router);
@@ -90,7 +85,10 @@ enum audit_result audit_summary(struct buffer *out, const struct auditor *audito
                                : unseen.size          ? AUDIT_COULD_NOT_TELL
                                                       : AUDIT_IS_CLEAN;
     if (result == AUDIT_IS_CLEAN)
-        buffer_format(out, "clean: %zu volume(s) are where they should be", audit.volumes);
+        buffer_format(out,
+                      audit.driver_is_blind ? "clean: nothing is wrong with %zu volume(s)"
+                                            : "clean: %zu volume(s) are where they should be",
+                      audit.volumes);
     if (result == AUDIT_HAS_FINDINGS)
         buffer_format(out, "%zu dangling, %zu missing and %zu stale, of %zu volume(s)",
                       audit.findings[AUDIT_DANGLING], audit.findings[AUDIT_MISSING],
@@ -104,6 +102,8 @@ enum audit_result audit_summary(struct buffer *out, const struct auditor *audito
         buffer_format(out, "%s: %s",
                       result == AUDIT_HAS_FINDINGS ? "; there may be more" : "could not tell",
                       buffer_text(&unseen));
+    if (audit.driver_is_blind && !audit.problem && !audit.is_elsewhere)
+        buffer_format(out, "; %s", BLIND);
     buffer_free(&unseen);
     return result;
 }
@@ -113,22 +113,11 @@ struct listing {
     json_t *items;
 };
 
-static void add_command(struct buffer *out, const struct auditor *auditor,
-                        const struct audit_finding *finding)
-{
-    const struct cluster_claim *claim = cluster_find_claim(
-        cluster_find_volume(auditor_cluster(auditor), finding->volume), finding->node);
-    if (finding->kind == AUDIT_STALE && claim)
-        buffer_add(out, claim->release_command.data, claim->release_command.size);
-    if (finding->kind == AUDIT_DANGLING)
-        auditor->hooks->add_detach_command(auditor->context, out, finding->volume, finding->node);
-}
-
 static void add_finding(void *context, const struct audit_finding *finding)
 {
     struct listing *listing = context;
     struct buffer command = {0};
-    add_command(&command, listing->auditor, finding);
+    listing->auditor->hooks->add_command(listing->auditor->context, &command, finding);
     json_t *item =
         json_pack("{ss so so ss sb so so}", "kind", audit_kind_word(finding->kind), "volume",
                   text_or_null(finding->volume), "node", text_or_null(finding->node), "evidence",
@@ -155,6 +144,7 @@ json_t *audit_json(const struct auditor *auditor, size_t max_findings)
     struct buffer summary = {0}, unseen = {0};
     enum audit_result result = audit_summary(&summary, auditor);
     add_unseen(&unseen, &audit);
+    buffer_add_text(&unseen, audit.driver_is_blind && !unseen.size ? BLIND : "");
     json_t *json =
         json_pack("{ss so so sb so sI so sI}", "result", results[result], "summary",
                   text_or_null(buffer_bytes(&summary)), "unseen",

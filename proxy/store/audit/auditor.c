@@ -124,6 +124,39 @@ const struct cluster *auditor_cluster(const struct auditor *auditor)
     return auditor->orchestrator ? router_audit_view(auditor->router).cluster : NULL;
 }
 
+struct known_names auditor_names(const struct auditor *auditor, bytes volume_id, bytes node_id)
+{
+    const struct cluster *cluster = auditor_cluster(auditor);
+    const struct cluster_volume *volume = cluster_find_volume(cluster, volume_id);
+    const struct cluster_claim *claim = node_id.size ? cluster_find_claim(volume, node_id) : NULL;
+    const struct cluster_node *node =
+        node_id.size && !claim ? cluster_find_node(cluster, node_id) : NULL;
+    struct known_names names = {.node = log_unless_empty(claim  ? claim->node_name
+                                                         : node ? node->name
+                                                                : (bytes){0})};
+    if (volume) {
+        names.volume = log_unless_empty(volume->name);
+        names.claim = log_unless_empty(volume->claim_name);
+    }
+    return names;
+}
+
+void auditor_find_name(const struct auditor *auditor, bytes name, struct buffer *id)
+{
+    const struct cluster *cluster = auditor_cluster(auditor);
+    const struct cluster_volume *found = NULL;
+    size_t count = 0;
+    for (size_t i = 0; cluster && i < cluster->volume_count; i++) {
+        if (bytes_same(cluster->volumes[i].name, name) ||
+            bytes_same(cluster->volumes[i].claim_name, name)) {
+            found = &cluster->volumes[i];
+            count++;
+        }
+    }
+    if (count == 1 && !cluster_find_volume(cluster, name))
+        buffer_add(id, found->id.data, found->id.size);
+}
+
 void auditor_free(struct auditor *auditor)
 {
     for (struct audit_question *question = LIST_FIRST(&auditor->questions), *next; question;

@@ -8,13 +8,15 @@
 #include "proxy/store/audit/fence_events.h"
 #include "proxy/store/audit/inventory.h"
 #include "proxy/store/audit/leads_saver.h"
+#include "proxy/store/audit/node_watch.h"
 
 /* What audits need from above. */
 struct auditor_hooks {
-    /* The shell command that detaches the volume from that node, if one can be given. */
-    void (*add_detach_command)(void *context, struct buffer *out, bytes volume, bytes node);
-    /* For the recent events. */
-    void (*note_repair)(void *context, const char *sentence);
+    /* The shell command that mends it, if one can be given. */
+    void (*add_command)(void *context, struct buffer *out, const struct audit_finding *finding);
+    /* For the recent events, and the volume's history. */
+    void (*note_repair)(void *context, const struct audit_repair_view *repair,
+                        const char *sentence);
 };
 
 /* Its owner sets the first group, and leaves the rest as zeroes. */
@@ -30,12 +32,20 @@ struct auditor {
     struct fence_events *fence_events; /* or NULL */
     struct buffer secrets;             /* a header list, as last read */
     struct leads_saver leads;
+    struct node_watch nodes;
 };
 
 /* `directory` may be NULL. Fails, with `error`, if the secrets file is bad. */
 bool auditor_open(struct auditor *auditor, const char *directory, struct buffer *error);
 void auditor_free(struct auditor *auditor); /* after the router has gone */
 const struct cluster *auditor_cluster(const struct auditor *auditor); /* or NULL */
+/* The last audit's names, for a log line. Each has no `data` if it is not known. */
+struct known_names {
+    bytes volume, claim, node;
+};
+struct known_names auditor_names(const struct auditor *auditor, bytes volume, bytes node);
+/* Appends the id of the volume that had that name in the last audit, if just one did. */
+void auditor_find_name(const struct auditor *auditor, bytes name, struct buffer *id);
 
 /* These carry out the router's actions. */
 void auditor_read_cluster(struct auditor *auditor, uint64_t number,

@@ -46,28 +46,41 @@ static void replace(struct buffer *text, bytes with)
 /* Returns whether the cluster has that node. */
 static bool resolve_node(struct look *look, const struct cluster *cluster)
 {
-    bool is_ambiguous;
-    const struct cluster_node *found =
-        detach_find_node(cluster, buffer_bytes(&look->node), &is_ambiguous);
-    if (is_ambiguous)
+    struct detach_node found = detach_find_node(cluster, buffer_bytes(&look->node));
+    if (found.is == DETACH_NODE_AMBIGUOUS)
         put(look, "problem", json_string("several nodes have that name; give the driver's id"));
-    if (found)
-        replace(&look->node, found->id);
-    return found != NULL;
+    if (found.is == DETACH_NODE_HAS_NO_ID)
+        put(look, "problem",
+            json_string(
+                "the orchestrator has no driver's id for the node of that name; give that id"));
+    if (found.id.size)
+        replace(&look->node, found.id);
+    return found.id.size;
+}
+
+static bool reaches_any_node(const struct look *look)
+{
+    return router_traits(look->auditor->router)->whole_volume;
 }
 
 static void take_volume(struct look *look, const struct cluster_volume *volume)
 {
-    json_t *claims = json_array();
-    for (size_t i = 0; i < volume->claim_count && i < MAX_LISTED; i++) {
+    json_t *claims = json_array(), *others = json_array();
+    for (size_t i = 0; i < volume->claim_count; i++) {
         const struct cluster_claim *claim = &volume->claims[i];
+        json_t *list =
+            detach_is_opposed_by(claim, buffer_bytes(&look->node), reaches_any_node(look)) ? claims
+                                                                                           : others;
+        if (json_array_size(list) == MAX_LISTED || (list == others && cluster_claim_waits(claim)))
+            continue;
         json_array_append_new(
-            claims,
+            list,
             json_pack("{so so}", "holder", json_from_text(claim->holder, LONGEST_NAME), "node",
                       json_from_text(claim->node_name.size ? claim->node_name : claim->node,
                                      LONGEST_NAME)));
     }
     put(look, "claims", claims);
+    put(look, "given_up", others);
     replace(&look->volume, volume->id);
 }
 
@@ -81,6 +94,10 @@ static void on_inventory(void *context, struct inventory *inventory, const char 
 {
     struct look *look = context;
     const struct cluster *cluster = inventory_cluster(inventory);
+    if (cluster) {
+        put(look, "volume_known", json_boolean(cluster->volume_count));
+        put(look, "node_known", json_boolean(!look->node.size || resolve_node(look, cluster)));
+    }
     if (!cluster)
         put(look, "claims_unread", json_from_text(bytes_of(problem), SIZE_MAX));
     else if (cluster->volume_count > 1)
@@ -88,11 +105,8 @@ static void on_inventory(void *context, struct inventory *inventory, const char 
     else if (cluster->volume_count)
         take_volume(look, cluster->volumes);
     look->consent.claims =
-        detach_digest_claims(cluster && cluster->volume_count ? cluster->volumes : NULL, !cluster);
-    if (cluster) {
-        put(look, "volume_known", json_boolean(cluster->volume_count));
-        put(look, "node_known", json_boolean(!look->node.size || resolve_node(look, cluster)));
-    }
+        detach_digest_claims(cluster && cluster->volume_count ? cluster->volumes : NULL, !cluster,
+                             buffer_bytes(&look->node), reaches_any_node(look));
     inventory_free(inventory);
     look->reading = NULL;
     ask_driver(look);

@@ -36,6 +36,11 @@ const char *repair_log_outcome_word(enum audit_outcome outcome)
     return OUTCOMES[outcome].word;
 }
 
+const char *repair_log_outcome_meaning(enum audit_outcome outcome)
+{
+    return OUTCOMES[outcome].meaning;
+}
+
 void repair_log_audit(const struct auditor *auditor)
 {
     struct audit_view audit = router_audit_view(auditor->router);
@@ -113,7 +118,7 @@ void repair_log_ended(const struct auditor *auditor, const struct audit_repair_v
     add_sentence(&text, repair);
     buffer_format(&text, "%s%s", advice.size ? "; " : "", buffer_text(&advice));
     if (repair->node.size)
-        auditor->hooks->note_repair(auditor->context, buffer_text(&text));
+        auditor->hooks->note_repair(auditor->context, repair, buffer_text(&text));
     if (was_sent && auditor->orchestrator)
         inventory_post_event(auditor->orchestrator, repair->volume_name, mended,
                              buffer_text(&text));

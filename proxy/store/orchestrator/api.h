@@ -29,6 +29,7 @@ enum api_lane {
     API_LANE_RECORD,
     API_LANE_QUESTIONS,
     API_LANE_EVENTS,
+    API_LANE_HISTORY,
     API_LANE_SURVEYS, /* the first of them */
     API_LANES = API_LANE_SURVEYS + API_SURVEY_LANES
 };

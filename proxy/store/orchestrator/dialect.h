@@ -29,7 +29,8 @@ struct dialect {
                       struct record_address *address, struct buffer *error);
     /* Two plugins never get the same name. */
     void (*add_default_name)(struct buffer *out, bytes plugin);
-    bool shows_namespace; /* in the record's name, as --ledger takes it */
+    const char *history_suffix; /* to the record's name */
+    bool shows_namespace;       /* in the record's name, as --ledger takes it */
 
     struct api_request (*read)(const struct record_address *address);
     enum record_outcome (*judge_read)(const struct record_address *address,
@@ -51,6 +52,8 @@ struct dialect {
     bytes (*node_in_doubt)(const struct api_answer *answer);
     struct api_request (*ask_node)(const struct record_address *address, bytes node);
     bool (*node_is_gone)(const struct api_answer *answer, struct buffer *problem);
+    /* A list of objects, each with an "ID"; NULL where there is no cheap way to ask. */
+    struct api_request (*ask_lost_nodes)(const struct record_address *address);
 };
 
 #endif

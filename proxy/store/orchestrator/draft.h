@@ -15,7 +15,10 @@ enum {
 
 struct draft_node {
     UT_hash_handle hh;
-    bytes name, id; /* from `draft_share`; the id is empty unless it runs the plugin */
+    bytes name, id;       /* from `draft_share`; the id is empty unless it runs the plugin */
+    int64_t silent_since; /* by Kubernetes' word; or 0 */
+    bytes id_of_lost;     /* on Nomad, which lists a lost node among no plugin's */
+    bool was_asked_about;
 };
 
 /* One that is not wanted has no facts. It is here because its id says whose an attachment is, and

@@ -190,6 +190,7 @@ const struct dialect KUBERNETES_DIALECT = {
     .kind = ORCHESTRATOR_KUBERNETES,
     .configure = discover_kubernetes,
     .add_default_name = add_default_name,
+    .history_suffix = KUBERNETES_HISTORY_SUFFIX,
     .shows_namespace = true,
     .read = read_config_map,
     .judge_read = judge_read,

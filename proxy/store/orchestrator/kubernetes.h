@@ -4,6 +4,8 @@
 
 #include "proxy/store/orchestrator/dialect.h"
 
+#define KUBERNETES_HISTORY_SUFFIX "-history"
+
 extern const struct dialect KUBERNETES_DIALECT;
 
 /* Says why an answer is of no use. Returns true if the caller is to name an RBAC verb next. */

@@ -67,16 +67,36 @@ static void add_claim(struct draft *draft, struct draft_volume *volume, struct c
         draft_add_claim(draft, volume, claim);
         return;
     }
-    in_use->node = draft_share(draft, claim.node);
-    in_use->holder = draft_keep(draft, claim.holder);
-    in_use->is_in_use = claim.is_in_use; /* a dead node's entries stay for ever */
-    in_use->is_attached = claim.is_attached;
-    in_use->is_pending = claim.is_pending; /* a kubelet lists a volume before it is attached */
+    claim.node = draft_share(draft, claim.node);
+    claim.node_name = in_use->node_name;
+    claim.holder = draft_keep(draft, claim.holder);
+    claim.release_command = draft_keep(draft, claim.release_command);
+    *in_use = claim;
 }
 
-static int64_t time_at(const json_t *metadata, const char *key)
+/* A taint ends the node's pods, and has their disks detached. An attachment that is being deleted
+ * waits for nothing but its finalizer. */
+static void add_release_command(struct buffer *out, const struct cluster_claim *claim)
 {
-    const char *text = json_string_value(json_object_get(metadata, key));
+    bytes name = claim->trouble == CLUSTER_NODE_IS_SILENT ? claim->node_name : claim->holder;
+    if (!claim->trouble || !name_is_kubernetes_object(name))
+        return;
+    if (claim->trouble == CLUSTER_NODE_IS_SILENT)
+        buffer_format(
+            out, "kubectl taint node %.*s node.kubernetes.io/out-of-service=nodeshutdown:NoExecute",
+            (int)name.size, name.data);
+    else if (claim->is_in_use)
+        buffer_format(out, "kubectl delete volumeattachment %.*s", (int)name.size, name.data);
+    else
+        buffer_format(out,
+                      "kubectl patch volumeattachment %.*s --type=merge -p "
+                      "'{\"metadata\":{\"finalizers\":null}}'",
+                      (int)name.size, name.data);
+}
+
+int64_t kubernetes_time_at(const json_t *object, const char *key)
+{
+    const char *text = json_string_value(json_object_get(object, key));
     struct tm parts = {0};
     return text && strptime(text, "%Y-%m-%dT%H:%M:%SZ", &parts) ? timegm(&parts) : 0;
 }
@@ -131,21 +151,21 @@ bool kubernetes_add_attachment(struct survey *survey, struct strays *strays, con
     bytes node_name = json_text_at(spec, "nodeName");
     if (!node_name.size || !json_is_boolean(attached))
         return false;
+    const struct draft_node *node = draft_find_node(&survey->draft, node_name);
     struct cluster_claim claim = claim_of_attachment(
         (struct claim_attachment){.says_attached = json_is_true(attached),
                                   .is_being_deleted = deletion && !json_is_null(deletion),
-                                  .node_exists = draft_find_node(&survey->draft, node_name) != NULL,
-                                  .created = time_at(metadata, "creationTimestamp"),
-                                  .deleted = time_at(metadata, "deletionTimestamp")},
+                                  .node_exists = node != NULL,
+                                  .node_silent_since = node ? node->silent_since : 0,
+                                  .created = kubernetes_time_at(metadata, "creationTimestamp"),
+                                  .deleted = kubernetes_time_at(metadata, "deletionTimestamp")},
         now);
     claim.node =
         json_text_at(json_object_get(metadata, "annotations"), "csi.alpha.kubernetes.io/node-id");
     claim.node_name = node_name;
     claim.holder = json_text_at(metadata, "name");
     struct buffer command = {0};
-    if (claim.is_stale && name_is_kubernetes_object(claim.holder))
-        buffer_format(&command, "kubectl delete volumeattachment %.*s", (int)claim.holder.size,
-                      claim.holder.data);
+    add_release_command(&command, &claim);
     claim.release_command = buffer_bytes(&command);
     bool understood = attribute(survey, strays, json_object_get(spec, "source"), claim);
     buffer_free(&command);

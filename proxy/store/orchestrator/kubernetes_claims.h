@@ -20,6 +20,7 @@ struct strays {
  * be understood. `now` is the server's time. */
 bool kubernetes_add_attachment(struct survey *survey, struct strays *strays, const json_t *object,
                                int64_t now);
+int64_t kubernetes_time_at(const json_t *object, const char *key); /* or 0 */
 /* Does a few milliseconds' work, and returns whether that was all. */
 bool kubernetes_place_strays(struct survey *survey, struct strays *strays);
 

@@ -131,12 +131,24 @@ static bool take_entry_in_use(struct survey *survey, const struct draft_node *no
         return false;
     bytes driver = {entry.data, (size_t)(caret - entry.data)};
     bytes id = bytes_after(entry, driver.size + 1);
-    struct cluster_claim claim = claim_of_bare_entry();
+    struct cluster_claim claim = claim_of_bare_entry(node->silent_since != 0);
     claim.node = node->id;
     claim.node_name = node->name;
     if (id.size && is_the_plugin(survey, driver) && may_matter(survey, id))
         draft_add_claim(&survey->draft, draft_add_volume(&survey->draft, id), claim);
     return id.size;
+}
+
+/* With "False" its kubelet is there to say so, and still lets go of volumes. */
+static int64_t silent_since(const json_t *conditions)
+{
+    for (size_t i = 0; i < json_array_size(conditions); i++) {
+        const json_t *each = json_array_get(conditions, i);
+        if (bytes_are(json_text_at(each, "type"), "Ready") &&
+            bytes_are(json_text_at(each, "status"), "Unknown"))
+            return kubernetes_time_at(each, "lastTransitionTime");
+    }
+    return 0;
 }
 
 static bool take_node(struct survey *survey, bytes name, const json_t *object)
@@ -145,6 +157,7 @@ static bool take_node(struct survey *survey, bytes name, const json_t *object)
     node->name = draft_share(&survey->draft, name);
     const json_t *status = json_object_get(object, "status");
     const json_t *in_use = json_object_get(status, "volumesInUse");
+    node->silent_since = silent_since(json_object_get(status, "conditions"));
     for (size_t i = 0; i < json_array_size(in_use); i++) {
         const json_t *entry = json_array_get(in_use, i);
         bytes text = {(const uint8_t *)json_string_value(entry), json_string_length(entry)};

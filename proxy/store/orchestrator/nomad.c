@@ -171,10 +171,19 @@ static bool node_is_gone(const struct api_answer *answer, struct buffer *problem
     return false;
 }
 
+static struct api_request ask_lost_nodes(const struct record_address *address)
+{
+    struct api_request request = {.method = "GET"};
+    buffer_format(&request.target, "/v1/nodes?per_page=500&filter=Status%%3D%%3Ddown%s%s",
+                  address->region[0] ? "&region=" : "", address->region);
+    return request;
+}
+
 const struct dialect NOMAD_DIALECT = {
     .kind = ORCHESTRATOR_NOMAD,
     .configure = discover_nomad,
     .add_default_name = add_default_name,
+    .history_suffix = "/history",
     .read = read_variable,
     .judge_read = judge_read,
     .record_in = record_in,
@@ -185,4 +194,5 @@ const struct dialect NOMAD_DIALECT = {
     .node_in_doubt = node_in_doubt,
     .ask_node = ask_node,
     .node_is_gone = node_is_gone,
+    .ask_lost_nodes = ask_lost_nodes,
 };

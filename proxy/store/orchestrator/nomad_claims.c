@@ -11,38 +11,27 @@ struct reading {
     json_t *counted; /* the allocations' ids, as keys */
 };
 
-static void add_word(struct buffer *command, const char *before, bytes word)
-{
-    const uint8_t *nul = memchr(word.data, 0, word.size);
-    buffer_add_text(command, before);
-    text_add_shell(command, (bytes){word.data, nul ? (size_t)(nul - word.data) : word.size});
-}
-
-/* A collection also releases the claims of allocations that have gone, and needs no node. */
-static void add_release_command(struct buffer *command, const struct reading *reading, bytes node)
+/* `nomad volume detach` names no allocation, and Nomad refuses it for that. */
+static void add_release_command(struct buffer *command, const struct reading *reading)
 {
     bytes region = reading->survey->subject.region;
-    bytes name = json_text_at(reading->answer->json, "ID");
-    buffer_add_text(command, node.size ? "nomad volume detach" : "nomad system gc");
-    if (region.size)
-        add_word(command, " -region=", region);
-    if (!node.size)
-        return;
-    add_word(command, " -namespace=", json_text_at(reading->answer->json, "Namespace"));
-    add_word(command, bytes_begin(name, "-") ? " -- " : " ", name);
-    add_word(command, " ", node);
+    buffer_add_text(command, "nomad system gc");
+    if (region.size) {
+        buffer_add_text(command, " -region=");
+        text_add_shell(command, region);
+    }
 }
 
 static void add_claim(const struct reading *reading, bytes node_key, struct cluster_claim claim)
 {
     const struct draft_node *node = draft_find_node(&reading->survey->draft, node_key);
     if (node) {
-        claim.node = claim.node.size ? claim.node : node->id;
+        claim.node = claim.node.size ? claim.node : node->id.size ? node->id : node->id_of_lost;
         claim.node_name = node->name;
     }
     struct buffer command = {0};
-    if (claim.is_stale)
-        add_release_command(&command, reading, node_key);
+    if (claim.trouble && !claim.is_in_use)
+        add_release_command(&command, reading);
     claim.release_command = buffer_bytes(&command);
     draft_add_claim(&reading->survey->draft, reading->volume, claim);
     buffer_free(&command);
@@ -89,6 +78,7 @@ static bool add_allocation(const struct reading *reading, const json_t *allocati
         (struct claim_allocation){.status = read_status(status),
                                   .is_meant_to_run = bytes_are(desired, "run"),
                                   .has_begun_a_task = has_begun_a_task(allocation),
+                                  .node_is_gone = !draft_find_node(&reading->survey->draft, node),
                                   .changed =
                                       json_integer_at(allocation, "ModifyTime") / 1000000000},
         reading->answer->date);
@@ -115,6 +105,20 @@ static bool add_unlisted(const struct reading *reading, const char *key, bool is
         add_claim(reading, json_text_at(entry, "NodeID"), claim);
     }
     return map ? json_is_object(map) || json_is_null(map) : !is_required;
+}
+
+struct draft_node *nomad_node_to_ask_about(const struct draft *draft, const json_t *volume)
+{
+    const json_t *allocations = json_object_get(volume, "Allocations");
+    for (size_t i = 0; i < json_array_size(allocations); i++) {
+        const json_t *allocation = json_array_get(allocations, i);
+        enum claim_status status = read_status(json_text_at(allocation, "ClientStatus"));
+        struct draft_node *node = draft_find_node(draft, json_text_at(allocation, "NodeID"));
+        if ((status == CLAIM_NODE_LOST || status == CLAIM_DISCONNECTED) && node && !node->id.size &&
+            !node->was_asked_about)
+            return node;
+    }
+    return NULL;
 }
 
 bool nomad_add_claims(struct survey *survey, struct draft_volume *volume,

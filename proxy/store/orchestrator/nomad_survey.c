@@ -21,12 +21,14 @@ enum stage {
     READING_PLUGIN,
     LISTING_VOLUMES,
     READING_VOLUMES,
+    READING_LOST_NODE, /* after which the volumes that were put off are read again */
 };
 
 /* A volume that has to be read by itself. */
 struct registration {
     struct registration *next;
     bytes namespace, name, id;
+    struct draft_node *lost; /* that it was put off for */
 };
 
 struct nomad_survey {
@@ -35,7 +37,7 @@ struct nomad_survey {
     bytes id_of_name; /* of the volume that has the wanted name, once that is looked for instead */
     bool cursor_is_seen; /* the next page begins with the last one's end */
     size_t registrations;
-    struct registration *unread;
+    struct registration *unread, *put_off;
     struct wanted_endings wanted_endings;
 };
 
@@ -130,6 +132,8 @@ static enum survey_step next(struct survey *survey, struct buffer *target, const
         nomad->stage = first_stage_with_plugin(survey);
     if (nomad->stage != READING_VOLUMES && survey->unanswered)
         return SURVEY_WAIT;
+    if (nomad->stage == READING_VOLUMES && !nomad->unread && nomad->put_off && !survey->unanswered)
+        nomad->stage = READING_LOST_NODE;
     switch (nomad->stage) {
     case FINDING_PLUGIN:
         buffer_add_text(target, "/v1/plugins?type=csi");
@@ -147,9 +151,14 @@ static enum survey_step next(struct survey *survey, struct buffer *target, const
         buffer_format(target, "/v1/volumes?type=csi&namespace=*&per_page=%d", VOLUMES_PER_PAGE);
         add_volume_filter(nomad, target);
         break;
+    case READING_LOST_NODE:
+        add_parameter(target, "/v1/node/",
+                      (bytes){nomad->put_off->lost->hh.key, nomad->put_off->lost->hh.keylen});
+        buffer_add_text(target, "?namespace=.");
+        break;
     case READING_VOLUMES:
         if (!nomad->unread)
-            return SURVEY_ENDED;
+            return nomad->put_off ? SURVEY_WAIT : SURVEY_ENDED;
         add_parameter(target, "/v1/volume/csi/", nomad->unread->name);
         add_parameter(target, "?namespace=", nomad->unread->namespace);
         *tag = nomad->unread;
@@ -319,7 +328,7 @@ static void take_stub(struct nomad_survey *nomad, const json_t *stub, struct reg
     struct registration *kept = draft_allocate(draft, sizeof *kept);
     *kept = (struct registration){nomad->unread, draft_share(draft, found.namespace),
                                   draft_copy(draft, found.name),
-                                  draft_id_of(draft_want(draft, found.id))};
+                                  draft_id_of(draft_want(draft, found.id)), NULL};
     nomad->unread = kept;
 }
 
@@ -376,7 +385,40 @@ static void take_volumes(struct survey *survey, const struct api_answer *answer)
     buffer_free(&place);
 }
 
-static void take_volume(struct survey *survey, const struct registration *listed,
+static bool is_put_off(struct nomad_survey *nomad, struct registration *listed,
+                       const json_t *volume)
+{
+    listed->lost = nomad_node_to_ask_about(&nomad->survey.draft, volume);
+    if (listed->lost) {
+        listed->next = nomad->put_off;
+        nomad->put_off = listed;
+    }
+    return listed->lost;
+}
+
+/* Without its id, the claim could be for any node, which is safe. */
+static void take_lost_node(struct nomad_survey *nomad, const struct api_answer *answer)
+{
+    bytes plugin_id = nomad->survey.subject.plugin_id;
+    const json_t *plugins = json_object_get(answer->json, "CSINodePlugins"),
+                 *plugin = json_object_getn(plugins, (const char *)plugin_id.data, plugin_id.size);
+    struct draft_node *node = nomad->put_off->lost;
+    node->was_asked_about = true;
+    node->id_of_lost =
+        draft_share(&nomad->survey.draft, json_text_at(json_object_get(plugin, "NodeInfo"), "ID"));
+    for (struct registration **link = &nomad->put_off, *each; (each = *link);) {
+        if (each->lost != node) {
+            link = &each->next;
+            continue;
+        }
+        *link = each->next;
+        each->next = nomad->unread;
+        nomad->unread = each;
+    }
+    nomad->stage = READING_VOLUMES;
+}
+
+static void take_volume(struct survey *survey, struct registration *listed,
                         const struct api_answer *answer)
 {
     struct registration found;
@@ -393,7 +435,8 @@ static void take_volume(struct survey *survey, const struct registration *listed
                !bytes_same(found.namespace, listed->namespace) ||
                !bytes_same(json_text_at(answer->json, "PluginID"), survey->subject.plugin_id)) {
         survey_fail_about(survey, "Nomad's volume ", listed->name, " is not as it was listed");
-    } else if (!nomad_add_claims(survey, add_volume(survey, &found, answer->json), answer)) {
+    } else if (!is_put_off(nomad_of(survey), listed, answer->json) &&
+               !nomad_add_claims(survey, add_volume(survey, &found, answer->json), answer)) {
         survey_fail_about(survey, "csimux cannot understand the claims on Nomad's volume ",
                           listed->name, "");
     }
@@ -414,8 +457,11 @@ static void take(struct survey *survey, const void *tag, const struct api_answer
     case LISTING_VOLUMES:
         take_volumes(survey, answer);
         break;
+    case READING_LOST_NODE:
+        take_lost_node(nomad_of(survey), answer);
+        break;
     case READING_VOLUMES:
-        take_volume(survey, tag, answer);
+        take_volume(survey, (struct registration *)tag, answer);
     }
 }
 

@@ -18,20 +18,28 @@ struct question {
     char *place;
 };
 
+struct record {
+    struct orchestrator *orchestrator;
+    enum api_lane lane;
+    const struct orchestrator_events *events;
+    void *context;
+    struct record_address address;
+    json_t *object; /* as last loaded or saved; NULL if there was none */
+    bool is_kept_out;
+};
+
 /* An event is the last use of this in its function, so that its receiver may close it. */
 struct orchestrator {
     const struct dialect *dialect;
-    const struct orchestrator_events *events;
-    void *context;
     const struct orchestrator_settings *settings;
     const struct endpoint *dns_server;
     struct api_settings api_settings;
     struct api *api;
-    bool is_kept_out;
     bool is_configured;
-    struct record_address address;
+    struct record ledger, history;
     char record_name[sizeof(struct record_address)];
-    json_t *object; /* as last loaded or saved; NULL if there was none */
+    void (*lost_nodes_listed)(void *context, const json_t *nodes);
+    void *lost_nodes_context;
     LIST_HEAD(, question) questions;
     struct surveyor *surveyor;
     struct kubernetes_events *kubernetes_events;
@@ -46,7 +54,7 @@ struct orchestrator_room orchestrator_room(enum orchestrator_kind kind)
 
 static void show_name(struct orchestrator *orchestrator)
 {
-    struct record_address address = orchestrator->address;
+    struct record_address address = orchestrator->ledger.address;
     bool qualified = orchestrator->dialect->shows_namespace && *address.namespace;
     snprintf(orchestrator->record_name, sizeof orchestrator->record_name, "%s%s%s",
              qualified ? address.namespace : "", qualified ? "/" : "", address.name);
@@ -62,8 +70,8 @@ static bool configure(struct orchestrator *orchestrator, struct buffer *error)
         orchestrator->dialect->configure(orchestrator->settings, api, &address, error) &&
         api_open(orchestrator->api, api, orchestrator->dns_server, error);
     if (!*address.name)
-        memcpy(address.name, orchestrator->address.name, sizeof address.name);
-    orchestrator->address = address;
+        memcpy(address.name, orchestrator->ledger.address.name, sizeof address.name);
+    orchestrator->ledger.address = address;
     show_name(orchestrator);
     return orchestrator->is_configured;
 }
@@ -76,8 +84,7 @@ struct orchestrator *orchestrator_open(const struct orchestrator_settings *setti
     struct orchestrator *orchestrator = memory_allocate(sizeof *orchestrator);
     *orchestrator = (struct orchestrator){
         .dialect = settings->kind == ORCHESTRATOR_NOMAD ? &NOMAD_DIALECT : &KUBERNETES_DIALECT,
-        .events = events,
-        .context = context,
+        .ledger = {orchestrator, API_LANE_RECORD, events, .context = context},
         .settings = settings,
         .dns_server = dns_server,
         .api = api_new()};
@@ -108,13 +115,14 @@ void orchestrator_close(struct orchestrator *orchestrator)
         free(question->place);
         free(question);
     }
-    json_decref(orchestrator->object);
+    json_decref(orchestrator->ledger.object);
+    json_decref(orchestrator->history.object);
     free(orchestrator);
 }
 
 const char *orchestrator_record_name(const struct orchestrator *orchestrator)
 {
-    return orchestrator->address.name[0] ? orchestrator->record_name : NULL;
+    return orchestrator->ledger.address.name[0] ? orchestrator->record_name : NULL;
 }
 
 void orchestrator_name_after(struct orchestrator *orchestrator, bytes plugin)
@@ -123,88 +131,149 @@ void orchestrator_name_after(struct orchestrator *orchestrator, bytes plugin)
         return;
     struct buffer name = {0};
     orchestrator->dialect->add_default_name(&name, plugin);
-    snprintf(orchestrator->address.name, sizeof orchestrator->address.name, "%s",
+    snprintf(orchestrator->ledger.address.name, sizeof orchestrator->ledger.address.name, "%s",
              buffer_text(&name));
     buffer_free(&name);
     show_name(orchestrator);
 }
 
-static void hold(struct orchestrator *orchestrator, json_t *object)
+static void hold(struct record *record, json_t *object)
 {
-    json_decref(orchestrator->object);
-    orchestrator->object = json_incref(object);
+    json_decref(record->object);
+    record->object = json_incref(object);
 }
 
-static void fail(struct orchestrator *orchestrator, const struct api_answer *answer,
-                 struct buffer *reason)
+static void fail(struct record *record, const struct api_answer *answer, struct buffer *reason)
 {
-    orchestrator->is_kept_out =
-        !orchestrator->is_configured || answer->status == 401 || answer->status == 403;
-    orchestrator->events->failed(orchestrator->context, buffer_text(reason));
+    record->is_kept_out =
+        !record->orchestrator->is_configured || answer->status == 401 || answer->status == 403;
+    record->events->failed(record->context, buffer_text(reason));
 }
 
 bool orchestrator_is_kept_out(const struct orchestrator *orchestrator)
 {
-    return orchestrator->is_kept_out;
+    return orchestrator->ledger.is_kept_out;
 }
 
 static void on_read(void *context, const struct api_answer *answer)
 {
-    struct orchestrator *orchestrator = context;
+    struct record *record = context;
+    const struct dialect *dialect = record->orchestrator->dialect;
     struct buffer reason = {0};
-    enum record_outcome outcome =
-        orchestrator->dialect->judge_read(&orchestrator->address, answer, &reason);
+    enum record_outcome outcome = dialect->judge_read(&record->address, answer, &reason);
     if (outcome == RECORD_FAILED) {
-        fail(orchestrator, answer, &reason);
+        fail(record, answer, &reason);
     } else {
-        hold(orchestrator, outcome == RECORD_HELD ? answer->json : NULL);
-        bytes record = orchestrator->dialect->record_in(orchestrator->object);
-        orchestrator->events->loaded(orchestrator->context, record.data ? &record : NULL);
+        hold(record, outcome == RECORD_HELD ? answer->json : NULL);
+        bytes text = dialect->record_in(record->object);
+        record->events->loaded(record->context, text.data ? &text : NULL);
     }
     buffer_free(&reason);
 }
 
-void orchestrator_read(struct orchestrator *orchestrator)
+static void read_record(struct record *record)
 {
+    struct orchestrator *orchestrator = record->orchestrator;
     struct buffer error = {0};
     if (orchestrator->is_configured || configure(orchestrator, &error)) {
-        struct api_request request = orchestrator->dialect->read(&orchestrator->address);
-        api_send(orchestrator->api, API_LANE_RECORD, &request, on_read, orchestrator);
+        struct api_request request = orchestrator->dialect->read(&record->address);
+        api_send(orchestrator->api, record->lane, &request, on_read, record);
     } else {
-        api_refuse(orchestrator->api, buffer_text(&error), on_read, orchestrator);
+        api_refuse(orchestrator->api, buffer_text(&error), on_read, record);
     }
     buffer_free(&error);
 }
 
 static void on_written(void *context, const struct api_answer *answer)
 {
-    struct orchestrator *orchestrator = context;
+    struct record *record = context;
     struct buffer reason = {0};
-    switch (orchestrator->dialect->judge_write(&orchestrator->address, orchestrator->object, answer,
-                                               &reason)) {
+    switch (record->orchestrator->dialect->judge_write(&record->address, record->object, answer,
+                                                       &reason)) {
     case RECORD_HELD:
-        hold(orchestrator, answer->json);
-        orchestrator->events->saved(orchestrator->context);
+        hold(record, answer->json);
+        record->events->saved(record->context);
         break;
     case RECORD_CONFLICT:
-        orchestrator->events->conflict(orchestrator->context);
+        record->events->conflict(record->context);
         break;
     default:
-        fail(orchestrator, answer, &reason);
+        fail(record, answer, &reason);
     }
     buffer_free(&reason);
 }
 
-void orchestrator_write(struct orchestrator *orchestrator, bytes record)
+static void write_record(struct record *record, bytes text)
 {
-    if (record.size == 0 || record.size > orchestrator_room(orchestrator->dialect->kind).size) {
+    const struct orchestrator *orchestrator = record->orchestrator;
+    if (text.size == 0 || text.size > orchestrator_room(orchestrator->dialect->kind).size) {
         api_refuse(orchestrator->api, "the record would be too large, until some fences lift",
-                   on_written, orchestrator);
+                   on_written, record);
         return;
     }
     struct api_request request =
-        orchestrator->dialect->write(&orchestrator->address, orchestrator->object, record);
-    api_send(orchestrator->api, API_LANE_RECORD, &request, on_written, orchestrator);
+        orchestrator->dialect->write(&record->address, record->object, text);
+    api_send(orchestrator->api, record->lane, &request, on_written, record);
+}
+
+void orchestrator_read(struct orchestrator *orchestrator)
+{
+    read_record(&orchestrator->ledger);
+}
+
+void orchestrator_write(struct orchestrator *orchestrator, bytes record)
+{
+    write_record(&orchestrator->ledger, record);
+}
+
+void orchestrator_keep_history(struct orchestrator *orchestrator,
+                               const struct orchestrator_events *events, void *context)
+{
+    orchestrator->history =
+        (struct record){orchestrator, API_LANE_HISTORY, events, .context = context};
+}
+
+void orchestrator_read_history(struct orchestrator *orchestrator)
+{
+    struct record *history = &orchestrator->history;
+    const char *suffix = orchestrator->dialect->history_suffix;
+    history->address = orchestrator->ledger.address;
+    size_t size = strlen(history->address.name);
+    if (!size || size + strlen(suffix) >= sizeof history->address.name) {
+        api_refuse(orchestrator->api,
+                   size ? "the ledger's name is too long to name it after"
+                        : "its name waits for the plugin's",
+                   on_read, history);
+        return;
+    }
+    memcpy(history->address.name + size, suffix, strlen(suffix) + 1);
+    read_record(history);
+}
+
+void orchestrator_write_history(struct orchestrator *orchestrator, bytes record)
+{
+    write_record(&orchestrator->history, record);
+}
+
+static void on_lost_nodes(void *context, const struct api_answer *answer)
+{
+    const struct orchestrator *orchestrator = context;
+    orchestrator->lost_nodes_listed(orchestrator->lost_nodes_context,
+                                    answer->status == 200 ? answer->json : NULL);
+}
+
+bool orchestrator_ask_lost_nodes(struct orchestrator *orchestrator,
+                                 void (*answered)(void *context, const json_t *nodes),
+                                 void *context)
+{
+    if (!orchestrator->dialect->ask_lost_nodes)
+        return false;
+    orchestrator->lost_nodes_listed = answered;
+    orchestrator->lost_nodes_context = context;
+    struct api_request request =
+        orchestrator->dialect->ask_lost_nodes(&orchestrator->ledger.address);
+    api_send(orchestrator->api, API_LANE_EVENTS, &request, on_lost_nodes, orchestrator);
+    return true;
 }
 
 /* Takes `problem`. */
@@ -212,8 +281,8 @@ static void conclude(struct question *question, enum router_place verdict, struc
 {
     struct orchestrator *orchestrator = question->orchestrator;
     LIST_REMOVE(question, in_orchestrator);
-    orchestrator->events->place(orchestrator->context, question->place, verdict,
-                                problem->size ? buffer_text(problem) : NULL);
+    orchestrator->ledger.events->place(orchestrator->ledger.context, question->place, verdict,
+                                       problem->size ? buffer_text(problem) : NULL);
     buffer_free(problem);
     free(question->place);
     free(question);
@@ -242,7 +311,7 @@ static void on_place(void *context, const struct api_answer *answer)
         conclude(question, verdict, &problem);
         return;
     }
-    struct api_request request = dialect->ask_node(&orchestrator->address, node);
+    struct api_request request = dialect->ask_node(&orchestrator->ledger.address, node);
     api_send(orchestrator->api, API_LANE_QUESTIONS, &request, on_node, question);
 }
 
@@ -257,7 +326,8 @@ void orchestrator_ask_place(struct orchestrator *orchestrator, const char *place
                    question);
         return;
     }
-    struct api_request request = orchestrator->dialect->ask_place(&orchestrator->address, &parts);
+    struct api_request request =
+        orchestrator->dialect->ask_place(&orchestrator->ledger.address, &parts);
     api_send(orchestrator->api, API_LANE_QUESTIONS, &request, on_place, question);
 }
 
@@ -266,7 +336,7 @@ struct survey *orchestrator_new_survey(const struct orchestrator *orchestrator,
 {
     const char *plugin_id = orchestrator->settings->plugin_id;
     subject.plugin_id = bytes_of(plugin_id ? plugin_id : "");
-    subject.region = bytes_of(orchestrator->address.region);
+    subject.region = bytes_of(orchestrator->ledger.address.region);
     bool is_nomad = orchestrator->dialect->kind == ORCHESTRATOR_NOMAD;
     return survey_new(is_nomad ? &NOMAD_SURVEY : &KUBERNETES_SURVEY, subject);
 }

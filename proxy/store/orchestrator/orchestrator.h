@@ -1,8 +1,9 @@
-/* What csimux needs of Nomad or Kubernetes: one record changed by compare-and-swap, and word of
+/* What csimux needs of Nomad or Kubernetes: records changed by compare-and-swap, and word of
  * whether a pod or an allocation has ended. */
 #ifndef PROXY_STORE_ORCHESTRATOR_H
 #define PROXY_STORE_ORCHESTRATOR_H
 
+#include "proxy/base/json.h"
 #include "proxy/config/orchestrator_settings.h"
 #include "proxy/net/endpoint.h"
 
@@ -49,6 +50,18 @@ void orchestrator_write(struct orchestrator *orchestrator, bytes record);
 
 /* Whether the last of those failed for want of settings or permission, which no retry mends. */
 bool orchestrator_is_kept_out(const struct orchestrator *orchestrator);
+
+/* The history's record, which is named after that one, and never holds it up. It too has one read
+ * or write at a time. Only the first four events come. */
+void orchestrator_keep_history(struct orchestrator *orchestrator,
+                               const struct orchestrator_events *events, void *context);
+void orchestrator_read_history(struct orchestrator *orchestrator);
+void orchestrator_write_history(struct orchestrator *orchestrator, bytes record);
+
+/* `answered` gets a list of objects with an "ID", or NULL. False, and no answer, on Kubernetes. */
+bool orchestrator_ask_lost_nodes(struct orchestrator *orchestrator,
+                                 void (*answered)(void *context, const json_t *nodes),
+                                 void *context);
 
 /* `place` is from some csimux's `place_of_this_process`. Questions never hold up the record. */
 void orchestrator_ask_place(struct orchestrator *orchestrator, const char *place);

@@ -102,6 +102,11 @@ static void on_fence_changed(void *context, const struct router_fence_view *fenc
         check_fence_expired(csimux, fence);
 }
 
+static void on_created(void *context, struct router_bytes name, struct router_bytes volume,
+                       bool was_heard)
+{
+}
+
 static void on_suspect_added(void *context, const struct router_suspect_view *suspect)
 {
     struct csimux *csimux = context;
@@ -204,6 +209,7 @@ static void *start(struct process *process)
                   .answer = caller_answer,
                   .fail = caller_fail,
                   .call_ended = on_call_ended,
+                  .created = on_created,
                   .make_detach = request_make_detach},
     };
     mutate_actions(&actions);
