@@ -100,11 +100,11 @@ static bool start_unfencing(struct core *core, struct client_stream *stream)
         finish(unfencing, NULL);
         return false;
     }
+    unfencing->dismisses = bytes_are(buffer_bytes(&stream->request->path), CONTROL_DISMISS);
     unfencing->stream = stream;
     unfencing->from_front = stream->is_front;
     stream->awaited_at = &unfencing->stream;
     client_stream_stop_reading(stream);
-    unfencing->dismisses = bytes_are(buffer_bytes(&stream->request->path), CONTROL_DISMISS);
     if (unfencing->dismisses)
         resolve_names(core, unfencing);
     bytes volume = buffer_bytes(&unfencing->volume), node = buffer_bytes(&unfencing->node);

@@ -169,16 +169,19 @@ static void say_fenced(struct words *words)
 {
     const struct router_fence_view *fence = &words->verdict->fence;
     fence_wording_cause(&words->blocked_by, fence);
-    if (fence->expires != ROUTER_NEVER && !fence->is_for_loss) {
+    if (fence->expires != ROUTER_NEVER) {
         buffer_add_text(&words->by_itself, "the fence lifts within ");
         add_time_left(&words->by_itself, fence->expires - loop_now());
+    } else {
+        buffer_add_text(&words->by_itself, fence->is_for_loss
+                                               ? "nothing"
+                                               : "the fence lifts once that replica is heard from, "
+                                                 "or its pod or allocation has ended");
+    }
+    if (fence->expires != ROUTER_NEVER && fence->let_go) {
         buffer_add_text(&words->by_itself, "; there is no safe way to end it sooner");
         return;
     }
-    buffer_add_text(&words->by_itself, fence->is_for_loss
-                                           ? "nothing"
-                                           : "the fence lifts once that replica is heard from, or "
-                                             "its pod or allocation has ended");
     struct remedy remedy = words->remedy;
     remedy.volume = fence->lacks_id && !fence->whole_node ? remedy.volume : fence->volume;
     remedy_add_own(&words->command, remedy, "unfence", (bytes){0});

@@ -65,7 +65,7 @@ void remedy_add_release(struct buffer *out, struct remedy remedy, const struct v
     struct buffer detach = {0};
     if (claim->release_command.size && verdict->takes_detach)
         remedy_add_own(&detach, remedy, verdict->takes_force ? "detach --force" : "detach",
-                       claim->node);
+                       verdict->holder);
     if (detach.size && claim->detach_step == CLUSTER_DETACH_FIRST)
         buffer_format(out, "%s && ", buffer_text(&detach));
     buffer_add(out, claim->release_command.data, claim->release_command.size);

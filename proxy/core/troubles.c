@@ -42,6 +42,7 @@ void troubles_add_command(struct buffer *out, const struct core *core,
         remedy_add_release(
             out, remedy,
             &(struct verdict){.blocker = claim,
+                              .holder = claim->node,
                               .takes_detach = claim->detach_step && claim->node.size});
 }
 

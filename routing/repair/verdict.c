@@ -83,7 +83,12 @@ static void take_fence(void *context, const struct router_fence_view *fence)
         note_call(facts, fence->kind, fence->node, fence->since, fence->route);
         facts->is_running = true;
     }
-    if ((fence->in_doubt || facts->waits_at_fence) && covers(facts, fence) &&
+    /* A dead front's call looks like one that runs. An attach that has failed beside it was fenced,
+     * at whichever front. */
+    bool is_in_the_way =
+        facts->waits_at_fence || (facts->verdict.waiter && facts->question->has_failed_lately);
+    facts->waits_at_fence |= is_in_the_way && !fence->in_doubt && covers(facts, fence);
+    if ((fence->in_doubt || is_in_the_way) && covers(facts, fence) &&
         (!facts->has_fence || fence->expires > facts->verdict.fence.expires)) {
         facts->verdict.fence = *fence;
         facts->has_fence = true;
@@ -158,7 +163,7 @@ static bool place(struct facts *facts)
             return true;
     }
     const struct cluster_claim *claim = verdict->user ? verdict->user : verdict->blocker;
-    if (!facts->is_listed && claim) {
+    if (!facts->is_listed && claim && claim->node.size) {
         verdict->holder = claim->node;
         verdict->evidence = AUDIT_BY_ORCHESTRATOR;
     }
@@ -196,9 +201,13 @@ static enum verdict_kind judge_blocker(struct facts *facts)
 {
     struct verdict *verdict = &facts->verdict;
     const struct cluster_claim *blocker = verdict->blocker;
-    verdict->takes_detach = blocker->detach_step && blocker->node.size &&
-                            (!facts->is_listed || is_listed_on(facts, blocker->node));
-    verdict->takes_force = is_opposed(facts, blocker->node);
+    /* The id of a node that has gone may be known only from where the disk is. */
+    struct router_bytes node =
+        blocker->node.size || verdict->user ? blocker->node : verdict->holder;
+    verdict->takes_detach =
+        blocker->detach_step && node.size && (!facts->is_listed || is_listed_on(facts, node));
+    verdict->takes_force = is_opposed(facts, node);
+    verdict->holder = verdict->takes_detach ? node : verdict->holder;
     if (blocker->trouble != CLUSTER_WILL_NOT_GO)
         return VERDICT_NODE_LOST;
     /* An operator's detach would fail as the orchestrator's does. */
@@ -238,7 +247,8 @@ static enum verdict_kind judge(struct facts *facts, bool ledger_fails)
         return VERDICT_NO_LEDGER;
     if (!facts->base->stats.usable && (is_due || is_blocked || dangles))
         return VERDICT_NO_DRIVER;
-    if (facts->is_running && verdict->call == ROUTER_UNPUBLISH)
+    if (facts->is_running && verdict->call == ROUTER_UNPUBLISH &&
+        !(verdict->route && facts->waits_at_fence))
         return VERDICT_RUNNING;
     if (is_blocked && !facts->waits_at_fence)
         return judge_blocker(facts);

@@ -42,7 +42,7 @@ struct verdict {
     const struct cluster_volume *volume;
     const struct cluster_claim *user, *waiter, *blocker;
 
-    struct router_bytes holder; /* the node that has it; for VERDICT_DANGLING, the one to free */
+    struct router_bytes holder; /* the node that has it; of several, the one to free */
     enum audit_evidence evidence;
     bool is_nowhere; /* by the driver's word */
 

@@ -9,6 +9,22 @@ from .mux import SANITIZED, assert_no_sanitizer_report, environment
 from .system import PATIENCE
 
 
+def run_at_a_terminal(command, env, patience=300):
+    """A shell's command line, whose questions are answered with yes. Returns what it showed."""
+    screen, (fd, far_end) = "", os.openpty()
+    with subprocess.Popen(["sh", "-c", command], stdin=far_end, stdout=far_end, stderr=far_end, env=env) as shell:
+        os.close(far_end)
+        with contextlib.suppress(OSError):  # how a terminal reports its end
+            while select.select([fd], [], [], patience)[0]:
+                screen += os.read(fd, 65536).decode(errors="replace")
+                if screen.endswith("[y/N] "):
+                    os.write(fd, b"y\n")
+            shell.kill()
+    os.close(fd)
+    assert shell.returncode == 0, screen
+    return screen
+
+
 class Terminal:
     """A csimux command on a pseudo-terminal."""
 

@@ -16,7 +16,7 @@ endef
 .PHONY: test-nomad test-nomad-first nomad-baselines
 
 test-nomad: build/releases/6ffb127/build/csimux
-	$(call nomad-tests,$(patsubst %,tests/nomad/%.py,upgrades scenarios repairs faults) -m 'not alone')
+	$(call nomad-tests,$(patsubst %,tests/nomad/%.py,upgrades scenarios repairs why faults) -m 'not alone')
 
 test-nomad-first:
 	$(call nomad-tests,tests/nomad/scenarios.py::test_volume_follows_its_job)

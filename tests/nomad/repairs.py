@@ -83,8 +83,7 @@ def test_with_repair_off_the_command_is_given_and_frees_the_disk(cluster, layout
     assert suspect["command"].startswith("csimux detach db n2")
     assert_audit_finds_db_on(cluster, nodes)
 
-    # --force, because the waiting job has a claim.
-    done = cluster.csimux(*shlex.split(suspect["command"])[1:], "--yes", "--force")
+    done = cluster.csimux(*shlex.split(suspect["command"])[1:], "--yes")
     assert done.returncode == 0, done.stdout + done.stderr
     cluster.allocation("db", "n3", PATIENCE)
     assert (cluster.attachments(), cluster.pulled()) == ({"db": "n3"}, [])

@@ -4,6 +4,7 @@ Each volume has a claim and is attached. After a clean audit, 100 claims move to
 detach. The server's own metrics say how much the front reads."""
 import contextlib
 import io
+import json
 import os
 import re
 import ssl
@@ -182,6 +183,18 @@ def audit(front, cluster):
     return read
 
 
+def ask_why(front, words, verdict):
+    seconds = []
+    for word in words:
+        began = time.monotonic()
+        done = subprocess.run([mux.PLAIN, "why", word, "--json", "--listen", front.endpoint], env=mux.environment(),
+                              capture_output=True, text=True, timeout=LONGEST_WAIT)
+        seconds.append(time.monotonic() - began)
+        assert json.loads(done.stdout)["verdict"] == verdict, done.stdout + done.stderr
+    say(f"why, {verdict}: median {sorted(seconds)[len(seconds) // 2]:.2f} s, worst {max(seconds):.2f} s, "
+        f"of {len(seconds)}; load {os.getloadavg()[0]:.1f}")
+
+
 def attach_as_the_attacher(front, number, deadline):
     """Returns when it ended, and its answers."""
     request, codes = csi.publish(named("vol", number), named("i", number + MOVED)), []
@@ -228,6 +241,8 @@ def measure(world, server):
         one_audit = audit(front, cluster)
     for number in range(MOVED):
         cluster.move_with_no_detach(number)
+    ask_why(front, [named("pvc", VOLUMES - 1 - number) for number in range(5)], "ok")
+    ask_why(front, [named("vol", number) for number in range(5)], "dangling")
     with costed(front, server):
         storm(front, cluster, driver, one_audit)
     with costed(front, server):  # the front now holds one listing while it reads the next

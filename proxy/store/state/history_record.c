@@ -49,7 +49,8 @@ static bool is_orphan(const json_t *entry)
 
 void history_record_encode(struct buffer *out, json_t *record, size_t room)
 {
-    if (size_of(json_object_get(record, "audit")) > room / 2)
+    json_t *audit = json_object_get(record, "audit");
+    if (audit && size_of(audit) > room / 2)
         json_object_del(record, "audit");
     json_t *volumes = volumes_of(record), *entry;
     const char *id;
@@ -152,5 +153,6 @@ void history_record_merge(json_t *record, const json_t *news)
     json_t *entry;
     json_object_foreach (volumes_of(news), id, entry)
         history_entry_merge(touch(volumes_of(record), id), entry);
-    json_object_set(record, "audit", json_object_get(news, "audit"));
+    if (json_is_object(json_object_get(news, "audit")))
+        json_object_set(record, "audit", json_object_get(news, "audit"));
 }

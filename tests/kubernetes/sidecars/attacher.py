@@ -88,7 +88,8 @@ class Attacher:
         if is_deleted(attachment):
             if is_held:
                 self._send(csi.unpublish(*self._ids(attachment)), path, "detachError")
-                self._api.call("PATCH", path, {"metadata": {"finalizers": None}})
+                self._api.call("PATCH", path, {"metadata": {"finalizers": [
+                    each for each in attachment["metadata"]["finalizers"] if each != self._finalizer]}})
                 self._api.call("PATCH", f"{path}/status", {"status": {"attached": False, "detachError": None}})
         elif not attachment["status"]["attached"]:
             if not is_held:

@@ -71,7 +71,7 @@ def test_version_1_of_the_history_opens(world):
     shutil.copy(ROOT / "tests/blackbox/data/history-1", state / "history")
     mux = world.mux(world.replica(), state_dir=state)
     answer = why(mux, "shop/db")
-    assert (answer["volume"], answer["volume_name"], answer["history"]) == ("vol 1", "pvc-1", [{
+    assert (answer["volume"], answer["volume_name"], answer["history"]) == ("vol%1", "pvc-1", [{
         "time": "2027-01-01T00:00:00.000Z", "kind": "fault", "node": "w1", "count": 3, "front_host": "h",
         "text": "the driver failed a detach with INTERNAL"}])
     assert [(each["volume"], each["name"]) for each in mux.status()["orphans"]] == [("vol-2", "pvc-2")]

@@ -72,7 +72,7 @@ def test_a_lost_client_is_named_long_before_the_next_audit(world, cluster, fleet
     detach, release = answer["command"].split(" && ")
     assert (answer["verdict"], release) == ("node_lost", "nomad system gc")
     assert "sweep releases the claim within" in answer["by_itself"] and "machine is off" in answer["risk"]
-    until(lambda: front.lines("finding", volume_name="data", node_name="old"), "the finding", timeout=120)
+    until(lambda: front.lines("finding", volume_name="data", node_name="old"), "the finding", patience=120)
     assert front.command("check", "--strict").returncode == 1
     assert detach.startswith("csimux detach vol i-1 ")
     done = run("detach", "data", "old", "--yes", "--listen", front.endpoint)
@@ -170,10 +170,10 @@ def test_with_no_driver_or_no_store(world, cluster, fleet):
 def test_history_outlives_its_front_and_holds_no_secret(world, cluster, fleet):
     driver = ListingDriver(world, vol=None)
     driver.intercept = lambda call: call.request.method == csi.PUBLISH and not call.fail(8, "hunter2 is over its quota")
-    first = fleet.front(driver)
+    first = fleet.front(driver, drain_timeout="1m")
     audit(first)
     for _ in range(3):
-        first.call(csi.publish("vol", "i-1", secrets={"key": "hunter2"}))
+        first.call(csi.publish("vol", "i-1", secrets=[("key", "hunter2")]))
     assert first.logged("call", volume_name="data")
     first.stop()
     cluster.claim("data", "old", attached=False)
@@ -194,7 +194,7 @@ def test_ordinary_calls_write_no_history_and_a_storm_stays_in_bounds(world, clus
     front.stop()
     assert not [request for request in cluster.requests if request.path.endswith("history")]
     replica.on_call = lambda call: call.answer(code="NOT_FOUND")
-    front = fleet.front(replica, audit_interval="off")
+    front = fleet.front(replica, audit_interval="off", drain_timeout="1m")
     for pending in [front.start(csi.publish(f"{number:0900}")) for number in range(200)]:
         pending.answer()
     front.call(csi.publish("last"))
@@ -240,11 +240,11 @@ def test_dismiss_is_for_the_fleet(world, cluster, fleet):
     audit(second)
     for node in "i-1", "i-2":
         first.call(csi.unpublish("vol", node))
-    second.wait_metric("suspects", 2)
+    second.until(lambda: second.status()["suspects_total"] == 2, "both suspects")
     assert run("dismiss", "data", "old", "--listen", second.endpoint).stdout.startswith("OK: dismissed 1 suspect ")
     first.until(lambda: [each["node"] for each in first.status()["suspects"]] == ["i-2"], "one to go")
     assert [run("dismiss", "vol", "--listen", second.endpoint).returncode for _ in range(2)] == [0, 1]
-    first.wait_metric("suspects", 0)
+    first.until(lambda: not first.status()["suspects"], "the other to go")
 
 
 def test_an_orphan_is_listed_until_it_is_registered(world, cluster, fleet):
