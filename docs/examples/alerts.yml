@@ -85,6 +85,20 @@ groups:
         annotations:
           summary: "A volume may be stuck on a node. `csimux status` on {{ $labels.instance }} names it."
 
+      - alert: CsimuxCallsFailing
+        expr: csimux_calls_failing == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "The driver fails every call, or all of one node's. `csimux check` on {{ $labels.instance }} has the code."
+
+      - alert: CsimuxOrphanedDisks
+        expr: csimux_orphans > 0
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: "A disk was created after its caller had gone. `csimux status` on {{ $labels.instance }} has its id."
+
       - alert: CsimuxAuditFindings
         expr: csimux_audit_findings > 0
         for: 10m

@@ -68,7 +68,7 @@ def test_an_orphan_outlives_a_restart(world, ending):
 
 def test_version_1_of_the_history_opens(world):
     state = world.mkdir("kept")
-    shutil.copy(ROOT / "tests/blackbox/data/history-1", state / "history")
+    shutil.copy(ROOT / "tests/blackbox/data/history-v1", state / "history")
     mux = world.mux(world.replica(), state_dir=state)
     answer = why(mux, "shop/db")
     assert (answer["volume"], answer["volume_name"], answer["history"]) == ("vol%1", "pvc-1", [{

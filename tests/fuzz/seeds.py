@@ -129,6 +129,7 @@ SEEDS = {
         b"ControllerGetCapabilities 12 \nGroupControllerGetCapabilities 12 \n"
         % INFO.hex().encode(),
         b"csimux-identity 2\n",
+        (Path(__file__).parents[1] / "blackbox/data/history-v1").read_bytes(),
     ],
     "grpc": [
         b"100m", b"999999999H", b"1500n", b" 50% %41\xff ", framed(DETACH), 3 * framed(b"a"),

@@ -1,4 +1,5 @@
-/* The state file. The input is read as it is, and again with a true checksum added. */
+/* The identity file, which is also read with a true checksum added; and the history. */
+#include "proxy/store/state/history_record.h"
 #include "proxy/store/state/identity_file.h"
 #include "tests/fuzz/fuzz.h"
 
@@ -35,9 +36,26 @@ static void check(bytes text)
     buffer_free(&saved);
 }
 
+/* Whatever is read can be written again in any room, and what was kept comes back. */
+static void check_history(bytes text, size_t room)
+{
+    json_t *record = history_record_decode(text);
+    if (!record)
+        return;
+    struct buffer saved = {0};
+    history_record_encode(&saved, record, room);
+    json_t *again = history_record_decode(buffer_bytes(&saved));
+    assert(saved.size <= room && json_object_size(json_object_get(again, "volumes")) ==
+                                     json_object_size(json_object_get(record, "volumes")));
+    json_decref(record);
+    json_decref(again);
+    buffer_free(&saved);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     check((bytes){data, size});
+    check_history((bytes){data, size}, 128 + size / 2);
     uint32_t hash = 0x811c9dc5;
     for (const uint8_t *at = data; at < data + size; at++)
         hash = (hash ^ *at) * 0x01000193;

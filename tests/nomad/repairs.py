@@ -21,7 +21,7 @@ SLOW_PROVIDER = ("--delay", "60s")  # longer than csimux drains, and shorter tha
 def leave_behind(cluster, layout, driver, **variables):
     """Has Nomad skip the detach of `db` from n2, as it does after a fingerprint that finds no front."""
     deploy_with_db(cluster, layout, like=DRIVERS[driver], csimux=cluster.gated_csimux(), **variables)
-    wait_until("the lead to be saved", lambda: any(cluster.directory.glob("n1/alloc/*/alloc/data/attachments")))
+    wait_until("the lead to be saved", lambda: any(cluster.directory.glob("n1/alloc/*/alloc/data/**/attachments")))
     cluster.kill_fronts()
     wait_until("a fingerprint to fall in each front's gap", lambda: not any(cluster.can_detach()))
     cluster.stop_job("db")
@@ -109,7 +109,7 @@ def test_a_purged_nodes_disk_is_reported_by_cluster_and_mended_by_any(cluster):
 
 def test_an_ended_allocation_holds_up_no_repair_and_a_running_one_does(cluster):
     deploy_with_db(cluster, "small", like=LISTING, repair="cluster")
-    socket = cluster.directory / f"n1/alloc/{cluster.allocation('csimux', 'n1')}/alloc/csi.sock"
+    socket = cluster.directory / f"n1/alloc/{cluster.allocation('csimux', 'n1')}/alloc/drv.sock"
     driver, ended = Client(f"unix://{socket}"), cluster.allocation("db", "n2")
     driver.call(csi.unpublish("db", "n2")).ok()
     driver.call(csi.publish("db", "n3")).ok()
