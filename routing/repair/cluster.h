@@ -30,7 +30,8 @@ struct cluster_claim {
     struct router_bytes holder; /* the job, or the VolumeAttachment */
     /* The orchestrator has yet to hear that the attach succeeded, and has not begun to undo it. */
     bool is_pending;
-    bool is_expected;             /* by a kubelet that is alive, though it has no attachment */
+    bool
+        is_expected; /* by a kubelet that is alive, though it has no attachment, or that is going */
     bool is_attached;             /* it has heard so, and has not begun to undo it */
     bool is_in_use;               /* its workload runs, or is about to */
     bool is_stale;                /* its trouble is worth a finding */

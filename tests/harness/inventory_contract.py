@@ -131,7 +131,7 @@ class AttachmentContract:
         assert claims() == [Claim("i-1", "n1", holder), old]
         kubernetes.delete_volume("data")
         kubernetes.delete_node("n1")
-        assert claims() == [old]
+        assert claims() == [old._replace(command=f"kubectl delete volumeattachment {holder}")]
 
     def test_an_in_tree_disk_may_be_in_use_anywhere(self, world, kubernetes):
         kubernetes.plugin = "ebs.csi.aws.com"

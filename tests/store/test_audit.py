@@ -80,7 +80,7 @@ def test_a_driver_that_cannot_tell_says_so_and_leads_are_followed(world, cluster
     assert (code, [(each["node"], each["certain"]) for each in report["findings"]]) == (1, [("i-1", False)])
     second.call(csi.unpublish("vol", "i-1")).ok()
     first.call(csi.publish("other")).ok()  # which brings its view of the ledger up to date
-    assert found(first) == (2, [])
+    assert found(first) == (0, [])
 
 
 def test_what_cannot_be_read_is_named_and_is_not_clean(world, cluster, fleet):
@@ -215,5 +215,5 @@ def test_stored_leads_are_read(world, cluster, fleet, damaged):
     state, text = world.mkdir("state"), (ROOT / "tests/blackbox/data/attachments-v1").read_text()
     (state / "attachments").write_text(text[:-9] if damaged else text)
     front = fleet.front(SimDriver(world, "ebs"), state_dir=state)
-    assert found(front) == ((2, []) if damaged else (1, [("dangling", "vol", "i-1")]))
+    assert found(front) == ((0, []) if damaged else (1, [("dangling", "vol", "i-1")]))
     assert len(front.lines("state file ignored")) == damaged

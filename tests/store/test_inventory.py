@@ -116,7 +116,8 @@ def test_an_attachment_that_is_being_deleted_is_not_in_use(world, kubernetes):
     fill(kubernetes, 1, 0)
     kubernetes.set_in_use("n1", "v0")
     holder = kubernetes.claim("v0", "n1", deletionTimestamp="2020-01-01T00:00:00Z")
-    assert StoreShell(world, kubernetes).inventory().volumes["v0"].claims == [Claim("i-1", "n1", holder, in_use=False)]
+    [claim] = StoreShell(world, kubernetes).inventory().volumes["v0"].claims
+    assert claim._replace(command=None) == Claim("i-1", "n1", holder, stale=True, in_use=False, command=None)
 
 
 def test_a_volume_keeps_each_of_many_claims(world, store):

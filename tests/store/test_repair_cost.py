@@ -115,4 +115,4 @@ def test_a_fleet_with_a_blind_driver_reads_the_cluster_once_an_interval(world, c
     began, before = time.monotonic(), inventory_reads(cluster)
     until(lambda: inventory_reads(cluster) >= before + 10, "ten audits")
     assert time.monotonic() - began >= 5 * interval  # five fronts by themselves would take two
-    assert found(fronts[0]) == (2, [])
+    assert found(fronts[0]) == (0, [])

@@ -118,6 +118,15 @@ def test_an_attachment_that_will_not_go(world, cluster, fleet, fault, metadata, 
 
 
 @on_kubernetes
+def test_what_a_live_kubelet_still_lists_takes_force(world, cluster, fleet):
+    driver = SimDriver(world)
+    driver.attach("vol", "i-1")
+    cluster.set_in_use("old", "data")
+    cluster.claim("data", "old", deletionTimestamp=LONG_AGO)
+    assert why(fleet.front(driver))["command"].startswith("csimux detach --force vol i-1")
+
+
+@on_kubernetes
 def test_in_a_pod_the_command_enters_it(world, cluster, fleet):
     driver, place = SimDriver(world), cluster.new_place()
     driver.attach("vol", "i-1")

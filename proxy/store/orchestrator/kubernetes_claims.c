@@ -71,6 +71,7 @@ static void add_claim(struct draft *draft, struct draft_volume *volume, struct c
     claim.node_name = in_use->node_name;
     claim.holder = draft_keep(draft, claim.holder);
     claim.release_command = draft_keep(draft, claim.release_command);
+    claim.is_expected = in_use->is_expected && !claim.is_in_use;
     *in_use = claim;
 }
 
