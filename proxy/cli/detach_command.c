@@ -135,10 +135,14 @@ static bool may_go_ahead(struct detaching *detaching)
     struct buffer objection = {0};
     struct detach_verdict verdict = detach_judge(read_facts(detaching));
     add_objection(&objection, verdict, detaching->look);
-    if (verdict.may_go)
+    const json_t *given_up = json_object_get(detaching->look, "given_up");
+    if (verdict.may_go && json_array_size(given_up)) {
         add_claims(&objection,
                    objection.size ? "; it has given up on " : "the orchestrator has given up on ",
-                   json_object_get(detaching->look, "given_up"));
+                   given_up);
+        buffer_add_text(&objection,
+                        "; if that node is out of touch, make sure that its machine is off");
+    }
     if (!verdict.may_go)
         buffer_format(detaching->error, "%s; it takes --force", buffer_text(&objection));
     else if (objection.size)

@@ -55,8 +55,10 @@ static void note_in_history(struct history *history, const struct router_call_vi
         history_note(history, "fault", call->volume, call->node, "%s failed: %s", name,
                      failure ? failure : "its caller left before it was sent");
     else if (call->replayed)
-        history_note(history, "replay", call->volume, call->node,
+        history_note(history, "recovery", call->volume, call->node,
                      "%s succeeded on a second try, after its replica had failed", name);
+    else if (call->node.size && history_open_fault(history, call->volume))
+        history_note(history, "recovery", call->volume, call->node, "%s succeeded", name);
     if (code == GRPC_OK)
         history_clear_orphan(history, call->volume);
 }

@@ -12,8 +12,7 @@
     "the middle of a write"
 enum {
     LONGEST_NAME = 256,
-    LONGEST_TEXT = 16 * 1024,
-    LATELY_SECONDS = 600
+    LONGEST_TEXT = 16 * 1024
 };
 
 /* Each line is empty where there is nothing to say. */
@@ -31,18 +30,6 @@ static int64_t seconds_at(router_time time)
     return loop_wall_time(time) / ROUTER_SECOND;
 }
 
-static const json_t *last_fault(const struct core *core, bytes volume)
-{
-    const json_t *events = json_object_get(history_of(&core->history, volume), "events");
-    for (size_t i = json_array_size(events); i--;) {
-        const json_t *event = json_array_get(events, i);
-        if (bytes_are(json_text_at(event, "kind"), "fault"))
-            return json_integer_at(event, "time") > seconds_at(loop_now()) - LATELY_SECONDS ? event
-                                                                                            : NULL;
-    }
-    return NULL;
-}
-
 static const json_t *orphan_of(const struct core *core, bytes volume)
 {
     return json_object_get(history_of(&core->history, volume), "orphan");
@@ -53,7 +40,7 @@ struct verdict explanation_judge(const struct core *core, struct verdict_questio
     question->has_orchestrator = core->auditor.orchestrator != NULL;
     question->repair = core->options->audit.mode;
     question->is_orphan = json_is_object(orphan_of(core, question->volume));
-    question->has_failed_lately = last_fault(core, question->volume) != NULL;
+    question->has_failed_lately = history_open_fault(&core->history, question->volume) != NULL;
     return router_verdict(core->router, loop_now(), question);
 }
 
@@ -95,7 +82,7 @@ static void say_where(struct words *words)
                         verdict->evidence > AUDIT_BY_ORCHESTRATOR ? "probably on " : "on ");
         add_node(&words->where, words, verdict->holder);
         buffer_format(&words->where, " (%s)", audit_evidence_words(verdict->evidence));
-    } else if (verdict->is_nowhere) {
+    } else if (verdict->is_nowhere && verdict->kind != VERDICT_UNKNOWN) {
         buffer_add_text(&words->where, "on no node (the driver says so)");
     } else if (sight && sight->result == AUDIT_DRIVER_FAILED) {
         buffer_format(&words->where, "not known (%s)", sight->problem);
@@ -241,7 +228,7 @@ static void say_blocked(struct words *words)
     if (is_nomad(words))
         buffer_add_text(&words->risk,
                         ". The collection also drops dead jobs, allocations and nodes");
-    else if (claim->trouble == CLUSTER_NODE_IS_SILENT)
+    else if (claim->trouble == CLUSTER_NODE_IS_SILENT && claim->is_in_use)
         buffer_add_text(
             &words->risk,
             ". The taint ends all of that node's pods; remove it before the node is used again");
@@ -268,6 +255,11 @@ static void say_dangling(struct words *words)
                             ? "nothing, with this --repair"
                             : "nothing, unless the orchestrator tries its detach again");
     }
+    if (!verdict->takes_detach) {
+        buffer_add_text(&words->by_itself,
+                        "; a detach could reach the workload that has it, so stop that first");
+        return;
+    }
     remedy_add_own(&words->command, words->remedy,
                    verdict->takes_force ? "detach --force" : "detach", verdict->holder);
     buffer_add_text(
@@ -279,7 +271,7 @@ static void say_dangling(struct words *words)
 
 static void say_failing(struct words *words)
 {
-    const json_t *fault = last_fault(words->core, words->question->volume);
+    const json_t *fault = history_open_fault(&words->core->history, words->question->volume);
     text_add_plain(&words->blocked_by,
                    fault ? json_text_at(fault, "text") : bytes_of("a call for it has failed"),
                    LONGEST_TEXT);
@@ -312,6 +304,11 @@ static void say_orphan(struct words *words)
     words->since = json_integer_at(orphan, "time");
     buffer_add_text(&words->by_itself,
                     "a retry of that create takes it; otherwise it stays, and is paid for");
+    if (words->question->has_orchestrator && !words->question->cluster) {
+        buffer_add_text(&words->by_itself, ". Another front may have served that retry, so keep "
+                                           "the disk until csimux why has read the claims");
+        return;
+    }
     remedy_add_own(&words->command, words->remedy, "dismiss", (bytes){0});
     buffer_add_text(
         &words->risk,
@@ -385,6 +382,10 @@ json_t *explanation_json(const struct core *core, const struct verdict_question 
     say_who_wants_it(&words, problem);
     if (VERDICTS[verdict->kind].say)
         VERDICTS[verdict->kind].say(&words);
+    if (words.command.size && verdict->takes_detach && verdict->reaches_waiter)
+        buffer_add_text(&words.risk,
+                        ". It also takes the disk from the workload that waits, if that has it by "
+                        "then: say no if the detach warns of a new claim");
     const json_t *history = history_of(&core->history, question->volume);
     struct known_names names = auditor_names(&core->auditor, question->volume, (bytes){0});
     if (verdict->volume)

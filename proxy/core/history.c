@@ -15,6 +15,7 @@
 enum {
     LONGEST_TEXT = 200,
     LONGEST_NAME = 320,
+    LATELY_SECONDS = 600,
     REREADS = 2 /* after another's audit, whose findings may be written a gap later */
 };
 
@@ -238,6 +239,9 @@ bool history_refresh(struct history *history)
 
 bool history_flush(struct history *history)
 {
+    if (!history->is_flushing)
+        *history->problem = '\0'; /* for one more try */
+    history->is_flushing = true;
     if (!store_of(history) || *history->problem)
         return false;
     if (history->has_news && history->write_at > loop_now()) {
@@ -313,6 +317,22 @@ bool history_clear_orphan(struct history *history, bytes volume)
 const json_t *history_of(const struct history *history, bytes volume)
 {
     return history_record_find(history->known, volume);
+}
+
+const json_t *history_open_fault(const struct history *history, bytes volume)
+{
+    bool has_any = json_object_size(json_object_get(history->known, "volumes")) > 0;
+    const json_t *events = has_any ? json_object_get(history_of(history, volume), "events") : NULL;
+    for (size_t i = json_array_size(events); i--;) {
+        const json_t *event = json_array_get(events, i);
+        bytes kind = json_text_at(event, "kind");
+        if (bytes_are(kind, "recovery") ||
+            json_integer_at(event, "time") <= seconds_now() - LATELY_SECONDS)
+            break;
+        if (bytes_are(kind, "fault") && json_object_get(event, "node"))
+            return event;
+    }
+    return NULL;
 }
 
 static bool add_id(struct buffer *out, const char *key)

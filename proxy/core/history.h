@@ -16,7 +16,7 @@ struct history {
     json_t *known;   /* as last read, with all that has been noted since */
     json_t *news;    /* that no write has taken */
     json_t *writing; /* news that the write under way has */
-    bool has_news, has_orphans, is_busy, wants_read;
+    bool has_news, has_orphans, is_busy, wants_read, is_flushing;
     uint64_t others_audits;
     unsigned rereads;
     router_time write_at;
@@ -45,6 +45,8 @@ bool history_clear_orphan(struct history *history, bytes volume);
 
 /* These borrow from `known`, whose form is in proxy/store/state/history_record.h. */
 const json_t *history_of(const struct history *history, bytes volume); /* or NULL */
+/* The event of an attach or detach that has failed lately, with no success since; or NULL. */
+const json_t *history_open_fault(const struct history *history, bytes volume);
 void history_each_orphan(const struct history *history,
                          void (*visit)(void *, bytes volume, const json_t *orphan), void *context);
 /* If the word is a volume's name, in the last audit or here, it becomes that one's id. */

@@ -179,9 +179,9 @@ static json_t *audit_to_share(const struct core *core, size_t limit)
 
 void troubles_share_audit(struct core *core)
 {
-    router_each_finding(core->router, MAX_LOGGED, tell_if_new, core);
     if (router_audit_view(core->router).problem)
         return;
+    router_each_finding(core->router, MAX_LOGGED, tell_if_new, core);
     json_t *audit = audit_to_share(core, MAX_SHARED_FINDINGS);
     for (size_t limit = MAX_SHARED_FINDINGS;
          limit && json_dumpb(audit, NULL, 0, JSON_COMPACT | JSON_ENSURE_ASCII) > MAX_SHARED_SIZE;) {

@@ -139,12 +139,15 @@ const struct router_request *calls_refused_publish(struct calls *calls,
 }
 
 static void note_created(struct calls *calls, const struct router_request *request,
-                         const struct volume *name, const struct router_result *result,
-                         bool was_heard)
+                         struct volume *name, const struct router_result *result, bool was_heard)
 {
-    if (request->kind == ROUTER_CREATE && !request->relayed && result->code == ROUTER_OK &&
-        result->created.size)
-        calls->actions.created(calls->base->context, name->id, result->created, was_heard);
+    if (request->kind != ROUTER_CREATE || request->relayed || result->code != ROUTER_OK ||
+        !result->created.size)
+        return;
+    /* A frozen replica may give the same id, long after a retry has been answered. */
+    uint64_t made = hash_bytes(result->created);
+    name->heard_of = was_heard ? made : name->heard_of;
+    calls->actions.created(calls->base->context, name->id, result->created, name->heard_of == made);
 }
 
 static void take_answer(struct calls *calls, struct call *call, const struct router_result *result)

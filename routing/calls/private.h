@@ -84,7 +84,8 @@ struct volume {
     bool multi_node;                 /* as last published; only while in `remembered` */
     uint64_t digest;                 /* likewise, with a shared ledger; otherwise 0 */
     router_time published_at;        /* by this front; or 0 */
-    bool was_published_twice;        /* to `attached_to` */
+    uint64_t heard_of; /* of a name: the hash of the id that a caller was last given for it */
+    bool was_published_twice; /* to `attached_to` */
 
     uint8_t key_space;
     struct router_bytes id; /* points into `storage` */

@@ -16,17 +16,18 @@ static bool is_older_than(int64_t seconds, int64_t time, int64_t now)
 struct cluster_claim claim_of_attachment(struct claim_attachment attachment, int64_t now)
 {
     bool is_leaving = attachment.is_being_deleted;
+    enum cluster_trouble of_node = !attachment.node_exists        ? CLUSTER_NODE_IS_GONE
+                                   : attachment.node_silent_since ? CLUSTER_NODE_IS_SILENT
+                                                                  : CLUSTER_NO_TROUBLE;
     struct cluster_claim claim = {.is_pending = !attachment.says_attached && !is_leaving,
                                   .is_attached = attachment.says_attached && !is_leaving,
                                   .is_in_use = !is_leaving};
     if (is_leaving && is_older_than(SECONDS_TO_GO, attachment.deleted, now)) {
-        claim.trouble = attachment.node_exists ? CLUSTER_WILL_NOT_GO : CLUSTER_NODE_IS_GONE;
-        claim.detach_step = attachment.node_exists ? CLUSTER_DETACH_FIRST : CLUSTER_DETACH_AFTER;
+        claim.trouble = of_node ? of_node : CLUSTER_WILL_NOT_GO;
+        claim.detach_step = of_node ? CLUSTER_DETACH_AFTER : CLUSTER_DETACH_FIRST;
         claim.trouble_since = attachment.deleted;
-    } else if (!is_leaving && !attachment.node_exists) {
-        claim.trouble = CLUSTER_NODE_IS_GONE;
-    } else if (!is_leaving && attachment.node_silent_since) {
-        claim.trouble = CLUSTER_NODE_IS_SILENT;
+    } else if (!is_leaving) {
+        claim.trouble = of_node;
         claim.trouble_since = attachment.node_silent_since;
     }
     /* Nothing records when a node was deleted, so the attachment's age stands for that. */

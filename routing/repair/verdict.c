@@ -23,10 +23,10 @@ static void take_claims(struct facts *facts)
         const struct cluster_claim *claim = &verdict->volume->claims[i];
         if (claim->trouble)
             verdict->blocker = claim;
-        else if (claim->is_attached)
-            verdict->user = claim;
         else if (cluster_claim_waits(claim))
             verdict->waiter = claim;
+        else if (claim->is_attached || (claim->is_in_use && claim->holder.size && !verdict->user))
+            verdict->user = claim;
         else if (!claim->is_in_use)
             facts->leaver = claim;
     }
@@ -170,14 +170,21 @@ static bool place(struct facts *facts)
     return false;
 }
 
-static bool is_opposed(const struct facts *facts, struct router_bytes node)
+/* None is suggested that could reach a workload which has the disk. */
+static void consider_detach(struct facts *facts, struct router_bytes node)
 {
-    const struct cluster_volume *volume = facts->verdict.volume;
-    for (size_t i = 0; volume && i < volume->claim_count; i++) {
-        if (detach_is_opposed_by(&volume->claims[i], node, facts->base->traits.whole_volume))
-            return true;
+    struct verdict *verdict = &facts->verdict;
+    bool is_wide = facts->base->traits.whole_volume;
+    verdict->takes_detach = true;
+    for (size_t i = 0; verdict->volume && i < verdict->volume->claim_count; i++) {
+        const struct cluster_claim *claim = &verdict->volume->claims[i];
+        if (!detach_is_opposed_by(claim, node, is_wide))
+            continue;
+        bool is_reached = is_wide || !claim->node.size || detach_reaches(node, claim->node);
+        verdict->takes_force = true;
+        verdict->reaches_waiter |= is_reached && cluster_claim_waits(claim);
+        verdict->takes_detach &= !is_reached || cluster_claim_waits(claim) || !claim->is_in_use;
     }
-    return false;
 }
 
 static bool is_repaired(const struct facts *facts)
@@ -204,9 +211,11 @@ static enum verdict_kind judge_blocker(struct facts *facts)
     /* The id of a node that has gone may be known only from where the disk is. */
     struct router_bytes node =
         blocker->node.size || verdict->user ? blocker->node : verdict->holder;
-    verdict->takes_detach =
-        blocker->detach_step && node.size && (!facts->is_listed || is_listed_on(facts, node));
-    verdict->takes_force = is_opposed(facts, node);
+    if (blocker->detach_step && node.size && (!facts->is_listed || is_listed_on(facts, node)))
+        consider_detach(facts, node);
+    /* By then the workload that waits may have the disk, and force would overrule its claim. */
+    verdict->takes_detach &=
+        !(verdict->takes_force && blocker->detach_step == CLUSTER_DETACH_AFTER);
     verdict->holder = verdict->takes_detach ? node : verdict->holder;
     if (blocker->trouble != CLUSTER_WILL_NOT_GO)
         return VERDICT_NODE_LOST;
@@ -220,8 +229,8 @@ static enum verdict_kind judge_at_rest(struct facts *facts)
 {
     const struct verdict_question *question = facts->question;
     struct verdict *verdict = &facts->verdict;
-    if (verdict->user && facts->is_listed && verdict->user->node.size &&
-        !is_listed_on(facts, verdict->user->node))
+    if (verdict->user && verdict->user->is_attached && facts->is_listed &&
+        verdict->user->node.size && !is_listed_on(facts, verdict->user->node))
         return VERDICT_MISSING;
     if (verdict->volume && verdict->volume->twin_name.size)
         return VERDICT_TWINS;
@@ -242,7 +251,7 @@ static enum verdict_kind judge(struct facts *facts, bool ledger_fails)
     bool dangles = place(facts);
     bool is_due = facts->is_held || verdict->waiter || facts->leaver; /* to be moved */
     bool is_served = verdict->user && !is_due;
-    bool is_blocked = verdict->blocker && !is_served;
+    bool is_blocked = verdict->blocker && (!is_served || verdict->volume->is_multi_node);
     if (ledger_fails && (is_due || is_blocked || dangles))
         return VERDICT_NO_LEDGER;
     if (!facts->base->stats.usable && (is_due || is_blocked || dangles))
@@ -257,7 +266,7 @@ static enum verdict_kind judge(struct facts *facts, bool ledger_fails)
         return VERDICT_FENCED;
     }
     if (dangles) {
-        verdict->takes_force = is_opposed(facts, verdict->holder);
+        consider_detach(facts, verdict->holder);
         verdict->is_repaired = is_repaired(facts);
         verdict->since = facts->suspected_since;
         return VERDICT_DANGLING;

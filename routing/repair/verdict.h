@@ -52,8 +52,9 @@ struct verdict {
     struct router_fence_view fence;
     router_time since;
 
-    bool takes_detach;    /* the blocker's remedy, besides the orchestrator's command */
-    bool takes_force;     /* that detach, or the one from `holder` */
+    bool takes_detach,
+        takes_force;      /* from `holder`; with a blocker, beside the orchestrator's command */
+    bool reaches_waiter;  /* that detach would, if its attach has succeeded by then */
     bool is_repaired;     /* by itself, in time */
     bool rests_on_driver; /* which has not been heard, and might change it */
 };

@@ -3,7 +3,7 @@ import shutil
 
 import pytest
 from harness import csi
-from harness.mux import run
+from harness.mux import NOTICE_FREEZES, run
 from harness.repairs import run_as_printed, why
 from harness.system import ROOT, until
 
@@ -63,6 +63,20 @@ def test_an_orphan_outlives_a_restart(world, ending):
         assert run_as_printed(answer["command"]).returncode == 0
     else:
         mux.call(csi.create("pvc-1") if ending == "retry" else csi.delete(disk)).ok()
+    assert mux.metric("orphans") == 0
+
+
+def test_a_late_answer_to_a_create_that_was_retried_is_no_orphan(world):
+    frozen, other = (world.replica(provisions=True) for _ in range(2))
+    mux = world.mux(frozen.hold(), other, **NOTICE_FREEZES)
+    first = mux.enqueue(csi.create())
+    attempt = frozen.received()
+    frozen.freeze()
+    assert first.answer().code == "UNAVAILABLE"
+    mux.call(csi.create()).ok()
+    attempt.answer()
+    frozen.thaw()
+    mux.logged("fence lifted")
     assert mux.metric("orphans") == 0
 
 

@@ -8,6 +8,7 @@ from harness.fleet import Site, wait_fenced
 from harness.mux import NOTICE_FREEZES, run
 from harness.repairs import ATTACH_NEW, ATTACH_OLD, ListingDriver, audit, found, run_as_printed, why
 from harness.sim_driver import SimDriver
+from harness.store import NAMESPACE
 from harness.system import until
 
 on_nomad = pytest.mark.parametrize("store", ["nomad"], indirect=True)
@@ -48,7 +49,7 @@ def test_a_dangling_disk_is_freed_with_no_force_while_a_workload_waits(world, cl
     front.call(ATTACH_NEW).ok()
     cluster.claim("data", "new")
     answer = why(front)
-    assert (answer["verdict"], [each["kind"] for each in answer["history"]]) == ("ok", ["fault", "manual"])
+    assert (answer["verdict"], [each["kind"] for each in answer["history"]]) == ("ok", ["fault", "manual", "recovery"])
 
 
 def test_a_detach_that_ignores_its_node_still_takes_force(world, cluster, fleet):
@@ -98,6 +99,7 @@ def test_a_name_with_no_id_is_never_sent(world, cluster, fleet):
     ("lose_node", {}, "node_lost", "kubectl taint node old node.kubernetes.io/out-of-service"),
     ("delete_node", {}, "node_lost", "kubectl delete volumeattachment"),
     ("delete_node", {"deletionTimestamp": LONG_AGO}, "node_lost", "kubectl patch volumeattachment"),
+    ("lose_node", {"deletionTimestamp": LONG_AGO}, "node_lost", "kubectl patch volumeattachment"),
     (None, {"deletionTimestamp": LONG_AGO}, "claim_stuck", "csimux detach vol i-1")])
 def test_an_attachment_that_will_not_go(world, cluster, fleet, fault, metadata, verdict, command):
     driver = SimDriver(world)
@@ -112,6 +114,7 @@ def test_an_attachment_that_will_not_go(world, cluster, fleet, fault, metadata, 
     assert answer["command"].startswith(command) and ("finalizers" in answer["command"]) == bool(metadata)
     [finding] = audit(front)[1]["findings"]
     assert (finding["kind"], finding["command"]) == ("stale", answer["command"])
+    assert ("machine is off" in finding["evidence"]) == ("machine is off" in answer["risk"]) == bool(fault)
     for part in answer["command"].split(" && "):
         assert part.startswith("kubectl") or run_as_printed(part).returncode == 0
     assert driver.attachments() == ({} if metadata else {"vol": "i-1"})
@@ -124,6 +127,56 @@ def test_what_a_live_kubelet_still_lists_takes_force(world, cluster, fleet):
     cluster.set_in_use("old", "data")
     cluster.claim("data", "old", deletionTimestamp=LONG_AGO)
     assert why(fleet.front(driver))["command"].startswith("csimux detach --force vol i-1")
+
+
+@on_kubernetes
+def test_no_forced_detach_follows_the_release_of_a_claim(world, cluster, fleet):
+    driver = SimDriver(world)
+    driver.attach("vol", "i-1")
+    cluster.claim("data", "old", deletionTimestamp=LONG_AGO, annotations={"csi.alpha.kubernetes.io/node-id": "i-1"})
+    cluster.set_in_use("new", "data")
+    cluster.delete_node("old")
+    assert "detach" not in why(fleet.front(driver, driver_traits="whole-volume"))["command"]
+
+
+def begin_a_task(cluster):
+    cluster.volumes[NAMESPACE, "data"]["Allocations"][-1]["TaskStates"] = {"db": {"Events": [{"Type": "Driver"}]}}
+
+
+@on_nomad
+@pytest.mark.parametrize("multi_node", [False, True])
+def test_no_detach_is_given_from_under_a_workload_on_the_same_node(world, cluster, fleet, multi_node):
+    driver = SimDriver(world)
+    driver.attach("vol", "i-1")
+    cluster.add_volume("data", "vol", multi_node=multi_node)
+    cluster.claim("data", "old", status="complete", age=120)
+    allocations = cluster.volumes[NAMESPACE, "data"]["Allocations"]
+    allocations.append({**allocations[0], "ID": "next", "ClientStatus": "pending"})
+    begin_a_task(cluster)
+    answer = why(fleet.front(driver))
+    assert (answer["verdict"], answer["command"]) == (("claim_stuck", "nomad system gc") if multi_node else ("ok", None))
+
+
+@on_nomad
+@pytest.mark.parametrize("like", [None, "ebs"])
+def test_nor_one_that_ignores_its_node_while_another_has_the_disk(world, cluster, fleet, like):
+    front = fleet.front(SimDriver(world, like), driver_traits="whole-volume")
+    front.call(ATTACH_OLD).ok()
+    cluster.claim("data", "new", attached=False)
+    begin_a_task(cluster)
+    assert why(front)["command"] is None
+
+
+def test_a_fault_is_over_once_a_retry_has_succeeded(world, cluster, fleet):
+    replica = world.replica()
+    replica.on_call = lambda call: call.answer(code="RESOURCE_EXHAUSTED")
+    front = fleet.front(replica)
+    cluster.claim("data", "old", attached=False)
+    front.call(ATTACH_OLD)
+    assert why(front)["verdict"] == "failing"
+    replica.release()
+    front.call(ATTACH_OLD).ok()
+    assert why(front)["verdict"] == "waiting"
 
 
 @on_kubernetes
@@ -266,6 +319,7 @@ def test_an_orphan_is_listed_until_it_is_registered(world, cluster, fleet):
     disk = until(lambda: world.provider.disks())[0]
     until(lambda: why(second, "pvc-1")["verdict"] == "orphan", "the other front to know")
     assert [each["volume"] for each in second.status()["orphans"]] == [disk]
+    assert [each["command"] for each in second.status()["troubles"]] == [None]  # since no claim was read for it
     cluster.add_volume("pvc-1", disk)
     audit(second)
     until(lambda: why(first, disk)["verdict"] == "ok" and not first.status()["orphans"], "it to be forgotten")

@@ -128,6 +128,13 @@ static void add_finding(void *context, const struct audit_finding *finding)
     audit_put_names(item, listing->auditor, finding->volume, finding->node);
     const struct cluster_volume *volume =
         cluster_find_volume(auditor_cluster(listing->auditor), finding->volume);
+    const struct cluster_claim *claim =
+        finding->kind == AUDIT_STALE ? cluster_find_claim(volume, finding->node) : NULL;
+    if (claim && claim->trouble != CLUSTER_WILL_NOT_GO)
+        json_object_set_new(
+            item, "evidence",
+            json_string(
+                "the orchestrator has lost that node; first make sure that its machine is off"));
     json_object_set_new(item, "twin_name", text_or_null(volume ? volume->twin_name : (bytes){0}));
     json_array_append_new(listing->items, item);
     buffer_free(&command);

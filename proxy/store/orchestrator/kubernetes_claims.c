@@ -79,10 +79,11 @@ static void add_claim(struct draft *draft, struct draft_volume *volume, struct c
  * waits for nothing but its finalizer. */
 static void add_release_command(struct buffer *out, const struct cluster_claim *claim)
 {
-    bytes name = claim->trouble == CLUSTER_NODE_IS_SILENT ? claim->node_name : claim->holder;
+    bool taints = claim->trouble == CLUSTER_NODE_IS_SILENT && claim->is_in_use;
+    bytes name = taints ? claim->node_name : claim->holder;
     if (!claim->trouble || !name_is_kubernetes_object(name))
         return;
-    if (claim->trouble == CLUSTER_NODE_IS_SILENT)
+    if (taints)
         buffer_format(
             out, "kubectl taint node %.*s node.kubernetes.io/out-of-service=nodeshutdown:NoExecute",
             (int)name.size, name.data);
