@@ -8,7 +8,7 @@
 
 #define RETRIES "the orchestrator tries again, with pauses that can grow to five minutes"
 #define MAKE_SURE_IT_IS_OFF                                                                        \
-    "make sure first that the machine is off: if it still runs, its workload loses the disk in "   \
+    "first make sure that the machine is off: if it still runs, its workload loses the disk in "   \
     "the middle of a write"
 enum {
     LONGEST_NAME = 256,
@@ -175,8 +175,8 @@ static void say_fenced(struct words *words)
     buffer_add_text(
         &words->risk,
         fence->is_for_loss
-            ? "make sure first that no replica or front has been frozen or out of reach for "
-            : "make sure first that that replica's process or machine has been gone for ");
+            ? "first make sure that no replica or front has been frozen or out of reach for "
+            : "first make sure that the replica's process or machine has been gone for ");
     text_add_duration(&words->risk, words->core->options->router.settle_time);
     buffer_add_text(&words->risk, ": if it wakes, it can pull the disk from a workload");
 }

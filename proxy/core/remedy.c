@@ -12,8 +12,8 @@ static void add_word(struct buffer *out, const char *before, bytes word)
     text_add_shell(out, word);
 }
 
-/* No pod knows its containers' names, so this is the one that inject gives. */
-static void add_program(struct buffer *out, const char *own_place)
+/* Returns whether it enters that place. No pod knows its containers' names, so this is inject's. */
+static bool add_program(struct buffer *out, const char *own_place)
 {
     struct place place = place_parse(own_place);
     const char *task = getenv("NOMAD_TASK_NAME"), *namespace = getenv("NOMAD_NAMESPACE");
@@ -28,7 +28,17 @@ static void add_program(struct buffer *out, const char *own_place)
         add_word(out, " ", bytes_of(program_invocation_name));
     } else {
         buffer_add_text(out, "csimux");
+        return false;
     }
+    return true;
+}
+
+/* Whether a command that is run beside this process finds its socket with no flag. */
+static bool is_in_environment(const char *listen)
+{
+    const char *value = getenv("CSIMUX_LISTEN");
+    value = value ? value : getenv("CSI_ENDPOINT");
+    return value && strcmp(value, listen) == 0;
 }
 
 static bool holds_nul(bytes text)
@@ -44,12 +54,12 @@ bool remedy_add_own(struct buffer *out, struct remedy remedy, const char *verb, 
     bool detaches = bytes_begin(bytes_of(verb), "detach");
     struct buffer flags = {0};
     buffer_add_text(&flags, detaches && !node.size ? " --all-nodes" : "");
-    if (options->listen.count)
+    bool enters = add_program(out, remedy.place);
+    if (options->listen.count && !(enters && is_in_environment(options->listen.items[0].name)))
         add_word(&flags, " --listen ", bytes_of(options->listen.items[0].name));
     if (detaches && options->secrets_file)
         add_word(&flags, " --secrets-file ", bytes_of(options->secrets_file));
     bool looks_like_flag = bytes_begin(remedy.volume, "-") || bytes_begin(node, "-");
-    add_program(out, remedy.place);
     buffer_format(out, looks_like_flag ? " %s%s --" : " %s%.0s", verb, buffer_text(&flags));
     add_word(out, " ", remedy.volume);
     if (node.size)

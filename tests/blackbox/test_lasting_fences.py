@@ -81,7 +81,7 @@ def test_an_id_that_no_command_can_hold_leaves_the_error_whole(world, volume):
     mux, _ = frozen_in_a_detach(world, volume)
     answer = mux.raw().call(csi.publish(volume))
     assert answer.code == "ABORTED" and len(answer.message) < 4096
-    assert (" VOLUME" in answer.message) == (len(volume) != 400)
+    assert (" VOLUME #" in answer.message) == (len(volume) != 400)
 
 
 @pytest.mark.parametrize("timeout, holder", [(None, "node-1"), ("500ms", None)])

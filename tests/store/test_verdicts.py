@@ -92,6 +92,9 @@ def test_a_name_with_no_id_is_never_sent(world, cluster, fleet):
     cluster.claim("data", "gone")
     done = run("detach", "data", "gone", "--force", "--yes", "--listen", fleet.front(driver).endpoint)
     assert (done.returncode, driver.calls(csi.UNPUBLISH)) == (1, []) and "give that id" in done.stderr
+    driver.places["vol"] = "gone"  # as with a driver that takes names for ids
+    done = run("detach", "data", "gone", "--force", "--yes", "--listen", fleet.front(driver).endpoint)
+    assert (done.returncode, driver.places) == (0, {"vol": None})
 
 
 @on_kubernetes

@@ -14,6 +14,14 @@ static void put(struct look *look, const char *name, json_t *value)
     json_object_set_new(look->answer, name, value);
 }
 
+/* Some drivers take a node's name for its id. */
+static bool was_last_seen_there(const struct look *look)
+{
+    struct verdict_question question = {.volume = buffer_bytes(&look->volume)};
+    return bytes_same(router_verdict(look->auditor->router, loop_now(), &question).holder,
+                      buffer_bytes(&look->node));
+}
+
 static void on_sight(void *context, const struct audit_sight *sight)
 {
     struct look *look = context;
@@ -28,6 +36,10 @@ static void on_sight(void *context, const struct audit_sight *sight)
         if (each->node.size && json_array_size(holders) < MAX_LISTED)
             json_array_append_new(holders, json_from_text(each->node, LONGEST_NAME));
     }
+    if (look->node_may_be_a_name && !is_there && !was_last_seen_there(look))
+        put(look, "problem",
+            json_string(
+                "the orchestrator has no driver's id for the node of that name; give that id"));
     char consent[CONTROL_CONSENT_SIZE];
     put(look, "consent", json_from_text(control_write_consent(&look->consent, consent), SIZE_MAX));
     put(look, "volume", exact_from_bytes(buffer_bytes(&look->volume)));

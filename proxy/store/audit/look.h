@@ -14,6 +14,7 @@ struct look {
 
     json_t *answer;
     struct inventory *reading;
+    bool node_may_be_a_name; /* of a node whose id the orchestrator has lost */
 };
 
 void look_begin(struct look *look, bool wants_claims);
