@@ -82,11 +82,9 @@ static void add_probes(const struct controller *controller, const json_t *own, j
     json_int_t own_time = check ? longest_time(pace_of(own)) : 0;
     json_t *alive = json_pack("[sssO]", HOOK, "alive", socket);
     json_array_extend(alive, check);
-    json_t *live = probe_running(alive, LIVE_PERIOD, own_time + HOOK_TIME, 1);
-    /* `kubectl apply` would leave the old one in an object that it did not make. */
-    if (check)
-        json_object_set_new(live, "httpGet", json_null());
-    json_object_set_new(patch, "livenessProbe", live);
+    /* No `httpGet: null`: an apply on the server, such as Helm 4's, would keep the old handler. */
+    json_object_set_new(patch, "livenessProbe",
+                        probe_running(alive, LIVE_PERIOD, own_time + HOOK_TIME, 1));
     json_int_t start_time = check ? larger(own_time, LEAST_START_TIME) : A_DAY;
     if (!json_object_size(json_object_get(controller->driver, "startupProbe")))
         json_object_set_new(patch, "startupProbe",

@@ -85,7 +85,7 @@ def test_version_1_of_the_undo_record_opens():
 def test_the_charts_own_check_and_start_up_time_are_kept(name, check, least_start):
     driver = containers(load(inject(outline(name), IMAGE)))[DRIVERS[name]]
     assert driver["livenessProbe"]["exec"]["command"][4:] == check
-    assert driver["livenessProbe"].get("httpGet", "unsaid") == (None if check else "unsaid")
+    assert "httpGet" not in driver["livenessProbe"]  # even a null makes Helm 4 keep the old handler
     assert driver["startupProbe"]["periodSeconds"] * driver["startupProbe"]["failureThreshold"] >= least_start
 
 
