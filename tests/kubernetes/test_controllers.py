@@ -46,7 +46,7 @@ def test_csimux_is_added_outlasts_an_upgrade_and_is_removed(cluster, driver):
 
     layouts.apply(cluster, cluster.as_a_user("csimux", "inject", "--remove", stdin=upgraded))
     layouts.wait_until_serving(cluster)
-    cluster.kubectl("delete", layouts.ADDED_KINDS, "-l", layouts.ADDED_LABEL)
+    layouts.delete_added_objects(cluster)
     assert layouts.traces_of_csimux(cluster) == []
     old, new = (layouts.driver_in(layouts.objects_of(driver))["image"].partition(":")[0] + tag for tag in (":1", ":2"))
     assert cluster.kubectl("get", workload, "-o", "jsonpath={.spec.template}") == before.replace(old, new)

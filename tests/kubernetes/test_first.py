@@ -15,7 +15,7 @@ def test_a_volume_moves_through_csimux_past_a_dead_driver(cluster):
     cluster.stop("db")
     cluster.run("db", "w2")
     assert (leader.container("driver").restarts, leader.container("attacher").restarts) == (1, 0)
-    ledger = cluster.api.call("GET", f"/api/v1/namespaces/{SYSTEM}/configmaps/csimux-{workload.partition('/')[2]}")
+    ledger = cluster.api.call("GET", f"/api/v1/namespaces/{SYSTEM}/configmaps/{layouts.own_name(workload)}")
     assert "csimux-ledger" in ledger["data"]
     assert cluster.harm() == []
     assert calls_round_csimux(cluster) == 0

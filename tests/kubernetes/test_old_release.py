@@ -1,9 +1,10 @@
-"""From the old release's own example manifests to injected ones, and back, while volumes move."""
+"""From the old release's own example manifests to today's image or to injected ones, and back, while volumes move."""
 import json
 import re
 import shutil
 
 import pytest
+import yaml
 from harness.orchestrator import wait_until
 from harness.upgrade import OLD, OLD_COMMIT, TODAY, StuckDisk, record_version
 from rig import images, layouts
@@ -39,6 +40,11 @@ def wait_until_gone(pods):
     wait_until("the former fronts to go", lambda: not any(pod.exists for pod in pods), 300)
 
 
+def delete_all_but_the_ledger(cluster, *files):
+    objects = [each for path in files for each in yaml.safe_load_all(path.read_text()) if each["kind"] != "ConfigMap"]
+    cluster.kubectl("delete", "--ignore-not-found", "-f", "-", stdin=yaml.safe_dump_all(objects))
+
+
 def assert_runs(cluster, movers, ledger, release):
     movers.advance()
     pods = cluster.pods("csimux")
@@ -58,15 +64,17 @@ class Small:
         layouts.add_attacher_roles(cluster, "ebs-csi-controller-sa")
 
     def upgrade(self):
-        own = (self.folder / "controller.yaml").read_text()
+        own, former = (self.folder / "controller.yaml").read_text(), self.cluster.pods()
         layouts.apply(self.cluster, layouts.inject(self.cluster, own, "--", f"--ledger={LEDGERS['small']}"))
+        wait_until_gone(former)
+        delete_all_but_the_ledger(self.cluster, self.folder / "csimux.yaml")
 
     def roll_back(self):
         self.cluster.kubectl("apply", "-k", self.folder)
 
 
 class Full:
-    """The driver's own controller comes back, with csimux in it, and the old Deployments are scaled away."""
+    """The driver's own controller comes back, with csimux in it, and the old Deployments go."""
     workload = OLD_FULL[1]
 
     def __init__(self, cluster):
@@ -85,7 +93,7 @@ class Full:
                                               f"--ledger={LEDGERS['full']}"))
         cluster.kubectl("rollout", "status", EBS, "--timeout=280s")
         cluster.kubectl("delete", OLD_FULL[1], "--cascade=foreground")
-        cluster.kubectl("delete", OLD_FULL[0])
+        delete_all_but_the_ledger(cluster, self.folder / "front.yaml", self.folder / "replicas.yaml")
 
     def roll_back(self):
         self.cluster.kubectl("apply", "-k", self.folder)
@@ -93,9 +101,32 @@ class Full:
         self.cluster.kubectl("scale", EBS, "--replicas=0")
 
 
+class NewImage:
+    """The old example stays, and gets today's image."""
+
+    def __init__(self, example):
+        self.cluster, self.folder, self.workload = example.cluster, example.folder, example.workload
+
+    def _change(self, old, new):
+        path = self.folder / "kustomization.yaml"
+        old, new = ("newName: {}, newTag: {}".format(*image.split(":")) for image in (old, new))
+        path.write_text(path.read_text().replace(old, new))
+        self.cluster.kubectl("apply", "-k", self.folder)
+
+    def upgrade(self):
+        [path] = [each for each in self.folder.glob("*.yaml") if "[csinodes, volumeattachments]" in each.read_text()]
+        path.write_text(path.read_text().replace("[csinodes, ", "[csidrivers, csinodes, "))
+        self._change(images.OLD_CSIMUX, images.csimux())
+
+    def roll_back(self):
+        self._change(images.csimux(), images.OLD_CSIMUX)
+
+
+@pytest.mark.parametrize("way", ["inject", "image"])
 @pytest.mark.parametrize("layout", LEDGERS)
-def test_upgrade_and_rollback(cluster, layout):
+def test_upgrade_and_rollback(cluster, layout, way):
     old, ledger = {"small": Small, "full": Full}[layout](cluster), LEDGERS[layout]
+    old = NewImage(old) if way == "image" else old
     cluster.kubectl("apply", "-k", old.folder)
     layouts.wait_until_serving(cluster, old.workload)
     stuck = StuckDisk("stuck", holder=node_id("w1"), wanted_on=node_id("w2"))
@@ -107,7 +138,7 @@ def test_upgrade_and_rollback(cluster, layout):
         former = cluster.pods()
         old.upgrade()
         wait_until_gone(former)
-        layouts.wait_until_serving(cluster)
+        layouts.wait_until_serving(cluster, old.workload if way == "image" else EBS)
         assert_runs(cluster, movers, ledger, TODAY)
         wait_for_fronts(cluster, "list the suspect still", stuck.is_listed)
         stuck.free(front_socket(cluster))
@@ -120,5 +151,5 @@ def test_upgrade_and_rollback(cluster, layout):
         cluster.kubectl("patch", "configmap", ledger, "--type=merge", "-p", '{"data": null}')
         layouts.wait_until_serving(cluster, old.workload)
         assert_runs(cluster, movers, ledger, OLD)
-        print(f"{layout}: {sum(movers.moves.values())} moves")
+        print(f"{layout}, by {way}: {sum(movers.moves.values())} moves")
     assert cluster.harm() == []

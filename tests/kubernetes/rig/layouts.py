@@ -11,7 +11,6 @@ from .control_plane import SYSTEM
 
 FLAGS = {"small": [], "full": ["--full"]}
 ADDED_KINDS = "configmap,secret,serviceaccount,role,rolebinding,clusterrole,clusterrolebinding,service"
-ADDED_LABEL = "app.kubernetes.io/name=csimux"
 
 
 def workload_in(objects):
@@ -112,6 +111,15 @@ def install(cluster, layout, edit_driver=lambda container: None):
 
 def driver_versions(cluster):
     return {pod.container("driver").spec["image"].rpartition(":")[2] for pod in cluster.pods("driver")}
+
+
+def own_name(workload):
+    """That of the ledger, and of each other object that `inject` adds."""
+    return f"csimux-{workload.partition('/')[2]}"
+
+
+def delete_added_objects(cluster):
+    cluster.kubectl("delete", "-n", SYSTEM, ADDED_KINDS, "-l", f"csimux/for={own_name(workload(cluster.driver))}")
 
 
 def traces_of_csimux(cluster):

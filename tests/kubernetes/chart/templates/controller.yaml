@@ -27,7 +27,12 @@ spec:
         - name: driver
           image: "example.com/driver:{{ .Values.version }}"
           args: ["--endpoint=unix://{{ .Values.socket }}/csi.sock"]
+          livenessProbe: {httpGet: {path: /healthz, port: 9808}, timeoutSeconds: 3, failureThreshold: 5}
           volumeMounts: [{name: socket, mountPath: "{{ .Values.socket }}"}]
+        - name: liveness-probe
+          image: example.com/livenessprobe:1
+          args: [--csi-address=/csi/csi.sock]
+          volumeMounts: [{name: socket, mountPath: /csi}]
         - name: csi-attacher
           image: example.com/csi-attacher:1
           args: ["--csi-address={{ .Values.socket }}/csi.sock", --leader-election, --timeout=2m]
