@@ -61,10 +61,7 @@ static bool resolve_node(struct look *look, const struct cluster *cluster)
     struct detach_node found = detach_find_node(cluster, buffer_bytes(&look->node));
     if (found.is == DETACH_NODE_AMBIGUOUS)
         put(look, "problem", json_string("several nodes have that name; give the driver's id"));
-    if (found.is == DETACH_NODE_HAS_NO_ID)
-        put(look, "problem",
-            json_string(
-                "the orchestrator has no driver's id for the node of that name; give that id"));
+    look->node_may_be_a_name = found.is == DETACH_NODE_HAS_NO_ID;
     if (found.id.size)
         replace(&look->node, found.id);
     return found.id.size;
