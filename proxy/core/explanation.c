@@ -196,7 +196,8 @@ static void say_what_ends_the_claim(struct words *words, const struct cluster_cl
                      : "Nomad's sweep tries to release the claim every five minutes");
     } else if (claim->is_in_use) {
         buffer_add_text(
-            out, claim->trouble == CLUSTER_NODE_IS_GONE
+            out, claim->detach_step ? "nothing, since the attacher no longer knows that node's id"
+                 : claim->trouble == CLUSTER_NODE_IS_GONE
                      ? "Kubernetes detaches it about seven minutes after the node was deleted"
                      : "nothing, until the node is back");
     } else {

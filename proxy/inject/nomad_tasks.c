@@ -3,7 +3,7 @@
 #define WATCH "csimux-watch"
 #define FRONT_PORT "csimux"
 #define WATCH_PORT "csimux_watch"
-#define BACKEND "--backend=unix://" NOMAD_DRIVER_SOCKET
+#define BACKEND ("--backend=unix://" NOMAD_DRIVER_SOCKET)
 #define USUAL_PROGRAM "/usr/local/bin/csimux"
 #define SECONDS(count) ((json_int_t)(count)*1000000000)
 

@@ -314,6 +314,7 @@ void suspects_drop_one(struct record *record)
     const struct route *route, *most = LIST_FIRST(record->routes);
     LIST_FOREACH (route, record->routes, in_ledger)
         most = route->suspects > most->suspects ? route : most;
+    assert(most);
     struct suspect *suspect = TAILQ_FIRST(&record->suspects);
     while (suspect && suspect->route != most)
         suspect = TAILQ_NEXT(suspect, in_record);

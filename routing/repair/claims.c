@@ -28,6 +28,9 @@ struct cluster_claim claim_of_attachment(struct claim_attachment attachment, int
         claim.trouble_since = attachment.deleted;
     } else if (!is_leaving) {
         claim.trouble = of_node;
+        /* The attacher cannot name a node that has gone, unless it noted its id. */
+        if (!attachment.node_exists && !attachment.has_node_id)
+            claim.detach_step = CLUSTER_DETACH_AFTER;
         claim.trouble_since = attachment.node_silent_since;
     }
     /* Nothing records when a node was deleted, so the attachment's age stands for that. */

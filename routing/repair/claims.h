@@ -6,7 +6,7 @@
 #include "routing/repair/cluster.h"
 
 struct claim_attachment {
-    bool says_attached, is_being_deleted, node_exists;
+    bool says_attached, is_being_deleted, node_exists, has_node_id;
     int64_t created, deleted, node_silent_since;
 };
 

@@ -28,10 +28,10 @@ struct repair *repair_new(struct audit *audit, struct router_bytes volume, bool 
 void repair_free(struct audit *audit, struct repair *repair)
 {
     struct audit_repair_view *view = &repair->view;
-    struct router_bytes *owned[] = {&repair->refusal, &view->volume,      &view->node,
-                                    &view->wanted_on, &view->volume_name, &view->node_name,
-                                    &view->secret};
-    for (size_t i = 0; i < sizeof owned / sizeof *owned; i++)
+    struct router_bytes *owned[] = {
+        &repair->refusal,   &view->volume,    &view->node,   &view->wanted_on,
+        &view->volume_name, &view->node_name, &view->secret, NULL};
+    for (size_t i = 0; owned[i]; i++)
         bytes_clear(audit->base, owned[i]);
     TAILQ_REMOVE(&audit->repairs, repair, in_audit);
     audit->own_repairs -= !repair->is_vetting;

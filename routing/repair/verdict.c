@@ -138,6 +138,11 @@ static bool is_unclaimed(const struct facts *facts, struct router_bytes node)
            !cluster_find_claim(volume, (struct router_bytes){0});
 }
 
+static bool may_be_shared(const struct verdict *verdict)
+{
+    return verdict->volume && verdict->volume->is_multi_node;
+}
+
 /* Sets the holder. Returns whether nothing there wants it. */
 static bool place(struct facts *facts)
 {
@@ -159,7 +164,7 @@ static bool place(struct facts *facts)
         verdict->holder = lead->node;
         verdict->evidence = facts->is_listed ? AUDIT_BY_DRIVER : lead->evidence;
         /* One that is in use on its one node can be on no other. */
-        if (is_unwanted && !(verdict->user && !verdict->volume->is_multi_node))
+        if (is_unwanted && (!verdict->user || may_be_shared(verdict)))
             return true;
     }
     const struct cluster_claim *claim = verdict->user ? verdict->user : verdict->blocker;
@@ -251,7 +256,7 @@ static enum verdict_kind judge(struct facts *facts, bool ledger_fails)
     bool dangles = place(facts);
     bool is_due = facts->is_held || verdict->waiter || facts->leaver; /* to be moved */
     bool is_served = verdict->user && !is_due;
-    bool is_blocked = verdict->blocker && (!is_served || verdict->volume->is_multi_node);
+    bool is_blocked = verdict->blocker && (!is_served || may_be_shared(verdict));
     if (ledger_fails && (is_due || is_blocked || dangles))
         return VERDICT_NO_LEDGER;
     if (!facts->base->stats.usable && (is_due || is_blocked || dangles))

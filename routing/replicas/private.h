@@ -120,12 +120,12 @@ struct pool {
     uint64_t last_active_id;
     uint64_t fleets_key;
     router_time followed_at; /* when another front last changed that */
-    bool has_sent, has_mutated;
     size_t mutations_in_flight;
     struct node_pin *pins;
-    bool any_call_failed;              /* until then, a success has no failure to make up for */
-    struct streak of_all, of_nodes[8]; /* the nodes that failed last */
+    bool has_sent, has_mutated;
+    bool any_call_failed; /* until then, a success has no failure to make up for */
     bool has_streaks;
+    struct streak of_all, of_nodes[8]; /* the nodes that failed last */
 
     struct router_bytes plugin; /* owned */
     bool plugin_pinned;

@@ -8,7 +8,7 @@
 #include <strings.h>
 
 /* What the manual promises, worked out from the bytes that went into the certificate. */
-struct verdict {
+struct reading {
     const char *wanted;
     bool as_uri, as_address, as_host, has_hosts;
 };
@@ -43,7 +43,7 @@ static bytes take_value(bytes *input, const char *wanted, struct buffer *storage
     return buffer_bytes(storage);
 }
 
-static void add_name(GENERAL_NAMES *names, int kind, bytes value, struct verdict *verdict)
+static void add_name(GENERAL_NAMES *names, int kind, bytes value, struct reading *verdict)
 {
     ASN1_STRING *string = kind == GEN_IPADD ? ASN1_OCTET_STRING_new() : ASN1_IA5STRING_new();
     GENERAL_NAME *name = GENERAL_NAME_new();
@@ -73,7 +73,7 @@ static void check_raw_extension(bytes der, const char *wanted)
 static void check(bytes input, const char *wanted)
 {
     static const int kinds[] = {GEN_URI, GEN_DNS, GEN_IPADD, GEN_EMAIL};
-    struct verdict verdict = {.wanted = wanted};
+    struct reading verdict = {.wanted = wanted};
     struct buffer storage = {0};
     X509 *certificate = X509_new();
     bytes common = take_value(&input, wanted, &storage);

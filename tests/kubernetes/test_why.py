@@ -63,11 +63,13 @@ def lose_its_node(cluster):
     cluster.kubectl("delete", "pod", "-n", "default", "db", "--force", "--grace-period=0", "--warnings-as-errors=false")
 
 
-@pytest.mark.parametrize("is_deleted", [False, True], ids=["silent", "deleted"])
-def test_a_lost_node(cluster, is_deleted):
+@pytest.mark.parametrize("fate", ["silent", "deleted", "forgotten"])
+def test_a_lost_node(cluster, fate):
     run_db(cluster)
     lose_its_node(cluster)
-    if is_deleted:
+    if fate == "forgotten":
+        cluster.kubectl("annotate", "volumeattachment", "--all", "csi.alpha.kubernetes.io/node-id-")
+    if fate != "silent":
         cluster.kubectl("delete", "node", "w1")
     follow_advice(cluster, "node_lost", cluster.submit("db", "w2"))
 

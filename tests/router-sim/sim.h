@@ -34,12 +34,12 @@ struct sighting_kind {
 struct world_kind {
     const char *name;
     void (*run)(int variant);
-    int variant;
     const char *const *invariants;
     const struct sighting_kind *sightings;
     int invariant_count, sighting_count;
     bool (*may_miss)(int sighting); /* it is too rare to count on, or ruled out */
     unsigned seeds_to_see_all;      /* the length of a long run, and of the search for a story */
+    int variant;
 };
 
 extern const struct world_kind WORLDS[]; /* the last has no name */

@@ -8,6 +8,8 @@
 #include <time.h>
 
 #define NAME_PREFIX "csi-"
+#define OUT_OF_SERVICE "node.kubernetes.io/out-of-service=nodeshutdown:NoExecute"
+#define NO_FINALIZERS "--type=merge -p '{\"metadata\":{\"finalizers\":null}}'"
 
 enum {
     DIGESTS_PER_TURN = 2000
@@ -83,17 +85,14 @@ static void add_release_command(struct buffer *out, const struct cluster_claim *
     bytes name = taints ? claim->node_name : claim->holder;
     if (!claim->trouble || !name_is_kubernetes_object(name))
         return;
+    int size = (int)name.size;
     if (taints)
-        buffer_format(
-            out, "kubectl taint node %.*s node.kubernetes.io/out-of-service=nodeshutdown:NoExecute",
-            (int)name.size, name.data);
+        buffer_format(out, "kubectl taint node %.*s " OUT_OF_SERVICE, size, name.data);
     else if (claim->is_in_use)
-        buffer_format(out, "kubectl delete volumeattachment %.*s", (int)name.size, name.data);
-    else
-        buffer_format(out,
-                      "kubectl patch volumeattachment %.*s --type=merge -p "
-                      "'{\"metadata\":{\"finalizers\":null}}'",
-                      (int)name.size, name.data);
+        buffer_format(out, "kubectl delete volumeattachment %.*s%s", size, name.data,
+                      claim->detach_step ? " --wait=false && " : "");
+    if (claim->detach_step)
+        buffer_format(out, "kubectl patch volumeattachment %.*s " NO_FINALIZERS, size, name.data);
 }
 
 int64_t kubernetes_time_at(const json_t *object, const char *key)
@@ -154,16 +153,18 @@ bool kubernetes_add_attachment(struct survey *survey, struct strays *strays, con
     if (!node_name.size || !json_is_boolean(attached))
         return false;
     const struct draft_node *node = draft_find_node(&survey->draft, node_name);
+    bytes node_id =
+        json_text_at(json_object_get(metadata, "annotations"), "csi.alpha.kubernetes.io/node-id");
     struct cluster_claim claim = claim_of_attachment(
         (struct claim_attachment){.says_attached = json_is_true(attached),
                                   .is_being_deleted = deletion && !json_is_null(deletion),
                                   .node_exists = node != NULL,
+                                  .has_node_id = node_id.size > 0,
                                   .node_silent_since = node ? node->silent_since : 0,
                                   .created = kubernetes_time_at(metadata, "creationTimestamp"),
                                   .deleted = kubernetes_time_at(metadata, "deletionTimestamp")},
         now);
-    claim.node =
-        json_text_at(json_object_get(metadata, "annotations"), "csi.alpha.kubernetes.io/node-id");
+    claim.node = node_id;
     claim.node_name = node_name;
     claim.holder = json_text_at(metadata, "name");
     struct buffer command = {0};

@@ -12,6 +12,7 @@ from election import Election
 from harness import csi
 from rig.api import STORAGE, Api, Mirror, is_deleted
 
+NODE_ID = "csi.alpha.kubernetes.io/node-id"  # for a detach from a node that has gone
 ATTACHMENTS = f"{STORAGE}/volumeattachments"
 # A mounted volume, for one node to write to.
 CAPABILITY = csi.field(3, csi.field(2, b"") + csi.field(3, b"\x08\x01"))
@@ -93,15 +94,19 @@ class Attacher:
                 self._api.call("PATCH", f"{path}/status", {"status": {"attached": False, "detachError": None}})
         elif not attachment["status"]["attached"]:
             if not is_held:
-                self._api.call("PATCH", path, {"metadata": {"finalizers": [self._finalizer]}})
+                self._api.call("PATCH", path, {"metadata": {
+                    "finalizers": [self._finalizer], "annotations": {NODE_ID: self._ids(attachment)[1]}}})
             self._send(csi.publish(*self._ids(attachment), extra=CAPABILITY), path, "attachError")
             self._api.call("PATCH", f"{path}/status", {"status": {"attached": True, "attachError": None}})
 
     def _ids(self, attachment):
         spec = attachment["spec"]
         volume = self._api.call("GET", f"/api/v1/persistentvolumes/{spec['source']['persistentVolumeName']}")
-        drivers = self._api.call("GET", f"{STORAGE}/csinodes/{spec['nodeName']}")["spec"]["drivers"]
-        [node] = [each["nodeID"] for each in drivers if each["name"] == self._plugin]
+        listed = self._api.call("GET", f"{STORAGE}/csinodes/{spec['nodeName']}") or {"spec": {"drivers": []}}
+        node = next((each["nodeID"] for each in listed["spec"]["drivers"] if each["name"] == self._plugin),
+                    attachment["metadata"].get("annotations", {}).get(NODE_ID))
+        if not node:
+            raise OSError("the node's id is not known")
         return volume["spec"]["csi"]["volumeHandle"], node
 
     def _send(self, request, path, error_field):

@@ -171,8 +171,8 @@ struct csimux {
     struct task tick;
     struct link links[MAX_REPLICAS];
     int link_count;
-    LIST_HEAD(, caller) waiting;
     bool shutting_down;
+    LIST_HEAD(, caller) waiting;
     struct stored_route *routes;
     const struct router_record *record; /* as last loaded or saved */
     uint64_t version;

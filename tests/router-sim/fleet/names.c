@@ -67,7 +67,10 @@ struct router_bytes true_name(struct router_bytes shown)
 
 int index_of(struct router_bytes name)
 {
-    return true_name(name).data[1] - '0';
+    name = true_name(name);
+    if (!name.data)
+        abort();
+    return name.data[1] - '0';
 }
 
 struct operation operation_named(enum router_kind kind, struct router_bytes volume,
