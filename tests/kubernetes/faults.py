@@ -1,12 +1,13 @@
 """The faults of the table. Each returns the seconds that it cost; sleeps are the fault's own length."""
 import contextlib
+import re
 import signal
 import time
 
 from harness.orchestrator import sleep_until, wait_until
 from rig import layouts
 from rig.api import is_deleted
-from rig.cluster import WORKLOADS, soon
+from rig.cluster import soon
 
 ATTACH, DETACH = "ControllerPublishVolume", "ControllerUnpublishVolume"
 SLOW_DETACH, FREEZE = 40, 45
@@ -134,15 +135,15 @@ def come_back_with_no_proof(cluster, layout):
         wait_until("the attachment's error to give the way out", lambda: any(
             "csimux unfence" in each["status"].get("attachError", {}).get("message", "")
             for each in cluster.attachments_of("db")))
-        wait_until("an Event to give it too", lambda: any(
-            (each["type"], each["reason"], each["involvedObject"]["name"]) == ("Warning", "VolumeFenced", "db") and
-            "csimux unfence" in each["message"] for each in cluster.api.call("GET", f"{WORKLOADS}/events")["items"]))
+        wait_until("an Event to give it too", lambda: re.search("Warning .* persistentvolume/db .*csimux unfence", (
+            cluster.kubectl("get", "events", "-n", "default", "--field-selector", "reason=VolumeFenced"))))
         [lost] = [pod for pod in cluster.all_pods() if pod.node and pod.node.is_frozen]
         soon("the lost pod's eviction, which proves nothing", lambda: lost.is_ending)
         layouts.wait_for_rollout(cluster)
         status = cluster.status(cluster.leader())
         assert status["health"] == "degraded" and "csimux unfence" in status["health_detail"], status
-        assert lost.exists and cluster.provider.attachments() == {}
+        assert lost.name in cluster.kubectl("get", "pods", "--field-selector", f"spec.nodeName={lost.node.name}")
+        assert cluster.provider.attachments() == {}
         start = time.monotonic()
         cluster.kubectl("delete", "pod", lost.name, "--force", "--grace-period=0")
     soon("the disk to come back", lambda: workload.ready)

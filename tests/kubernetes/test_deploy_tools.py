@@ -100,6 +100,8 @@ def test_kustomize(cluster):
         cluster.kubectl("apply", "-k", folder)
         assert_serves(cluster, movers, "2")
         assert "--timeout=7m" in cluster.leader().container("attacher").spec["args"]
+        cluster.kubectl("rollout", "undo", layouts.workload("ebs"))
+        assert_serves(cluster, movers, "1")
         assert ledger(cluster) == first_ledger
     assert cluster.harm() == []
     assert calls_round_csimux(cluster) == 0
