@@ -233,6 +233,9 @@ static void say_blocked(struct words *words)
         buffer_add_text(
             &words->risk,
             ". The taint ends all of that node's pods; remove it before the node is used again");
+    if (claim->detach_step && !words->verdict->holder.size && !words->verdict->is_nowhere)
+        buffer_add_text(&words->risk, ". That frees only the claim, as the node's id is not known: "
+                                      "ask again once an attach has been refused");
 }
 
 static void say_dangling(struct words *words)

@@ -6,6 +6,7 @@
 
 enum {
     MAX_ROWS = 25,
+    LONG_CELL = 48, /* bytes; such a cell wraps, or it would push the last column out of sight */
     BEATS = 40
 };
 
@@ -20,7 +21,8 @@ static const char STYLE[] =
     "table{border-collapse:collapse;width:100%}"
     "th,td{text-align:left;vertical-align:top;padding:.3rem 1rem .3rem 0;white-space:nowrap;"
     "border-bottom:1px solid var(--rule)}"
-    "td:last-child{white-space:normal;width:100%;min-width:14rem;overflow-wrap:anywhere}"
+    "td:last-child,td.long{white-space:normal;min-width:14rem;overflow-wrap:anywhere}"
+    "td:last-child{width:100%}"
     "th{font-size:.75rem}th,footer,.note{opacity:.65}.note{margin:.3rem 0}footer{margin-top:1.5rem}"
     "dl{display:grid;grid-template-columns:6rem 1fr;gap:.1rem 1rem;margin:.6rem 0;padding:.5rem "
     ".9rem;"
@@ -39,7 +41,7 @@ static const char *const CLASSES[] = {
 
 static void write_cell(struct buffer *out, const struct cell *cell)
 {
-    buffer_add_text(out, "<td>");
+    buffer_add_text(out, cell->text.size > LONG_CELL ? "<td class=long>" : "<td>");
     for (size_t before = BEATS; cell->beats && before--;)
         buffer_format(out, "<i class=%s></i>", CLASSES[status_beat(cell->beats, before)]);
     if (cell->tone)

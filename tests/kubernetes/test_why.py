@@ -35,9 +35,12 @@ def wait_for_verdict(cluster, verdict):
 
 
 def follow_advice(cluster, verdict, workload):
-    command = re.search(r"^  To end it +([^\r]*)", wait_for_verdict(cluster, verdict), re.M)[1]
+    said = wait_for_verdict(cluster, verdict)
+    command = re.search(r"^  To end it +([^\r]*)", said, re.M)[1]
     assert "--force" not in command and not workload.ready
     print(shell(cluster, command))
+    if "ask again" in said:
+        return follow_advice(cluster, "dangling", workload)
     start = time.monotonic()
     soon("the workload to start", lambda: workload.ready, BEFORE_KUBERNETES)
     print(f"{verdict}: the workload ran {time.monotonic() - start:.0f} s after the remedy")
