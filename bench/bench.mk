@@ -39,6 +39,5 @@ bench-memory:
 	@$(SUBMAKE) -s all tools
 	@$(HARNESS).memory_growth
 
-# `make bench-docs BENCH=site` publishes the last `make bench BENCH=^site/`, and leaves the rest.
 bench-docs:
-	@$(HARNESS).publish $(BENCH)
+	@$(HARNESS).publish

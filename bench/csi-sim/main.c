@@ -65,24 +65,15 @@ static const char *parse_name(const char *text)
 static void parse_flags(struct arguments *arguments, int argc, char **argv)
 {
     static const struct option flags[] = {
-        {"listen", required_argument, NULL, 'l'},
-        {"cloud", required_argument, NULL, 'c'},
-        {"name", required_argument, NULL, 'n'},
-        {"plugin-name", required_argument, NULL, 'p'},
-        {"delay", required_argument, NULL, 'd'},
-        {"max-streams", required_argument, NULL, 's'},
-        {"journal", required_argument, NULL, 'j'},
-        {"unready", no_argument, NULL, 'u'},
-        {"node-id", required_argument, NULL, 'i'},
-        {"target-root", required_argument, NULL, 't'},
-        {"like", required_argument, NULL, 'k'},
-        {"give-up", required_argument, NULL, 'g'},
-        {"rate", required_argument, NULL, 'r'},
-        {"failing", no_argument, NULL, 'F'},
-        {"abrupt", no_argument, NULL, 'a'},
-        {"dead-nodes", required_argument, NULL, 'D'},
-        {"help", no_argument, NULL, 'h'},
-        {0},
+        {"listen", required_argument, NULL, 'l'},  {"cloud", required_argument, NULL, 'c'},
+        {"name", required_argument, NULL, 'n'},    {"plugin-name", required_argument, NULL, 'p'},
+        {"delay", required_argument, NULL, 'd'},   {"max-streams", required_argument, NULL, 's'},
+        {"journal", required_argument, NULL, 'j'}, {"unready", no_argument, NULL, 'u'},
+        {"node-id", required_argument, NULL, 'i'}, {"target-root", required_argument, NULL, 't'},
+        {"like", required_argument, NULL, 'k'},    {"give-up", required_argument, NULL, 'g'},
+        {"rate", required_argument, NULL, 'r'},    {"failing", no_argument, NULL, 'F'},
+        {"abrupt", no_argument, NULL, 'a'},        {"dead-nodes", required_argument, NULL, 'D'},
+        {"help", no_argument, NULL, 'h'},          {0},
     };
     for (int flag; (flag = getopt_long(argc, argv, "h", flags, NULL)) != -1;) {
         switch (flag) {

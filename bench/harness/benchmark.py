@@ -10,7 +10,7 @@ import time
 from dataclasses import asdict
 from pathlib import Path
 
-from . import chart, cost, faults, fleet, heartbeats, large_site, proxies, record_size, scaling
+from . import cost, faults, fleet, heartbeats, large_site, proxies, record_size
 from . import shared_ledger, side_by_side, stores, tables, targets
 from .cases import Case, Metrics, Run, Waiting
 from .results import Results, short
@@ -18,15 +18,13 @@ from .rig import BUILD, CHOSEN, Failure, Rig, run_main
 
 OUTPUT = BUILD / "bench-results"
 ROUNDS, SECONDS = 9, 1.0
-SITE = [*large_site.cases(), *record_size.cases()]
-EVERY = [
-    case for part in (cost, scaling, faults, heartbeats, fleet, shared_ledger) for case in part.cases()
-] + SITE
+PARTS = cost, faults, heartbeats, fleet, shared_ledger, large_site, record_size
+EVERY = [case for part in PARTS for case in part.cases()]
 
 # Every proxy in both of its configurations, and every kind of case but the slow ones.
 SMOKE = (
-    r"^cost/cycle-4x32/|^tls/cycle-1x1/|^memory/.*/csimux|^scaling/callers/small|^idle/"
-    r"|^faults/storm/|^faults/kill/csimux|^replay/|^cost/nomad/csimux|^ledger/burst/nomad"
+    r"^cost/4x32/|^memory/.*/csimux|^idle/"
+    r"|^faults/storm/|^faults/kill/csimux|^replay/|^cost/dialling/csimux|^ledger/burst/nomad"
     r"|^fleet/replica/csimux|^site/.*/nomad"
 )
 
@@ -150,8 +148,7 @@ def _report(results: Results, name: str) -> None:
     judged = [asdict(verdict) for verdict in targets.verdicts(results)]
     results.save(stem.with_suffix(".json"), targets=judged)
     stem.with_suffix(".md").write_text(text, encoding="utf-8")
-    stem.with_suffix(".svg").write_text(chart.svg(results), encoding="utf-8")
-    print(f"\n{text}\nWritten to {os.path.relpath(stem)}.json, .md and .svg")
+    print(f"\n{text}\nWritten to {os.path.relpath(stem)}.json and .md")
 
 
 def main() -> int:
@@ -165,8 +162,8 @@ def main() -> int:
 
     # A quick run for tuning, or one of another binary, must not overwrite one that can be published.
     is_fit = arguments.rounds >= ROUNDS and arguments.seconds >= SECONDS and not arguments.csimux
-    name = "full" if is_fit and cases == EVERY else "site" if is_fit and cases == SITE else "partial"
-    results = Results(_conditions(arguments.rounds, arguments.seconds), name == "full")
+    name = "full" if is_fit and cases == EVERY else "partial"
+    results = Results(_conditions(arguments.rounds, arguments.seconds))
     if arguments.beside:
         with stores.real_server(arguments.beside) as new_ledger:
             own = [case for case in cases if case.store == arguments.beside]

@@ -13,13 +13,16 @@ from .rig import Argument, Failure, Process, Rig
 from .sidecar import Call, Sidecar
 from .stores import STORES
 
-DETACHES, MOVES, CREATES = 200, 2000, 500
+DETACHES, MOVES, MANY_MOVES, CREATES = 200, 2000, 10000, 500
+# Of the many moves. Nomad's record has room for 1,500 calls.
+AT_ONCE = {"nomad": 1000, "kubernetes": 5000}
 FREEZES = {
-    "frozen-replica": f"a replica freezes with {DETACHES} detaches",
-    "lost-machine": f"its machine is lost with {DETACHES} detaches",
+    "frozen-replica": f"A replica freezes with {DETACHES} detaches",
+    "lost-machine": f"Its machine is lost with {DETACHES} detaches",
 }
 BURSTS = {
     **{f"zone-{key}": f"{MOVES:,} moves with {ids.name} ids" for key, ids in CLOUDS.items()},
+    "large-zone": f"{MANY_MOVES:,} moves with {AZURE.name} ids",
     "creates": f"{CREATES} creates",
 }
 DEAD_NODES = f"{DETACHES} detaches from dead nodes hang"
@@ -27,7 +30,7 @@ DEAD_NODES = f"{DETACHES} detaches from dead nodes hang"
 VOLUMES_PER_NODE = 20
 OTHERS_PER_SECOND = 10
 FAILOVER_SECONDS = 4  # the default heartbeat may take 3 to find a freeze
-# Twice what the slowest case should take. Any more, and misses would make `make bench` too long.
+# Twice what two waves of moves should take. Any more, and misses would make `make bench` too long.
 PATIENCE_SECONDS = 80
 
 
@@ -142,15 +145,16 @@ def _freeze(processes: int, site: Site) -> Job:
     return job
 
 
-def _zone(ids: Ids, site: Site) -> Job:
-    volumes = range(site.count(MOVES))
+def _zone(ids: Ids, count: int, at_once: int, site: Site) -> Job:
+    volumes = range(site.count(count))
+    site.patience *= count / at_once / 2
     old, new = _placed(ids, "lostzone", volumes), _placed(ids, "nextzone", volumes)
     site.seed(old)
     sidecar = site.start(call_seconds=10)
 
     def job() -> Metrics:
         moves = {volume: [Call("detach", old[volume]), Call("attach", new[volume])] for volume in old}
-        sidecar.pursue(moves, at_once=len(moves) // 2)
+        sidecar.pursue(moves, site.count(at_once))
         found = _finish(site, sidecar)
         site.expect({volume: node for volume, node in new.items() if volume not in sidecar.plans})
         return found
@@ -197,13 +201,14 @@ def _both(scene: Callable[[Site], Job], run: Run, rig: Rig) -> Sequence[Job]:
 
 
 def cases() -> Iterator[Case]:
-    scenes: dict[str, Callable[[Site], Job]] = {  # the longest start first
-        **{f"zone-{key}": partial(_zone, ids) for key, ids in CLOUDS.items()},
-        "dead-nodes": _dead_nodes,
-        "frozen-replica": partial(_freeze, 1),
-        "lost-machine": partial(_freeze, 2),
-        "creates": _creates,
-    }
     for kind in STORES:
+        scenes: dict[str, Callable[[Site], Job]] = {  # the longest start first
+            "large-zone": partial(_zone, AZURE, MANY_MOVES, AT_ONCE[kind]),
+            **{f"zone-{key}": partial(_zone, ids, MOVES, MOVES // 2) for key, ids in CLOUDS.items()},
+            "dead-nodes": _dead_nodes,
+            "frozen-replica": partial(_freeze, 1),
+            "lost-machine": partial(_freeze, 2),
+            "creates": _creates,
+        }
         for name, scene in scenes.items():
             yield Case(f"site/{name}/{kind}", Waiting(partial(_both, scene)), store=kind)

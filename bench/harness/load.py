@@ -12,7 +12,6 @@ class Report:
     failed: int
     failures: str
     seconds: float
-    median_us: float
     longest_ms: float
     cpu_us_per_call: float
 
@@ -61,7 +60,6 @@ class Load:
                 for status, failure in report["failures"].items()
             ),
             seconds=report["seconds"],
-            median_us=report["latency_us"]["p50"],
             longest_ms=report["latency_us"]["max"] / 1000,
             cpu_us_per_call=report.get("cpu_us_per_call", 0),
         )

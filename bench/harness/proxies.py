@@ -88,7 +88,7 @@ def _start_nghttpx(rig: Rig, backends: str) -> Proxy:
 
 def start_for_speed(rig: Rig, name: str, replica: Replica) -> Proxy:
     if name == "HAProxy":
-        return _start_haproxy(rig, _config(rig, "haproxy.cfg", [replica], transport="proto h2"))
+        return _start_haproxy(rig, _config(rig, "haproxy.cfg", [replica]))
     if name == "nginx":
         location = "location / { grpc_pass grpc://replicas; }"
         return _start_nginx(rig, f"server 127.0.0.1:{replica.port}; keepalive 2048;", location)
@@ -111,26 +111,6 @@ def start_for_failover(rig: Rig, name: str, replicas: Sequence[Replica]) -> Prox
         return _start_nghttpx(rig, _fill("nghttpx-failover.conf", replicas))
     backends = [replica.endpoint for replica in replicas]
     return start_csimux(rig, backends, *QUICK_HEARTBEAT, *QUICK_SETTLING)
-
-
-def start_with_tls(rig: Rig, name: str, replica: Replica) -> Proxy:
-    """Starts csimux or HAProxy, speaking mutual TLS to a terminator in front of the replica."""
-    pki = rig.directory / "pki"
-    output_of(ROOT / "certs/csimux-certs", pki, "front", "replica,127.0.0.1")
-    for holder in ("front", "replica"):
-        pair = "".join((pki / f"{holder}.{part}").read_text() for part in ("crt", "key"))
-        (pki / f"{holder}.pem").write_text(pair)
-
-    port = free_port()
-    config = _config(rig, "haproxy-terminator.cfg", [replica], tls_port=port, pki=pki)
-    terminator = Replica("a", port, rig.start("replica", [program("haproxy"), "-db", "-f", config]))
-    if name == "HAProxy":
-        tls = f"ssl crt {pki}/front.pem ca-file {pki}/ca.crt verify required verifyhost replica"
-        return _start_haproxy(
-            rig, _config(rig, "haproxy.cfg", [terminator], transport=f"{tls} alpn h2")
-        )
-    files = [f"--tls-cert={pki}/front.crt", f"--tls-key={pki}/front.key", f"--tls-ca={pki}/ca.crt"]
-    return start_csimux(rig, [f"tls://127.0.0.1:{port}"], *files, *IN_MEMORY)
 
 
 def start_exporter(rig: Rig, name: str, replica: Replica, *flags: Argument) -> Replica:

@@ -2,7 +2,7 @@
 
 import json
 import statistics
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 from .cases import Metrics
@@ -23,7 +23,6 @@ class Figure:
 @dataclass
 class Results:
     conditions: dict[str, str]
-    complete: bool  # every case, at the default length or longer
     samples: dict[str, dict[str, list[float]]] = field(default_factory=dict)
     errors: list[str] = field(default_factory=list)
 
@@ -36,25 +35,11 @@ class Results:
         self.samples |= other.samples
         self.errors += other.errors
 
-    def split(self, section: str) -> tuple["Results", "Results"]:
-        """The cases of that section, and the others."""
-        own = {case: each for case, each in self.samples.items() if case.startswith(f"{section}/")}
-        others = {case: each for case, each in self.samples.items() if case not in own}
-        return replace(self, samples=own), replace(self, samples=others)
-
     def rounds(self, case: str, metric: str) -> list[float]:
         return self.samples.get(case, {}).get(metric, [])
 
     def figure(self, case: str, metric: str) -> Figure | None:
         return summary(self.rounds(case, metric))
-
-    def added_rounds(self, variant: str, subject: str) -> list[float]:
-        proxied = self.rounds(f"cost/{variant}/{subject}", "median_us")
-        direct = self.rounds(f"cost/{variant}/direct", "median_us")
-        return [through - without for through, without in zip(proxied, direct)]
-
-    def added_latency(self, variant: str, subject: str) -> Figure | None:
-        return summary(self.added_rounds(variant, subject))
 
     def save(self, path: Path, **derived: object) -> None:
         path.write_text(json.dumps(asdict(self) | derived, indent=1) + "\n")
@@ -62,7 +47,7 @@ class Results:
     @staticmethod
     def load(path: Path) -> "Results":
         saved = json.loads(path.read_text())
-        return Results(saved["conditions"], saved["complete"], saved["samples"], saved["errors"])
+        return Results(saved["conditions"], saved["samples"], saved["errors"])
 
 
 def summary(values: list[float]) -> Figure | None:

@@ -5,7 +5,6 @@ import random
 import ssl
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from functools import partial
 from http.client import HTTPConnection, HTTPSConnection
 from statistics import median
@@ -21,8 +20,7 @@ from .watch import Watch
 
 WARM_UP_CALLS = 512  # a record remembers recent calls, so a new one is smaller than one in use
 BURST = 100
-FRONTS = {"small": 3, "large": 30}
-GROWTH = "{small} → {large} fronts on one ledger".format_map(FRONTS)
+FRONTS = 30
 PAUSE_SECONDS = 0.04  # for the write that follows a call to end
 IDLE_PATIENCE_SECONDS = 15
 
@@ -44,14 +42,7 @@ class Fronts:
         """Through the first front. Returns once it has struck them out."""
         first = self.proxies[0]
         Load(self._rig, first.endpoint, workload, calls, streams=calls).finish().checked()
-        self.wait_until_empty([0])
-
-    def wait_until_empty(self, last: Sequence[int]) -> None:
-        """Asks the fronts that had the last calls, since the others may not have looked since."""
-        self.proxies[0].process.wait_until(
-            lambda: any(self._watches[each].read("ledger_entries") == 0 for each in last),
-            "an empty ledger",
-        )
+        first.process.wait_until(lambda: not self._watches[0].read("ledger_entries"), "an empty ledger")
 
     def count(self, *requests: str) -> float:
         """Every request that was sent, whether or not the store took it."""
@@ -163,36 +154,21 @@ def _send_on_time(callers: Callers, schedule: Sequence[tuple[float, int]]) -> li
     return answers
 
 
-def _many_fronts(count: int, run: Run, rig: Rig) -> Metrics:
-    """Each front brings a call a second, at a moment of its own, so the load grows with them."""
+def _many_fronts(run: Run, rig: Rig) -> Metrics:
+    """Each front brings a call a second, at a moment of its own."""
     delay_ms, moments = 100, random.Random(1)
-    fronts = Fronts(count, delay_ms, run, rig)
+    fronts = Fronts(FRONTS, delay_ms, run, rig)
     callers = Callers(rig, [proxy.endpoint for proxy in fronts.proxies])
     seconds = range(max(1, round(4 * run.seconds)))
-    schedule = sorted((s + moments.random(), front) for s in seconds for front in range(count))
-
-    def cpu_seconds() -> float:
-        return sum(proxy.process.cpu_seconds() for proxy in fronts.proxies)
-
-    requests, cpu = fronts.count("reads", "writes"), cpu_seconds()
+    schedule = sorted((s + moments.random(), front) for s in seconds for front in range(FRONTS))
     latencies = [each.ms for each in _send_on_time(callers, schedule) if each.status == "OK"]
     if not latencies:
         raise Failure("no call succeeded")
-    with suppress(Failure):  # fronts that cannot keep up are a result, not a fault of the run
-        overlapping = schedule[-1][0] - delay_ms / 2000
-        fronts.wait_until_empty([front for due, front in schedule if due > overlapping])
-    return {
-        "cpu_us": (cpu_seconds() - cpu) * 1e6 / len(latencies),
-        "requests": (fronts.count("reads", "writes") - requests) / len(latencies),
-        "failed": len(schedule) - len(latencies),
-        "added_ms": median(latencies) - delay_ms,
-    }
+    return {"failed": len(schedule) - len(latencies), "added_ms": median(latencies) - delay_ms}
 
 
 def cases() -> Iterator[Case]:
     for kind in STORES:
         for name, measure, rounds in ("lone", _lone, 5), ("burst", _burst, 5), ("idle", _idle, 1):
             yield Case(f"ledger/{name}/{kind}", measure, rounds, store=kind, pinned=False)
-    for size, count in FRONTS.items():
-        growth = partial(_many_fronts, count)
-        yield Case(f"scaling/fronts/{size}", growth, 3, store="nomad", pinned=False)
+    yield Case("ledger/fronts/nomad", _many_fronts, 1, store="nomad", pinned=False)

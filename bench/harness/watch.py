@@ -1,9 +1,8 @@
 """Reads the metrics of one csimux."""
 
-import time
 from http.client import HTTPConnection
 
-from .rig import Failure, Process, free_port
+from .rig import Failure, free_port
 
 
 class Watch:
@@ -23,12 +22,3 @@ class Watch:
             connection.close()
         values = {name: value for name, _, value in (line.partition(" ") for line in lines)}
         return sum(float(values[f"csimux_{name}"]) for name in names)
-
-    def wait_for(self, csimux: Process, name: str, value: float) -> None:
-        """Looks seldom, since the answers count towards the CPU time that is being measured."""
-
-        def reached() -> bool:
-            time.sleep(0.1)
-            return self.read(name) == value
-
-        csimux.wait_until(reached, f"{name} to be {value:g}")

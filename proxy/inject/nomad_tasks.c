@@ -85,9 +85,9 @@ static json_t *services_with(const json_t *group, const char *name, const char *
  * be held. */
 static json_t *front_task(struct injection *injection, const json_t *group, const json_t *driver)
 {
-    json_t *arguments = list_of_texts(
-        (const char *[]){BACKEND, "--state-dir=${NOMAD_ALLOC_DIR}/data/csimux", "--hold-timeout=2s",
-                         "--drain-timeout=18s", "--status-from=loopback", INJECTED_LIMITS, NULL});
+    json_t *arguments = list_of_texts((const char *[]){
+        BACKEND, "--state-dir=${NOMAD_ALLOC_DIR}/data/csimux", "--hold-timeout=700ms",
+        "--drain-timeout=18s", "--status-from=loopback", INJECTED_LIMITS, NULL});
     json_array_append_new(arguments,
                           json_sprintf("--plugin-id=%s", text_at(driver, "CSIPluginConfig.ID")));
     struct options options;

@@ -254,7 +254,7 @@ static void write_totals(struct buffer *out, const struct core *core)
          stats->create_fences_dropped},
         {"suspect_attachments", "Attachments that may be stuck.", stats->suspects},
         {"ledger_reachable", "1 while the ledger's file or store can be used.", !home.problem},
-        {"ledger_full", "1 while the ledger is short of rows, so that some nodes' calls wait.",
+        {"ledger_full", "1 while the ledger is short of room, so that some nodes' calls wait.",
          store.is_full},
         {"ledger_slow", "1 while a write to the ledger takes, or has just taken, a second or more.",
          store.slow_write > 0},

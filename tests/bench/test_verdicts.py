@@ -10,11 +10,11 @@ from bench.harness.rig import Failure
 
 def printed_verdict(metric, csimux):
     """Against peers that all measure 100."""
-    results = Results({}, complete=False)
+    results = Results({})
     for name, value in {"csimux": csimux, **dict.fromkeys(PEERS, 100)}.items():
         results.add(f"memory/resident/{name}", {metric: value})
     [row] = [line for line in tables.markdown(results).splitlines() if line.startswith("| Memory")]
-    return row.split("|")[-2].strip(" *")
+    return row.split("**")[1] if "**" in row else "met"
 
 
 @pytest.mark.parametrize("csimux, verdict", [
@@ -29,7 +29,7 @@ def test_a_target_of_at_most_is_met_at_its_limit(csimux, verdict):
 
 
 def judged(case, *rounds):
-    results = Results({}, complete=False)
+    results = Results({})
     for metrics in rounds:
         results.add(case, metrics)
     return [(each.measured, each.outcome) for each in targets.verdicts(results)]
@@ -37,8 +37,8 @@ def judged(case, *rounds):
 
 def test_one_round_that_harms_a_disk_misses_the_target():
     clean = {"pulled": 0, "leaked": 0}
-    assert judged("fleet/freeze/csimux", clean, clean, clean) == [("0", "met")]
-    assert judged("fleet/freeze/csimux", clean, clean | {"leaked": 1}, clean) == [("1", "missed")]
+    assert judged("fleet/freeze/csimux", clean, clean, clean) == [("0", "met")] * 2
+    assert judged("fleet/freeze/csimux", clean, clean | {"leaked": 1}, clean) == [("0", "met"), ("1", "missed")]
 
 
 def test_volumes_that_never_moved_make_the_time_a_lower_bound():
@@ -57,24 +57,23 @@ def test_a_target_of_at_least_is_missed_from_below(gap, verdict):
      [("1.12×", "missed"), ("1", "missed")]),
     ("creates", {"seconds": 20, "alone_seconds": 20, "unfinished": 1}, [("1× or more", "missed")]),
     ("lost-machine", {"seconds": 13, "alone_seconds": 10, "others_failed": 0, "others_seconds": 15,
-                      "alone_others_seconds": 10}, [("3 s", "met"), ("0", "met"), ("5 s", "missed")]),
+                      "alone_others_seconds": 10}, [("3 s", "met"), ("5 s", "missed"), ("0", "met")]),
     ("dead-nodes", {"failed": 400, "others_failed": 1}, [("1", "missed")]),
     ("record-azure", {"median_kib": 1, "largest_kib": 5}, [("5 KiB", "missed")])])
 def test_a_large_site_is_judged_beside_the_driver_alone(case, metrics, verdicts):
     assert judged(f"site/{case}/kubernetes", metrics) == verdicts
 
 
-def test_a_run_of_the_large_site_replaces_only_its_own_section():
-    def published(page, failed, complete):
-        results = Results({}, complete)
-        results.add("site/creates/nomad", {"failed": failed})
-        results.add("idle/cpu/csimux", {"percent": failed})
+def test_a_run_replaces_only_the_results():
+    def published(page, percent):
+        results = Results({})
+        results.add("idle/cpu/csimux", {"percent": percent})
         return publish.refreshed(page, results)
 
-    first = published(publish.PAGE.read_text(), 771, complete=True)
-    main, site = first.split(publish.SITE_MARKS[0])
-    assert "771%" in main and "771 " in site and "771%" not in site
-    assert published(first, 772, complete=False) == main + publish.SITE_MARKS[0] + site.replace("771", "772")
+    page = publish.PAGE.read_text()
+    first = published(page, 771)
+    assert "771%, **missed**" in first and first.endswith(page.split(publish.END)[1])
+    assert published(first, 772) == first.replace("771%", "772%")
 
 
 def test_the_journal_shows_harm_by_its_sequence_and_not_its_order():
@@ -96,9 +95,9 @@ def test_a_server_that_cannot_be_had_is_named_and_gets_no_figure(monkeypatch):
         raise Failure("there is none")
 
     monkeypatch.setattr(stores, "find_programs", absent)
-    results = Results({}, complete=True)
+    results = Results({})
     benchmark.measure_beside("kubernetes", results)
     assert (tables.markdown(results), results.errors) == (
         "- Not measured, as Kubernetes could not be run here: "
         "`ledger/burst`, `ledger/idle`, `ledger/lone`, `site/creates`, `site/dead-nodes`, "
-        "`site/frozen-replica`, `site/lost-machine`, `site/zone-azure`, `site/zone-ebs`\n", [])
+        "`site/frozen-replica`, `site/large-zone`, `site/lost-machine`, `site/zone-azure`, `site/zone-ebs`\n", [])

@@ -4,8 +4,7 @@ import re
 import pytest
 from harness.flags import flags_of
 from harness.system import BUILD, ROOT
-
-PAGES = [ROOT / "README.md", *ROOT.glob("docs/*.md"), ROOT / "bench/README.md"]
+from test_manual import PAGES
 
 
 @pytest.fixture(scope="module")

@@ -74,7 +74,7 @@ def test_both_lists_are_paged(world, cluster, fleet):
 def test_a_driver_that_cannot_tell_says_so_and_leads_are_followed(world, cluster, fleet):
     first, second = fleet.fronts(SimDriver(world, "ebs"), audit_interval="off")
     code, report = audit(first)
-    assert code == 0 and "does not say where" in report["unseen"] and "only their claims and leads" in report["summary"]
+    assert code == 0 and "does not say where" in report["unseen"] and "only their claims and likely nodes" in report["summary"]
     first.call(csi.publish("vol", "i-1")).ok()
     code, report = audit(first)
     assert (code, [(each["node"], each["certain"]) for each in report["findings"]]) == (1, [("i-1", False)])

@@ -1,7 +1,6 @@
 """Reading volumes, claims and nodes from the fake servers, and never a part of them."""
 import pytest
 from harness.fake_api import response
-from harness.fake_inventories import node_uuid
 from harness.inventory_contract import AttachmentContract, InventoryContract
 from harness.store import NAMESPACE
 from harness.store_shell import Claim, StoreShell, reason

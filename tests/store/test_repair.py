@@ -44,7 +44,7 @@ def test_where_the_orchestrator_last_had_it_is_a_lead(world, cluster, fleet):
     driver.attach("vol", "i-1")
     cluster.claim("data", "old")
     front = fleet.front(driver, repair="cluster", audit_interval="100ms")
-    front.said("only their claims and leads were checked")  # an earlier audit may have come before the driver
+    front.said("only their claims and likely nodes were checked")  # an earlier audit may have come before the driver
     cluster.release("data", "old")
     front.logged("repair", trigger="two audits in a row")
     assert driver.attachments() == {}

@@ -18,9 +18,9 @@ const char *audit_evidence_words(enum audit_evidence evidence)
     static const char *const words[] = {
         [AUDIT_BY_DRIVER] = "the driver says so",
         [AUDIT_BY_ORCHESTRATOR] = "the orchestrator says so",
-        [AUDIT_BY_MEMORY] = "a lead: it was last seen there, and no detach since",
-        [AUDIT_BY_SUSPECT] = "a lead: it is a suspect attachment",
-        [AUDIT_BY_REFUSAL] = "a lead: the driver's refusal names that node",
+        [AUDIT_BY_MEMORY] = "a guess: it was last seen there, and no detach since",
+        [AUDIT_BY_SUSPECT] = "a guess: it is a suspect attachment",
+        [AUDIT_BY_REFUSAL] = "a guess: the driver's refusal names that node",
     };
     return words[evidence];
 }
@@ -62,10 +62,11 @@ static void add_unseen(struct buffer *out, const struct audit_view *audit)
     else if (audit->problem)
         buffer_add_text(out, audit->problem);
     else if (audit->unlisted)
-        buffer_format(out,
-                      "the driver leaves %zu volume(s) out of its list, so for those only leads "
-                      "were followed",
-                      audit->unlisted);
+        buffer_format(
+            out,
+            "the driver leaves %zu volume(s) out of its list, so for those only likely nodes "
+            "were checked",
+            audit->unlisted);
     else if (audit->unjudged)
         buffer_format(out,
                       "%zu volume(s) have a claim by a node whose id is not known, are in-tree, "
@@ -74,7 +75,7 @@ static void add_unseen(struct buffer *out, const struct audit_view *audit)
 }
 
 static const char BLIND[] = "the driver does not say where volumes are attached, so only their "
-                            "claims and leads were checked";
+                            "claims and likely nodes were checked";
 
 enum audit_result audit_summary(struct buffer *out, const struct auditor *auditor)
 {
