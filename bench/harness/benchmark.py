@@ -25,7 +25,7 @@ EVERY = [case for part in PARTS for case in part.cases()]
 SMOKE = (
     r"^cost/4x32/|^memory/.*/csimux|^idle/"
     r"|^faults/storm/|^faults/kill/csimux|^replay/|^cost/dialling/csimux|^ledger/burst/nomad"
-    r"|^fleet/replica/csimux|^site/.*/nomad"
+    r"|^fleet/replica/csimux|^site/(?!large).*/nomad"
 )
 
 

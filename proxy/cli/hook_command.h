@@ -1,5 +1,5 @@
 /* `csimux hook`: the small programs that `inject` puts beside a driver. Those that judge it dial it
- * themselves, so that no fault of the proxy can end it. docs/reference.md lists them. */
+ * themselves, so that no fault of the proxy can end it. proxy/inject/README.md lists them. */
 #ifndef CLI_HOOK_COMMAND_H
 #define CLI_HOOK_COMMAND_H
 

@@ -34,8 +34,8 @@ bool history_refresh(struct history *history);
 /* In a drain. Returns whether there is a write to wait for. */
 bool history_flush(struct history *history);
 
-/* `kind` is a word of docs/stuck-volumes.md. The text is csimux's own, since a driver's may hold a
- * secret. `node` may be empty. */
+/* `kind` is a word of routing/repair/README.md. The text is csimux's own, since a driver's may hold
+ * a secret. `node` may be empty. */
 void history_note(struct history *history, const char *kind, bytes volume, bytes node,
                   const char *format, ...) PRINTF_LIKE(5);
 void history_note_audit(struct history *history, json_t *audit); /* takes it */
