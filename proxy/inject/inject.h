@@ -1,4 +1,4 @@
-/* `csimux inject` as a function from text to text. docs/kubernetes.md and docs/nomad.md say what it
+/* `csimux inject` as a function from text to text. README.md here says what it
  * adds. */
 #ifndef PROXY_INJECT_INJECT_H
 #define PROXY_INJECT_INJECT_H
