@@ -14,7 +14,9 @@ bool consent_can_be_had(const struct options *options, const char *command, stru
 {
     if (options->yes || isatty(STDIN_FILENO))
         return true;
-    buffer_format(error, "there is no terminal to ask on; pass --yes to %s", command);
+    buffer_format(error,
+                  "there is no terminal to ask on, as kubectl exec -it gives; or pass --yes to %s",
+                  command);
     return false;
 }
 

@@ -7,7 +7,7 @@ $(BUILD)/store-shell: $(BUILD)/tests/store/store_shell.o $(CSIMUX_OBJECTS)
 test-store:
 	@$(NEED) $(BUILD_PACKAGES) $(PYTEST_PACKAGES) openssl
 	@$(SUBMAKE) -s $(SANITIZED) all build/asan/store-shell build/asan/csi-sim
-	CSIMUX_BUILD=build/asan $(PYTEST) -q -n 4 tests/store $(TESTS)
+	CSIMUX_BUILD=build/asan $(PYTEST) -q -n 8 tests/store $(TESTS)
 
 # A real kube-apiserver, in namespaces of its own. This needs root.
 VOLUMES ?= 10000
