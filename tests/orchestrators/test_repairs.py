@@ -62,9 +62,7 @@ def test_with_repair_off_the_command_is_given_and_frees_the_disk(world, kubernet
     assert (driver.attachments(), kubernetes.events()) == ({"vol": "i-1"}, [])
     [suspect] = front.status()["suspects"]
     assert suspect["command"].startswith("csimux detach vol i-1")
-    command = [*shlex.split(suspect["command"])[1:], "--yes"]
-    assert "on node new; it takes --force" in run(*command).stderr  # the waiting pod's own claim
-    done = run(*command, "--force")
+    done = run(*shlex.split(suspect["command"])[1:], "--yes")  # the waiting pod's claim takes no --force
     assert done.returncode == 0, done.stderr
     front.call(ATTACH_NEW).ok()
 
