@@ -37,7 +37,7 @@ class Callers:
         for endpoint in endpoints:
             load = rig.start("load", [program("csi-load"), *flags, f"--endpoint={endpoint}"]).handle
             assert load.stdin and load.stdout
-            if one_connection:  # or thousands of calls fill both pipes, and each side waits
+            if one_connection:  # for the answers that come between two reads
                 fcntl.fcntl(load.stdout, fcntl.F_SETPIPE_SZ, PIPE_BYTES)
             self._inputs.append(load.stdin.fileno())
             self._unread[load.stdout.fileno()] = b""
@@ -50,7 +50,7 @@ class Callers:
         """Those that have come, after waiting this long at most for one."""
         found = []
         for output in select.select(list(self._unread), [], [], max(0, seconds))[0]:
-            if not (more := os.read(output, 1 << 16)):
+            if not (more := os.read(output, PIPE_BYTES)):
                 raise Failure("csi-load died")
             *lines, self._unread[output] = (self._unread[output] + more).split(b"\n")
             for verb, volume, *_, status, microseconds in map(str.split, map(bytes.decode, lines)):

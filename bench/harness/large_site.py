@@ -56,8 +56,8 @@ class Site:
     def seed(self, attachments: Mapping[str, str]) -> None:
         replica = self.cloud.start_replica("seeder", local=True)
         seeder = Sidecar(self._rig, replica.endpoint, timeout=15, retry_after=1)
-        seeder.pursue({volume: [Call("attach", node)] for volume, node in attachments.items()})
-        seeder.work(seeder.is_idle, 15)
+        seeder.pursue({volume: [Call("attach", node)] for volume, node in attachments.items()}, 1000)
+        seeder.work(seeder.is_idle, 30)
         replica.process.kill()
         self.expect(attachments)
 

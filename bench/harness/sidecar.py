@@ -10,6 +10,8 @@ from typing import NamedTuple
 from .callers import Callers
 from .rig import Rig
 
+SENDS_BETWEEN_READS = 500  # or both pipes fill, and each side waits
+
 
 class Call(NamedTuple):
     verb: str
@@ -47,7 +49,9 @@ class Sidecar:
     def work(self, until: Callable[[], bool], seconds: float) -> None:
         deadline = time.monotonic() + seconds
         while not until() and (now := time.monotonic()) < deadline:
-            while self._due and self._due[0][0] <= now:
+            for _ in range(SENDS_BETWEEN_READS):
+                if not self._due or self._due[0][0] > now:
+                    break
                 volume = heapq.heappop(self._due)[1]
                 call = self.once.get(volume) or self.plans[volume][0]
                 self._callers.send(0, call.verb, volume, call.node)

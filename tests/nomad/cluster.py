@@ -72,7 +72,7 @@ class Cluster(Agents):
         pki = self.directory / "pki"
         run(ROOT / "certs/csimux-certs", pki, "front", "exporter")
         for job, name in [("csimux-front", "front"), ("csimux-replicas", "exporter")]:
-            self.nomad("var", "put", f"nomad/jobs/{job}",
+            self.nomad("var", "put", "-out", "none", f"nomad/jobs/{job}",
                        f"cert=@{pki}/{name}.crt", f"key=@{pki}/{name}.key", f"ca=@{pki}/ca.crt")
 
     def apply_policy(self, path=EXAMPLES / "front.policy.hcl"):
