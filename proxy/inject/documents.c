@@ -2,7 +2,8 @@
 
 #include "proxy/base/memory.h"
 #include "proxy/base/text.h"
-#include "proxy/inject/yaml_text.h"
+#include "proxy/inject/yaml_read.h"
+#include "proxy/inject/yaml_write.h"
 
 #include <ctype.h>
 

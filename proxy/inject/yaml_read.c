@@ -1,4 +1,4 @@
-#include "proxy/inject/yaml_text.h"
+#include "proxy/inject/yaml_read.h"
 
 #include "proxy/base/memory.h"
 

@@ -1,4 +1,6 @@
-#include "proxy/inject/yaml_text.h"
+#include "proxy/inject/yaml_write.h"
+
+#include "proxy/inject/yaml_read.h"
 
 #include "proxy/base/memory.h"
 

@@ -1,6 +1,6 @@
-/* YAML to JSON values and back, with the meaning that kubectl gives it. */
-#ifndef PROXY_INJECT_YAML_TEXT_H
-#define PROXY_INJECT_YAML_TEXT_H
+/* YAML as JSON values, with the meaning that kubectl gives it. */
+#ifndef PROXY_INJECT_YAML_READ_H
+#define PROXY_INJECT_YAML_READ_H
 
 #include "proxy/base/json.h"
 
@@ -20,7 +20,5 @@ typedef void yaml_found(void *context, json_t *value, struct yaml_place place);
 bool yaml_read(bytes text, yaml_found *found, void *context, struct buffer *error);
 /* What the text stands for if it has no quotes. */
 json_t *yaml_meaning(bytes plain);
-/* One document, without a separator, in ASCII. */
-void yaml_write(struct buffer *out, const json_t *value);
 
 #endif
