@@ -31,6 +31,7 @@ struct router_key router_key_of(enum router_kind kind, struct router_bytes volum
                                 struct router_bytes node);
 
 /* The way that an attempt took. */
+// NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): there are few of these
 struct router_route {
     uint64_t serial; /* never reused by this router; not stored */
     uint64_t front;
@@ -56,6 +57,7 @@ enum router_suspicion {
 };
 
 /* A row, or one of the runs and suspects that follow it. */
+// NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): grouped by what they are for
 struct router_item {
     enum {
         ROUTER_ROW,
