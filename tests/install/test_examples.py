@@ -147,9 +147,11 @@ def check_firing(tmp_path, alert, series, counts):
     ("fences_in_doubt", "VolumeFenced"), ("suspect_attachments", "SuspectAttachments"),
     ("replica_demoted", "ReplicaDemoted"), ("replica_last_resort", "LastResort"),
     ("audit_findings", "AuditFindings"), ("audit_too_many", "AuditNeedsAPerson"),
-    ("names_unresolved", "NameUnresolved"), ("sockets_lost", "NoLiveReplica")])
+    ("names_unresolved", "NameUnresolved"), ("sockets_lost", "NoLiveReplica"),
+    ("calls_failing", "CallsFailing"), ("orphans", "OrphanedDisks"), ("audit_failing", "AuditNeedsAPerson"),
+    ("ledger_full", "LedgerFull"), ("ledger_slow", "LedgerSlow")])
 def test_an_alert_fires_for_a_trouble_that_lasts(tmp_path, metric, alert):
-    check_firing(tmp_path, alert, {f"csimux_{metric}": "0x20 1x20"}, {"20m": 0, "35m": 1})
+    check_firing(tmp_path, alert, {f"csimux_{metric}": "0x20 1x40"}, {"20m": 0, "55m": 1})
 
 
 TARGET_LABELS = {
