@@ -112,6 +112,9 @@ bool entry_follows_an_attach(const struct entry *entry)
 
 bool entry_may_go(const struct ledger *ledger, const struct entry *entry)
 {
+    /* A create may have learned its id while the delete's write was out. */
+    if (entry->run.key.kind == ROUTER_DELETE && record_fence(ledger->record, &entry->run))
+        return false;
     /* Proof is sought where the run says that it went. */
     return entry->state == ENTRY_SAVED && ledger->base->now < entry->send_by &&
            (!entry->run.number ||

@@ -116,6 +116,11 @@ static void serve(void)
     }
     while (!store_rig.frozen && (server.reading || server.writing)) {
         bool reading = server.reading;
+        if (!reading && store_rig.freezes_at_a_write) {
+            store_rig.freezes_at_a_write = false;
+            store_rig.frozen = true;
+            break;
+        }
         server.reading = server.writing = false;
         if (store_rig.down || (store_rig.refuses_writes && !reading)) {
             router_record_failed(rig.router, rig.now, "it is down");

@@ -9,8 +9,9 @@ enum {
 };
 
 struct store_rig {
-    bool frozen; /* a request waits, until `rig_pass` finds this false */
-    bool down;   /* a request fails */
+    bool frozen;             /* a request waits, until `rig_pass` finds this false */
+    bool down;               /* a request fails */
+    bool freezes_at_a_write; /* the next one */
     bool refuses_writes;
     int answers_to_lose;        /* of writes that succeed */
     enum router_place pod;      /* the answer about any place */

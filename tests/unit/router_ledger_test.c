@@ -228,6 +228,23 @@ RIG_CASE(a_creates_id_fences_the_delete_for_a_create_that_this_front_had_not_see
     rig_expect("send 1 to a; answer 1 OK");
 }
 
+RIG_CASE(a_creates_id_that_comes_during_the_deletes_write_still_fences_it)
+{
+    store_start_rig("a");
+    rig_create("name");
+    rig_pass(10);
+    other_enters(ROUTER_CREATE, "name", "");
+    rig_call(ROUTER_DELETE, "disk", "");
+    rig_pass(1500); /* it waits 2 s for an id */
+    store_rig.freezes_at_a_write = true;
+    rig_pass(1000);
+    assert_true(store_rig.frozen);
+    answer_create(1, 'a', "disk");
+    store_rig.frozen = false;
+    rig_pass(1000);
+    rig_expect("send 1 to a; answer 1 OK; send 2 to a; cancel 2 on a; fence set on none");
+}
+
 RIG_CASE(a_delete_waits_until_the_record_has_lost_the_fence_that_was_lifted_here)
 {
     store_start_rig("a");
@@ -421,6 +438,7 @@ int main(void)
         RIG_TEST(a_write_whose_answer_was_lost_does_not_hide_another_fronts_entry_in_its_row),
         RIG_TEST(an_older_record_is_written_only_for_a_call),
         RIG_TEST(a_creates_id_fences_the_delete_for_a_create_that_this_front_had_not_seen),
+        RIG_TEST(a_creates_id_that_comes_during_the_deletes_write_still_fences_it),
         RIG_TEST(a_delete_waits_until_the_record_has_lost_the_fence_that_was_lifted_here),
         RIG_TEST(a_fence_has_its_pod_asked_about_at_once_though_the_last_question_failed),
         RIG_TEST(a_running_create_is_left_to_its_front_while_another_lacks_the_id),
