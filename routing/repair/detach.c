@@ -5,9 +5,10 @@
 bool detach_is_opposed_by(const struct cluster_claim *claim, struct router_bytes node,
                           bool reaches_any_node)
 {
+    bool is_reached = reaches_any_node || !claim->node.size || detach_reaches(node, claim->node);
     if (cluster_claim_waits(claim))
-        return reaches_any_node || !claim->node.size || detach_reaches(node, claim->node);
-    return claim->is_in_use || !claim->trouble;
+        return is_reached;
+    return claim->is_in_use || (is_reached && !claim->trouble);
 }
 
 uint64_t detach_digest_claims(const struct cluster_volume *volume, bool are_unread,

@@ -24,8 +24,8 @@ struct detach_verdict {
 };
 
 /* Whether a detach from `node` could take the disk from this claim's workload. Not if the
- * orchestrator has given that up; nor if it waits on another node, which the detach cannot reach.
- */
+ * orchestrator has given that up; nor if it waits or has ended on another node, which the detach
+ * cannot reach. On Nomad, a job whose attach is refused does both by turns. */
 bool detach_is_opposed_by(const struct cluster_claim *claim, struct router_bytes node,
                           bool reaches_any_node);
 /* Stands for those claims as they are, in a `router_consent`. `volume` may be NULL. */

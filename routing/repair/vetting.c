@@ -3,7 +3,8 @@
 #include "routing/repair/detach.h"
 #include "routing/repair/private.h"
 
-/* Nomad may detach for an allocation a moment before it records that this has ended. */
+/* Nomad may detach for an allocation a moment before it records that this has ended. And a claim
+ * still waits for a moment after its attach has succeeded. */
 #define TIME_TO_RECORD ROUTER_SECOND
 
 void vetting_begin(struct audit *audit)
@@ -36,6 +37,15 @@ static bool objects_to_operator(const struct audit *audit, const struct router_r
     return claims && claims != request->consent.claims;
 }
 
+static bool has_waiter(const struct cluster_volume *volume)
+{
+    for (size_t i = 0; volume && i < volume->claim_count; i++) {
+        if (cluster_claim_waits(&volume->claims[i]))
+            return true;
+    }
+    return false;
+}
+
 static bool objects_for_twin(const struct audit *audit, const struct router_request *request,
                              const struct cluster_volume *volume,
                              struct router_objection *objection)
@@ -66,7 +76,9 @@ void vetting_take_claims(struct audit *audit, struct repair *repair, const struc
     bool objects =
         request && (request->consent.life ? objects_to_operator(audit, request, volume, &objection)
                                           : objects_for_twin(audit, request, volume, &objection));
-    if (objects && objection.is == ROUTER_TWIN_IS_IN_USE && !repair->not_before) {
+    bool may_be_behind = objects ? objection.is == ROUTER_TWIN_IS_IN_USE
+                                 : request && request->consent.life && has_waiter(volume);
+    if (may_be_behind && !repair->not_before) {
         repair->not_before = audit->base->now + TIME_TO_RECORD;
         repair_need(audit, repair, NEEDS_CLAIMS);
         return;

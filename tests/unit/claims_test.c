@@ -125,8 +125,11 @@ static void only_a_claim_that_a_detach_could_harm_opposes_it(void **state)
     assert_false(detach_is_opposed_by(&lost, BYTES("a"), false));
     lost.is_in_use = true;
     assert_true(detach_is_opposed_by(&lost, BYTES("a"), false));
-    assert_true(
-        detach_is_opposed_by(&(struct cluster_claim){.node = BYTES("a")}, BYTES("a"), false));
+    struct cluster_claim ended = {.node = BYTES("b")};
+    assert_false(detach_is_opposed_by(&ended, BYTES("a"), false));
+    assert_true(detach_is_opposed_by(&ended, BYTES("a"), true));
+    assert_true(detach_is_opposed_by(&ended, BYTES("b"), false));
+    assert_true(detach_is_opposed_by(&(struct cluster_claim){0}, BYTES("a"), false));
 }
 
 int main(void)

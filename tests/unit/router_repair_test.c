@@ -123,6 +123,34 @@ RIG_CASE(with_repair_off_not_even_that_is)
     assert_int_equal(audit_rig_view().findings[AUDIT_DANGLING], 2);
 }
 
+static void detach_by_hand_beside(const struct cluster_claim *claim)
+{
+    audit_rig_start_unscheduled(1, 1);
+    audit_rig_claim(0, claim);
+    struct router_request request = rig_request(ROUTER_UNPUBLISH, "v", "n1");
+    request.consent = (struct router_consent){rig.config.life, .as_of = rig.now};
+    rig_submit(request);
+    audit_rig_pass(500);
+    rig_expect("");
+}
+
+RIG_CASE(an_operators_detach_goes_beside_a_claim_that_keeps_waiting_elsewhere)
+{
+    struct cluster_claim claim = {bytes_of_text("n2"), .is_pending = true, .is_in_use = true};
+    detach_by_hand_beside(&claim);
+    audit_rig_pass(1000);
+    rig_expect("send 1 to a");
+}
+
+RIG_CASE(an_operators_detach_is_refused_if_that_claim_had_just_been_met)
+{
+    struct cluster_claim claim = {bytes_of_text("n2"), .is_pending = true, .is_in_use = true};
+    detach_by_hand_beside(&claim);
+    claim = (struct cluster_claim){claim.node, .is_attached = true, .is_in_use = true};
+    audit_rig_pass(1000);
+    rig_expect("fail 1 FAILED_PRECONDITION objected never-ran");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -136,6 +164,8 @@ int main(void)
         RIG_TEST(by_default_an_unfinished_attach_is_undone_once_it_has_settled_and_nothing_else_is),
         RIG_TEST(an_attach_that_settles_with_no_success_is_unfinished_too),
         RIG_TEST(with_repair_off_not_even_that_is),
+        RIG_TEST(an_operators_detach_goes_beside_a_claim_that_keeps_waiting_elsewhere),
+        RIG_TEST(an_operators_detach_is_refused_if_that_claim_had_just_been_met),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
