@@ -42,9 +42,14 @@ def wait_for_repair(cluster, outcome):
 
 
 def assert_audit_finds_db_on(cluster, nodes):
-    audit = cluster.csimux("audit", "--json")
-    assert audit.returncode == 1, audit.stdout + audit.stderr
-    findings = sorted(json.loads(audit.stdout)["findings"], key=lambda each: each["node"])
+    def find():
+        audit = cluster.csimux("audit", "--json")
+        assert audit.returncode == 1, audit.stdout + audit.stderr
+        findings = sorted(json.loads(audit.stdout)["findings"], key=lambda each: each["node"])
+        return len(findings) >= len(nodes) and findings
+
+    # Each time that Nomad tries the job again, its node has a claim for a moment.
+    findings = wait_until("an audit between two tries", find)
     assert [(each["kind"], each["volume"], each["node"]) for each in findings] == [
         ("dangling", "db", node) for node in nodes]
     assert all(each["command"].startswith(f"csimux detach db {each['node']}") for each in findings)
