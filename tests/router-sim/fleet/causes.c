@@ -138,6 +138,9 @@ static int cause_of_ignorance(const struct attempt *one, const struct attempt *o
     if (sender->service == second->service && sender != second && fleet.has_damaged_a_file &&
         one->call->request.operation.kind != ROUTER_UNPUBLISH)
         return HARM_RECORD_DELETED;
+    if (sender->service == second->service && sender != second &&
+        other->link->csimux->loss_expired && other->link->csimux->loss_expired <= other->written)
+        return HARM_FENCE_EXPIRED;
     if (sender->service != second->service)
         return has_store() ? NO_CAUSE : HARM_CROSS_FRONT;
     return sender != second && fleet.front_config.home == ROUTER_IN_MEMORY ? HARM_RESTART

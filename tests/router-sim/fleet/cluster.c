@@ -47,7 +47,8 @@ static size_t list_claims(int volume, struct cluster_claim *claims)
         if (claim != CLAIM_NONE)
             claims[count++] = (struct cluster_claim){.node = name_of_node(node),
                                                      .is_pending = claim == CLAIM_PENDING,
-                                                     .is_attached = claim == CLAIM_MET};
+                                                     .is_attached = claim == CLAIM_MET,
+                                                     .is_in_use = claim != CLAIM_LEAVING};
     }
     return count;
 }

@@ -87,6 +87,7 @@ struct history {
     struct history *next;
     struct router_id id;
     struct attempt *attempt; /* NULL until it is written */
+    struct router_key key;   /* once it is committed */
     router_time write_began, committed, renewed, struck;
     router_time deleted, put_back; /* with the whole record */
     const struct history *earlier; /* as it stood before the latest such deletion, or NULL */
@@ -193,7 +194,7 @@ struct csimux {
     router_time multi_node_until[MAX_VOLUMES]; /* as its last Publish said */
     const struct link *active, *last_for_node[MAX_NODES + 1];
     const char *plugin; /* of the first replica to get a call */
-    router_time grace_ends, found_record_lost, choice_changed, died;
+    router_time grace_ends, found_record_lost, loss_expired, choice_changed, died;
     bool has_sent, has_mutated, was_asked_to_mutate, all_were_demoted;
 
     struct suspicion suspicions[MAX_VOLUMES * (MAX_NODES + 1)];

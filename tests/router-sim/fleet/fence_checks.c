@@ -102,13 +102,14 @@ static void find_sharing_a_list(void *context, const struct router_call_view *vi
 }
 
 /* A create that still runs holds back a delete, once the same create has succeeded through another
- * front. So does a call on another process, where each writes a node's whole list. */
+ * front or at the same exporter. So does a call on another process, where each writes a node's
+ * whole list. */
 bool is_fenced(const struct caller *call)
 {
     const struct attempt *other;
     TAILQ_FOREACH (other, &call->csimux->held, in_held) {
         struct operation late = other->call->request.operation;
-        if (late.kind == ROUTER_CREATE && is_shared(call->csimux) &&
+        if (late.kind == ROUTER_CREATE && (is_shared(call->csimux) || !is_front(call->csimux)) &&
             attachment_of(late)->changed_by && could_undo(late, call, false, false))
             return true;
         if (late.kind == ROUTER_CREATE && kind_of(call) == ROUTER_DELETE &&

@@ -53,6 +53,7 @@ void history_note_commit(const struct csimux *writer, const struct router_record
         if (history->committed == ROUTER_NEVER) {
             history->renewed = history->committed = sim.now;
             history->write_began = began;
+            history->key = entry->key;
             history->alone = is_alone(record, entry);
         }
         if (before && before->route->renewals != entry->route->renewals && !entry->in_doubt)

@@ -34,11 +34,16 @@ static bool has_restarted(const struct process *process)
     return before != NULL;
 }
 
-/* An earlier life's may have succeeded, with no time to write that down. */
+/* An earlier life's may have succeeded, with no time to write that down, or never have been sent.
+ */
 static bool may_follow_a_failed_attach(const struct caller *detach)
 {
+    struct router_bytes volume = name_of_volume(detach->request.operation.volume);
+    uint64_t digest = router_key_of(ROUTER_PUBLISH, volume, volume).volume;
     for (const struct history *each = fleet.histories; each; each = each->next) {
         const struct attempt *other = each->attempt;
+        if (!other && each->key.kind == ROUTER_PUBLISH && each->key.volume == digest)
+            return true;
         if (other && kind_of(other->call) == ROUTER_PUBLISH &&
             activity_of(other->call->request.operation) == activity_of(detach->request.operation) &&
             (other->answered == ROUTER_NEVER || other->reply.code != ROUTER_OK ||

@@ -157,7 +157,10 @@ void watch_call_ended(const struct router_call_view *view, int code)
     }
     if (kind_of(call) == ROUTER_PUBLISH)
         call->csimux->publish_ended[call->request.operation.volume] = sim.now;
-    if (kind_of(call) == ROUTER_UNPUBLISH && code != ROUTER_OK && !view->merged && !view->finishes)
+    bool has_wrong_ids =
+        call->is_manual && (code == ROUTER_NOT_FOUND || code == ROUTER_INVALID_ARGUMENT);
+    if (kind_of(call) == ROUTER_UNPUBLISH && code != ROUTER_OK && !view->merged &&
+        !view->finishes && !has_wrong_ids)
         suspects_note_failure(call);
 }
 
@@ -171,7 +174,8 @@ void watch_send(struct attempt *attempt)
     attempt->times_out = ROUTER_NEVER;
 
     check_target(attempt->link);
-    check_passes_no_fence(attempt);
+    if (kind_of(call) != ROUTER_DELETE)
+        check_passes_no_fence(attempt);
     check_loss_is_heeded(attempt);
     check_provider_is_heeded(attempt);
     require(call->is_open && !call->is_answered, HONEST_ANSWER, "a finished call was sent again");
@@ -192,6 +196,8 @@ void watch_write(struct attempt *attempt, router_time deadline)
     struct caller *call = attempt->call;
     bool outlives = outlives_callers(call->request.operation);
     check_target(attempt->link);
+    if (kind_of(call) == ROUTER_DELETE) /* a create's id may come at any moment */
+        require(!meets_fence(call, sim.now), FENCING, "a delete passed a fence");
     if (outlives)
         attempt->times_out = sim.now + router_traits(call->csimux->router)->call_timeout;
     require(call->callers || call->losses || is_own(call) || call->refusal, HONEST_NEVER_RAN,
@@ -290,10 +296,14 @@ void watch_fence(struct csimux *csimux, const struct router_fence_view *fence,
 {
     struct attempt *attempt = history_of(fence->id)->attempt;
     csimux->has_fenced_every_delete |= fence->kind == ROUTER_CREATE && is_any_disk(fence->volume);
+    if (fence->is_for_loss && change == ROUTER_FENCE_EXPIRED && csimux->config->all_fences_expire)
+        csimux->loss_expired = sim.now;
     if (!attempt || attempt->link->csimux != csimux || fence->kind == ROUTER_CREATE ||
         change == ROUTER_FENCE_IN_THE_WAY)
         return;
-    require(change != ROUTER_FENCE_EXPIRED || csimux->config->all_fences_expire ||
+    /* Another plugin's attach takes none of this driver's disks. */
+    bool is_harmless = csimux->plugin == FOREIGN_PLUGIN && fence->kind == ROUTER_PUBLISH;
+    require(change != ROUTER_FENCE_EXPIRED || csimux->config->all_fences_expire || is_harmless ||
                 !could_pull(attempt->call->request.operation),
             FENCING, "time alone lifted a fence that guards a live disk");
     /* One that has ended may have yet to settle, and another front may have word of one first. */
