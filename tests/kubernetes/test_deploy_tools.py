@@ -15,9 +15,11 @@ CHART = Path(__file__).with_name("chart")
 
 
 def ledger(cluster):
-    [found] = json.loads(cluster.kubectl("get", "configmap", "-l", "csimux/for", "-o", "json"))["items"]
-    assert "csimux-ledger" in found["data"]
-    return found["metadata"]["uid"]
+    """Names the ConfigMaps of the record and its history. A tool that replaced one would empty it."""
+    found = json.loads(cluster.kubectl("get", "configmap", "-l", "csimux/for", "-o", "json"))["items"]
+    record, history = sorted(found, key=lambda each: each["metadata"]["name"])
+    assert "csimux-ledger" in record["data"]
+    return record["metadata"]["uid"], history["metadata"]["uid"]
 
 
 def liveness_handlers(cluster):
