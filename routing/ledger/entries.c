@@ -199,8 +199,11 @@ void entry_note_answer(struct ledger *ledger, struct entry *entry, int code,
 {
     if (code == ROUTER_OK)
         note_success(ledger, entry, created);
-    /* ABORTED says that the earlier one is still under way, so its time starts again. */
-    bool is_pending = code == ROUTER_ABORTED && entry->follows_its_like && SAFEGUARD(aborted_waits);
+    /* ABORTED says that the earlier one is still under way, so its time starts again. An exporter
+     * may not have carried that one, and its front may die before it hears. */
+    bool may_follow = entry->follows_its_like ||
+                      (entry->run.is_relayed && entry->run.key.kind == ROUTER_UNPUBLISH);
+    bool is_pending = code == ROUTER_ABORTED && may_follow && SAFEGUARD(aborted_waits);
     if (is_pending && !run_of(ledger, entry)) {
         entry->run.does = KEEP;
         ledger_apply(ledger, entry->run);

@@ -133,7 +133,7 @@ bool pool_was_awake_after(const struct router_replica *replica, uint64_t channel
 void router_channel_pinged_back(struct router_channel *channel)
 {
     if (channel->pinged_at != ROUTER_NEVER)
-        signs_add(&channel->signs, channel->pinged_at);
+        signs_add(&channel->signs, channel->pinged_at, 0); /* only one is ever out */
     channel->pinged_at = ROUTER_NEVER;
 }
 

@@ -118,6 +118,8 @@ void health_count_bad(struct pool *pool, struct router_replica *replica, const c
 void health_count_missed(struct pool *pool, struct router_replica *replica)
 {
     record_beat(replica, ROUTER_BEAT_MISSED);
+    /* A driver that thaws for an instant at a time may answer, and not yet see a closed stream. */
+    replica->channel.signs.last = replica->channel.signs.last_but_one;
     replica->bad_in_row++;
     if (++replica->silent_in_row >= pool->base->config.probe_fall)
         set_state(pool, replica, ROUTER_SILENT, "no answer to probes: frozen or cut off", false);

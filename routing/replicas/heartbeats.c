@@ -213,7 +213,7 @@ void pool_probed(struct pool *pool, struct router_replica *replica, enum router_
     bool is_of_probe = result != ROUTER_PROBE_ALIVE && result != ROUTER_PROBE_BUSY;
     if (replica->channel.identified)
         signs_add(&replica->channel.signs,
-                  is_of_probe ? replica->readiness.asked_at : replica->last_asked);
+                  is_of_probe ? replica->readiness.asked_at : replica->last_asked, pool->base->now);
     note_response(pool, replica);
 
     if (health_keep_out(pool, replica)) {

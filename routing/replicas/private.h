@@ -4,9 +4,9 @@
 
 #include "routing/replicas/pool.h"
 
-/* When the last two questions were put, of those that a channel has had answered. */
+/* When the last two questions were put, of those that a channel has had answered in turn. */
 struct signs {
-    router_time last_but_one, last;
+    router_time last_but_one, last, answered_at;
 };
 
 struct current_channel {
@@ -136,10 +136,11 @@ static inline bool is_demoted(const struct router_replica *replica)
     return replica->service.demotion.until != 0;
 }
 
-static inline void signs_add(struct signs *signs, router_time asked_at)
+/* Two questions that were out together may be answered in one instant, and so count as one. */
+static inline void signs_add(struct signs *signs, router_time asked_at, router_time now)
 {
-    if (asked_at > signs->last)
-        *signs = (struct signs){signs->last, asked_at};
+    if (asked_at > signs->last && asked_at >= signs->answered_at)
+        *signs = (struct signs){signs->last, asked_at, now};
 }
 
 /* usable.c */

@@ -383,6 +383,28 @@ RIG_CASE(an_exporter_keeps_a_relayed_fence_and_vouches_once_the_driver_wakes)
     assert_true(vouches_for_detach(1));
 }
 
+RIG_CASE(a_driver_that_thaws_for_an_instant_at_a_time_has_not_woken)
+{
+    leave_a_relayed_detach_on_a_frozen_driver();
+    for (int i = 0; i < 3; i++) {
+        rig_thaw_for_an_instant('a');
+        rig_pass(10000);
+    }
+    assert_false(vouches_for_detach(1));
+}
+
+RIG_CASE(an_exporter_remembers_that_a_detach_was_aborted_for_a_front_that_never_heard)
+{
+    rig_start("a");
+    relay_detach(1);
+    rig_answer(1, 'a', ROUTER_ABORTED);
+    struct router_question question = {
+        {OTHER_LIFE, 1},
+        .key = router_key_of(ROUTER_UNPUBLISH, bytes_of_text("v"), bytes_of_text("n"))};
+    assert_true(router_vouch(rig.router, rig.config.life, &question));
+    assert_false(question.has_settled);
+}
+
 RIG_CASE(an_exporter_does_not_vouch_for_a_call_once_a_given_timeout_has_ended_its_fence)
 {
     rig.config.all_fences_expire = true;
@@ -447,6 +469,8 @@ int main(void)
         RIG_TEST(creates_that_were_all_in_doubt_fence_no_delete),
         RIG_TEST(an_exporter_refuses_what_it_has_vouched_for),
         RIG_TEST(an_exporter_keeps_a_relayed_fence_and_vouches_once_the_driver_wakes),
+        RIG_TEST(a_driver_that_thaws_for_an_instant_at_a_time_has_not_woken),
+        RIG_TEST(an_exporter_remembers_that_a_detach_was_aborted_for_a_front_that_never_heard),
         RIG_TEST(an_exporter_does_not_vouch_for_a_call_once_a_given_timeout_has_ended_its_fence),
         RIG_TEST(an_exporter_does_not_vouch_for_a_call_that_it_timed_out),
         RIG_TEST(an_exporter_does_not_vouch_for_a_shared_call_that_another_front_cancelled),

@@ -377,6 +377,13 @@ static void meet_probe(struct rig_replica *replica)
     }
 }
 
+void rig_thaw_for_an_instant(char name)
+{
+    rig_replica(name)->manner = RIG_LATE;
+    meet_probe(rig_replica(name));
+    rig_replica(name)->manner = RIG_FROZEN;
+}
+
 void rig_pass(int milliseconds)
 {
     router_time end = rig.now + milliseconds * ROUTER_MILLISECOND;

@@ -78,10 +78,11 @@ struct rig_replica *rig_replica(char name);
 struct router_replica_view rig_view(char name);
 void rig_locate(char name); /* gives it a key, which is its letter */
 void rig_remove(char name, bool blank);
-void rig_kill(char name);    /* down, and then its attempts lost */
-void rig_cut_off(char name); /* the same, by the network */
-void rig_freeze(char name);  /* and waits until it is silent */
-void rig_revive(char name);  /* and waits until it is live */
+void rig_kill(char name);                /* down, and then its attempts lost */
+void rig_cut_off(char name);             /* the same, by the network */
+void rig_freeze(char name);              /* and waits until it is silent */
+void rig_revive(char name);              /* and waits until it is live */
+void rig_thaw_for_an_instant(char name); /* it answers one cheap call */
 void rig_pass(int milliseconds);
 
 /* The request's bytes must last as long as its call. A deadline of 0 means none. */

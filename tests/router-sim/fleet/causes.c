@@ -78,6 +78,12 @@ static int cause_of_release(const struct work *older, const struct attempt *newe
         newer->call->request.operation.kind == ROUTER_UNPUBLISH &&
         (newer->left_unfinished || !has_room))
         return HARM_UNFINISHED;
+    /* A retry's run stood for this attach, and went with the record. */
+    router_time lost = newer->link->csimux->found_record_lost;
+    if (older->request.operation.kind == ROUTER_PUBLISH && was_let_go &&
+        newer->call->request.operation.kind == ROUTER_UNPUBLISH && attempt->written < lost &&
+        lost <= newer->written)
+        return HARM_RECORD_DELETED;
     return was_deleted(attempt, newer) ? HARM_RECORD_DELETED : NO_CAUSE;
 }
 

@@ -101,16 +101,16 @@ static void find_sharing_a_list(void *context, const struct router_call_view *vi
     search->may_have |= view->replica && shares_a_list(other->request.operation, search->call);
 }
 
-/* A create that still runs holds back a delete, once the same create has succeeded through another
- * front or at the same exporter. So does a call on another process, where each writes a node's
+/* A create that still runs holds back a delete, once the same create has succeeded.
+ * So does a call on another process, where each writes a node's
  * whole list. */
 bool is_fenced(const struct caller *call)
 {
     const struct attempt *other;
     TAILQ_FOREACH (other, &call->csimux->held, in_held) {
         struct operation late = other->call->request.operation;
-        if (late.kind == ROUTER_CREATE && (is_shared(call->csimux) || !is_front(call->csimux)) &&
-            attachment_of(late)->changed_by && could_undo(late, call, false, false))
+        if (late.kind == ROUTER_CREATE && attachment_of(late)->changed_by &&
+            could_undo(late, call, false, false))
             return true;
         if (late.kind == ROUTER_CREATE && kind_of(call) == ROUTER_DELETE &&
             call->csimux->has_fenced_every_delete)
