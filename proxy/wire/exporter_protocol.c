@@ -15,6 +15,8 @@
 #define PROFILE_HEADER "csimux-exporter"
 #define LONGEST_TIME_LEFT (INT64_C(1) << 40) /* milliseconds */
 #define LATEST_EXPIRY INT64_C(253402300799)  /* the end of the year 9999 */
+#define IS_EARLY 1U                          /* a ticket's marks */
+#define FOLLOWS_ITS_LIKE 2U
 
 static const char *const states[] = {[ROUTER_DOWN] = "down",
                                      [ROUTER_SILENT] = "silent",
@@ -48,19 +50,23 @@ void exporter_write(struct buffer *list, enum router_state state, const char *re
 
 bytes exporter_write_ticket(const struct router_ticket *ticket, char storage[EXPORTER_TICKET_SIZE])
 {
-    snprintf(storage, EXPORTER_TICKET_SIZE, "%" PRIx64 ".%" PRIx64 ".%" PRIx64 ".%" PRIx64 "%s",
+    snprintf(storage, EXPORTER_TICKET_SIZE, "%" PRIx64 ".%" PRIx64 ".%" PRIx64 ".%" PRIx64 ".%x",
              ticket->id.front, ticket->id.number, ticket->exporter, ticket->process,
-             ticket->is_early ? ".1" : "");
+             (ticket->is_early ? IS_EARLY : 0U) |
+                 (ticket->follows_its_like ? FOLLOWS_ITS_LIKE : 0U));
     return bytes_of(storage);
 }
 
 bool exporter_read_ticket(bytes value, struct router_ticket *ticket)
 {
+    uint64_t marks = 0;
     bool is_sound = text_take_hex(&value, &ticket->id.front) &&
                     text_take_hex(&value, &ticket->id.number) &&
                     text_take_hex(&value, &ticket->exporter) &&
-                    (!value.size || text_take_hex(&value, &ticket->process));
-    ticket->is_early = value.size > 0;
+                    (!value.size || text_take_hex(&value, &ticket->process)) &&
+                    (!value.size || text_take_hex(&value, &marks));
+    ticket->is_early = marks & IS_EARLY;
+    ticket->follows_its_like = marks & FOLLOWS_ITS_LIKE;
     return is_sound;
 }
 

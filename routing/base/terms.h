@@ -69,6 +69,7 @@ struct router_ticket {
     uint64_t exporter;   /* the life that it is meant for */
     uint64_t process;    /* the key of the one behind that which it must reach, or 0 */
     bool is_early; /* a detach that an attach may yet land behind, so its OK is for no other */
+    bool follows_its_like; /* which has yet to settle, and may have gone by another way */
 };
 
 /* What an operator had been shown, when they said yes to a detach. */

@@ -49,6 +49,7 @@ static bool is_identical(const struct call *call, const struct router_request *r
            call->request.relayed == request->relayed &&
            call->request.multi_node == request->multi_node &&
            call->request.ticket.process == request->ticket.process &&
+           call->request.ticket.follows_its_like == request->ticket.follows_its_like &&
            bytes_equal(call->request.node, request->node) &&
            bytes_equal(call->request.fingerprint, request->fingerprint);
 }

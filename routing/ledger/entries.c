@@ -59,7 +59,8 @@ struct entry *entry_new(struct ledger *ledger, struct pass *pass, struct router_
                             .made_in = ++ledger->base->next_id,
                             .saved_by = sync->started + 1,
                             .send_by = ROUTER_NEVER,
-                            .broken_at = ROUTER_NEVER};
+                            .broken_at = ROUTER_NEVER,
+                            .follows_its_like = pass->follows_its_like};
     entry->run.route->operations++;
     bool has_row = entry->run.key.kind != ROUTER_DELETE;
     if (has_row) {
@@ -108,6 +109,11 @@ bool entry_has_stood(const struct entry *entry)
 bool entry_follows_an_attach(const struct entry *entry)
 {
     return entry->follows_attach_to != 0;
+}
+
+bool entry_follows_its_like(const struct entry *entry)
+{
+    return entry->follows_its_like;
 }
 
 bool entry_may_go(const struct ledger *ledger, const struct entry *entry)
@@ -200,10 +206,8 @@ void entry_note_answer(struct ledger *ledger, struct entry *entry, int code,
     if (code == ROUTER_OK)
         note_success(ledger, entry, created);
     /* ABORTED says that the earlier one is still under way, so its time starts again. An exporter
-     * may not have carried that one, and its front may die before it hears. */
-    bool may_follow = entry->follows_its_like ||
-                      (entry->run.is_relayed && entry->run.key.kind == ROUTER_UNPUBLISH);
-    bool is_pending = code == ROUTER_ABORTED && may_follow && SAFEGUARD(aborted_waits);
+     * keeps that too, since the front may die before it hears. */
+    bool is_pending = code == ROUTER_ABORTED && entry->follows_its_like && SAFEGUARD(aborted_waits);
     if (is_pending && !run_of(ledger, entry)) {
         entry->run.does = KEEP;
         ledger_apply(ledger, entry->run);

@@ -64,6 +64,7 @@ uint64_t entry_number(const struct entry *entry);
 /* Whether the record has had it all along, so that nothing can have overtaken the attempt. */
 bool entry_has_stood(const struct entry *entry);
 bool entry_follows_an_attach(const struct entry *entry); /* that had yet to settle */
+bool entry_follows_its_like(const struct entry *entry);  /* likewise */
 bool entry_may_go(const struct ledger *ledger, const struct entry *entry);
 void entry_note_written(struct ledger *ledger, struct entry *entry, uint64_t channel,
                         router_time deadline);

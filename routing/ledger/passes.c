@@ -36,6 +36,7 @@ struct pass *pass_new(struct ledger *ledger, const struct router_request *reques
                     .arrived = ledger->base->now,
                     .arrived_in = ledger->sync.started,
                     .looks_since = ROUTER_NEVER,
+                    .follows_its_like = request->ticket.follows_its_like,
                     /* An exporter leaves the store to the front that sent the call. */
                     .is_shared = is_in_store(ledger) && !request->relayed,
                     .placed = request->is_repair || request->finishes,

@@ -23,8 +23,9 @@ struct pass {
     router_time arrived, looks_since; /* for its entry */
     uint64_t arrived_in;              /* the last read or write to start before that */
     bool is_shared;
-    bool placed;       /* what other fronts enter from now on comes after it */
-    bool met_its_like; /* the same call was running when it arrived */
+    bool placed;           /* what other fronts enter from now on comes after it */
+    bool met_its_like;     /* the same call was running when it arrived */
+    bool follows_its_like; /* on the word of the front that relayed it */
     bool has_rival, was_fenced, waits, lacks_room, woken;
 };
 

@@ -90,6 +90,25 @@ def test_an_exporter_shares_no_detach_that_an_attach_may_land_behind(world, mark
     assert len(a.calls) == reaching_the_driver
 
 
+def test_an_exporter_remembers_an_aborted_only_while_the_same_detach_is_settling(world):
+    a, b = world.replica().hold(), world.replica().hold()
+    first, second = world.exporter(a), world.exporter(b)
+    front = world.front(first, second)
+
+    def fail(volume, replica, code):
+        count = len(replica.calls) + 1
+        detach = front.start(csi.unpublish(volume))
+        replica.received(count).answer(code=code)
+        assert detach.answer().code == code
+
+    fail("late", a, "INTERNAL")
+    first.kill()
+    front.wait_state("down", first)
+    fail("locked", b, "ABORTED")
+    fail("late", b, "ABORTED")
+    assert [fence["volume"] for fence in second.status()["fences"]] == ["late"]
+
+
 def restart_an_exporter_during_a_detach(world, first_life, next_life):
     a, b = world.raw_replica().hold(), world.raw_replica()
     exporter = world.exporter(a, **first_life)

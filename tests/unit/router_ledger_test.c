@@ -393,16 +393,30 @@ RIG_CASE(a_driver_that_thaws_for_an_instant_at_a_time_has_not_woken)
     assert_false(vouches_for_detach(1));
 }
 
-RIG_CASE(an_exporter_remembers_that_a_detach_was_aborted_for_a_front_that_never_heard)
+static bool has_settled_once_aborted(bool follows_its_like)
 {
     rig_start("a");
-    relay_detach(1);
+    struct router_request request = rig_request(ROUTER_UNPUBLISH, "v", "n");
+    request.relayed = true;
+    request.ticket = (struct router_ticket){
+        {OTHER_LIFE, 1}, .exporter = rig.config.life, .follows_its_like = follows_its_like};
+    rig_submit(request);
     rig_answer(1, 'a', ROUTER_ABORTED);
     struct router_question question = {
         {OTHER_LIFE, 1},
         .key = router_key_of(ROUTER_UNPUBLISH, bytes_of_text("v"), bytes_of_text("n"))};
     assert_true(router_vouch(rig.router, rig.config.life, &question));
-    assert_false(question.has_settled);
+    return question.has_settled;
+}
+
+RIG_CASE(an_exporter_remembers_that_a_detach_was_aborted_for_a_front_that_never_heard)
+{
+    assert_false(has_settled_once_aborted(true));
+}
+
+RIG_CASE(an_exporter_keeps_no_fence_for_a_detach_that_only_met_the_drivers_lock)
+{
+    assert_true(has_settled_once_aborted(false));
 }
 
 RIG_CASE(an_exporter_does_not_vouch_for_a_call_once_a_given_timeout_has_ended_its_fence)
@@ -471,6 +485,7 @@ int main(void)
         RIG_TEST(an_exporter_keeps_a_relayed_fence_and_vouches_once_the_driver_wakes),
         RIG_TEST(a_driver_that_thaws_for_an_instant_at_a_time_has_not_woken),
         RIG_TEST(an_exporter_remembers_that_a_detach_was_aborted_for_a_front_that_never_heard),
+        RIG_TEST(an_exporter_keeps_no_fence_for_a_detach_that_only_met_the_drivers_lock),
         RIG_TEST(an_exporter_does_not_vouch_for_a_call_once_a_given_timeout_has_ended_its_fence),
         RIG_TEST(an_exporter_does_not_vouch_for_a_call_that_it_timed_out),
         RIG_TEST(an_exporter_does_not_vouch_for_a_shared_call_that_another_front_cancelled),

@@ -23,6 +23,7 @@ bool may_share(const struct caller *one, const struct caller *other)
     struct operation a = one->request.operation, b = other->request.operation;
     return outlives_callers(a) && same_operation(a, b) && a.other_secret == b.other_secret &&
            one->request.ticket.process == other->request.ticket.process &&
+           one->request.ticket.follows_its_like == other->request.ticket.follows_its_like &&
            is_multi_node(a) == is_multi_node(b);
 }
 
