@@ -79,7 +79,7 @@ struct attempt {
     bool is_broken;                 /* no answer can arrive */
     bool is_silenced, was_silenced; /* its replica fell silent, and has not been heard since */
     bool is_fence, fence_is_over, had_company;
-    bool was_announced_early; /* while its call had it */
+    router_time announced_early; /* while its call had it; or 0 */
 };
 
 /* Of one entry. A time is ROUTER_NEVER until the thing happens. */

@@ -101,9 +101,9 @@ static void find_sharing_a_list(void *context, const struct router_call_view *vi
     search->may_have |= view->replica && shares_a_list(other->request.operation, search->call);
 }
 
-/* A create that still runs holds back a delete, once the same create has succeeded.
- * So does a call on another process, where each writes a node's
- * whole list. */
+/* A create that still runs, or whose entry is being written, holds back a delete once the same
+ * create has succeeded. So does a call on another process, where each writes a node's whole list.
+ */
 bool is_fenced(const struct caller *call)
 {
     const struct attempt *other;
@@ -114,6 +114,14 @@ bool is_fenced(const struct caller *call)
             return true;
         if (late.kind == ROUTER_CREATE && kind_of(call) == ROUTER_DELETE &&
             call->csimux->has_fenced_every_delete)
+            return true;
+    }
+    const struct caller *unsent;
+    TAILQ_FOREACH (unsent, &call->csimux->calls, in_calls) {
+        struct operation late = unsent->request.operation;
+        if (late.kind == ROUTER_CREATE &&
+            (unsent->wait == ROUTER_WAIT_LEDGER || unsent->wait == ROUTER_WAIT_STORE) &&
+            attachment_of(late)->changed_by && could_undo(late, call, false, false))
             return true;
     }
     struct search search = search_fences(call, sim.now);

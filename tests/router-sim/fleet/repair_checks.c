@@ -28,7 +28,7 @@ static bool had_trouble(struct operation detach)
                    : is_attach_of(other, detach) &&
                          (other->answered == ROUTER_NEVER || other->reply.code != ROUTER_OK ||
                           each->struck_by != other->link->csimux || each->fenced ||
-                          each->is_said_let_go))
+                          each->is_said_let_go || each->expired != ROUTER_NEVER))
             return true;
     }
     return false;

@@ -285,7 +285,7 @@ static bool has_its_call(const struct attempt *attempt)
 
 void watch_interrupt(struct attempt *attempt)
 {
-    if (attempt->was_announced_early && !attempt->is_fence && !has_its_call(attempt))
+    if (attempt->announced_early && !attempt->is_fence && !has_its_call(attempt))
         watch_left_silently(attempt);
     check_interrupted(attempt);
     check_may_be_interrupted(attempt);
@@ -309,7 +309,8 @@ void watch_fence(struct csimux *csimux, const struct router_fence_view *fence,
     /* One that has ended may have yet to settle, and another front may have word of one first. */
     if (!attempt->handle || has_its_call(attempt)) {
         attempt->fence_is_over |= change != ROUTER_FENCE_SET || fence->let_go;
-        attempt->was_announced_early = true;
+        if (!attempt->announced_early)
+            attempt->announced_early = sim.now;
         return;
     }
     if (change == ROUTER_FENCE_SET) {
@@ -323,8 +324,9 @@ void watch_fence(struct csimux *csimux, const struct router_fence_view *fence,
         return;
     }
     attempt->fence_is_over = true;
+    router_time set_at = attempt->announced_early ? attempt->announced_early : attempt->fenced_at;
     require(change != ROUTER_FENCE_EXPIRED || csimux->shutting_down ||
-                !during(attempt->fenced_at + csimux->config->fence_timeout),
+                !during(set_at + csimux->config->fence_timeout),
             FENCING, "a fence expired early");
 }
 
