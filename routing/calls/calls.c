@@ -87,6 +87,10 @@ void call_end(struct calls *calls, struct call *call, struct ending ending)
     pass_free(calls->ledger, call->pass);
 
     if (call->volume) {
+        /* Other fronts dropped their lead as this was entered, so this one now has to audit. */
+        if (is_remedy(&call->request) && !was_sent &&
+            calls_hearsay(calls, call->volume->id).nodes[0])
+            base->stats.lead_changes++;
         queue_wake(calls, TAILQ_NEXT(call, in_volume)); /* which may now merge */
         TAILQ_REMOVE(&call->volume->queue, call, in_volume);
         queue_wake(calls, TAILQ_FIRST(&call->volume->queue));

@@ -151,6 +151,35 @@ RIG_CASE(an_operators_detach_is_refused_if_that_claim_had_just_been_met)
     rig_expect("fail 1 FAILED_PRECONDITION objected never-ran");
 }
 
+static void let_the_other_front_audit(void)
+{
+    for (int i = 0; i < 6; i++) {
+        other_audits();
+        audit_rig_pass(AUDIT_INTERVAL / 3);
+    }
+}
+
+RIG_CASE(a_front_whose_refused_detach_cost_the_others_their_lead_audits_for_itself)
+{
+    audit_rig_start(
+        1, 1, (struct audit_config){AUDIT_INTERVAL * ROUTER_MILLISECOND, .mode = AUDIT_REPAIR_OFF});
+    audit_rig.driver_is_blind = true;
+    other_runs(ROUTER_PUBLISH, "v", "n1");
+    let_the_other_front_audit();
+    assert_int_equal(audit_rig_view().audits, 0);
+
+    struct cluster_claim claim = {bytes_of_text("n1"), .is_attached = true, .is_in_use = true};
+    audit_rig_claim(0, &claim);
+    struct router_request request = rig_request(ROUTER_UNPUBLISH, "v", "n1");
+    request.consent = (struct router_consent){rig.config.life, .as_of = rig.now};
+    rig_submit(request);
+    audit_rig_pass(500);
+    rig_expect("fail 1 FAILED_PRECONDITION objected never-ran");
+    audit_rig_claim(0, NULL);
+    let_the_other_front_audit();
+    assert_int_equal(audit_rig_view().audits, 1);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -166,6 +195,7 @@ int main(void)
         RIG_TEST(with_repair_off_not_even_that_is),
         RIG_TEST(an_operators_detach_goes_beside_a_claim_that_keeps_waiting_elsewhere),
         RIG_TEST(an_operators_detach_is_refused_if_that_claim_had_just_been_met),
+        RIG_TEST(a_front_whose_refused_detach_cost_the_others_their_lead_audits_for_itself),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
