@@ -168,7 +168,7 @@ struct router_stats {
     size_t callers, calls, held, fences, suspects;
     uint64_t demotions, failovers, failbacks, replays, retries, coalesced, held_total, stale_calls;
     uint64_t fences_set, fences_expired, suspects_dropped, create_fences_dropped;
-    uint64_t lead_changes;      /* to where volumes were last seen attached */
+    uint64_t lead_changes;      /* to where volumes were last seen, or to which front knows */
     uint64_t attaches_given_up; /* detached, while they may yet land */
     uint64_t others_audits;     /* that were seen to begin or end */
 };

@@ -130,8 +130,8 @@ bool calls_attempt_may_go(struct calls *calls, struct router_attempt *attempt,
         .ticket = {.id = {id.front, at->exporter ? id.number : 0},
                    .exporter = at->exporter,
                    .process = is_bound ? at->key : 0,
-                   .is_early = attempt->entry && entry_follows_an_attach(attempt->entry),
-                   .follows_its_like = attempt->entry && entry_follows_its_like(attempt->entry)},
+                   .is_early = entry_follows_an_attach(attempt->entry),
+                   .follows_its_like = entry_follows_its_like(attempt->entry)},
         .deadline = deadline_to_tell(calls->base, attempt->call)};
     return true;
 }

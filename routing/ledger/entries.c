@@ -108,12 +108,12 @@ bool entry_has_stood(const struct entry *entry)
 
 bool entry_follows_an_attach(const struct entry *entry)
 {
-    return entry->follows_attach_to != 0;
+    return entry && entry->follows_attach_to;
 }
 
 bool entry_follows_its_like(const struct entry *entry)
 {
-    return entry->follows_its_like;
+    return entry && entry->follows_its_like;
 }
 
 bool entry_may_go(const struct ledger *ledger, const struct entry *entry)

@@ -335,12 +335,17 @@ RIG_CASE(creates_that_were_all_in_doubt_fence_no_delete)
     rig_expect("send 1 to a");
 }
 
-static int relay_detach(uint64_t number)
+static struct router_request relayed_detach(uint64_t number)
 {
     struct router_request request = rig_request(ROUTER_UNPUBLISH, "v", "n");
     request.relayed = true;
     request.ticket = (struct router_ticket){{OTHER_LIFE, number}, .exporter = rig.config.life};
-    return rig_submit(request);
+    return request;
+}
+
+static int relay_detach(uint64_t number)
+{
+    return rig_submit(relayed_detach(number));
 }
 
 static bool vouches_for_detach(uint64_t number)
@@ -396,10 +401,8 @@ RIG_CASE(a_driver_that_thaws_for_an_instant_at_a_time_has_not_woken)
 static bool has_settled_once_aborted(bool follows_its_like)
 {
     rig_start("a");
-    struct router_request request = rig_request(ROUTER_UNPUBLISH, "v", "n");
-    request.relayed = true;
-    request.ticket = (struct router_ticket){
-        {OTHER_LIFE, 1}, .exporter = rig.config.life, .follows_its_like = follows_its_like};
+    struct router_request request = relayed_detach(1);
+    request.ticket.follows_its_like = follows_its_like;
     rig_submit(request);
     rig_answer(1, 'a', ROUTER_ABORTED);
     struct router_question question = {

@@ -123,14 +123,19 @@ RIG_CASE(with_repair_off_not_even_that_is)
     assert_int_equal(audit_rig_view().findings[AUDIT_DANGLING], 2);
 }
 
-static void detach_by_hand_beside(const struct cluster_claim *claim)
+static void detach_by_hand(void)
 {
-    audit_rig_start_unscheduled(1, 1);
-    audit_rig_claim(0, claim);
     struct router_request request = rig_request(ROUTER_UNPUBLISH, "v", "n1");
     request.consent = (struct router_consent){rig.config.life, .as_of = rig.now};
     rig_submit(request);
     audit_rig_pass(500);
+}
+
+static void detach_by_hand_beside(const struct cluster_claim *claim)
+{
+    audit_rig_start_unscheduled(1, 1);
+    audit_rig_claim(0, claim);
+    detach_by_hand();
     rig_expect("");
 }
 
@@ -170,10 +175,7 @@ RIG_CASE(a_front_whose_refused_detach_cost_the_others_their_lead_audits_for_itse
 
     struct cluster_claim claim = {bytes_of_text("n1"), .is_attached = true, .is_in_use = true};
     audit_rig_claim(0, &claim);
-    struct router_request request = rig_request(ROUTER_UNPUBLISH, "v", "n1");
-    request.consent = (struct router_consent){rig.config.life, .as_of = rig.now};
-    rig_submit(request);
-    audit_rig_pass(500);
+    detach_by_hand();
     rig_expect("fail 1 FAILED_PRECONDITION objected never-ran");
     audit_rig_claim(0, NULL);
     let_the_other_front_audit();

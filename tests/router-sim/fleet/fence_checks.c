@@ -101,6 +101,12 @@ static void find_sharing_a_list(void *context, const struct router_call_view *vi
     search->may_have |= view->replica && shares_a_list(other->request.operation, search->call);
 }
 
+static bool could_make_again(struct operation late, const struct caller *call)
+{
+    return late.kind == ROUTER_CREATE && attachment_of(late)->changed_by &&
+           could_undo(late, call, false, false);
+}
+
 /* A create that still runs, or whose entry is being written, holds back a delete once the same
  * create has succeeded. So does a call on another process, where each writes a node's whole list.
  */
@@ -109,8 +115,7 @@ bool is_fenced(const struct caller *call)
     const struct attempt *other;
     TAILQ_FOREACH (other, &call->csimux->held, in_held) {
         struct operation late = other->call->request.operation;
-        if (late.kind == ROUTER_CREATE && attachment_of(late)->changed_by &&
-            could_undo(late, call, false, false))
+        if (could_make_again(late, call))
             return true;
         if (late.kind == ROUTER_CREATE && kind_of(call) == ROUTER_DELETE &&
             call->csimux->has_fenced_every_delete)
@@ -118,10 +123,8 @@ bool is_fenced(const struct caller *call)
     }
     const struct caller *unsent;
     TAILQ_FOREACH (unsent, &call->csimux->calls, in_calls) {
-        struct operation late = unsent->request.operation;
-        if (late.kind == ROUTER_CREATE &&
-            (unsent->wait == ROUTER_WAIT_LEDGER || unsent->wait == ROUTER_WAIT_STORE) &&
-            attachment_of(late)->changed_by && could_undo(late, call, false, false))
+        if ((unsent->wait == ROUTER_WAIT_LEDGER || unsent->wait == ROUTER_WAIT_STORE) &&
+            could_make_again(unsent->request.operation, call))
             return true;
     }
     struct search search = search_fences(call, sim.now);
